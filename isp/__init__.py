@@ -1,0 +1,33 @@
+"""A fixed-point model of a phone camera's viewfinder pipeline."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0.dev0"
+
+# Exported lazily: importing Numba alone takes longer than `isp --help` may.
+_HOMES = {
+    "IspError": "isp.errors",
+    "Frame": "isp.frame",
+    "Sensor": "isp.sensor",
+    "Model": "isp.model",
+    "Precision": "isp.precision",
+    "Pipeline": "isp.pipeline",
+    "Result": "isp.result",
+    "read": "isp.sources",
+    "demosaic": "isp.stages.demosaic",
+    "chi2_distances": "isp.recognition.chi2",
+    "train": "isp.training",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'isp' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__
