@@ -1,0 +1,92 @@
+"""A command's INPUTs as a list of frames that are not yet read."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from isp.errors import IspError
+from isp.files import PathLike
+from isp.frame import Frame
+from isp.sensor import Triple
+from isp.sources.dataset import INDEX_NAME, Dataset
+from isp.sources.guards import blame
+from isp.sources.reader import SUFFIXES, Reader, frame_name
+
+
+@dataclass(frozen=True)
+class Item:
+    """One frame of a batch. Items can be pickled, for worker processes.
+
+    Attributes
+    ----------
+    name
+        What messages call it: the path, with "frame N" for one of several in a file.
+    read
+        Returns the `Frame`, or raises the IspError that says why there is none.
+    index
+        The frame's number in a multi-frame dump, from 0; otherwise None.
+    light
+        The measured light (r, 1, b), where a dataset gives it.
+    """
+
+    path: Path
+    name: str
+    read: Callable[[], Frame]
+    index: int | None = None
+    light: Triple | None = None
+
+
+def expand(inputs: Iterable[PathLike] | PathLike, **read_options: Any) -> list[Item]:
+    """List the frames in files, folders and datasets, with the options of `isp.read`.
+
+    An input that is missing or bad becomes an item that fails when read, so a batch can go on.
+    """
+    reader = Reader.of(**read_options)
+    items: list[Item] = []
+    for path in map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs):
+        try:
+            if path.suffix.lower() == ".csv" or os.path.exists(path / INDEX_NAME):
+                items += _dataset_items(Dataset.open(path), reader)
+            else:
+                for file in _frame_files(path) if os.path.isdir(path) else [path]:
+                    items += _file_items(file, reader)
+        except IspError as error:
+            items.append(Item(path, str(path), partial(_fail, str(error))))
+    return items
+
+
+def _dataset_items(dataset: Dataset, reader: Reader) -> Iterator[Item]:
+    """Options that were given override the rows'."""
+    options = {field.name: getattr(reader, field.name) for field in fields(reader)}
+    given = {name: value for name, value in options.items() if value is not getattr(Reader, name)}
+    for row in dataset.rows:
+        overridden = replace(row, reader=replace(row.reader, **given)) if given else row
+        yield Item(row.path, str(row.path), overridden.read, light=row.light)
+
+
+def _frame_files(folder: Path) -> list[Path]:
+    with blame(folder):
+        # Hidden files include the "._name.dng" that macOS leaves beside each frame.
+        files = [
+            file
+            for file in folder.iterdir()
+            if file.suffix.lower() in SUFFIXES and not file.name.startswith(".") and not file.is_dir()
+        ]
+        if not files:
+            raise IspError(
+                f"no frames and no {INDEX_NAME} in this folder. Subfolders are not searched: name them."
+            )
+    return sorted(files)
+
+
+def _file_items(path: Path, reader: Reader) -> Iterator[Item]:
+    count = reader.count_frames(path)
+    for index in range(count) if count > 1 else [None]:
+        yield Item(path, frame_name(path, index), partial(reader.read, path, index), index)
+
+
+def _fail(message: str) -> Frame:
+    raise IspError(message)

@@ -1,0 +1,75 @@
+"""What a dataset is labelled with: its categories, and boxes in place of masks."""
+
+import json
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from isp.errors import IspError
+from isp.frame import Size
+from isp.sources.guards import blame
+
+DEFAULT_CATEGORIES = {1: "sky", 2: "foliage"}
+
+_NAME = r"\w[\w-]*"
+_BOX = re.compile(rf"({_NAME}):(\d{{1,9}}),(\d{{1,9}}),(\d{{1,9}}),(\d{{1,9}})")
+
+
+class Box(NamedTuple):
+    """A rectangle of one mask value, in pixels from the top left."""
+
+    value: int
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+def read_categories(path: Path) -> dict[int, str]:
+    """Mask value to name. The file replaces the default: a dataset is labelled for what it lists."""
+    if not path.exists():
+        return dict(DEFAULT_CATEGORIES)
+    example = 'Write one word for each mask value from 1 to 255, such as {"1": "sky", "3": "sand"}.'
+    with blame(path):
+        try:
+            entries = json.loads(path.read_bytes())
+            categories = {int(value): name.strip().lower() for value, name in entries.items()}
+        except (ValueError, AttributeError, RecursionError):
+            raise IspError(f"not a JSON object of mask values and names. {example}") from None
+        names = list(categories.values())
+        for value, name in categories.items():
+            if not 1 <= value <= 255 or not re.fullmatch(_NAME, name) or names.count(name) > 1:
+                raise IspError(f"{value}: {name!r} is out of range, not one word, or repeated. {example}")
+    return categories
+
+
+def parse_boxes(cell: str, categories: dict[int, str]) -> tuple[Box, ...]:
+    """Read "sand:x,y,w,h sand:x,y,w,h"."""
+    values = {name: value for value, name in categories.items()}
+    boxes = []
+    for text in re.sub(r"\s*([:,])\s*", r"\1", cell.lower()).split():
+        if not (match := _BOX.fullmatch(text)):
+            raise IspError(f"cannot read the box {text!r}. Write name:x,y,w,h in whole pixels.")
+        name, *numbers = match.groups()
+        if name not in values:
+            raise IspError(
+                f"a box of {name!r}, but the categories are {list(values)}. Add it to categories.json."
+            )
+        boxes.append(Box(values[name], *map(int, numbers)))
+    return tuple(boxes)
+
+
+def paint_boxes(boxes: tuple[Box, ...], size: Size) -> np.ndarray:
+    """A uint8 mask; later boxes cover earlier ones, and what overhangs the frame is cut off."""
+    mask = np.zeros(size[::-1], np.uint8)
+    for value, x, y, width, height in boxes:
+        area = mask[y : y + height, x : x + width]
+        if not area.size:
+            raise IspError(
+                f"the box {x},{y},{width},{height} covers nothing of the {size[0]}x{size[1]} frame. "
+                "Write x,y,w,h in the frame's pixels."
+            )
+        area[:] = value
+    return mask
