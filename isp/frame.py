@@ -314,7 +314,7 @@ def _store(array: np.ndarray, layout: Layout, size: Size | None) -> tuple[np.nda
 
 def _too_large(peak: int, layout: Layout) -> str:
     way_out = (
-        f"Give --format S{layout.order}{peak.bit_length()} (16 for left-justified data), or check the byte order."
+        f"Give --format S{layout.order}{peak.bit_length()} (16 if left-justified), or check the byte order."
         if layout.order and peak <= 65535
         else "Scale the values to 16 bits."
     )

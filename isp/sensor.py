@@ -116,7 +116,7 @@ def as_light(value: ArrayLike, what: str) -> Triple:
     r, g, b = light = _numbers(value, what, (3,), "three numbers (R, G, B)").ravel().tolist()
     if min(light) <= 0 or max(light) > MAX_CHANNEL_RATIO * min(light):
         raise IspError(
-            f"{what} is {light}. Give three positive numbers within a factor {MAX_CHANNEL_RATIO} of each other."
+            f"{what} is {light}. Give positive numbers within a factor {MAX_CHANNEL_RATIO} of each other."
         )
     return r / g, 1.0, b / g
 

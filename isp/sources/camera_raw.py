@@ -34,7 +34,6 @@ def decode(path: Path) -> tuple[np.ndarray, str, Sensor]:
         with quiet_decoder(), rawpy.RawPy() as raw:
             raw.open_buffer(io.BytesIO(data))
             check_size(raw.sizes.width, raw.sizes.height)
-            raw.unpack()
             mosaic, order, channels = _upright_mosaic(raw)
             black = np.take(raw.black_level_per_channel, channels)
             white = _white_levels(raw, channels, black)

@@ -1,7 +1,7 @@
 """A dataset: a folder with `frames.csv`, a row per frame, and the sensor files that it names."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -49,7 +49,7 @@ class Row:
     light: Triple | None = None
     mask_path: Path | None = None
     boxes: tuple[Box, ...] | None = None
-    reader: Reader = Reader()
+    reader: Reader = field(default_factory=Reader)
     problem: str | None = None
 
     def __hash__(self) -> int:
@@ -68,7 +68,7 @@ class Row:
             return self.reader.read(self.path)
 
     def read_mask(self, frame: Frame | None = None) -> np.ndarray | None:
-        """uint8 (H, W) of the keys of `categories`, or None. Passing the row's frame saves reading it again."""
+        """uint8 (H, W) of the keys of `categories`, or None. Passing `frame` saves reading it again."""
         if not self.has_mask and not self.problem:
             return None
         width, height = size = (frame or self.read()).size
@@ -78,7 +78,7 @@ class Row:
             mask = images.read_mask(self.mask_path)
             if mask.shape != (height, width):
                 raise IspError(
-                    f"the mask is {mask.shape[1]}x{mask.shape[0]}, but the frame is {width}x{height}. Resize it."
+                    f"the mask is {mask.shape[1]}x{mask.shape[0]}, the frame {width}x{height}. Resize it."
                 )
             if (
                 mask.max() == 255

@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from isp.errors import IspError
-from isp.frame import Layout, Size, depth_of, parse_size
+from isp.frame import GROUPS, Layout, Size, depth_of, parse_size
 from isp.sensor import Levels
 
 SUFFIXES = frozenset({".raw", ".bin"})
+
+_MAX_FRAMES = 500_000
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class DumpShape:
     size: Size
     layout: Layout
     stride: int
+    stride_was_given: bool
 
     @staticmethod
     def of(
@@ -30,7 +33,9 @@ class DumpShape:
         size, layout = parse_size(size), Layout.parse(str(format), depth_of(white))
         if stride is not None and not isinstance(stride, int | np.integer):
             raise IspError(f"stride is {stride!r}. Give a whole number of bytes.")
-        return DumpShape(size, layout, layout.row_bytes(size[0]) if stride is None else int(stride))
+        if stride is None:
+            return DumpShape(size, layout, layout.row_bytes(size[0]), stride_was_given=False)
+        return DumpShape(size, layout, int(stride), stride_was_given=True)
 
     def __str__(self) -> str:
         return f"{self.size[0]}x{self.size[1]} {self.layout.name} with stride {self.stride}"
@@ -40,12 +45,18 @@ class DumpShape:
         """The length of one frame, padding included."""
         return self.stride * self.size[1]
 
-    def count_frames(self, length: int) -> int:
-        """How many frames `length` bytes hold, a short last one included.
+    def count_frames(self, path: Path, length: int) -> int:
+        """How many frames the file holds, a short last one included.
 
-        Less than two whole frames count as one, since a wrong size is then likelier than a cut video.
+        One frame read with too small a size also divides into several. That counts as 1, so that
+        reading it fails with the byte counts.
         """
-        if self.stride < self.layout.row_bytes(self.size[0]) or length < 2 * self.frame_bytes:
+        if (
+            self.stride < self.layout.row_bytes(self.size[0])
+            or not 2 <= length / self.frame_bytes <= _MAX_FRAMES
+        ):
+            return 1
+        if not self.stride_was_given and _is_garbled(self.read(path, length, 0), self.layout):
             return 1
         return -(-length // self.frame_bytes)
 
@@ -78,8 +89,25 @@ class DumpShape:
         ]
         if length % height == 0 and length // height >= self.layout.row_bytes(width):
             fits.append(f"--stride {length // height}")
-        if length % self.frame_bytes == 0:
-            fits.append(f"{length // self.frame_bytes} frames (read those with isp.sources.inputs.expand)")
-        if fits:
-            return f"That would fit {' or '.join(fits)}."
-        return f"Check --size, --format and --stride{', or it is truncated' * (length < self.frame_bytes)}."
+        hint = f"That would fit {' or '.join(fits)}." if fits else "Check --size, --format and --stride."
+        if length < self.frame_bytes and not fits:
+            return f"{hint} If they are right, the file is truncated."
+        if length >= 2 * self.frame_bytes:
+            return f"{hint} For several frames, use isp run or inputs.expand with --stride {self.stride}."
+        return hint
+
+
+def _is_garbled(rows: np.ndarray, layout: Layout) -> bool:
+    """Whether the rows are plainly no picture: they do not line up, or 8-bit samples are halves of 16."""
+    if layout.is_packed:  # The first byte of each group: always the high bits of one colour.
+        samples, same_colour = rows[:, :: GROUPS[layout.packing][1]], 1
+    else:
+        samples, same_colour = rows.view("<u2") if layout.packing == "u16" else rows, 2
+    if min(samples.shape) < 32:
+        return False
+    tops = np.arange(0, len(samples) - 2, len(samples) // 32)
+    upper, lower = samples[tops].astype(np.int32), samples[tops + 2].astype(np.int32)
+    across = np.abs(upper[:, same_colour:] - upper[:, :-same_colour])
+    if np.median(np.abs(lower - upper)) > 2 * np.median(across) > 0:
+        return True
+    return layout.packing == "u8" and bool(np.median(across[:, ::2]) > 4 * (np.median(across[:, 1::2]) + 1))

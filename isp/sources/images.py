@@ -24,6 +24,7 @@ SUFFIXES = frozenset({".png", ".tif", ".tiff", ".pgm", ".ppm", ".pnm", ".jpg", "
 OUTPUT_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 
 _DEEP_FORMATS = ("PNG", "TIFF", "PPM")
+_BITS_PER_SAMPLE, _PLANAR_CONFIGURATION = 258, 284  # TIFF tags
 _DAMAGED = "the image is truncated or damaged. Copy or export it again."
 
 
@@ -34,6 +35,15 @@ def decode(path: Path) -> np.ndarray:
             from PIL import ImageOps
 
             return np.array(ImageOps.exif_transpose(image).convert("L" if image.mode == "L" else "RGB"))
+
+        # OpenCV 4 would return these scrambled, without a word.
+        tags = getattr(image, "tag_v2", {})
+        if (
+            tags.get(_PLANAR_CONFIGURATION) == 2
+            and image.mode.startswith("RGB")
+            and 16 in tags[_BITS_PER_SAMPLE]
+        ):
+            raise IspError("a 16-bit TIFF with separate planes. Save it with interleaved channels.")
 
         import cv2
 
@@ -79,8 +89,10 @@ def _encode(rgb: np.ndarray, suffix: str) -> bytes:
         raise IspError(f"cannot write {rgb.dtype} {rgb.shape}. Give uint8 or uint16 (H, W, 3).")
     if suffix in (".jpg", ".jpeg") and rgb.dtype == np.uint16:
         rgb = cv2.convertScaleAbs(rgb, alpha=1 / 257)
+    # OpenCV's default for TIFF, LZW, is slow and not every reader has it.
+    options = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if suffix in (".tif", ".tiff") else []
     with quiet_decoder():
-        done, encoded = cv2.imencode(suffix, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
+        done, encoded = cv2.imencode(suffix, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), options)
     if not done:
         raise IspError(f"{rgb.shape[1]}x{rgb.shape[0]} is too large for {suffix}. Write a TIFF.")
     return encoded.tobytes()
@@ -100,7 +112,7 @@ def _open(path: Path) -> Iterator["Image"]:
             yield image
         except UnidentifiedImageError:
             raise IspError(
-                "not a readable image: truncated, or of an unknown type. Save it as an 8- or 16-bit PNG or TIFF."
+                "the image is truncated or of an unknown type. Save it as an 8- or 16-bit PNG or TIFF."
             ) from None
         except (IspError, MemoryError):
             raise

@@ -76,7 +76,7 @@ class Reader:
         if path.suffix.lower() in SELF_DESCRIBING_SUFFIXES:
             return 1
         try:
-            return self._dump_shape().count_frames(file_bytes(path))
+            return self._dump_shape().count_frames(path, file_bytes(path))
         except (IspError, OSError):
             return 1
 
@@ -109,7 +109,7 @@ class Reader:
         if index == 0:
             return _warn(
                 frame,
-                f"Read as {shape.count_frames(length)} frames: {shape} needs {shape.frame_bytes} bytes and "
+                f"Read as several frames: {shape} needs {shape.frame_bytes} bytes and "
                 f"the file has {length}. If it is one frame, check --size and --format.",
             )
         return frame
