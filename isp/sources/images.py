@@ -36,7 +36,7 @@ def decode(path: Path) -> np.ndarray:
 
             return np.array(ImageOps.exif_transpose(image).convert("L" if image.mode == "L" else "RGB"))
 
-        # OpenCV 4 would return these scrambled, without a word.
+        # OpenCV would return these scrambled, without a word.
         tags = getattr(image, "tag_v2", {})
         if (
             tags.get(_PLANAR_CONFIGURATION) == 2
