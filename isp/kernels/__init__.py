@@ -1,0 +1,1 @@
+"""Hot loops in Numba, and the table that picks a backend."""

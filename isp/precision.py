@@ -1,0 +1,204 @@
+"""The precision table: the number format of every signal in the pipeline."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from isp.errors import IspError
+from isp.files import PathLike, write_bytes
+
+FORMAT_VERSION = 1
+SCALAR_FRACTION = 24  # once-a-frame arithmetic is Q40.24 in 64 bits
+MAX_TABLE_BYTES = 1 << 20
+
+# (left shift, rounding bias, right shift, lowest, highest, wrap mask): see kernels.arithmetic.narrow.
+Rule = tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Format:
+    """`bits` in all, the sign included, of which `fraction` lie after the point."""
+
+    bits: int
+    fraction: int
+    rounding: str = "nearest"  # halves go up; or "floor"
+    overflow: str = "saturate"  # or "wrap"
+
+
+class Signal(NamedTuple):
+    """What a table cannot change about a signal."""
+
+    signed: bool
+    most_bits: int  # what its buffer holds
+    default: Format
+    meaning: str
+
+
+SIGNALS = {
+    "pixel": Signal(False, 16, Format(16, 16), "a sample less its black level, left-justified"),
+    "demosaic": Signal(False, 18, Format(18, 18), "a full-size RGB value"),
+    "viewfinder": Signal(False, 15, Format(15, 15), "a 240×320 RGB value; 1 is the white level"),
+    "light": Signal(False, 24, Format(17, 16), "a channel of the light; the largest is 1"),
+    "gain": Signal(False, 24, Format(16, 12), "a white-balance gain; the smallest is 1"),
+    "balanced": Signal(False, 15, Format(14, 14), "an RGB value after the gains"),
+    "matrix": Signal(True, 24, Format(16, 12), "an entry of the colour matrix"),
+    "linear": Signal(False, 15, Format(14, 14), "a linear sRGB value, after the matrix"),
+    "tone": Signal(False, 9, Format(9, 9), "the square root of a balanced value, which descriptors read"),
+    "cell": Signal(False, 12, Format(12, 12), "a SIFT cell before normalisation"),
+    "descriptor": Signal(False, 15, Format(8, 8), "an element of a descriptor"),
+    "basis": Signal(True, 16, Format(12, 11), "an entry of the PCA basis"),
+    "word": Signal(True, 16, Format(12, 9), "a coordinate of a visual word or a projected descriptor"),
+    "reciprocal": Signal(False, 23, Format(19, 18), "1 / (x + y) in χ², for counts x and y"),
+    "chi2": Signal(False, 24, Format(18, 14), "the kernel's exponent, γχ² in base 2"),
+    "kernel": Signal(False, 24, Format(16, 15), "a kernel value"),
+    "weight": Signal(True, 24, Format(20, 12), "a support vector's weight"),
+    "score": Signal(True, 24, Format(16, 10), "the SVM's score"),
+    "chromaticity": Signal(False, 14, Format(13, 10), "R/G or B/G of a pixel in linear sRGB"),
+    "ellipse": Signal(True, 16, Format(16, 9), "an entry of the matrix that maps an ellipse to a circle"),
+    "step": Signal(True, 24, Format(16, 12), "a weight of the learned step"),
+}
+
+
+@dataclass(frozen=True)
+class Precision:
+    """A format for each signal. With `floating`, signals keep their ranges but are never rounded."""
+
+    name: str = "fixed"
+    formats: Mapping[str, Format] = field(default_factory=lambda: {n: s.default for n, s in SIGNALS.items()})
+    floating: bool = False
+
+    def __post_init__(self) -> None:
+        for signal, form in self.formats.items():
+            self._check_row(signal, form)
+        # The products that are summed in 32 bits whatever the model; the stages check the others.
+        self.require_fits(self.highest("viewfinder") * self.highest("gain"), "viewfinder", "gain")
+        self.require_fits(3 * self.highest("balanced") * self.highest("matrix"), "balanced", "matrix")
+
+    @staticmethod
+    def load(source: "Precision | PathLike") -> "Precision":
+        """`fixed`, `float`, or a TOML file whose rows replace those of `fixed`."""
+        if isinstance(source, Precision):
+            return source
+        if source in ("fixed", "float"):
+            return Precision(str(source), floating=source == "float")
+        path = Path(source)
+        try:
+            if path.stat().st_size > MAX_TABLE_BYTES:
+                raise ValueError(f"it is larger than {MAX_TABLE_BYTES} bytes")
+            rows = {k.lower(): v for k, v in tomllib.loads(path.read_text("utf-8-sig")).items()}
+        except OSError as error:
+            raise IspError(f"{path}: {error.strerror}. Give fixed, float or a TOML table.") from None
+        except ValueError as error:
+            raise IspError(f"{path}: not a precision table ({error}). Save it as UTF-8 TOML.") from None
+        if (version := rows.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
+            raise IspError(f"{path}: format version {version} is unknown here. Upgrade viewfinder-isp.")
+        return Precision(str(path)).with_rows(**rows)
+
+    def with_rows(self, /, **rows: Mapping[str, Any]) -> "Precision":
+        """A copy with some rows changed, as in `with_rows(gain={"bits": 12, "fraction": 8})`."""
+        formats = dict(self.formats)
+        for signal, row in rows.items():
+            if signal not in SIGNALS:
+                raise IspError(f"{self.name}: no signal is called {signal}. Use {', '.join(SIGNALS)}.")
+            try:
+                formats[signal] = replace(formats[signal], **row)
+            except TypeError:
+                keys = "bits, fraction, rounding and overflow"
+                raise IspError(f"{self.name}: [{signal}] must be a table with only {keys}.") from None
+        return replace(self, formats=formats)
+
+    def save(self, path: PathLike) -> None:
+        """Write every row as TOML."""
+        lines = [f"version = {FORMAT_VERSION}"]
+        for signal, form in self.formats.items():
+            lines += ["", f"[{signal}]  # {self.notation(signal)}: {SIGNALS[signal].meaning}"]
+            lines += [f"{key} = {value!r}" for key, value in asdict(form).items()]
+        write_bytes(path, "\n".join([*lines, ""]).encode())
+
+    def notation(self, signal: str) -> str:
+        """`UQm.n`, or `Qm.n` where m includes the sign."""
+        form = self.formats[signal]
+        return f"{'Q' if SIGNALS[signal].signed else 'UQ'}{form.bits - form.fraction}.{form.fraction}"
+
+    def fraction(self, signal: str) -> int:
+        return self.guard(self.formats[signal].fraction)
+
+    def guard(self, bits: int) -> int:
+        """Extra fraction bits for an intermediate value; floats need none."""
+        return 0 if self.floating else bits
+
+    @property
+    def scalar_fraction(self) -> int:
+        return self.guard(SCALAR_FRACTION)
+
+    def one(self, signal: str) -> float:
+        """The code that stands for 1."""
+        return self.constant(1, self.fraction(signal))
+
+    def highest(self, signal: str) -> float:
+        """The largest code."""
+        form = self.formats[signal]
+        codes = 2 ** (form.bits - SIGNALS[signal].signed)
+        return codes / 2**form.fraction if self.floating else codes - 1
+
+    def dtype(self, integer: DTypeLike) -> np.dtype:
+        """The type of a buffer that holds `integer` in fixed point."""
+        if not self.floating:
+            return np.dtype(integer)
+        return np.dtype(np.float64 if np.dtype(integer).itemsize == 8 else np.float32)
+
+    def constant(self, value: float, fraction: int) -> float:
+        """A number with `fraction` bits after the point, rounded half up."""
+        scaled = float(value) * 2.0**fraction
+        return scaled if self.floating else int((scaled + 0.5) // 1)
+
+    def scalars(self, values: ArrayLike) -> np.ndarray:
+        """Numbers in the format of once-a-frame arithmetic: Q40.24, rounded half up."""
+        scaled = np.asarray(values, np.float64) * 2.0**self.scalar_fraction
+        return scaled if self.floating else np.floor(scaled + 0.5).astype(np.int64)
+
+    def quantise(self, values: ArrayLike, signal: str, integer: DTypeLike) -> np.ndarray:
+        """A table of constants in a signal's format: rounded by its row, and saturated."""
+        scaled = np.asarray(values, np.float64) * self.one(signal)
+        if not self.floating:
+            scaled = np.floor(scaled + 0.5 * (self.formats[signal].rounding == "nearest"))
+        return np.clip(scaled, self._lowest(signal), self.highest(signal)).astype(self.dtype(integer), "C")
+
+    def rule(self, signal: str, source_fraction: int) -> Rule:
+        """How a value with `source_fraction` bits after the point becomes `signal`."""
+        lowest, highest = self._lowest(signal), self.highest(signal)
+        if self.floating:
+            return (2.0**-source_fraction, 0.0, 0.0, float(lowest), highest, 0.0)
+        form = self.formats[signal]
+        shift = max(source_fraction - form.fraction, 0)
+        bias = (1 << shift) >> 1 if form.rounding == "nearest" else 0
+        mask = (1 << form.bits) - 1 if form.overflow == "wrap" else -1
+        return (max(form.fraction - source_fraction, 0), bias, shift, lowest, highest, mask)
+
+    def require_fits(self, largest_sum: float, *signals: str) -> None:
+        """Refuse a table under which a 32-bit accumulator, with its rounding bias, could overflow."""
+        if not self.floating and largest_sum >= 2**31 - 2**16:
+            widths = " and ".join(f"{s} ({self.notation(s)})" for s in signals)
+            raise IspError(f"{self.name}: {widths} could overflow a 32-bit accumulator. Use fewer bits.")
+
+    def _lowest(self, signal: str) -> float:
+        return -self.highest(signal) - (not self.floating) if SIGNALS[signal].signed else 0
+
+    def _check_row(self, signal: str, form: Format) -> None:
+        facts = SIGNALS[signal]
+        if type(form.bits) is not int or not 2 <= form.bits <= facts.most_bits:
+            problem = f"bits = {form.bits!r}. Give a whole number from 2 to {facts.most_bits}"
+        elif type(form.fraction) is not int or not 0 <= form.fraction <= min(form.bits, SCALAR_FRACTION):
+            problem = f"fraction = {form.fraction!r}. Give a whole number from 0 to its bits, {form.bits}"
+        elif form.rounding not in ("nearest", "floor"):
+            problem = f"rounding = {form.rounding!r}. Give nearest or floor"
+        elif form.overflow not in ("saturate", "wrap"):
+            problem = f"overflow = {form.overflow!r}. Give saturate or wrap"
+        else:
+            return
+        raise IspError(f"{self.name}: {signal}.{problem}.")

@@ -1,0 +1,80 @@
+"""The front end as one pass in C, equal to the staged one bit for bit.
+
+In quarters, bilinear red and blue are their samples filtered by [1 2 1] both ways, and green is its
+samples filtered by [1 2 1] down plus [1 2 1] across. Nothing is rounded before the downscale, so
+those filters can be folded into the area weights, and the full-size image never exists.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from isp.kernels.buffers import buffer, round_up
+from isp.stages.area import AreaWeights
+from isp.stages.geometry import Geometry
+from isp.stages.viewfinder import Viewfinder
+
+
+def _smoothed_and_plain(area: AreaWeights, inputs: int) -> np.ndarray:
+    """(outputs, taps + 2, 2), from one input before each span: the weights with and without [1 2 1]."""
+    plain = np.pad(area.weights, ((0, 0), (1, 1)))
+    smoothed = 2 * plain + np.roll(plain, 1, axis=1) + np.roll(plain, -1, axis=1)
+    positions = area.spans[:, :1] - 1 + np.arange(plain.shape[1])
+    for outside, mirror in ((-1, 2), (inputs, -2)):
+        output, tap = np.nonzero(positions == outside)
+        smoothed[output, tap + mirror] += smoothed[output, tap]
+        smoothed[output, tap] = 0
+    return np.stack([smoothed, plain], axis=-1)
+
+
+def _pair_weights(columns: AreaWeights, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """The column weights by Bayer pair, each distinct set once, and where each output's start."""
+    weights = _smoothed_and_plain(columns, width)
+    first_pair = np.maximum(columns.spans[:, 0] - 1, 0) // 2
+    output, tap = np.nonzero(weights[..., 0])
+    column = columns.spans[output, 0] - 1 + tap - 2 * first_pair[output]
+    table = np.zeros((len(weights), round_up(int(column.max()) + 1, 4), 2), np.uint32)
+    table[output, column] = weights[output, tap]
+    distinct, which = np.unique(table.reshape(len(table), -1), axis=0, return_inverse=True)
+    return distinct, np.stack([4 * first_pair, which.ravel() * distinct.shape[1]], axis=1).astype(np.int32)
+
+
+class FusedFrontEnd:
+    """Holds an `isp_front_plan` (native/isp.h) and the memory it points to."""
+
+    def __init__(self, geometry: Geometry, kernels: Any) -> None:
+        self.kernels = kernels
+        pairs = round_up((geometry.width + 1) // 2, 8)
+        row_weights = _smoothed_and_plain(geometry.rows, geometry.height).astype(np.int16)
+        pair_weights, pair_starts = _pair_weights(geometry.columns, geometry.width)
+        row_taps, pair_taps = row_weights.shape[1], pair_weights.shape[1] // 4
+        self.arrays = {
+            "row_spans": geometry.rows.spans,
+            "column_spans": geometry.columns.spans,
+            "row_weights": row_weights,
+            "pair_starts": pair_starts,
+            "pair_weights": pair_weights,
+            "ring": buffer((row_taps, 2 * pairs), np.int16),
+            "clips": buffer(row_taps, np.uint8),
+            "sums": buffer((6, pairs + 16), np.uint32),
+            "quads": buffer((pairs + pair_taps, 4), np.uint32),
+            "marks": buffer(2 * pairs + 16, np.int16),
+        }
+        shared = ("width", "height", "red_site", "justify", "white", "black", "guard", "scales")
+        self.plan = kernels.plan(
+            geometry.layout.packing,
+            geometry.rule,
+            self.arrays,
+            pairs=pairs,
+            out_width=geometry.out_size[0],
+            out_height=geometry.out_size[1],
+            row_taps=row_taps,
+            pair_taps=pair_taps,
+            **{name: getattr(geometry, name) for name in shared},
+        )
+
+    def run(self, pixels: np.ndarray, view: Viewfinder) -> int:
+        """Fill `view`; return the largest sample."""
+        peak, below_black, saturated = self.kernels.front_end(self.plan, pixels, view.planes, view.valid)
+        view.saturations.update(offset=below_black, demosaic=0, downscale=saturated)
+        return peak
