@@ -1,0 +1,1 @@
+"""Estimators of the light, and its refinement by memory colours."""

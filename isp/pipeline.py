@@ -1,0 +1,108 @@
+"""The order of the stages."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from isp.awb.estimators import make_estimator
+from isp.awb.lights import Lights, as_illuminant
+from isp.awb.refine import Refiner
+from isp.files import PathLike
+from isp.frame import Frame
+from isp.kernels.backend import select
+from isp.model import Model
+from isp.precision import Precision
+from isp.recognition.recogniser import Recogniser
+from isp.result import CategoryResult, Recognition, Result
+from isp.stages.colour import Colour
+from isp.stages.front_end import FrontEnd
+from isp.stages.render import Renderer, develop
+from isp.stages.viewfinder import Probe, Viewfinder
+
+NO_MATRIX = "The sensor has no colour matrix, so the light is not refined. Give one with --sensor."
+
+
+class Pipeline:
+    """Raw frame to light, gains and preview. It keeps buffers but no state, and serves one thread.
+
+    `probe`, when set, is called as each stage ends with the stage's name and output. `staged` runs
+    offset, demosaic and downscale one after another, so that a probe sees each.
+    """
+
+    def __init__(
+        self,
+        awb: str = "gray-world",
+        refine: bool = True,
+        precision: Precision | PathLike = "fixed",
+        backend: str = "auto",
+        model: Model | PathLike | None = None,
+        preview: bool = True,
+        *,
+        staged: bool = False,
+        probe: Probe | None = None,
+    ) -> None:
+        self.precision, self.model = Precision.load(precision), Model.load(model)
+        self.backend = select(backend, self.precision)
+        self.estimator = make_estimator(awb, self.precision)
+        self.refine, self.preview, self.probe = refine and self.estimator.measures, preview, probe
+        self._colour, self._lights = Colour(self.precision), Lights(self.precision)
+        self._front_end = FrontEnd(self.precision, self.backend, staged)
+        self._recogniser = Recogniser(self.model, self.precision, self.backend, self._colour)
+        self._refiner = Refiner(self.model, self.estimator.family, self.precision, self._colour)
+
+    def process(self, frame: Frame) -> Result:
+        view = self.front_end(frame)
+        result = self.estimate(view, self.recognise(view))
+        if self.preview:
+            result.image = self.render(view, result.gains)
+        return result
+
+    def front_end(self, frame: Frame) -> Viewfinder:
+        """Offset, demosaic, downscale, and the gray-world statistics."""
+        view = self._front_end.run(frame, self.probe)
+        self._lights.measure(view)
+        return view
+
+    def recognise(self, view: Viewfinder) -> Recognition:
+        """Descriptors, words and the SVM, on the gray-world image."""
+        return self._recogniser.run(view)
+
+    def estimate(self, view: Viewfinder, recognition: Recognition | None = None) -> Result:
+        """The initial light, its refinement by what was recognised, and the gains."""
+        lights, estimator = self._lights, self.estimator
+        initial = (
+            estimator.estimate(view) if view.measurable or not estimator.measures else lights.neutral.copy()
+        )
+        view.record("estimate", initial, lights.settle(initial))
+        light, categories = initial, {}
+        if recognition:
+            categories = {
+                n: CategoryResult(s, n in recognition.detected) for n, s in recognition.scores.items()
+            }
+            if self.refine and view.measurable and view.sensor.ccm:
+                light = self._refiner.run(view, recognition, initial, categories)
+        gains, saturations = lights.gains(light)
+        view.record("gains", gains, saturations)
+        notes = [note for note in (self.backend.note, None if view.sensor.ccm else NO_MATRIX) if note]
+        return Result(
+            as_illuminant(light),
+            as_illuminant(initial),
+            lights.gain_values(gains),
+            categories,
+            self.backend.name,
+            view.saturations,
+            view.warnings + notes,
+        )
+
+    def render(self, view: Viewfinder, gains: Sequence[float]) -> np.ndarray:
+        """Gains, colour matrix and gamma: a uint8 sRGB image of the viewfinder's size."""
+        return self._renderer.run(view, self._lights.gain_codes(gains))
+
+    def develop(self, frame: Frame, gains: Sequence[float], bits: int = 8) -> np.ndarray:
+        """The full-size frame through the same stages, as sRGB of 8 or 16 bits."""
+        return develop(frame, self._lights.gain_codes(gains), bits, self.precision)
+
+    @cached_property
+    def _renderer(self) -> Renderer:
+        return Renderer(self.precision, self._colour)

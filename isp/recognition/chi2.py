@@ -1,0 +1,26 @@
+"""χ² distances between sets of histograms."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from isp.errors import IspError
+from isp.kernels.backend import select
+from isp.kernels.buffers import read_only
+
+
+def chi2_distances(x: ArrayLike, y: ArrayLike, *, backend: str = "auto") -> np.ndarray:
+    """Σ (x - y)² / (x + y) between the rows of x (n, d) and y (m, d), with 0 / 0 = 0, as float32 (n, m).
+
+    >>> chi2_distances([[1, 0, 0]], [[1, 0, 0], [0, 1, 0]]).tolist()
+    [[0.0, 2.0]]
+    """
+    try:
+        a, b = (read_only(np.require(rows, np.float32, "CAE")) for rows in (x, y))
+    except (TypeError, ValueError):
+        raise IspError("the histograms are not arrays of numbers. Give shapes (n, d) and (m, d).") from None
+    if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[1]:
+        raise IspError(f"the histograms have shapes {a.shape} and {b.shape}. Give (n, d) and (m, d).")
+    out = np.empty((len(a), len(b)), np.float32)
+    if select(backend).kernels.chi2_floats(a, b, out) or not np.isfinite(out).all():
+        raise IspError("a histogram has a negative, infinite or NaN bin. Give counts or frequencies.")
+    return out

@@ -1,0 +1,36 @@
+"""The table of descriptors."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from isp.errors import IspError
+from isp.precision import Precision
+from isp.recognition.colour_cells import ColourCells
+from isp.recognition.sift import Sift
+from isp.sensor import Sensor
+
+
+class Descriptor(Protocol):
+    """Describes the patches of images of one shape."""
+
+    length: int
+    values: np.ndarray  # (length up to a multiple of 8, lanes in multiples of 32), in `descriptor` format
+    patches: np.ndarray  # uint32: the lanes that are patches
+
+    def compute(self, balanced: np.ndarray, sensor: Sensor) -> int:
+        """Fill `values` from the normalised gray-world image, (3, pixels); return the saturations."""
+        ...
+
+
+DESCRIPTORS: dict[str, Callable[[tuple[int, int], int, Precision], Descriptor]] = {
+    "sift": Sift,
+    "colour": ColourCells,
+}
+
+
+def make_descriptor(name: str, shape: tuple[int, int], step: int, precision: Precision) -> Descriptor:
+    if name not in DESCRIPTORS:
+        raise IspError(f"no descriptor is called {name!r}. Use {', '.join(DESCRIPTORS)}.")
+    return DESCRIPTORS[name](shape, step, precision)

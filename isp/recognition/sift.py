@@ -1,0 +1,97 @@
+"""Dense SIFT on the patch grid."""
+
+import numpy as np
+
+from isp.kernels import cells as tone_kernels
+from isp.kernels import sift as kernels
+from isp.kernels.buffers import buffer
+from isp.precision import Precision
+from isp.recognition.grid import FIRST_CENTRE, RADII, REACH, PatchGrid
+from isp.sensor import Sensor
+
+LENGTH = 128
+FAINT = 1 / 64  # a patch whose cells are shorter than this is flat: its descriptor is zero
+LUMA = (1, 2, 1)
+# The mean, over an outer and an inner cell, of a Gaussian window with a deviation of two cells.
+_WINDOW = np.array([0.741, 0.932, 0.932, 0.741])
+_ROOT_2 = 1.4142135623730951
+
+
+class Tone:
+    """Square roots of mixes of the balanced channels: contrast that shadows and highlights share."""
+
+    def __init__(self, precision: Precision) -> None:
+        self.scale = precision.constant(1, precision.guard(24) - precision.fraction("balanced") - 2)
+        self.rule = precision.rule("tone", precision.guard(12))
+
+    def run(self, balanced: np.ndarray, quarters: tuple[int, int, int], out: np.ndarray) -> int:
+        return tone_kernels.tone_plane(balanced, quarters, self.scale, self.rule, out.ravel())
+
+
+class SiftBlock:
+    """One channel's 128 numbers a patch. Descriptors are doubled, so that they fill 0 to 1."""
+
+    def __init__(self, grid: PatchGrid, precision: Precision) -> None:
+        self.grid = grid
+        step, squares = grid.step, grid.squares
+        value, total = precision.dtype(np.int16), precision.dtype(np.int32)
+        self.phases = buffer((step + 2, step + 2, squares), value)
+        self.across, self.down = buffer((step, step, squares), value), buffer((step, step, squares), value)
+
+        square, phase = np.divmod(FIRST_CENTRE + np.arange(-REACH, REACH + 1), step)
+        self.row_starts = phase * step * squares + square * grid.columns
+        self.column_starts = phase * squares + square
+        self.strip = buffer(int(self.column_starts.max()) + grid.lanes, value)
+        self.plane = buffer(max(int(self.row_starts.max()) + len(self.strip), self.across.size), value)
+        self.sums = buffer(grid.lanes, total)
+
+        self.sizes = np.array(RADII) // 2
+        window_fraction = precision.guard(30 - precision.formats["tone"].bits)
+        windows = (
+            np.multiply.outer(np.outer(_WINDOW, _WINDOW), [1, _ROOT_2] * 4).ravel() / self.sizes[:, None] ** 4
+        )
+        self.windows = np.array(
+            [[precision.constant(w, window_fraction) for w in row] for row in windows], total
+        )
+        self.cell_rule = precision.rule("cell", precision.fraction("tone") + window_fraction)
+
+        count = len(RADII) * grid.lanes
+        self.cells = buffer((LENGTH, count), value)
+        self.limits, self.scales = buffer(count, value), buffer(count, total)
+        self.faint = precision.constant(FAINT, precision.fraction("cell"))
+        self.span = precision.constant(2, precision.guard(27))
+        self.rule = precision.rule("descriptor", precision.guard(27))
+
+    def differentiate(self, plane: np.ndarray) -> None:
+        """Fill `across` and `down` from a (rows, columns) image in the format of `tone`."""
+        kernels.deal_phases(plane, self.grid.step, self.grid.columns, self.phases)
+        kernels.gradients(self.phases, self.across, self.down)
+
+    def describe(self, out: np.ndarray) -> int:
+        """Fill (128, radii × lanes) from `across` and `down`; return the saturations."""
+        layout = self.row_starts, self.column_starts, self.sizes, self.windows, self.grid.live
+        scratch = self.plane, self.strip, self.sums
+        saturations = kernels.pool(
+            self.across.ravel(), self.down.ravel(), *layout, self.cell_rule, *scratch, self.cells
+        )
+        return saturations + kernels.normalise(
+            self.cells, self.faint, self.span, self.rule, self.limits, self.scales, out
+        )
+
+
+class Sift:
+    """SIFT of the grey image."""
+
+    length = LENGTH
+
+    def __init__(self, shape: tuple[int, int], step: int, precision: Precision) -> None:
+        grid = PatchGrid(shape, step)
+        self.patches = grid.patches
+        self.tone, self.block = Tone(precision), SiftBlock(grid, precision)
+        self.grey = buffer(shape, precision.dtype(np.int16))
+        self.values = buffer(self.block.cells.shape, self.grey.dtype)
+
+    def compute(self, balanced: np.ndarray, sensor: Sensor) -> int:
+        saturations = self.tone.run(balanced, LUMA, self.grey)
+        self.block.differentiate(self.grey)
+        return saturations + self.block.describe(self.values)

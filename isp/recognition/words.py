@@ -1,0 +1,80 @@
+"""An image to a histogram of visual words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from isp.errors import IspError
+from isp.kernels import words as kernels
+from isp.kernels.backend import Backend
+from isp.kernels.buffers import buffer, padded
+from isp.model import Feature
+from isp.precision import Precision
+from isp.recognition.descriptors import Descriptor, make_descriptor
+from isp.stages.viewfinder import LONG_SIDE, SHORT_SIDE, Viewfinder
+
+
+@dataclass
+class _Workspace:
+    descriptor: Descriptor
+    points: np.ndarray
+    chosen: np.ndarray
+
+
+class BagOfWords:
+    """One feature of a model, quantised: descriptors, PCA, nearest word, count."""
+
+    def __init__(self, feature: Feature, precision: Precision, backend: Backend) -> None:
+        self.feature, self.precision = feature, precision
+        self.project, self.nearest = backend.kernels.project, backend.kernels.nearest
+        self.stages = [f"{feature.descriptor}{stage}" for stage in ("", "_pca", "_words")]
+        exact, total = precision.dtype(np.int64), precision.dtype(np.int32)
+
+        self.basis = padded(precision.quantise(feature.basis, "basis", np.int16), 8, 8)
+        mean = padded(precision.quantise(feature.mean, "descriptor", np.int16), 8).astype(exact)
+        reach = np.abs(self.basis.astype(exact)).sum(axis=1).max() * precision.highest("descriptor")
+        precision.require_fits(reach, "descriptor", "basis")
+        self.basis_offsets = -(self.basis * mean).sum(axis=1).astype(total)
+        self.rule = precision.rule("word", precision.fraction("descriptor") + precision.fraction("basis"))
+
+        # A repeat of the last word fills the table: the first of equals wins, so it is never chosen.
+        words = np.pad(feature.words, ((0, -len(feature.words) % 4), (0, 0)), "edge")
+        self.words = padded(precision.quantise(words, "word", np.int16), 4, 8)
+        sizes = np.abs(self.words.astype(exact))
+        squares = (sizes * sizes).sum(axis=1)
+        precision.require_fits(
+            (sizes.sum(axis=1) * (precision.highest("word") + 1) + squares / 2).max(), "word"
+        )
+        self.word_offsets = (-squares / 2 if precision.floating else -squares // 2).astype(total)
+
+        self.scratch = buffer(max(5 * kernels.TILE, 16 * self.basis.shape[1]), total)
+        self.histogram = buffer(len(feature.words), np.int32)
+        self.workspaces: dict[tuple[int, ...], _Workspace] = {}
+        self.latest = self._workspace((SHORT_SIDE, LONG_SIDE))
+        self.patch_count = len(self.latest.descriptor.patches)
+
+    def run(self, view: Viewfinder, balanced: np.ndarray) -> np.ndarray:
+        """Word counts of the normalised gray-world image. `latest.chosen` then holds each lane's word."""
+        work = self.latest = self.workspaces.get(view.valid.shape) or self._workspace(view.valid.shape)
+        descriptor = work.descriptor
+        view.record(self.stages[0], descriptor.values, descriptor.compute(balanced, view.sensor))
+        saturations = self.project(
+            descriptor.values, self.basis, self.basis_offsets, self.rule, self.scratch, work.points
+        )
+        view.record(self.stages[1], work.points, saturations)
+        self.nearest(work.points, self.words, self.word_offsets, self.scratch, work.chosen)
+        kernels.count_words(work.chosen, descriptor.patches, self.histogram)
+        view.record(self.stages[2], self.histogram)
+        return self.histogram
+
+    def _workspace(self, shape: tuple[int, ...]) -> _Workspace:
+        feature = self.feature
+        descriptor = make_descriptor(
+            feature.descriptor, (shape[0], shape[1]), feature.grid_step, self.precision
+        )
+        if descriptor.length != len(feature.mean):
+            raise IspError(f"the model's PCA does not fit {feature.descriptor}. Train the model again.")
+        lanes = descriptor.values.shape[1]
+        points = buffer((len(self.basis), lanes), descriptor.values.dtype)
+        self.workspaces[shape] = _Workspace(descriptor, points, buffer(lanes, np.int32))
+        return self.workspaces[shape]

@@ -1,0 +1,49 @@
+"""What the pipeline's stages hand back."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+Triple = tuple[float, float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Recognition:
+    """The classifier's verdict. It may be kept, and used for later frames of the same shape."""
+
+    scores: dict[str, float]
+    detected: frozenset[str]  # the categories whose score is above 0
+    words: np.ndarray | None = None  # the colour word of each cell, where the model segments by them
+
+
+@dataclass(eq=False)
+class CategoryResult:
+    score: float
+    detected: bool
+    coverage: float = 0.0  # the segment's share of the image; only a detected category is segmented
+    refined: bool = False  # whether it moved the light
+    segment: np.ndarray | None = field(
+        default=None, repr=False
+    )  # bool; the viewfinder's size, or a fifth of it
+
+
+@dataclass(eq=False)
+class Result:
+    illuminant: Triple  # (r, 1, b) in the sensor's RGB
+    initial_illuminant: Triple  # before the refinement
+    gains: Triple  # the smallest is 1
+    categories: dict[str, CategoryResult]
+    backend: str
+    saturations: dict[str, int]  # by stage
+    warnings: list[str]
+    image: np.ndarray | None = field(default=None, repr=False)  # uint8 sRGB at the viewfinder's size
+
+    def as_dict(self) -> dict[str, Any]:
+        """Everything but the pictures, ready for JSON."""
+        categories = {name: _without(vars(found), "segment") for name, found in self.categories.items()}
+        return _without(vars(self), "image") | {"categories": categories}
+
+
+def _without(members: dict[str, Any], name: str) -> dict[str, Any]:
+    return {key: value for key, value in members.items() if key != name}
