@@ -1,0 +1,70 @@
+"""The `isp` command: a table of subcommands, and the one place where errors become exit codes."""
+
+import io
+import sys
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+
+import click
+
+from isp import __version__
+from isp.cli.compiling import announce_compiling
+from isp.cli.printing import complain
+from isp.errors import IspError
+
+# Each is the `command` of the module of that name, which is imported only when it is asked for.
+COMMANDS = {
+    "demo": "Run the whole path on a built-in scene.",
+    "run": "Turn frames into previews and lights.",
+    "evaluate": "Score white balance and recognition on datasets.",
+    "profile": "Time each stage of the pipeline.",
+    "train": "Learn a model from datasets.",
+    "info": "Show versions, the CPU and the backend in use.",
+}
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+@cache
+def _load(name: str) -> click.Command:
+    command = import_module(f"isp.cli.{name.replace('-', '_')}").command
+    command.callback = announce_compiling()(command.callback)
+    return command
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            raise IspError(f"no command is called {cmd_name!r}. Use {', '.join(COMMANDS)}.")
+        return _load(cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(__version__, message="viewfinder-isp %(version)s")
+def _isp() -> None:
+    """A fixed-point model of a phone camera's viewfinder pipeline."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line. Returns 0, 1 after a failed check or a bad file in a batch, or 2 for bad input."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        return _isp.main(words or ["--help"], "isp", standalone_mode=False) or 0
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "isp"
+        complain(f"{' '.join(error.format_message().split())} See '{command} --help'.")
+    except IspError as error:
+        complain(str(error))
+    except (click.Abort, KeyboardInterrupt):
+        return INTERRUPTED
+    return BAD_INPUT

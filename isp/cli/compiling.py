@@ -1,0 +1,26 @@
+"""Explaining the pause of a first run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from isp.cli.printing import note
+
+
+@contextmanager
+def announce_compiling() -> Iterator[None]:
+    """Say once that Numba is compiling. A kernel loaded from the cache raises no such event."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        announced = False
+
+        def on_start(self, _: event.Event) -> None:
+            if not self.announced:
+                self.announced = True
+                note("Compiling kernels, which takes up to half a minute. They are cached for later runs.")
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
