@@ -43,6 +43,8 @@ SIGNALS = {
     "pixel": Signal(False, 16, Format(16, 16), "a sample less its black level, left-justified"),
     "demosaic": Signal(False, 18, Format(18, 18), "a full-size RGB value"),
     "viewfinder": Signal(False, 15, Format(15, 15), "a 240×320 RGB value; 1 is the white level"),
+    "tap": Signal(True, 16, Format(16, 14), "a weight of gray-edge's filters"),
+    "edge": Signal(True, 22, Format(22, 20), "a Gaussian derivative of order n, times σ to the n"),
     "light": Signal(False, 24, Format(17, 16), "a channel of the light; the largest is 1"),
     "gain": Signal(False, 24, Format(16, 12), "a white-balance gain; the smallest is 1"),
     "balanced": Signal(False, 15, Format(14, 14), "an RGB value after the gains"),
