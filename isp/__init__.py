@@ -18,6 +18,9 @@ _HOMES = {
     "demosaic": "isp.stages.demosaic",
     "chi2_distances": "isp.recognition.chi2",
     "train": "isp.training",
+    "run": "isp.studies.batch",
+    "demo": "isp.studies.demonstration",
+    "info": "isp.studies.machine",
 }
 __all__ = list(_HOMES)
 

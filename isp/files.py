@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from isp.errors import IspError
@@ -11,10 +12,39 @@ from isp.errors import IspError
 PathLike = str | os.PathLike[str]
 
 
+class OverwriteGuard:
+    """Keeps outputs off inputs, by any name or link, and off each other.
+
+    `inputs` is listed only when an output exists already.
+    """
+
+    def __init__(self, inputs: Iterable[PathLike]) -> None:
+        self._inputs, self._claimed = inputs, set[str]()
+
+    def claim(self, *outputs: PathLike | None) -> None:
+        """Raise if an output is an input, or was claimed before."""
+        for output in filter(None, outputs):
+            if os.path.exists(output) and _identity(output) in self._identities:
+                raise IspError(
+                    f"{output}: this is an input and would be overwritten. Choose another output name."
+                )
+            if (place := os.path.realpath(output)) in self._claimed:
+                raise IspError(f"{output}: two outputs have this name. Give each its own.")
+            self._claimed.add(place)
+
+    @cached_property
+    def _identities(self) -> set[tuple[int, int]]:
+        return {_identity(path) for path in self._inputs if os.path.exists(path)}
+
+
+def _identity(path: PathLike) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
 def refuse_overwrite(output: PathLike, inputs: Iterable[PathLike]) -> None:
-    """Raise if `output` is one of `inputs`, by any name or link."""
-    if os.path.exists(output) and any(os.path.exists(p) and os.path.samefile(p, output) for p in inputs):
-        raise IspError(f"{output}: this is an input and would be overwritten. Choose another output name.")
+    """Raise if `output` is one of `inputs`."""
+    OverwriteGuard(inputs).claim(output)
 
 
 @contextmanager

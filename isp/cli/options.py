@@ -78,13 +78,6 @@ def pipeline_options(several: tuple[str, ...] = (), without: tuple[str, ...] = (
     return _gathered("settings", **options)
 
 
-def setting_files(*groups: dict[str, Any]) -> list[str]:
-    """The files that `reading` and `settings` may name: inputs too, which no output may replace."""
-    values = [group.get(name) for group in groups for name in ("sensor", "awb", "precision", "model")]
-    texts = [text for value in values if value for text in ([value] if isinstance(value, str) else value)]
-    return [*texts, *(text.rpartition(":")[0] for text in texts if ":" in text)]
-
-
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 csv_option = click.option("--csv", type=OUTPUT_FILE, metavar="FILE", help="Write the rows as CSV.")
 report_option = click.option("--report", type=OUTPUT_FILE, metavar="FILE.html", help="Write a report page.")

@@ -33,6 +33,12 @@ def complain(line: str) -> None:
     note(f"error: {line}")
 
 
+def announce_files(*paths: object) -> None:
+    """Name the files that were written; None stands for one that was not asked for."""
+    for path in filter(None, paths):
+        note(f"Wrote {path}")
+
+
 def print_json(document: Mapping[str, Any]) -> None:
     """Print a JSON object on one line, with its format's version."""
     say(json.dumps({"version": JSON_VERSION, **document}, allow_nan=False))

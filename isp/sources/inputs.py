@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -46,9 +47,9 @@ def expand(inputs: Iterable[PathLike] | PathLike, **read_options: Any) -> list[I
     """
     reader = Reader.of(**read_options)
     items: list[Item] = []
-    for path in map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs):
+    for path in as_paths(inputs):
         try:
-            if path.suffix.lower() == ".csv" or os.path.exists(path / INDEX_NAME):
+            if _is_dataset(path):
                 items += _dataset_items(Dataset.open(path), reader)
             else:
                 for file in _frame_files(path) if os.path.isdir(path) else [path]:
@@ -56,6 +57,29 @@ def expand(inputs: Iterable[PathLike] | PathLike, **read_options: Any) -> list[I
         except IspError as error:
             items.append(Item(path, str(path), partial(_fail, str(error))))
     return items
+
+
+def as_paths(inputs: Iterable[PathLike] | PathLike) -> list[Path]:
+    """One path or several."""
+    return [*map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+
+
+def files_of(inputs: Iterable[PathLike] | PathLike) -> Iterator[Path]:
+    """Every file that `inputs` stand for, with a dataset's index, sensors and masks."""
+    for path in as_paths(inputs):
+        yield path
+        with suppress(IspError):
+            if _is_dataset(path):
+                yield path / INDEX_NAME
+                dataset = Dataset.open(path)
+                yield from (dataset.folder / "categories.json", *dataset.folder.glob("sensors/*"))
+                yield from (file for row in dataset.rows for file in (row.path, row.mask_path) if file)
+            elif os.path.isdir(path):
+                yield from _frame_files(path)
+
+
+def _is_dataset(path: Path) -> bool:
+    return path.suffix.lower() == ".csv" or os.path.exists(path / INDEX_NAME)
 
 
 def _dataset_items(dataset: Dataset, reader: Reader) -> Iterator[Item]:

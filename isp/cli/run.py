@@ -1,0 +1,75 @@
+"""`isp run`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from isp.cli import options
+from isp.cli.printing import FAILED, announce_files, complain, note, print_facts, print_json, say, warn
+from isp.cli.progress import show_progress
+from isp.errors import IspError
+
+FRAMES_ILLUSTRATED = 24
+
+
+@click.command("run")
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=options.PATH)
+@click.option("-o", "--output", default="previews/", metavar="PATH", help="An image file, or a folder.")
+@click.option("--type", "image_type", metavar="TYPE", help="png, jpg or tiff, for the images in a folder.")
+@click.option("--full", is_flag=True, help="Develop the full-size frame. A TIFF then has 16 bits.")
+@click.option("--taps", type=options.PATH, metavar="DIR", help="Write every stage's output at full depth.")
+@options.read_options
+@options.pipeline_options()
+@options.csv_option
+@options.report_option
+@options.json_option
+def command(
+    reading: dict[str, Any],
+    settings: dict[str, Any],
+    csv: Path | None,
+    report: Path | None,
+    as_json: bool,
+    **arguments: Any,
+) -> int:
+    """Turn frames into previews, and print the light, the gains and what was recognised.
+
+    An INPUT is a raw file, a dump, an image, a folder or a dataset.
+    """
+    from isp.report.csv_file import write_csv
+    from isp.report.frame_facts import frame_facts
+    from isp.studies.batch import Batch, Failed
+
+    batch = Batch(**arguments, **reading, **settings, explained=FRAMES_ILLUSTRATED if report else 0)
+    batch.guard.claim(csv, report)
+    kept, warned, failures = [], set(), 0
+    with show_progress() as progress:
+        for done, outcome in enumerate(batch, 1):
+            if isinstance(outcome, Failed):
+                if len(batch) == 1:
+                    raise IspError(outcome.problem)
+                complain(outcome.problem)
+                failures += 1
+            else:
+                for warning in outcome.result.warnings:
+                    if warning not in warned:
+                        warned.add(warning)
+                        warn(f"{outcome.file}: {warning}")
+                if as_json:
+                    print_json(outcome.as_dict())
+                else:
+                    say(outcome.file)
+                    print_facts(frame_facts(outcome), indent="  ")
+            if csv or report:
+                kept.append(outcome)
+            progress("frames", done, len(batch))
+    if csv:
+        write_csv(csv, [outcome.as_row() for outcome in kept])
+    if report:
+        from isp.report.frames import write_report
+
+        write_report(report, kept)
+    announce_files(csv, report)
+    if failures:
+        note(f"{failures} of {len(batch)} frames failed.")
+    return FAILED if failures else 0

@@ -1,0 +1,47 @@
+"""The chromaticity plane: a frame's pixels, each category's two ellipses, and the step taken."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from isp.model import MemoryColour
+from isp.report.page import Picture, plot_style
+from isp.studies.explanation import Explanation
+
+_KNOWN_COLOURS = {"sky": "#1565c0", "foliage": "#2e7d32"}
+_CAPTION = (
+    "Pixels under the initial light, faint outside the segments. Solid: the memory colour. Dashed: the wider "
+    "ellipse that segments. A segment's mean moves from the ring to the dot."
+)
+
+
+def outline(colour: MemoryColour, radius: float) -> np.ndarray:
+    """(points, 2) on the ellipse that lies `radius` deviations from the centre."""
+    angles = np.linspace(0, 2 * np.pi, 120)
+    circle = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    return colour.centre + (circle * colour.deviations * radius) @ colour.axes
+
+
+@plot_style
+def chromaticity_plane(explanation: Explanation) -> Picture:
+    figure = Figure((5.4, 4.8))
+    axes = figure.subplots()
+    opacity = np.full(len(explanation.colours), 0.12)
+    for segment in explanation.segments.values():
+        opacity[segment.sampled] = 0.5
+    colours = np.column_stack([explanation.colours / 255, opacity])
+    red, blue = explanation.chromaticities.T
+    axes.scatter(red, blue, s=4, c=colours, linewidths=0)
+    axes.plot(1, 1, "k+", markersize=10, label="grey")
+    reach = np.array([1.8, 1.8])
+    for i, (name, memory) in enumerate(explanation.memory_colours.items()):
+        colour, wider = _KNOWN_COLOURS.get(name, f"C{i + 1}"), outline(memory, memory.segment_radius)
+        axes.plot(*outline(memory, memory.memory_radius).T, color=colour, label=name)
+        axes.plot(*wider.T, color=colour, linestyle="--", linewidth=1)
+        reach = np.maximum(reach, wider.max(axis=0) * 1.05)
+    for segment in explanation.segments.values():
+        axes.plot(*np.transpose([segment.mean_before, segment.mean_after]), color="crimson")
+        axes.plot(*segment.mean_before, "o", color="crimson", markerfacecolor="white")
+        axes.plot(*segment.mean_after, "o", color="crimson", markersize=4)
+    axes.set(xlim=(0, reach[0]), ylim=(0, reach[1]), xlabel="R/G in linear sRGB", ylabel="B/G")
+    axes.legend(loc="upper right")
+    return Picture.of_figure(figure, _CAPTION)

@@ -1,0 +1,56 @@
+"""The report of `isp run` and `isp demo`."""
+
+from collections.abc import Sequence
+
+from isp.files import PathLike
+from isp.report.chromaticity import chromaticity_plane
+from isp.report.frame_facts import frame_facts, triple
+from isp.report.page import Picture, Section, write_page
+from isp.report.tables import Table
+from isp.studies.batch import Failed, Processed
+from isp.studies.explanation import Explanation
+
+
+def write_report(path: PathLike, outcomes: Sequence[Processed | Failed]) -> None:
+    """List every frame, and illustrate those that have an explanation."""
+    done = [outcome for outcome in outcomes if isinstance(outcome, Processed)]
+    problems = [outcome.problem for outcome in outcomes if isinstance(outcome, Failed)]
+    sections = [
+        Section(
+            frame.file,
+            frame_facts(frame),
+            frame.result.warnings,
+            pictures=[*previews(shown), *_segments(shown), chromaticity_plane(shown)],
+        )
+        for frame in done
+        if (shown := frame.explanation)
+    ]
+    listing = [Section("All frames", tables=[_listing(done, len(sections))])] if len(outcomes) > 1 else []
+    write_page(path, "Viewfinder frames", [Section(problems=problems), *sections, *listing])
+
+
+def previews(explanation: Explanation) -> list[Picture]:
+    images = {
+        "Before: the initial light": explanation.before,
+        "After the refinement": explanation.after,
+        "The true light": explanation.truth,
+    }
+    return [Picture.of_image(image, caption) for caption, image in images.items() if image is not None]
+
+
+def _segments(explanation: Explanation) -> list[Picture]:
+    return [Picture.of_image(found.image, f"Segment: {name}") for name, found in explanation.segments.items()]
+
+
+def _listing(frames: Sequence[Processed], illustrated: int) -> Table:
+    rows = [
+        (
+            frame.file,
+            ", ".join(name for name, found in frame.result.categories.items() if found.detected),
+            triple(frame.result.illuminant),
+            triple(frame.result.gains),
+        )
+        for frame in frames
+    ]
+    title = f"{len(frames)} frames, {illustrated} of them shown above"
+    return Table(title, ("file", "recognised", "light", "gains"), rows, labels=2)

@@ -1,0 +1,74 @@
+"""A report: one self-contained HTML page of sections, with its pictures embedded."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import jinja2
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from isp import __version__
+from isp.files import PathLike, write_bytes
+from isp.report.tables import Table
+from isp.sources.images import encode_png
+
+FORMAT_VERSION = 1
+_PIXELS_PER_INCH, _SHARPNESS = 100, 1.5
+
+# Decorates a function that draws. Dollar signs in a name stay text.
+plot_style = matplotlib.rc_context(
+    {
+        "text.parse_math": False,
+        "font.size": 9,
+        "figure.constrained_layout.use": True,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "legend.frameon": False,
+    }
+)
+
+
+@dataclass(frozen=True)
+class Picture:
+    png: bytes
+    width: int
+    caption: str
+
+    @staticmethod
+    def of_image(rgb: np.ndarray, caption: str) -> "Picture":
+        return Picture(encode_png(rgb), rgb.shape[1], caption)
+
+    @staticmethod
+    def of_figure(figure: Figure, caption: str) -> "Picture":
+        stream = io.BytesIO()
+        figure.savefig(stream, format="png", dpi=_PIXELS_PER_INCH * _SHARPNESS, metadata={"Software": None})
+        return Picture(stream.getvalue(), round(figure.get_figwidth() * _PIXELS_PER_INCH), caption)
+
+    @property
+    def uri(self) -> str:
+        return f"data:image/png;base64,{base64.b64encode(self.png).decode()}"
+
+
+@dataclass(frozen=True)
+class Section:
+    """Its parts are shown in this order."""
+
+    heading: str = ""
+    facts: Mapping[str, object] = field(default_factory=dict)
+    problems: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    pictures: Sequence[Picture] = ()
+
+
+def write_page(path: PathLike, title: str, sections: Sequence[Section]) -> None:
+    """Write the page atomically. All text is escaped."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("isp.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    page = templates.get_template("page.html").render(
+        title=title, sections=sections, version=FORMAT_VERSION, release=__version__
+    )
+    write_bytes(path, page.lstrip().encode("utf-8", "backslashreplace"))

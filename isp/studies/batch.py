@@ -1,0 +1,163 @@
+"""Frames to previews and lights: what `isp run` does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from isp.errors import IspError
+from isp.files import PathLike
+from isp.frame import Frame
+from isp.metrics import angular_error
+from isp.pipeline import Pipeline
+from isp.result import Result, Triple
+from isp.sources.images import write_image
+from isp.sources.inputs import Item, as_paths, expand
+from isp.stages.render import to_aspect
+from isp.studies.destinations import image_paths, unique_names
+from isp.studies.explanation import Explanation, explain
+from isp.studies.options import Inputs, guard_inputs, split_options
+from isp.studies.taps import process_with_taps
+
+
+@dataclass(frozen=True, eq=False)
+class Processed:
+    """One frame of a batch. `result` keeps no pictures, so that a long batch stays small."""
+
+    file: str
+    result: Result
+    source: dict[str, Any]  # the frame's size, format, sensor and levels
+    truth: Triple | None  # the measured light, where a dataset gives it
+    output: Path | None
+    taps: Path | None
+    explanation: Explanation | None = field(repr=False)
+
+    def errors(self) -> dict[str, float]:
+        return light_errors(self.result, self.truth)
+
+    def as_dict(self) -> dict[str, Any]:
+        paths = {"output": self.output and str(self.output), "taps": self.taps and str(self.taps)}
+        return {"file": self.file, **self.result.as_dict(), **self.errors(), "source": self.source, **paths}
+
+    def as_row(self) -> dict[str, Any]:
+        notes = {"output": self.output and str(self.output), "warnings": " ".join(self.result.warnings)}
+        return {"file": self.file, **result_columns(self.result, self.truth), **notes}
+
+
+@dataclass(frozen=True)
+class Failed:
+    file: str
+    problem: str
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    as_row = as_dict
+
+
+def light_errors(result: Result, truth: Triple | None) -> dict[str, float]:
+    """Degrees from the measured light, before and after the refinement; empty without one."""
+    if truth is None:
+        return {}
+    before, after = angular_error([result.initial_illuminant, result.illuminant], truth).tolist()
+    return {"initial_error": before, "error": after}
+
+
+def result_columns(result: Result, truth: Triple | None) -> dict[str, Any]:
+    """A result as the cells of a CSV row."""
+    triples = {"": result.illuminant, "initial_": result.initial_illuminant, "gain_": result.gains}
+    cells = {
+        prefix + channel: value
+        for prefix, triple in (triples | ({"true_": truth} if truth else {})).items()
+        for channel, value in zip("rgb", triple, strict=True)
+    }
+    categories = result.as_dict()["categories"]
+    found = {f"{name}_{key}": value for name, facts in categories.items() for key, value in facts.items()}
+    return cells | light_errors(result, truth) | found
+
+
+def drop_pictures(result: Result) -> Result:
+    result.image = None
+    for found in result.categories.values():
+        found.segment = None
+    return result
+
+
+class Batch:
+    """`run`, a frame at a time. Outputs are planned and checked at once, and written by iterating."""
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        output: PathLike | None = None,
+        *,
+        full: bool = False,
+        image_type: str | None = None,
+        taps: PathLike | None = None,
+        explained: int = 0,
+        **options: Any,
+    ) -> None:
+        paths, (reading, settings) = as_paths(inputs), split_options(options)
+        self.items = expand(paths, **reading)
+        self.names = unique_names(self.items)
+        self.outputs = None if output is None else image_paths(output, self.names, image_type)
+        self.guard = guard_inputs(paths, options)
+        self.guard.claim(*self.outputs or ())
+        self.pipeline = Pipeline(
+            **settings, preview=output is not None or taps is not None, staged=taps is not None
+        )
+        self.full, self.taps, self.explained = full, taps, explained
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __iter__(self) -> Iterator[Processed | Failed]:
+        for number, item in enumerate(self.items):
+            try:
+                yield self._process(number, item)
+            except IspError as error:
+                yield Failed(item.name, str(error))
+
+    def _process(self, number: int, item: Item) -> Processed:
+        frame, pipeline = item.read(), self.pipeline
+        taps = None if self.taps is None else Path(self.taps, self.names[number])
+        result = process_with_taps(pipeline, frame, taps, self.guard) if taps else pipeline.process(frame)
+        if output := self.outputs[number] if self.outputs else None:
+            self._write(frame, result, output)
+        explanation = explain(pipeline, frame, result, item.light) if number < self.explained else None
+        return Processed(
+            item.name, drop_pictures(result), describe_frame(frame), item.light, output, taps, explanation
+        )
+
+    def _write(self, frame: Frame, result: Result, output: Path) -> None:
+        if self.full:
+            bits = 16 if output.suffix.lower() in (".tif", ".tiff") else 8
+            write_image(output, self.pipeline.develop(frame, result.gains, bits))
+        elif result.image is not None:
+            write_image(output, to_aspect(result.image, frame.size))
+
+
+def run(inputs: Inputs, output: PathLike | None = None, **options: Any) -> list[Processed | Failed]:
+    """Process files, folders and datasets. A frame that fails does not stop the others.
+
+    Parameters
+    ----------
+    output
+        An image file or a folder; with None, no image is written.
+    full
+        Develop the full-size frame in place of the preview. A TIFF then has 16 bits.
+    image_type
+        "png", "jpg" or "tiff", for the images in a folder.
+    taps
+        A folder for every stage's output.
+    explained
+        How many of the first frames get the `Explanation` that a report shows.
+    **options
+        Also those of `isp.read` and `Pipeline`.
+    """
+    return list(Batch(inputs, output, **options))
+
+
+def describe_frame(frame: Frame) -> dict[str, Any]:
+    levels = {name: getattr(frame, name) for name in ("black", "black_source", "white", "white_source")}
+    return {"size": frame.size, "format": frame.layout.name, "sensor": frame.sensor.name, **levels}

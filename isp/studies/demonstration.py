@@ -1,0 +1,72 @@
+"""The whole path on a photograph that scikit-learn ships: what `isp demo` does."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import cv2
+import numpy as np
+from sklearn.datasets import load_sample_image
+
+from isp.files import PathLike
+from isp.frame import Frame
+from isp.pipeline import Pipeline
+from isp.result import Triple
+from isp.sources.images import linearise, write_image
+from isp.sources.virtual import VirtualSensor, daylight
+from isp.studies.batch import Processed, describe_frame
+from isp.studies.destinations import image_paths
+from isp.studies.explanation import explain, gains_for
+from isp.studies.options import guard_inputs
+
+KELVIN = 5500
+SCENE = f"The trees of scikit-learn's china.jpg (danielbuechele, CC BY 2.0), under daylight of {KELVIN} K."
+CAVEAT = "This is a chosen example: so much green fools gray-world. isp evaluate measures whole datasets."
+
+_TREES = np.s_[280:]
+_CAPTION_ROWS = 28
+
+
+@dataclass(frozen=True, eq=False)
+class Demonstration:
+    processed: Processed
+    picture: np.ndarray = field(repr=False)  # under the initial, the refined and the true light
+
+
+def demo_frame() -> tuple[Frame, Triple]:
+    """The scene on a virtual 10-bit Bayer sensor, and its true light."""
+    scene = linearise(load_sample_image("china.jpg")[_TREES]) / 65535
+    camera = VirtualSensor()
+    light = camera.response(daylight(KELVIN))
+    # A Bayer quad for each pixel, as a lens would blur it.
+    return camera.expose(scene.repeat(2, axis=0).repeat(2, axis=1), light), light
+
+
+def demo(output: PathLike | None = None, **settings: Any) -> Demonstration:
+    """Run `demo_frame` through a `Pipeline(**settings)`, and write the picture if `output` is given."""
+    path = None if output is None else image_paths(output, ["demo"], None)[0]
+    guard_inputs([], settings).claim(path)
+    pipeline, (frame, truth) = Pipeline(**settings), demo_frame()
+    result = pipeline.process(frame)
+    explanation = explain(pipeline, frame, result, truth)
+    processed = Processed(frame.name, result, describe_frame(frame), truth, path, None, explanation)
+    errors = processed.errors()
+    panels = {
+        f"Initial light: {errors['initial_error']:.1f} degrees off": result.initial_illuminant,
+        f"After the memory colours: {errors['error']:.1f} degrees off": result.illuminant,
+        "True light": truth,
+    }
+    picture = np.vstack(
+        [_captioned(pipeline.develop(frame, gains_for(light)), text) for text, light in panels.items()]
+    )
+    if path:
+        write_image(path, picture)
+    return Demonstration(processed, picture)
+
+
+def _captioned(developed: np.ndarray, caption: str) -> np.ndarray:
+    image = cv2.resize(developed, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    strip = np.full((_CAPTION_ROWS, image.shape[1], 3), 255, np.uint8)
+    cv2.putText(
+        strip, caption, (6, _CAPTION_ROWS - 8), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 1, cv2.LINE_AA
+    )
+    return np.vstack([strip, image])

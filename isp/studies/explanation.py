@@ -1,0 +1,75 @@
+"""What the refinement did to one frame, as pictures and chromaticities for people to look at."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from isp.frame import Frame
+from isp.model import MemoryColour
+from isp.pipeline import Pipeline
+from isp.result import Result, Triple
+from isp.stages.render import to_aspect
+from isp.stages.viewfinder import Viewfinder
+
+_SAMPLE_STEP = 3  # one pixel in nine is enough for a scatter plot
+
+
+@dataclass(frozen=True, eq=False)
+class SegmentPicture:
+    image: np.ndarray  # the preview, white outside the segment
+    sampled: np.ndarray  # which of `Explanation.chromaticities` are in it
+    mean_before: np.ndarray
+    mean_after: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """Pictures have the frame's aspect ratio. Chromaticities are (R/G, B/G) in linear sRGB."""
+
+    before: np.ndarray
+    after: np.ndarray
+    truth: np.ndarray | None  # under the measured light, where there is one
+    chromaticities: np.ndarray  # (samples, 2) under the initial light; NaN for a pixel that has none
+    colours: np.ndarray  # (samples, 3): those pixels in `before`
+    memory_colours: dict[str, MemoryColour]
+    segments: dict[str, SegmentPicture]
+
+
+def gains_for(light: Triple) -> list[float]:
+    """The gains that make `light` neutral; the smallest is 1."""
+    return [max(light) / channel for channel in light]
+
+
+def explain(pipeline: Pipeline, frame: Frame, result: Result, truth: Triple | None = None) -> Explanation:
+    """Illustrate `result`, which `pipeline` gave for `frame`."""
+    view = pipeline.front_end(frame)
+    before = pipeline.render(view, gains_for(result.initial_illuminant))
+    after = pipeline.render(view, result.gains)
+    initial, refined = (_chromaticities(view, x) for x in (result.initial_illuminant, result.illuminant))
+    sample = np.s_[::_SAMPLE_STEP, ::_SAMPLE_STEP]
+    segments = {}
+    for name, found in result.categories.items():
+        if found.segment is None:
+            continue
+        cell = len(view.valid) // len(found.segment)
+        inside = found.segment.repeat(cell, axis=0).repeat(cell, axis=1)
+        counted = inside & np.isfinite(initial + refined).all(axis=-1)
+        if counted.any():
+            image = to_aspect(np.where(inside[..., None], after, np.uint8(255)), frame.size)
+            means = initial[counted].mean(axis=0), refined[counted].mean(axis=0)
+            segments[name] = SegmentPicture(image, inside[sample].ravel(), *means)
+    return Explanation(
+        to_aspect(before, frame.size),
+        to_aspect(after, frame.size),
+        to_aspect(pipeline.render(view, gains_for(truth)), frame.size) if truth else None,
+        initial[sample].reshape(-1, 2),
+        before[sample].reshape(-1, 3),
+        {category.name: category.colour for category in pipeline.model.categories if category.colour},
+        segments,
+    )
+
+
+def _chromaticities(view: Viewfinder, light: Triple) -> np.ndarray:
+    linear = np.maximum(view.linear() / light @ np.transpose(view.sensor.ccm or np.eye(3)), 0)
+    green = np.where(view.valid & (linear[..., 1] > 0), linear[..., 1], np.nan)
+    return linear[..., ::2] / green[..., None]

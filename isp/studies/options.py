@@ -1,0 +1,35 @@
+"""The keyword options that studies pass on to `isp.read` and `Pipeline`."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from itertools import chain
+from typing import Any
+
+from isp.files import OverwriteGuard, PathLike
+from isp.sources.inputs import files_of
+from isp.sources.reader import Reader
+
+Inputs = Iterable[PathLike] | PathLike
+
+
+def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options of `isp.read`, and the rest, which are `Pipeline`'s."""
+    reading = {field.name: options[field.name] for field in fields(Reader) if field.name in options}
+    return reading, {name: value for name, value in options.items() if name not in reading}
+
+
+def as_list(value: Any) -> list[Any]:
+    """An option that takes one value or several, without repeats."""
+    values = value if isinstance(value, list | tuple) else [value]
+    return [each for i, each in enumerate(values) if each not in values[:i]]
+
+
+def guard_inputs(inputs: Inputs, options: Mapping[str, Any]) -> OverwriteGuard:
+    """A guard over the files of `inputs`, and over those that `options` name."""
+    values = (
+        value for name in ("sensor", "awb", "precision", "model") for value in as_list(options.get(name))
+    )
+    named = [os.fspath(value) for value in values if isinstance(value, str | os.PathLike)]
+    scripts = [name.rpartition(":")[0] for name in named]  # --awb file.py:function
+    return OverwriteGuard(chain(named, scripts, files_of(inputs)))

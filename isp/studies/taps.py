@@ -1,0 +1,79 @@
+"""Each stage's output at full depth, as .npy files with a manifest of their formats."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from isp.files import OverwriteGuard, atomic_output, write_bytes
+from isp.frame import Frame
+from isp.pipeline import Pipeline
+from isp.precision import SCALAR_FRACTION
+from isp.result import Result
+from isp.stages.viewfinder import viewfinder_size
+
+FORMAT_VERSION = 1
+
+# The row of the precision table that each stage's output is in.
+_SIGNALS = {
+    "offset": "pixel",
+    "demosaic": "demosaic",
+    "downscale": "viewfinder",
+    "normalise": "balanced",
+    "svm": "score",
+    "chromaticity": "chromaticity",
+    "gains": "gain",
+    "balance": "balanced",
+    "matrix": "linear",
+}
+_LIGHTS = ("gray_world", "estimate", "refine")
+
+
+def process_with_taps(pipeline: Pipeline, frame: Frame, folder: Path, guard: OverwriteGuard) -> Result:
+    """Process a frame through a staged pipeline, writing each stage as it ends and the manifest last."""
+    columns, rows = viewfinder_size(frame.size)
+    stages: list[dict[str, Any]] = []
+
+    def tap(stage: str, output: np.ndarray) -> None:
+        if output.shape[1:] == (rows * columns,):
+            output = output.reshape(-1, rows, columns)
+        path = folder / f"{stage}.npy"
+        guard.claim(path)
+        with atomic_output(path) as scratch:
+            np.save(scratch, output)
+        layout = {"name": stage, "file": path.name, "dtype": output.dtype.name, "shape": output.shape}
+        stages.append(layout | _number_format(stage, pipeline))
+
+    manifest_path = folder / "manifest.json"
+    guard.claim(manifest_path)
+    probe, pipeline.probe = pipeline.probe, tap
+    try:
+        result = pipeline.process(frame)
+    finally:
+        pipeline.probe = probe
+    manifest = {
+        "version": FORMAT_VERSION,
+        "file": frame.name,
+        "precision": pipeline.precision.name,
+        "stages": [stage | {"saturations": result.saturations.get(stage["name"], 0)} for stage in stages],
+    }
+    write_bytes(manifest_path, json.dumps(manifest, indent=1).encode())
+    return result
+
+
+def _number_format(stage: str, pipeline: Pipeline) -> dict[str, Any]:
+    """A value is its code divided by 2**fraction. Counts, masks and the preview are plain integers."""
+    precision, signals = pipeline.precision, dict(_SIGNALS)
+    for feature in pipeline.model.features:
+        signals |= {feature.descriptor: "descriptor", f"{feature.descriptor}_pca": "word"}
+    if signal := signals.get(stage):
+        notation, fraction = precision.notation(signal), precision.fraction(signal)
+    elif stage in _LIGHTS:
+        notation, fraction = f"Q{64 - SCALAR_FRACTION}.{SCALAR_FRACTION}", precision.scalar_fraction
+    elif stage == "chi2":
+        fraction = precision.fraction("reciprocal")
+        notation = f"Q{32 - fraction}.{fraction}"
+    else:
+        return {"signal": None, "format": "integer", "fraction": 0}
+    return {"signal": signal, "format": "float" if precision.floating else notation, "fraction": fraction}
