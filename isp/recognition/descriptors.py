@@ -7,8 +7,10 @@ import numpy as np
 
 from isp.errors import IspError
 from isp.precision import Precision
+from isp.recognition.centile import Centile
 from isp.recognition.colour_cells import ColourCells
 from isp.recognition.sift import Sift
+from isp.recognition.w_sift import WSift
 from isp.sensor import Sensor
 
 
@@ -26,6 +28,8 @@ class Descriptor(Protocol):
 
 DESCRIPTORS: dict[str, Callable[[tuple[int, int], int, Precision], Descriptor]] = {
     "sift": Sift,
+    "w-sift": WSift,
+    "centile": Centile,
     "colour": ColourCells,
 }
 

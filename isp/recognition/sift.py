@@ -12,6 +12,7 @@ from isp.sensor import Sensor
 LENGTH = 128
 FAINT = 1 / 64  # a patch whose cells are shorter than this is flat: its descriptor is zero
 LUMA = (1, 2, 1)
+_ALONE = ((4, 0, 0), (0, 4, 0), (0, 0, 4))
 # The mean, over an outer and an inner cell, of a Gaussian window with a deviation of two cells.
 _WINDOW = np.array([0.741, 0.932, 0.932, 0.741])
 _ROOT_2 = 1.4142135623730951
@@ -26,6 +27,10 @@ class Tone:
 
     def run(self, balanced: np.ndarray, quarters: tuple[int, int, int], out: np.ndarray) -> int:
         return tone_kernels.tone_plane(balanced, quarters, self.scale, self.rule, out.ravel())
+
+    def channels(self, balanced: np.ndarray, out: np.ndarray) -> int:
+        """Fill three planes with the tones of R, G and B."""
+        return sum(self.run(balanced, alone, plane) for alone, plane in zip(_ALONE, out, strict=True))
 
 
 class SiftBlock:
