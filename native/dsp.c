@@ -10,6 +10,11 @@ void isp_dsp_init(isp_dsp *dsp, unsigned cpu)
         isp_front_init_avx2(dsp);
         isp_recognise_init_avx2(dsp);
     }
+#elif defined(__aarch64__)
+    if (cpu & ISP_CPU_NEON) {
+        isp_front_init_neon(dsp);
+        isp_recognise_init_neon(dsp);
+    }
 #else
     (void)cpu;
 #endif

@@ -12,7 +12,7 @@ typedef void isp_unpack_fn(const uint8_t *row, size_t width, int packing, uint16
 
 /* pixels[x] = max((min(samples[x], white) << justify) - black, 0) - ISP_RING_BIAS, with the levels
  * of column x & 1. Adds the samples below black to *below_black; returns the largest sample.
- * pixels may be the same memory as samples. */
+ * pixels may be the same memory as samples. width <= 2^18, so that 16-bit lanes can count. */
 typedef uint16_t isp_offset_fn(const uint16_t *samples, size_t width, const uint16_t white[2],
                                const uint16_t black[2], int justify, int16_t *pixels, uint32_t *below_black);
 
@@ -40,7 +40,7 @@ typedef uint32_t isp_reduce_fn(const isp_front_plan *plan, const uint32_t scales
 /* marks[x] |= pixels[x] >= level[x & 1] ? -1 : 0, for `width` (a multiple of 16). */
 typedef void isp_mark_fn(const int16_t *pixels, size_t width, const int16_t level[2], int16_t *marks);
 
-/* valid[i] = no mark in spans[i]. marks may be read 16 past the end of a span. */
+/* valid[i] = no mark in spans[i], which is not empty. marks may be read 16 past the end of a span. */
 typedef void isp_validate_fn(const int16_t *marks, const int32_t *spans, size_t count, uint8_t *valid);
 
 /* One row of isp_demosaic. `site` is the column parity of this row's red, or blue if `blue_row`. */
@@ -81,8 +81,10 @@ void isp_dsp_init(isp_dsp *dsp, unsigned cpu);
 
 void isp_front_init_scalar(isp_dsp *dsp);
 void isp_front_init_avx2(isp_dsp *dsp);
+void isp_front_init_neon(isp_dsp *dsp);
 void isp_recognise_init_scalar(isp_dsp *dsp);
 void isp_recognise_init_avx2(isp_dsp *dsp);
+void isp_recognise_init_neon(isp_dsp *dsp);
 
 /* SIMD variants finish their rows with these. */
 isp_unpack_fn isp_unpack_scalar;

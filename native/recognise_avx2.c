@@ -16,6 +16,14 @@ AVX2_INLINE void interleave(const int16_t *points, size_t dimensions, size_t cou
         }
 }
 
+/* Not _mm_loadu_si32, which older compilers lack. */
+AVX2_INLINE __m256i broadcast_pair(const int16_t *from)
+{
+    int32_t pair;
+    __builtin_memcpy(&pair, from, sizeof pair);
+    return _mm256_set1_epi32(pair);
+}
+
 /* The tile's products with two rows of a matrix, plus their offsets. */
 AVX2_INLINE void two_products(const int16_t *tile, size_t dimensions, const int16_t *rows,
                               const int32_t *offsets, __m256i sums[2][4])
@@ -24,7 +32,7 @@ AVX2_INLINE void two_products(const int16_t *tile, size_t dimensions, const int1
         for (int v = 0; v < 4; v++) sums[row][v] = _mm256_set1_epi32(offsets[row]);
     for (size_t k = 0; k < dimensions; k += 2, tile += 64)
         for (size_t row = 0; row < 2; row++) {
-            const __m256i pair = _mm256_broadcastd_epi32(_mm_loadu_si32(rows + row * dimensions + k));
+            const __m256i pair = broadcast_pair(rows + row * dimensions + k);
             for (int v = 0; v < 4; v++)
                 sums[row][v] = _mm256_add_epi32(sums[row][v], _mm256_madd_epi16(load(tile + 16 * v), pair));
         }
