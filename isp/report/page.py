@@ -38,8 +38,8 @@ class Picture:
     caption: str
 
     @staticmethod
-    def of_image(rgb: np.ndarray, caption: str) -> "Picture":
-        return Picture(encode_png(rgb), rgb.shape[1], caption)
+    def of_image(rgb: np.ndarray, caption: str, width: int | None = None) -> "Picture":
+        return Picture(encode_png(rgb), width or rgb.shape[1], caption)
 
     @staticmethod
     def of_figure(figure: Figure, caption: str) -> "Picture":

@@ -37,8 +37,8 @@ def demo_frame() -> tuple[Frame, Triple]:
     scene = linearise(load_sample_image("china.jpg")[_TREES]) / 65535
     camera = VirtualSensor()
     light = camera.response(daylight(KELVIN))
-    # A Bayer quad for each pixel, as a lens would blur it.
-    return camera.expose(scene.repeat(2, axis=0).repeat(2, axis=1), light), light
+    # Enlarging stands in for the lens: detail as fine as the mosaic would alias into false colour.
+    return camera.expose(cv2.resize(scene, None, fx=2, fy=2), light), light
 
 
 def demo(output: PathLike | None = None, **settings: Any) -> Demonstration:

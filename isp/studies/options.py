@@ -33,3 +33,12 @@ def guard_inputs(inputs: Inputs, options: Mapping[str, Any]) -> OverwriteGuard:
     named = [os.fspath(value) for value in values if isinstance(value, str | os.PathLike)]
     scripts = [name.rpartition(":")[0] for name in named]  # --awb file.py:function
     return OverwriteGuard(chain(named, scripts, files_of(inputs)))
+
+
+def option_name(value: Any) -> Any:
+    """An option's value as tables and JSON show it: a path, a function or a table by its name."""
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return getattr(value, "name", None) or getattr(value, "__name__", type(value).__name__)
