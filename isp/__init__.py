@@ -19,6 +19,8 @@ _HOMES = {
     "chi2_distances": "isp.recognition.chi2",
     "train": "isp.training",
     "run": "isp.studies.batch",
+    "evaluate": "isp.studies.evaluation",
+    "profile": "isp.studies.profiling",
     "demo": "isp.studies.demonstration",
     "info": "isp.studies.machine",
 }

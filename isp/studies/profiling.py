@@ -1,0 +1,148 @@
+"""Latency per stage: what `isp profile` does."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import product
+from typing import Any
+
+from isp.errors import IspError
+from isp.frame import Frame
+from isp.model import Model
+from isp.parallel import Progress
+from isp.pipeline import Pipeline
+from isp.sources.inputs import expand
+from isp.studies.machine import board_state, describe_machine
+from isp.studies.options import Inputs, as_list, option_name, split_options
+from isp.studies.timing import Timing
+from isp.studies.worst_case import WorstCasePipeline, refinable
+
+FORMAT_VERSION = 1
+FRAMES_HELD = 8
+_FRAMES_IN_A_TURN = 20  # configurations take turns, so that a drifting machine slows them alike
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    timings: list[Timing]  # one for each backend and precision
+    fps: float
+    machine: dict[str, Any]
+    board_state: dict[str, dict[str, Any]]  # "before" and "after"
+    warnings: list[str]
+    problems: list[str]  # a line for each input that could not be read
+
+    @cached_property
+    def runs(self) -> list[dict[str, Any]]:
+        """The figures of each timing."""
+        return [timing.as_dict() for timing in self.timings]
+
+    def as_dict(self) -> dict[str, Any]:
+        """The first run's figures are at the top level as well."""
+        return {
+            "version": FORMAT_VERSION,
+            **self.runs[0],
+            "inputs": [frame.name for frame in self.timings[0].frames],
+            "fps": self.fps,
+            "machine": self.machine,
+            "board_state": self.board_state,
+            "warnings": self.warnings,
+            "runs": self.runs,
+        }
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A row for each run and stage, for `write_csv`."""
+        return [
+            {"run": run["name"], **stage} for run in self.runs for stage in (*run["stages"], run["total"])
+        ]
+
+
+def profile(
+    source: Inputs | Frame | list[Frame],
+    *,
+    frames: int = 200,
+    fps: float = 30,
+    staged: bool = False,
+    worst_case: bool = False,
+    backend: Any = "auto",
+    precision: Any = "fixed",
+    progress: Progress | None = None,
+    **options: Any,
+) -> Profile:
+    """Time `Pipeline.process` on one thread, cycling through the first frames of `source`.
+
+    Parameters
+    ----------
+    frames
+        How many to time, for each backend and precision.
+    fps
+        The frame rate whose period is the budget.
+    staged
+        Run offset, demosaic and downscale one by one.
+    worst_case
+        Force the stages that run only after a detection.
+    backend, precision
+        As for `Pipeline`, or lists of them: every pair is timed.
+    **options
+        The others of `isp.read` and `Pipeline`.
+    """
+    if frames < 1 or not 0 < fps < math.inf:
+        raise IspError(f"{frames} frames at {fps:g} a second. Give 1 or more, and a rate above 0.")
+    reading, settings = split_options(options)
+    held, problems = _read(source, reading)
+    alike = [refinable(frame) if worst_case else frame for frame in held if _kind(frame) == _kind(held[0])]
+    settings = {"awb": "gray-world", "refine": True, "preview": True, "staged": staged, **settings}
+    model = settings.pop("model", None) or "default"
+    mode = {
+        "size": "{}x{}".format(*held[0].size),
+        "format": held[0].layout.name,
+        "worst_case": worst_case,
+        **{name: option_name(value) for name, value in (settings | {"model": model}).items()},
+    }
+    build = partial(WorstCasePipeline if worst_case else Pipeline, model=Model.load(model), **settings)
+    before = board_state()
+    candidates = [
+        Timing(partial(build, backend=name, precision=table), alike, mode, fps)
+        for table, name in product(as_list(precision), as_list(backend))
+    ]
+    # A precision that C does not cover runs on Numba, so two of them may be the same.
+    timings = list({timing.name: timing for timing in candidates}.values())
+    for done in range(0, frames, _FRAMES_IN_A_TURN):
+        count = min(_FRAMES_IN_A_TURN, frames - done)
+        for timing in timings:
+            timing.measure(count)
+        if progress:
+            progress("frames", done + count, frames)
+    state = {"before": before, "after": board_state()}
+    return Profile(timings, fps, describe_machine(), state, _warnings(candidates, len(held)), problems)
+
+
+def _read(source: Any, reading: dict[str, Any]) -> tuple[list[Frame], list[str]]:
+    if (given := as_list(source)) and all(isinstance(frame, Frame) for frame in given):
+        return given[:FRAMES_HELD], []
+    held, problems = [], []
+    for item in expand(source, **reading):
+        try:
+            held.append(item.read())
+        except IspError as error:
+            problems.append(str(error))
+        if len(held) == FRAMES_HELD:
+            break
+    if not held:
+        raise IspError(problems[0] if problems else "there is no input. Give a file, a folder or a Frame.")
+    return held, problems
+
+
+def _kind(frame: Frame) -> tuple:
+    """A stream keeps these; a change makes the front end plan anew, which no camera does every frame."""
+    return frame.size, frame.layout, frame.black, frame.white
+
+
+def _warnings(timings: list[Timing], frames_read: int) -> list[str]:
+    first = timings[0]
+    results = [result for timing in timings for result in timing.results]
+    warnings = list(dict.fromkeys(warning for result in results for warning in result.warnings))
+    if left_out := frames_read - len(first.frames):
+        warnings.append(f"Left out {left_out} of {frames_read} frames: their size, format or levels differ.")
+    if first.mode["worst_case"] and not any(c.coverage for r in results for c in r.categories.values()):
+        warnings.append("This is not the worst case: these frames and options leave nothing to refine.")
+    return warnings

@@ -1,0 +1,40 @@
+"""The real pipeline, made to do all the work that a frame can cause."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from isp.frame import Frame
+from isp.model import Category, Model
+from isp.pipeline import Pipeline
+from isp.result import Recognition
+from isp.sensor import SRGB
+from isp.stages.viewfinder import Viewfinder
+
+
+class WorstCasePipeline(Pipeline):
+    """Detects every category, segments every usable pixel and takes every step. Its lights mean nothing."""
+
+    def __init__(self, model: Any = None, **settings: Any) -> None:
+        trained = Model.load(model)
+        forced = replace(trained, categories=tuple(map(_all_embracing, trained.categories)))
+        super().__init__(model=forced, **settings)
+
+    def recognise(self, view: Viewfinder) -> Recognition:
+        recognition = super().recognise(view)
+        return replace(recognition, detected=frozenset(recognition.scores))
+
+
+def refinable(frame: Frame) -> Frame:
+    """Without a matrix nothing is refined, and which matrix it is does not change the time."""
+    return replace(frame, sensor=replace(frame.sensor, ccm=frame.sensor.ccm or SRGB.ccm))
+
+
+def _all_embracing(category: Category) -> Category:
+    if category.colour is None:
+        return category
+    # The closest-point step returns early for a mean inside the memory ellipse, so that shrinks to a dot.
+    colour = replace(category.colour, min_coverage=0.0, segment_radius=1e3, memory_radius=1e-3)
+    votes = None if category.votes is None else np.ones_like(category.votes)
+    return replace(category, colour=colour, votes=votes)
