@@ -17,7 +17,7 @@ _HOMES = {
     "read": "isp.sources",
     "demosaic": "isp.stages.demosaic",
     "chi2_distances": "isp.recognition.chi2",
-    "train": "isp.training",
+    "train": "isp.training.trainer",
     "run": "isp.studies.batch",
     "evaluate": "isp.studies.evaluation",
     "profile": "isp.studies.profiling",

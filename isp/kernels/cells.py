@@ -69,7 +69,7 @@ def colour_cells(
         lightness[i] = total
         out[0, i], first = narrow(word(middle + quotient(word(3 * (r - g) * middle), total)), rule)
         out[1, i], second = narrow(word(middle + quotient(word((2 * b - r - g) * middle), total)), rule)
-        out[2, i], third = narrow(quotient(total, 5), rule)
+        out[2, i], third = narrow(quotient(total, 10), rule)
         saturations = np.int32(saturations + first + second + third)
     for x in range(columns):
         tones[x], tones[columns + count + x] = lightness[x], lightness[count - columns + x]
@@ -85,9 +85,9 @@ def colour_cells(
 
 @kernel
 def _contrast(centre: Number, before: Number, after: Number, one: Number) -> Number:
-    """The root of the summed differences relative to the sum, halved: below 1/2, so it never saturates."""
+    """The root of the summed differences relative to the sum, over 4: it never saturates."""
     difference = word(abs(centre - before) + abs(centre - after))
-    return root(word(quotient(word(difference * one), word(4 * (2 * centre + before + after))) * one))
+    return root(word(quotient(word(difference * one), word(16 * (2 * centre + before + after))) * one))
 
 
 @kernel

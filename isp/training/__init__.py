@@ -1,0 +1,1 @@
+"""Many frames in, a model out."""

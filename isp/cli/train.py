@@ -1,0 +1,57 @@
+"""`isp train`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from isp.cli import options
+from isp.cli.printing import announce_files, print_json, print_table, warn
+from isp.cli.progress import show_progress
+
+
+@click.command("train")
+@click.argument("datasets", metavar="DATASET...", nargs=-1, required=True, type=options.PATH)
+@click.option(
+    "-o", "--output", type=options.OUTPUT_FILE, required=True, metavar="FILE.npz", help="The model."
+)
+@click.option(
+    "--recipe", default="default", metavar="NAME", help="default or paper; the options below change it."
+)
+@click.option("--descriptors", metavar="A,B", help="Of sift, w-sift, centile and colour.")
+@click.option("--words", type=int, metavar="N", help="Visual words of each descriptor but colour.")
+@click.option("--colour-words", type=int, metavar="N", help="Visual words of colour.")
+@click.option("--grid-step", type=int, metavar="PIXELS", help="The distance between patches.")
+@click.option("--support-vectors", type=int, metavar="N", help="Keep at most this many.")
+@click.option("--augment/--no-augment", default=None, help="Also train on altered copies of the frames.")
+@click.option("--seed", type=click.IntRange(0, 2**31 - 1), metavar="N", help="For sampling and clustering.")
+@click.option("--validate", is_flag=True, help="Also score each sensor with SVMs trained on the others.")
+@options.jobs_option
+@options.json_option
+def command(
+    datasets: tuple[Path, ...], output: Path, descriptors: str | None, as_json: bool, **arguments: Any
+) -> None:
+    """Learn words, SVMs, memory ellipses and steps from the train rows of datasets.
+
+    A DATASET is a folder with a frames.csv, whose rows have masks or boxes.
+    """
+    from isp.report.model_card import card_tables
+    from isp.studies.options import guard_inputs
+    from isp.training.trainer import train
+
+    guard_inputs(datasets, {}).claim(output)
+    names = None if descriptors is None else [name.strip().lower() for name in descriptors.split(",")]
+    with show_progress() as progress:
+        model = train(datasets, descriptors=names, **arguments, progress=progress)
+    model.save(output)
+    for category in model.categories:
+        if not category.colour or (model.learned_step and not category.steps):
+            warn(
+                f"{category.name} is recognised but refines nothing: too few raw frames with a light show it."
+            )
+    if as_json:
+        print_json(model.card)
+    else:
+        for table in card_tables(model):
+            print_table(table)
+    announce_files(output)

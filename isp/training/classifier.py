@@ -1,0 +1,117 @@
+"""SVMs on the kernel exp(-Σ γχ²): choosing γ and C, the threshold, and a shared set of support vectors."""
+
+from itertools import product
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.metrics import average_precision_score
+from sklearn.svm import SVC
+
+from isp.parallel import Progress
+from isp.recognition.chi2 import chi2_distances
+from isp.training.categories import NEGATIVE, POSITIVE, UNSCORED
+
+# γ is one of these over the feature's mean χ²; cross-validation picks it, and C.
+GAMMA_SCALES = (0.5, 1.0, 1.5, 2.5)
+COSTS = (3.0, 1.0, 10.0)
+_BLOCK = 512
+
+
+def pairwise_chi2(counts: np.ndarray, jobs: int) -> np.ndarray:
+    """χ² between all rows, as frequencies. Half is computed and mirrored."""
+    rows = (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
+    out = np.empty((len(rows), len(rows)), np.float32)
+
+    def fill(start: int) -> None:
+        block = chi2_distances(rows[start : start + _BLOCK], rows[start:])
+        out[start : start + _BLOCK, start:], out[start:, start : start + _BLOCK] = block, block.T
+
+    Parallel(jobs, require="sharedmem")(delayed(fill)(start) for start in range(0, len(rows), _BLOCK))
+    return out
+
+
+def kernel_matrix(distances: list[np.ndarray], gammas: list[float]) -> np.ndarray:
+    exponent = np.zeros_like(distances[0])
+    for distance, gamma in zip(distances, gammas, strict=True):
+        exponent -= np.float32(gamma) * distance
+    return np.exp(exponent, out=exponent)
+
+
+def fit_svm(kernel: np.ndarray, labels: np.ndarray, cost: float) -> tuple[np.ndarray, float]:
+    """A weight for every example, and the bias. With one class only, everything gets that class."""
+    scored, weights = np.flatnonzero(labels != UNSCORED), np.zeros(len(labels), np.float32)
+    if len(np.unique(labels[scored])) < 2:
+        return weights, 1.0 if POSITIVE in labels else -1.0
+    svm = SVC(C=cost, kernel="precomputed").fit(kernel[np.ix_(scored, scored)], labels[scored])
+    weights[scored[svm.support_]] = svm.dual_coef_[0]
+    return weights, float(svm.intercept_[0])
+
+
+def held_out_scores(
+    kernel: np.ndarray, labels: np.ndarray, folds: np.ndarray, cost: float, jobs: int
+) -> np.ndarray:
+    """(categories, examples): each fold scored by SVMs fitted on the others."""
+    scores = np.zeros(labels.shape)
+
+    def score(category: int, fold: np.ndarray) -> None:
+        weights, bias = fit_svm(kernel, np.where(fold, UNSCORED, labels[category]), cost)
+        scores[category, fold] = (weights @ kernel)[fold] + bias
+
+    tasks = product(range(len(labels)), [folds == fold for fold in np.unique(folds)])
+    Parallel(jobs, require="sharedmem")(delayed(score)(*task) for task in tasks)
+    return scores
+
+
+def choose_kernel(
+    distances: list[np.ndarray], labels: np.ndarray, folds: np.ndarray, jobs: int, progress: Progress | None
+) -> tuple[list[float], float]:
+    """The γ of each feature and the C with the best held-out average precision, a coordinate at a time."""
+    means = [max(float(distance.mean()), 0.05) for distance in distances]
+    choices = [*[GAMMA_SCALES] * len(distances), COSTS]
+    merits: dict[tuple[float, ...], float] = {}
+
+    def gammas(setting: tuple[float, ...]) -> list[float]:
+        return [scale / mean for scale, mean in zip(setting[:-1], means, strict=True)]
+
+    def merit(setting: tuple[float, ...]) -> float:
+        if setting not in merits:
+            scores = held_out_scores(
+                kernel_matrix(distances, gammas(setting)), labels, folds, setting[-1], jobs
+            )
+            pairs = zip(labels, scores, strict=True)
+            merits[setting] = sum(
+                average_precision_score(y[y != UNSCORED], s[y != UNSCORED]) for y, s in pairs
+            )
+        return merits[setting]
+
+    best = (*[1.0] * len(distances), COSTS[0])
+    for i, options in enumerate(choices):
+        best = max(((*best[:i], option, *best[i + 1 :]) for option in options), key=merit)
+        if progress:
+            progress("choosing γ and C", i + 1, len(choices))
+    return gammas(best), best[-1]
+
+
+def thresholds_at(rate: float, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each category, the score that `rate` of the negatives pass; kept inside the SVM's margin."""
+    levels = [np.quantile(s[y == NEGATIVE], 1 - rate) for s, y in zip(scores, labels, strict=True)]
+    return np.clip(levels, -0.5, 0.5)
+
+
+def share_support(
+    kernel: np.ndarray, weights: np.ndarray, biases: np.ndarray, most: int | None
+) -> tuple[np.ndarray, ...]:
+    """The support vectors, with their weights and the biases.
+
+    Where there are more than `most`, the heaviest stay, and least squares refits them to give the
+    full SVMs' scores on every example.
+    """
+    importance = np.abs(weights).sum(axis=0)
+    support = np.flatnonzero(importance)
+    if most is None or len(support) <= most:
+        return support, weights[:, support], biases
+    support = np.sort(np.argsort(-importance, kind="stable")[:most])
+    design = np.hstack([kernel[:, support], np.ones((len(kernel), 1))])
+    ridge = np.diag([1e-3] * most + [0])  # keeps the weights small enough to quantise
+    solution = np.linalg.solve(design.T @ design + ridge, design.T @ (kernel @ weights.T + biases))
+    return support, solution[:-1].T, solution[-1]

@@ -1,0 +1,54 @@
+"""The choices that make one model differ from another."""
+
+from dataclasses import dataclass, replace
+
+from isp.errors import IspError
+
+MAX_WORDS = 4096
+
+
+@dataclass(frozen=True)
+class Recipe:
+    descriptors: tuple[str, ...]
+    words: int  # of each descriptor but `colour`
+    colour_words: int = 256
+    grid_step: int = 10
+    dimensions: int = 40
+    support_vectors: int | None = None  # at most; None keeps all that the SVMs chose
+    false_positive_rate: float | None = None  # sets the threshold by cross-validation; None keeps the SVM's
+    augment: bool = False
+    learned_step: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not self.descriptors or len(set(self.descriptors)) < len(self.descriptors):
+            raise IspError(f"the descriptors are {list(self.descriptors)}. Give one or more, each once.")
+        if not all(2 <= words <= MAX_WORDS for words in (self.words, self.colour_words)):
+            raise IspError(f"{self.words} and {self.colour_words} words. Give 2 to {MAX_WORDS} of each.")
+        if self.support_vectors is not None and self.support_vectors < 2:
+            raise IspError(f"{self.support_vectors} support vectors. Give 2 or more.")
+
+    def words_of(self, descriptor: str) -> int:
+        return self.colour_words if descriptor == "colour" else self.words
+
+
+RECIPES = {
+    "paper": Recipe(("sift",), 1000),
+    "default": Recipe(
+        ("sift", "colour"),
+        500,
+        support_vectors=1024,
+        false_positive_rate=0.05,
+        augment=True,
+        learned_step=True,
+    ),
+}
+
+
+def choose_recipe(name: str, **changes: object) -> Recipe:
+    """A named recipe, with the changes that are not None."""
+    if name not in RECIPES:
+        raise IspError(f"no recipe is called {name!r}. Use {', '.join(RECIPES)}.")
+    recipe = replace(RECIPES[name], **{key: value for key, value in changes.items() if value is not None})  # type: ignore[arg-type]
+    # Cells vote by their colour word, and the pipeline keeps the words of the last feature.
+    return replace(recipe, descriptors=tuple(sorted(recipe.descriptors, key=lambda name: name == "colour")))

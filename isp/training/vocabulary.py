@@ -1,0 +1,82 @@
+"""PCA and k-means words from a sample of descriptors."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+
+from isp.errors import IspError
+from isp.model import Feature
+from isp.parallel import Progress, map_batches
+from isp.recognition.descriptors import Descriptor, make_descriptor
+from isp.training.examples import Example, Viewer
+from isp.training.recipe import Recipe
+
+_FRAMES, _PATCHES = 800, 100_000
+
+
+def learn_vocabularies(
+    examples: Sequence[Example], recipe: Recipe, jobs: int | None, progress: Progress | None
+) -> list[Feature]:
+    """A feature for each descriptor, as yet with no γ and one empty support vector."""
+    chosen = _even_over_sensors(examples, np.random.default_rng(recipe.seed))
+    patches = min(_PATCHES, 200 * max(map(recipe.words_of, recipe.descriptors)))
+    work = partial(_sample_patches, recipe=recipe, count=-(-patches // len(chosen)))
+    samples = list(map_batches(work, chosen, jobs, progress, "sampling patches"))
+    features = []
+    for i, name in enumerate(recipe.descriptors):
+        features.append(_cluster(name, np.vstack([sample[i] for sample in samples]), recipe))
+        if progress:
+            progress("clustering", i + 1, len(recipe.descriptors))
+    return features
+
+
+def _even_over_sensors(examples: Sequence[Example], rng: np.random.Generator) -> list[Example]:
+    """Half photographs and half raw frames where there are both, however many there are of each."""
+    is_photograph = np.array([example.is_photograph for example in examples])
+    odds = 1 / np.bincount(is_photograph)[is_photograph.astype(int)]
+    return [
+        examples[i]
+        for i in sorted(rng.choice(len(examples), min(_FRAMES, len(examples)), False, odds / odds.sum()))
+    ]
+
+
+def _sample_patches(examples: Sequence[Example], recipe: Recipe, count: int) -> list[list[np.ndarray]]:
+    viewer, samples = Viewer(), []
+    descriptors: dict[tuple[int, ...], list[Descriptor]] = {}
+    for example in examples:
+        view, _ = viewer.view(example)
+        if (shape := view.valid.shape) not in descriptors:
+            descriptors[shape] = [
+                make_descriptor(n, shape, recipe.grid_step, viewer.precision) for n in recipe.descriptors
+            ]
+        balanced, rng = viewer.normalised(view), np.random.default_rng([recipe.seed, example.row.line])
+        sample = []
+        for descriptor in descriptors[shape]:
+            descriptor.compute(balanced, view.sensor)
+            codes = descriptor.values[: descriptor.length, rng.permutation(descriptor.patches)[:count]]
+            sample.append((codes.T / viewer.precision.one("descriptor")).astype(np.float32))
+        samples.append(sample)
+    return samples
+
+
+def _cluster(name: str, patches: np.ndarray, recipe: Recipe) -> Feature:
+    words = recipe.words_of(name)
+    if (distinct := len(np.unique(patches, axis=0))) < max(words, recipe.dimensions):
+        raise IspError(
+            f"the frames have only {distinct} different {name} patches. Add frames, or use fewer words."
+        )
+    pca = PCA(min(recipe.dimensions, patches.shape[1]), random_state=recipe.seed).fit(patches)
+    means = KMeans(words, n_init=1, max_iter=25, random_state=recipe.seed).fit(pca.transform(patches))
+    support = np.zeros((1, words), np.uint16)
+    return Feature(
+        name,
+        recipe.grid_step,
+        pca.mean_,
+        pca.components_,
+        means.cluster_centers_.astype(np.float32),
+        0.0,
+        support,
+    )
