@@ -1,6 +1,9 @@
 """The one way that work on many frames is spread over processes."""
 
+import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -32,8 +35,23 @@ def map_batches(
     size = min(max(len(items) // (4 * workers), 1), _MOST_IN_A_BATCH)
     batches = (delayed(work)(items[start : start + size]) for start in range(0, len(items), size))
     done = 0
-    for outcomes in Parallel(workers, return_as="generator", max_nbytes=None)(batches):
+    with _deaf_to_interrupts():
+        running = Parallel(workers, return_as="generator", max_nbytes=None)(batches)
+    for outcomes in running:
         yield from outcomes
         done += len(outcomes)
         if progress:
             progress(task, done, len(items))
+
+
+@contextmanager
+def _deaf_to_interrupts() -> Iterator[None]:
+    """Workers started in the block ignore Ctrl-C and so print no tracebacks; this process stops them."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
