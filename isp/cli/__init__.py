@@ -1,5 +1,7 @@
 """The `isp` command: a table of subcommands, and the one place where errors become exit codes."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -54,6 +56,7 @@ def _isp() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line. Returns 0, 1 after a failed check or a bad file in a batch, or 2 for bad input."""
+    atexit.register(gc.freeze)  # collecting Numba's objects on the way out takes a fifth of a short run
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

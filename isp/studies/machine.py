@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import subprocess
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -47,19 +48,24 @@ def describe_machine(root: Path = Path("/")) -> dict[str, Any]:
 
 
 def board_state(root: Path = Path("/")) -> dict[str, Any]:
-    """What changes under load. Whatever Linux does not report on this machine is None."""
+    """What changes under load. Whatever this machine does not report is None."""
     kilohertz = _read(root / _CPUFREQ / "scaling_cur_freq")
     millidegrees = _read(root / "sys/class/thermal/thermal_zone0/temp")
-    words = [_read(path) for path in root.glob("sys/devices/platform/soc*/*firmware/get_throttled")]
     return {
         "governor": _read(root / _CPUFREQ / "scaling_governor"),
         "clock_mhz": int(kilohertz) / 1000 if kilohertz and kilohertz.isdigit() else None,
         "temperature_c": int(millidegrees) / 1000 if millidegrees else None,
-        "throttling": _throttling(int(words[0], 16)) if words and words[0] else None,
+        "throttling": _throttling(),
     }
 
 
-def _throttling(word: int) -> list[str]:
+def _throttling() -> list[str] | None:
+    """A Raspberry Pi's firmware tells it, through a tool that other machines do not have."""
+    try:
+        answer = subprocess.check_output(["vcgencmd", "get_throttled"], stderr=subprocess.DEVNULL, timeout=2)
+        word = int(answer.removeprefix(b"throttled="), 16)
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return None
     return [
         name + when
         for shift, when in ((0, ""), (16, " since boot"))

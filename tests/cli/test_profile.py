@@ -1,0 +1,97 @@
+"""What was measured is checked for its bookkeeping, never for its speed."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import isp
+
+
+def stage_names(profile):
+    return [stage["name"] for stage in profile["stages"]]
+
+
+def test_json_has_each_stage_and_the_total(isp_command, dump):
+    (profile,) = isp_command("profile", *dump, "--frames", 25, "--fps", 50, "--json").json
+    names = stage_names(profile)
+    assert (names[0], names[-1]) == ("front_end", "gamma")
+    for stage in (*profile["stages"], profile["total"]):
+        assert 0 < stage["p50_ms"] <= stage["p95_ms"] <= stage["p99_ms"] <= stage["max_ms"]
+        assert stage["budget_share"] == pytest.approx(stage["p50_ms"] / 20)
+        assert stage["frames"] == 25
+    assert profile["stages"][-1]["output_bytes"] == 240 * 320 * 3
+    assert profile["memory"]["peak_bytes"] > profile["memory"]["held_bytes"] > 240 * 320 * 3
+
+
+def test_staged_and_no_preview_change_the_stages(isp_command, dump):
+    (profile,) = isp_command("profile", *dump, "--frames", 2, "--staged", "--no-preview", "--json").json
+    assert stage_names(profile)[:3] == ["offset", "demosaic", "downscale"]
+    assert stage_names(profile)[-1] == "gains"
+
+
+@pytest.mark.parametrize("model", ["default", "paper"])
+def test_the_worst_case_segments_everything_of_a_frame_that_shows_nothing(dump, tmp_path, model):
+    frame = isp.read(tmp_path / "dump.raw", size="96x64", format="SRGGB10", black=64)
+    profile = isp.profile(frame, frames=2, worst_case=True, model=model)
+    assert {"chromaticity", "segment", "refine"} <= set(stage_names(profile.as_dict()))
+    assert {found.coverage for found in profile.timings[0].results[0].categories.values()} == {1}
+    assert not profile.warnings
+
+
+def test_it_says_when_the_worst_case_cannot_be_forced(isp_command, dump):
+    ran = isp_command("profile", *dump, "--frames", 1, "--worst-case", "--no-refine")
+    assert "not the worst case" in ran.messages[0]
+
+
+def test_precisions_side_by_side_with_a_report_and_a_trace(isp_command, dump):
+    outputs = ["--report", "page.html", "--trace", "trace.json", "--csv", "rows.csv"]
+    ran = isp_command(
+        "profile", *dump, "--frames", 3, "--precision", "fixed", "--precision", "float", *outputs
+    )
+    assert "Median milliseconds" in ran.out
+    assert Path("page.html").read_text("utf-8").count("<img") == 2
+    assert Path("rows.csv").read_text().count(",total,") == 2
+    slices = [
+        event for event in json.loads(Path("trace.json").read_text())["traceEvents"] if event["ph"] == "X"
+    ]
+    assert sum(event["name"] == "frame" for event in slices) == 2 * 3
+    for event in slices:
+        if event["name"] == "frame":
+            reached, end = event["ts"], event["ts"] + event["dur"]
+        else:
+            assert event["ts"] == reached
+            reached += event["dur"]
+            assert reached <= end
+
+
+def test_unlike_and_bad_frames_are_left_out(isp_command, flat_png):
+    ran = isp_command("profile", flat_png("a.png"), "lost.png", flat_png("b.png", size=(8, 8)), "--frames", 1)
+    assert ran.code == 1
+    assert "Left out 1 of 2" in ran.messages[-2]
+    assert "lost.png" in ran.messages[-1]
+
+
+@pytest.mark.parametrize("old_ms, code", [(1e6, 0), (0, 1)])
+def test_a_baseline_decides_the_exit_code(isp_command, dump, monkeypatch, old_ms, code):
+    monkeypatch.setattr("isp.studies.baseline.FLOOR_MS", 0)
+    words = ["profile", *dump, "--frames", 1]
+    (old,) = isp_command(*words, "--json").json
+    for stage in (*old["stages"], old["total"]):
+        stage["p50_ms"] = old_ms
+    Path("old.json").write_text(json.dumps(old))
+    assert isp_command(*words, "--baseline", "old.json").code == code
+    assert "staged was False" in isp_command(*words, "--baseline", "old.json", "--staged").refusal()
+
+
+@pytest.mark.parametrize(
+    "words, cause",
+    [
+        (["--frames", "0"], "1 or more"),
+        (["--fps", "nan"], "above 0"),
+        (["--trace", "dump.raw"], "is an input"),
+        (["--baseline", "dump.raw"], "not a profile"),
+    ],
+)
+def test_refusals(isp_command, dump, words, cause):
+    assert cause in isp_command("profile", *dump, *words).refusal()

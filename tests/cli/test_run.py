@@ -1,0 +1,135 @@
+import csv
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+import isp
+
+
+def test_it_prints_the_light_and_writes_a_preview_of_the_frames_shape(isp_command, dump):
+    ran = isp_command("run", *dump)
+    assert ran.code == 0
+    for fact in (
+        "black 64 (argument)",
+        "white 1023 (default)",
+        "0.5000 1.0000 0.2500",
+        "sky",
+        "previews/dump.png",
+    ):
+        assert fact in ran.out
+    assert Image.open("previews/dump.png").size == (320, 213)
+
+
+def test_json_has_a_line_per_frame_and_a_warning_comes_once(isp_command, flat_png):
+    ran = isp_command("run", flat_png("a.png"), flat_png("b.png", (9000, 9000, 9000)), "--json")
+    assert [line["file"] for line in ran.json] == ["a.png", "b.png"]
+    assert ran.json[0]["gains"] == pytest.approx([2, 1, 4], abs=0.002)
+    assert ran.json[1]["illuminant"] == [1, 1, 1]
+    assert "image" not in ran.json[0]
+    assert ["no colour matrix" in message for message in ran.messages] == [True]
+
+
+def test_a_bad_file_does_not_stop_the_batch(isp_command, flat_png):
+    Path("bad.png").write_text("no picture")
+    ran = isp_command("run", "bad.png", flat_png("good.png"), "--csv", "rows.csv")
+    assert ran.code == 1
+    assert Path("previews/good.png").exists()
+    bad, good = csv.DictReader(Path("rows.csv").read_text().splitlines())
+    assert bad["problem"].startswith("bad.png")
+    assert float(good["r"]) == pytest.approx(0.5, abs=0.001)
+
+
+def test_inputs_with_the_same_name_get_outputs_of_their_own(isp_command, flat_png):
+    names = ["x/a.png", "y/A.png", "a-2.png", "z/a.png"]
+    ran = isp_command("run", *map(flat_png, names), "-o", "out", "--type", "jpg", "--json")
+    assert len({line["output"].lower() for line in ran.json}) == 4
+    assert [Image.open(path).format for path in Path("out").iterdir()] == ["JPEG"] * 4
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["a.png", "-o", "a.png"],
+        ["a.png", "-o", "link.png"],
+        ["a.png", "out/a.png", "-o", "out"],
+        ["out", "-o", "out"],
+        ["a.png", "--report", "a.png"],
+        ["a.png", "--sensor", "s.json", "--csv", "s.json"],
+        ["set", "--csv", "set/frames.csv"],
+        ["set", "-o", "set/mask.png"],
+    ],
+)
+def test_no_output_replaces_an_input(isp_command, flat_png, words):
+    for name in ("a.png", "out/a.png", "set/a.png", "set/mask.png"):
+        flat_png(name)
+    Path("link.png").symlink_to("a.png")
+    Path("s.json").write_text('{"black_level": 0}')
+    Path("set/frames.csv").write_text("file,sensor,mask\na.png,srgb,mask.png\n")
+    before = {path: path.read_bytes() for path in Path().rglob("*.*")}
+    assert "is an input" in isp_command("run", *words).refusal()
+    assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before
+
+
+@pytest.mark.parametrize(
+    "words, cause",
+    [
+        (["a.png", "a.png", "-o", "one.png"], "2 frames"),
+        (["a.png", "-o", "one.gif"], ".png"),
+        (["a.png", "--type", "gif"], "png"),
+        (["a.png", "--csv", "same", "--report", "same"], "two outputs"),
+    ],
+)
+def test_impossible_outputs_are_refused(isp_command, flat_png, words, cause):
+    flat_png("a.png")
+    assert cause in isp_command("run", *words).refusal()
+
+
+def test_full_develops_a_16_bit_tiff(isp_command, dump):
+    assert isp_command("run", *dump, "--full", "-o", "full.TIFF").code == 0
+    image = tifffile.imread("full.TIFF")
+    assert (image.shape, image.dtype) == ((64, 96, 3), np.uint16)
+    np.testing.assert_allclose(image, 65535 * (1.055 * (400 / 959) ** (1 / 2.4) - 0.055), rtol=0.001)
+
+
+@pytest.mark.parametrize("precision", ["fixed", "float"])
+def test_taps_decode_by_their_manifest(isp_command, dump, precision):
+    (tapped,) = isp_command("run", *dump, "--taps", "taps", "--precision", precision, "--json").json
+    manifest = json.loads(Path("taps/dump/manifest.json").read_text())
+    values = {s["name"]: np.load(f"taps/dump/{s['file']}") / 2 ** s["fraction"] for s in manifest["stages"]}
+    assert manifest["version"] == 1
+    assert list(values)[:3] == ["offset", "demosaic", "downscale"]
+    assert values["offset"].shape == (64, 96)
+    assert values["offset"][0, 0] == 200 / 1024
+    np.testing.assert_allclose(values["downscale"][:, 9, 9], np.array([200, 400, 100]) / 959, atol=1e-4)
+    np.testing.assert_allclose(values["gray_world"], [0.5, 1, 0.25], atol=1e-3)
+    np.testing.assert_allclose(values["matrix"][:, 9, 9], 400 / 959, atol=1e-3)
+    assert values["gains"].tolist() == tapped["gains"]
+
+
+def test_the_report_is_self_contained_and_markup_stays_text(isp_command, flat_png):
+    name = flat_png("<b>[red]$x^$.png")
+    assert name in isp_command("run", name, "--report", "page.html").out
+    page = Path("page.html").read_text("utf-8")
+    assert "<b>" not in page
+    assert "&lt;b&gt;[red]" in page
+    assert re.findall(r'(?:src|href)="(.{10})', page) == ["data:image"] * 3
+
+
+def test_the_python_call_writes_nothing_unless_asked(flat_png, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    good, bad = isp.run([flat_png("a.png"), "missing.png"], refine=False, black=0)
+    assert good.result.illuminant == pytest.approx((0.5, 1, 0.25), abs=0.001)
+    assert "missing.png" in bad.problem
+    assert [path.name for path in tmp_path.iterdir()] == ["a.png"]
+
+
+def test_a_pi_dng_runs_with_its_own_levels(isp_command, data):
+    shutil.copy(data / "raw/pi_imx296_rpicam-still_checker.dng", "my shot.DNG")
+    assert "black 60 (file)" in isp_command("run", "my shot.DNG").out
+    assert Image.open("previews/my shot.png").size == (320, 239)
