@@ -1,4 +1,7 @@
-"""A made-up Bayer sensor, for frames whose true light is known exactly."""
+"""A made-up Bayer sensor, for frames whose true light is known exactly.
+
+For linear sensor RGB to a mosaic, use `isp.sources.readout.Readout`, whose interface is stable.
+"""
 
 from dataclasses import dataclass
 

@@ -1,0 +1,106 @@
+"""The electronic half of the virtual sensor: linear sensor RGB to Bayer codes."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from isp.errors import IspError
+from isp.frame import Frame, Layout
+from isp.sensor import UNKNOWN, Sensor, Triple
+
+Seed = int | tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Readout:
+    """Lens shading, the colour mosaic, noise and the converter.
+
+    Attributes
+    ----------
+    black
+        The pedestal in codes. The white level is the largest code.
+    full_well
+        Electrons at the white level, at a gain of 1. `math.inf` gives no noise at all.
+    read_noise
+        Electrons, RMS.
+    shading
+        The share of R, G and B that is lost in the corners. It grows with the square of the radius.
+
+    Examples
+    --------
+    >>> Readout(full_well=float("inf")).mosaic(np.full((2, 2, 3), (0.25, 0.5, 2.0))).tolist()
+    [[304, 544], [544, 1023]]
+    """
+
+    order: str = "RGGB"
+    bits: int = 10
+    black: float = 64
+    full_well: float = 6000
+    read_noise: float = 2.5
+    shading: Triple = (0.0, 0.0, 0.0)
+
+    def __post_init__(self) -> None:
+        Layout.parse(self.format)
+        if not 0 <= self.black < self.white:
+            raise IspError(
+                f"a black level of {self.black:g} at {self.bits} bits. Give 0 to {self.white - 1}."
+            )
+        if not (self.full_well > 0 and self.read_noise >= 0):
+            raise IspError("the noise is out of range. Give full_well above 0 and read_noise from 0.")
+
+    @property
+    def format(self) -> str:
+        """libcamera's name for the unpacked mosaic."""
+        return f"S{self.order}{self.bits}"
+
+    @property
+    def white(self) -> int:
+        return 2**self.bits - 1
+
+    def mosaic(self, rgb: np.ndarray, exposure: float = 1.0, gain: float = 1.0, seed: Seed = 0) -> np.ndarray:
+        """uint16 (H, W) codes of linear sensor RGB (H, W, 3), in which 1 / (exposure × gain) is white.
+
+        Exposure gathers more electrons; gain amplifies them with their noise. Shot noise is drawn as a
+        Gaussian of Poisson's variance, which is six times faster and differs only below some ten electrons.
+        """
+        signal = np.empty(rgb.shape[:2], np.float32)  # in full wells
+        for site, letter in enumerate(self.order):
+            sites = np.s_[site // 2 :: 2, site % 2 :: 2]
+            signal[sites] = rgb[..., "RGB".index(letter)][sites]
+            if loss := self.shading["RGB".index(letter)]:
+                signal[sites] *= 1 - np.float32(loss) * _squared_radius(*signal.shape)[sites]
+        signal *= exposure
+        np.maximum(signal, 0, out=signal)
+        if np.isfinite(self.full_well):
+            noise = np.random.Generator(np.random.SFC64(seed)).standard_normal(signal.shape, np.float32)
+            noise *= np.sqrt(signal / self.full_well + (self.read_noise / self.full_well) ** 2)
+            signal += noise
+        signal *= gain * (self.white - self.black)
+        signal += self.black + 0.5
+        return np.clip(signal, 0, self.white, out=signal).astype(np.uint16)
+
+    def frame(
+        self,
+        rgb: np.ndarray,
+        sensor: Sensor = UNKNOWN,
+        exposure: float = 1.0,
+        gain: float = 1.0,
+        seed: Seed = 0,
+    ) -> Frame:
+        """`mosaic` as a frame with this readout's levels, and the matrix and daylight white of `sensor`."""
+        pixels = self.mosaic(rgb, exposure, gain, seed)
+        return Frame.from_array(pixels, self.format, _with_levels(sensor, self), name="virtual sensor")
+
+
+@lru_cache(maxsize=16)
+def _with_levels(sensor: Sensor, readout: Readout) -> Sensor:
+    return replace(sensor, black_level=(readout.black,) * 4, white_level=(readout.white,) * 4)
+
+
+@lru_cache(maxsize=2)
+def _squared_radius(rows: int, columns: int) -> np.ndarray:
+    """0 at the centre and 1 at the corner pixels."""
+    y, x = np.ogrid[:rows, :columns]
+    squares = (y - (rows - 1) / 2) ** 2 + (x - (columns - 1) / 2) ** 2
+    return (squares / squares.max()).astype(np.float32)
