@@ -10,7 +10,8 @@ from joblib import Parallel, delayed, effective_n_jobs
 
 from isp.errors import IspError
 
-Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 # Called with a task's name, how much of it is done, and how much there is.
 Progress = Callable[[str, int, int], None]
 
