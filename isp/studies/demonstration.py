@@ -38,7 +38,8 @@ def demo_frame() -> tuple[Frame, Triple]:
     camera = VirtualSensor()
     light = camera.response(daylight(KELVIN))
     # Enlarging stands in for the lens: detail as fine as the mosaic would alias into false colour.
-    return camera.expose(cv2.resize(scene, None, fx=2, fy=2), light), light
+    enlarged = cv2.resize(scene, None, fx=2, fy=2, interpolation=cv2.INTER_LANCZOS4)
+    return camera.expose(enlarged, light), light
 
 
 def demo(output: PathLike | None = None, **settings: Any) -> Demonstration:
