@@ -1,0 +1,42 @@
+"""Hysteresis on the two switches that a category passes: its score and its coverage."""
+
+from dataclasses import replace
+
+from firmware_sim.target import Control
+from isp.model import Model
+from isp.result import Recognition, Result
+
+
+class Detections:
+    """Holds the latest recognition. With no history, both switches are the pipeline's own."""
+
+    def __init__(self, model: Model, control: Control) -> None:
+        self._control = control
+        self._limits = {c.name: c.colour.min_coverage for c in model.categories if c.colour}
+        self.forget()
+
+    def forget(self) -> None:
+        self.latest: Recognition | None = None
+        self.scores: dict[str, float] = {}
+        self.engaged = frozenset(self._limits)  # the categories whose segment may move the light
+
+    def update(self, recognition: Recognition) -> None:
+        earlier, self.scores = self.latest.detected if self.latest else frozenset(), recognition.scores
+        held = {
+            name: 0.0  # a learned step has seen no score below the threshold
+            for name in earlier - recognition.detected
+            if self.scores[name] > -self._control.score_margin
+        }
+        self.latest = replace(recognition, scores=self.scores | held, detected=recognition.detected | {*held})
+
+    def gate(self, result: Result) -> Recognition | None:
+        """Update `engaged`. If `result` used a category that is not, return a recognition without it."""
+        entry = 1 + self._control.coverage_margin
+        self.engaged = frozenset(
+            name
+            for name, found in result.categories.items()
+            if name in self._limits
+            and found.coverage > self._limits[name] * (1 if name in self.engaged else entry)
+        )
+        early = {name for name, found in result.categories.items() if found.refined} - self.engaged
+        return replace(self.latest, detected=self.latest.detected - early) if self.latest and early else None
