@@ -42,11 +42,6 @@ def _identity(path: PathLike) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def refuse_overwrite(output: PathLike, inputs: Iterable[PathLike]) -> None:
-    """Raise if `output` is one of `inputs`."""
-    OverwriteGuard(inputs).claim(output)
-
-
 @contextmanager
 def atomic_output(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block ends without an error."""
