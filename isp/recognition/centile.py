@@ -44,10 +44,11 @@ class Centile:
     def __init__(self, shape: tuple[int, int], step: int, precision: Precision) -> None:
         self.grid = grid = PatchGrid(shape, step)
         self.patches, self.tone = grid.patches, Tone(precision)
-        offsets, *network = _network()
+        offsets, comparators, stages, picks = _network()
         (square_y, square_x), (phase_y, phase_x) = np.divmod(FIRST_CENTRE + offsets.T, step)
         phase = (phase_y + 1) * (step + 2) + phase_x + 1
-        self.layout = phase * grid.squares + square_y * grid.columns + square_x, *network, grid.live
+        starts = phase * grid.squares + square_y * grid.columns + square_x
+        self.layout = starts, comparators, stages, picks, grid.live
         self.rule = precision.rule("descriptor", precision.fraction("tone"))
 
         value = precision.dtype(np.int16)

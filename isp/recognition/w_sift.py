@@ -12,9 +12,9 @@ from isp.recognition.sift import LENGTH, SiftBlock, Tone
 from isp.sensor import Sensor
 
 DARKEST = 3 / 32  # the floor under R + G + B in tones: seven stops below the frame's mean
-# Blocks are normalised alone, so these only place each in the range of `tone`. They undo the lengths
-# of the opponent axes, and double the chroma, whose gradients are the weaker.
-GAINS = (2 * math.sqrt(3 / 2), 2 * math.sqrt(3 / 6), 1.0)
+# Blocks are normalised alone, so these only place each in the range of `tone`. Intensity gets the true
+# ratio (central differences are not halved), and the weaker chroma four times that, on unit axes.
+GAINS = (2 * math.sqrt(3 / 2), 2 * math.sqrt(3 / 6), 0.5)
 _GAIN_FRACTION = 18
 
 
