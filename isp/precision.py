@@ -1,5 +1,6 @@
 """The precision table: the number format of every signal in the pipeline."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -45,6 +46,8 @@ SIGNALS = {
     "viewfinder": Signal(False, 15, Format(15, 15), "a 240×320 RGB value; 1 is the white level"),
     "tap": Signal(True, 16, Format(16, 14), "a weight of gray-edge's filters"),
     "edge": Signal(True, 22, Format(22, 20), "a Gaussian derivative of order n, times σ to the n"),
+    "histogram": Signal(False, 15, Format(13, 12), "the root of a bin's share, in the learned estimator"),
+    "filter": Signal(True, 16, Format(16, 6), "a weight of the learned estimator, in bits of likelihood"),
     "light": Signal(False, 24, Format(17, 16), "a channel of the light; the largest is 1"),
     "gain": Signal(False, 24, Format(16, 12), "a white-balance gain; the smallest is 1"),
     "balanced": Signal(False, 15, Format(14, 14), "an RGB value after the gains"),
@@ -78,8 +81,12 @@ class Precision:
         for signal, form in self.formats.items():
             self._check_row(signal, form)
         # The products that are summed in 32 bits whatever the model; the stages check the others.
-        self.require_fits(self.highest("viewfinder") * self.highest("gain"), "viewfinder", "gain")
-        self.require_fits(3 * self.highest("balanced") * self.highest("matrix"), "balanced", "matrix")
+        # `kernels.colour.balance` makes room for its own rounding bias.
+        gained = self.highest("viewfinder") * self.highest("gain")
+        left_shift = self.product_rule("balanced", "viewfinder", "gain")[0]
+        self.require_fits(gained * 2**left_shift, "viewfinder", "gain")
+        mixed = 3 * self.highest("balanced") * self.highest("matrix")
+        self.require_fits(mixed, "balanced", "matrix", rule=self.product_rule("linear", "balanced", "matrix"))
 
     @staticmethod
     def load(source: "Precision | PathLike") -> "Precision":
@@ -88,6 +95,8 @@ class Precision:
             return source
         if source in ("fixed", "float"):
             return Precision(str(source), floating=source == "float")
+        if not isinstance(source, str | os.PathLike):
+            raise IspError(f"the precision is a {type(source).__name__}. Give fixed, float or a TOML table.")
         path = Path(source)
         try:
             if path.stat().st_size > MAX_TABLE_BYTES:
@@ -95,11 +104,13 @@ class Precision:
             rows = {k.lower(): v for k, v in tomllib.loads(path.read_text("utf-8-sig")).items()}
         except OSError as error:
             raise IspError(f"{path}: {error.strerror}. Give fixed, float or a TOML table.") from None
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise IspError(f"{path}: not a precision table ({error}). Save it as UTF-8 TOML.") from None
         if (version := rows.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
             raise IspError(f"{path}: format version {version} is unknown here. Upgrade viewfinder-isp.")
-        return Precision(str(path)).with_rows(**rows)
+        if not isinstance(floating := rows.pop("floating", False), bool):
+            raise IspError(f"{path}: floating = {floating!r}. Give true or false.")
+        return Precision(str(path), floating=floating).with_rows(**rows)
 
     def with_rows(self, /, **rows: Mapping[str, Any]) -> "Precision":
         """A copy with some rows changed, as in `with_rows(gain={"bits": 12, "fraction": 8})`."""
@@ -116,7 +127,7 @@ class Precision:
 
     def save(self, path: PathLike) -> None:
         """Write every row as TOML."""
-        lines = [f"version = {FORMAT_VERSION}"]
+        lines = [f"version = {FORMAT_VERSION}", *(["floating = true"] if self.floating else [])]
         for signal, form in self.formats.items():
             lines += ["", f"[{signal}]  # {self.notation(signal)}: {SIGNALS[signal].meaning}"]
             lines += [f"{key} = {value!r}" for key, value in asdict(form).items()]
@@ -182,8 +193,14 @@ class Precision:
         mask = (1 << form.bits) - 1 if form.overflow == "wrap" else -1
         return (max(form.fraction - source_fraction, 0), bias, shift, lowest, highest, mask)
 
-    def require_fits(self, largest_sum: float, *signals: str) -> None:
-        """Refuse a table under which a 32-bit accumulator, with its rounding bias, could overflow."""
+    def product_rule(self, signal: str, first: str, second: str) -> Rule:
+        """How a product of two signals, or a sum of such, becomes `signal`."""
+        return self.rule(signal, self.fraction(first) + self.fraction(second))
+
+    def require_fits(self, largest_sum: float, *signals: str, rule: Rule | None = None) -> None:
+        """Refuse a table under which a 32-bit accumulator could overflow, in itself or on applying `rule`."""
+        if rule:
+            largest_sum = largest_sum * 2 ** rule[0] + rule[1]
         if not self.floating and largest_sum >= 2**31 - 2**16:
             widths = " and ".join(f"{s} ({self.notation(s)})" for s in signals)
             raise IspError(f"{self.name}: {widths} could overflow a 32-bit accumulator. Use fewer bits.")

@@ -62,7 +62,7 @@ def long(x: Number) -> Callable[..., Number]:
 @_primitive
 def like(example: Number, x: Number) -> Callable[..., Number]:
     """`x` in the type of `example`, or of its elements if it is an array."""
-    kind = getattr(example, "dtype", example)
+    kind: Any = getattr(example, "dtype", example)
     return lambda example, x: kind(x)
 
 
@@ -156,7 +156,8 @@ def log2(x: Number) -> Callable[..., Number]:
     """The base-2 logarithm of a positive scalar, a bit at a time by squaring; within 2**-23."""
 
     def integers(x: Number) -> Number:
-        exponent, mantissa = 30 - _SCALAR_FRACTION, max(np.int64(x), 1)
+        mantissa: Number = max(np.int64(x), 1)
+        exponent = 30 - _SCALAR_FRACTION
         while mantissa >= 2 << 30:
             exponent, mantissa = exponent + 1, mantissa >> 1
         while mantissa < 1 << 30:

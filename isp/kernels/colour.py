@@ -2,7 +2,20 @@
 
 import numpy as np
 
-from isp.kernels.arithmetic import Number, exp2, like, log2, lookup, narrow, over, quotient, times, unit, word
+from isp.kernels.arithmetic import (
+    Number,
+    drop,
+    exp2,
+    like,
+    log2,
+    lookup,
+    narrow,
+    over,
+    quotient,
+    times,
+    unit,
+    word,
+)
 from isp.kernels.jit import kernel
 from isp.precision import Rule
 
@@ -13,7 +26,8 @@ _RUN = 4096  # this many 15-bit values sum safely in 32 bits, which vectorises t
 def channel_means(view: np.ndarray, valid: np.ndarray, dark: Number, one: Number, means: np.ndarray) -> int:
     """Means of the valid pixels, as scalars; return how many of those have a channel above `dark`."""
     means[:] = 0
-    counted = lit = 0
+    counted: Number = 0
+    lit: Number = 0
     for start in range(0, len(valid), _RUN):
         keep = valid[start : start + _RUN]
         red, green, blue = view[0, start:], view[1, start:], view[2, start:]
@@ -74,15 +88,24 @@ def exposure_gains(
     for c in range(3):
         full = times(headroom * means[1], over(light[c], light[1])) * one
         full = max(full, quotient(unit(full) * one, 4096))  # keeps the gain of an empty channel finite
-        gains[c] = quotient(span * unit(full), full)
+        gains[c] = min(quotient(span * unit(full), full), 2**30)
         caps[c] = min(quotient(span, gains[c]), one)
 
 
 @kernel
 def balance(
-    view: np.ndarray, valid: np.ndarray, gains: np.ndarray, caps: np.ndarray, rule: Rule, out: np.ndarray
+    view: np.ndarray,
+    valid: np.ndarray,
+    gains: np.ndarray,
+    caps: np.ndarray,
+    guard: int,
+    rule: Rule,
+    out: np.ndarray,
 ) -> int:
     """min(pixel, cap) × gain in 32 bits, narrowed to `balanced`.
+
+    The product may fill all 31 bits. It first loses `guard` bits, which lie below the rounding bias
+    and so change nothing, to make room for that bias.
 
     A pixel with clipped samples under it is held at the level where they clipped. Otherwise the
     gains would lift its red and blue past the green that stopped, and turn it pink.
@@ -97,9 +120,9 @@ def balance(
         r, g, b = word(red[i]), word(green[i]), word(blue[i])
         ceiling = word(min(max(r, g, b), widest) * least)
         r, g, b = word(min(r, cap_r) * gain_r), word(min(g, cap_g) * gain_g), word(min(b, cap_b) * gain_b)
-        out_red[i], first = narrow(r if valid[i] else min(r, ceiling), rule)
-        out_green[i], second = narrow(g if valid[i] else min(g, ceiling), rule)
-        out_blue[i], third = narrow(b if valid[i] else min(b, ceiling), rule)
+        out_red[i], first = narrow(drop(r if valid[i] else min(r, ceiling), guard), rule)
+        out_green[i], second = narrow(drop(g if valid[i] else min(g, ceiling), guard), rule)
+        out_blue[i], third = narrow(drop(b if valid[i] else min(b, ceiling), guard), rule)
         saturations = np.int32(saturations + first + second + third)
     return int(saturations)
 

@@ -15,25 +15,26 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without the reference-counting runtime a kernel cannot allocate, and taking a row costs nothing.
 # Reassociation lets float sums vectorise; it leaves division and square root exact.
-OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": {"reassoc", "nsz"}}
+OPTIONS: Any = {"nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": {"reassoc", "nsz"}}
+_SETTINGS: Any = numba.config  # filled at run time, so its names have no types
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, cached on disk where there is a folder to write to."""
-    compiled = numba.njit(**OPTIONS)(function)
+    compiled: Any = numba.njit(**OPTIONS)(function)
     if folder := _cache_folder(function.__module__.rpartition(".")[2]):
-        setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+        setting, _SETTINGS.CACHE_DIR = _SETTINGS.CACHE_DIR, folder
         try:
             compiled.enable_caching()
         finally:
-            numba.config.CACHE_DIR = setting
+            _SETTINGS.CACHE_DIR = setting
     return compiled
 
 
 @cache
 def _cache_folder(module: str) -> str | None:
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = os.path.join(numba.config.CACHE_DIR or home, "viewfinder-isp", _fingerprint(module))
+    folder = os.path.join(_SETTINGS.CACHE_DIR or home, "viewfinder-isp", _fingerprint(module))
     try:
         os.makedirs(folder, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

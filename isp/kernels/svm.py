@@ -38,7 +38,9 @@ def chi2_floats(x: np.ndarray, y: np.ndarray, out: np.ndarray) -> bool:
                 a, b, total = x[i], y[j], np.float32(0)
                 for k in range(len(a)):
                     negative |= (a[k] < 0) | (b[k] < 0)
-                    total += (a[k] - b[k]) * ((a[k] - b[k]) / max(a[k] + b[k], tiny))
+                    gap = abs(a[k] - b[k])
+                    # The min keeps the compiler from squaring first, which would halve the exponent range.
+                    total += gap * min(gap / max(a[k] + b[k], tiny), np.float32(1))
                 out[i, j] = total
     return negative
 

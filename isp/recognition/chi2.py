@@ -15,12 +15,20 @@ def chi2_distances(x: ArrayLike, y: ArrayLike, *, backend: str = "auto") -> np.n
     [[0.0, 2.0]]
     """
     try:
-        a, b = (read_only(np.require(rows, np.float32, "CAE")) for rows in (x, y))
+        a, b = _as_float32(x), _as_float32(y)
     except (TypeError, ValueError):
-        raise IspError("the histograms are not arrays of numbers. Give shapes (n, d) and (m, d).") from None
+        raise IspError(
+            "the histograms are not arrays of real numbers. Give shapes (n, d) and (m, d)."
+        ) from None
     if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[1]:
         raise IspError(f"the histograms have shapes {a.shape} and {b.shape}. Give (n, d) and (m, d).")
     out = np.empty((len(a), len(b)), np.float32)
     if select(backend).kernels.chi2_floats(a, b, out) or not np.isfinite(out).all():
         raise IspError("a histogram has a negative, infinite or NaN bin. Give counts or frequencies.")
     return out
+
+
+def _as_float32(rows: ArrayLike) -> np.ndarray:
+    with np.errstate(over="ignore"):  # what float32 cannot hold becomes infinite, and is refused as that
+        floats = np.asarray(rows).astype(np.float32, casting="same_kind", copy=False)
+    return read_only(np.require(floats, requirements=("C", "A")))

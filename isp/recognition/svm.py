@@ -40,13 +40,11 @@ class Svm:
             precision.rule("kernel", precision.scalar_fraction),
         )
 
-        vectors = len(self.totals[0])
-        self.distances = buffer((len(model.features), vectors), precision.dtype(np.int32))
+        vectors = len(model.features[0].support)  # without the padding, whose saturations must not count
+        self.distances = buffer((len(model.features), len(self.totals[0])), precision.dtype(np.int32))
         self.values = buffer(vectors, scalar)
-        weights = np.reshape(
-            [category.weights for category in model.categories], (-1, len(model.features[0].support))
-        )
-        self.weights = padded(precision.quantise(weights, "weight", np.int32), 1, 16)
+        weights = np.reshape([category.weights for category in model.categories], (-1, vectors))
+        self.weights = precision.quantise(weights, "weight", np.int32)
         sum_fraction = fraction("weight") + fraction("kernel")
         self.biases = np.array([precision.constant(c.bias, sum_fraction) for c in model.categories], scalar)
         self.rule = precision.rule("score", sum_fraction)

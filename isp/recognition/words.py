@@ -33,11 +33,12 @@ class BagOfWords:
         self.basis = padded(precision.quantise(feature.basis, "basis", np.int16), 8, 8)
         mean = padded(precision.quantise(feature.mean, "descriptor", np.int16), 8).astype(exact)
         reach = np.abs(self.basis.astype(exact)).sum(axis=1).max() * precision.highest("descriptor")
-        precision.require_fits(reach, "descriptor", "basis")
+        self.rule = precision.product_rule("word", "descriptor", "basis")
+        precision.require_fits(reach, "descriptor", "basis", rule=self.rule)
         self.basis_offsets = -(self.basis * mean).sum(axis=1).astype(total)
-        self.rule = precision.rule("word", precision.fraction("descriptor") + precision.fraction("basis"))
 
-        # A repeat of the last word fills the table: the first of equals wins, so it is never chosen.
+        # Repeats of the last word fill the table. Their offsets are lowered, so that none is ever chosen:
+        # in floats, equal words need not give equal sums.
         words = np.pad(feature.words, ((0, -len(feature.words) % 4), (0, 0)), "edge")
         self.words = padded(precision.quantise(words, "word", np.int16), 4, 8)
         sizes = np.abs(self.words.astype(exact))
@@ -46,6 +47,7 @@ class BagOfWords:
             (sizes.sum(axis=1) * (precision.highest("word") + 1) + squares / 2).max(), "word"
         )
         self.word_offsets = (-squares / 2 if precision.floating else -squares // 2).astype(total)
+        self.word_offsets[len(feature.words) :] -= 1
 
         self.scratch = buffer(max(5 * kernels.TILE, 16 * self.basis.shape[1]), total)
         self.histogram = buffer(len(feature.words), np.int32)

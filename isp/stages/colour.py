@@ -6,12 +6,18 @@ import numpy as np
 
 from isp.kernels import colour as kernels
 from isp.kernels.buffers import buffer
-from isp.precision import Precision
+from isp.precision import Precision, Rule
 from isp.sensor import Matrix
 from isp.stages.viewfinder import LONG_SIDE, SHORT_SIDE, Viewfinder
 
 HEADROOM = 8  # a normalised image has its mean green at 1/8
 _IDENTITY = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
+
+
+def _balance_formats(precision: Precision, fraction: int) -> tuple[int, Rule]:
+    """The guard and the rule of `kernels.balance`, for products with `fraction` bits after the point."""
+    guard = int(fraction >= precision.fraction("balanced") + 2)
+    return guard, precision.rule("balanced", fraction - guard)
 
 
 class Colour:
@@ -23,29 +29,29 @@ class Colour:
         self.one, self.span = precision.one("viewfinder"), precision.constant(1, precision.guard(30))
         self.exposure, self.caps = np.zeros(3, scalar), np.zeros(3, scalar)
         self.no_caps = np.full(3, precision.highest("viewfinder"), scalar)
-        self.gain_rule = precision.rule(
-            "balanced", precision.fraction("viewfinder") + precision.fraction("gain")
+        self.gain_formats = _balance_formats(
+            precision, precision.fraction("viewfinder") + precision.fraction("gain")
         )
-        self.exposure_rule = precision.rule("balanced", precision.guard(30))
-        self.matrix_rule = precision.rule(
-            "linear", precision.fraction("balanced") + precision.fraction("matrix")
-        )
+        self.exposure_formats = _balance_formats(precision, precision.guard(30))
+        self.matrix_rule = precision.product_rule("linear", "balanced", "matrix")
         self.matrix = lru_cache(16)(lambda ccm: precision.quantise(ccm or _IDENTITY, "matrix", np.int32))
 
     def apply_gains(self, view: Viewfinder, gains: np.ndarray) -> int:
         """Fill `balanced`, given codes of `gain`; return the saturations."""
-        return self._balance(view, gains, self.no_caps, self.gain_rule)
+        return self._balance(view, gains, self.no_caps, self.gain_formats)
 
     def normalise(self, view: Viewfinder, light: np.ndarray) -> int:
         """Fill `balanced` with the image under `light`, at a brightness that exposure does not change."""
         kernels.exposure_gains(light, view.means, HEADROOM, self.one, self.span, self.exposure, self.caps)
-        return self._balance(view, self.exposure, self.caps, self.exposure_rule)
+        return self._balance(view, self.exposure, self.caps, self.exposure_formats)
 
     def apply_matrix(self, ccm: Matrix | None) -> int:
         """Fill `linear` from `balanced`; return the saturations."""
         return kernels.apply_matrix(self.balanced, self.matrix(ccm), self.matrix_rule, self.linear)
 
-    def _balance(self, view: Viewfinder, gains: np.ndarray, caps: np.ndarray, rule: tuple) -> int:
+    def _balance(
+        self, view: Viewfinder, gains: np.ndarray, caps: np.ndarray, formats: tuple[int, Rule]
+    ) -> int:
         return kernels.balance(
-            view.planes.reshape(3, -1), view.valid.ravel(), gains, caps, rule, self.balanced
+            view.planes.reshape(3, -1), view.valid.ravel(), gains, caps, *formats, self.balanced
         )

@@ -20,12 +20,15 @@ def demosaic(
     >>> demosaic(np.array([[10, 20], [30, 40]], np.uint16), "RGGB")[0, 0].tolist()
     [10, 25, 40]
     """
-    samples = np.asarray(mosaic)
+    try:
+        samples = np.asarray(mosaic)
+    except ValueError:
+        raise IspError("the mosaic's rows differ in length. Give uint16 (H, W).") from None
     if samples.ndim != 2 or min(samples.shape) < 2 or not np.can_cast(samples.dtype, np.uint16):
         raise IspError(f"the mosaic is {samples.dtype} {samples.shape}. Give uint16 (H, W), at least 2x2.")
     if str(order).upper() not in ORDERS:
         raise IspError(f"{order!r} is no Bayer order. Use {', '.join(ORDERS)}.")
-    samples, site = np.require(samples, np.uint16, "CA"), red_site(order.upper())
+    samples, site = np.require(samples, np.uint16, ("C", "A")), red_site(order.upper())
     height, width = samples.shape
     if out is None:
         out = np.empty((height, width, 3), np.uint16)
