@@ -1,0 +1,9 @@
+"""The backends as test parameters; those that are not built skip."""
+
+import pytest
+
+from isp.kernels.backend import native_instruction_sets
+
+needs_c = pytest.mark.skipif(not native_instruction_sets(), reason="the C kernels are not built")
+C_BACKENDS = [pytest.param(name, marks=needs_c) for name in ("c", "c-scalar")]
+every_backend = pytest.mark.parametrize("backend", [*C_BACKENDS, "numba"])

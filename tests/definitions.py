@@ -1,0 +1,73 @@
+"""Slow, plain statements of what the stages compute, and inputs to try them on."""
+
+from functools import cache
+
+import numpy as np
+
+from isp.precision import SIGNALS
+from isp.sensor import Sensor
+from isp.stages.viewfinder import Viewfinder
+
+
+def narrowed(codes, source_fraction, precision, signal):
+    """Integers with `source_fraction` bits after the point in a signal's format, and which overflowed."""
+    form = precision.formats[signal]
+    scaled, unit = np.asarray(codes, np.int64) * 2**form.fraction, 2**source_fraction
+    rounded = (2 * scaled + unit * (form.rounding == "nearest")) // (2 * unit)
+    lowest = -(2 ** (form.bits - 1)) if SIGNALS[signal].signed else 0
+    wrapped = (rounded - lowest) % 2**form.bits + lowest
+    kept = wrapped if form.overflow == "wrap" else np.clip(rounded, lowest, lowest + 2**form.bits - 1)
+    return kept, kept != rounded
+
+
+def site_channels(order, shape):
+    """0 to 3 for R, Gr, Gb, B at each sample. Gr is the green in the red rows."""
+    tile = np.empty((2, 2), int)
+    for y, row in enumerate((order[:2], order[2:])):
+        tile[y] = [{"R": 0, "G": 1 if "R" in row else 2, "B": 3}[letter] for letter in row]
+    return np.tile(tile, (shape[0] // 2 + 1, shape[1] // 2 + 1))[: shape[0], : shape[1]]
+
+
+def site_colours(order, shape):
+    return np.array([0, 1, 1, 2])[site_channels(order, shape)]
+
+
+def bilinear(mosaic, order):
+    """(3, H, W), unrounded: a missing colour is the mean of its samples in the mirrored 3×3 around."""
+    height, width = mosaic.shape
+    colours = site_colours(order, mosaic.shape)
+
+    def around(plane):
+        wide = np.pad(plane.astype(float), 1, "reflect")
+        return sum(wide[y : y + height, x : x + width] for y in range(3) for x in range(3))
+
+    return np.stack(
+        [np.where(m, mosaic, around(mosaic * m) / around(m)) for m in (colours == c for c in range(3))]
+    )
+
+
+def srgb(linear):
+    linear = np.clip(linear, 0, 1)
+    return np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+
+
+def as_codes(values, precision, signal):
+    return precision.quantise(values, signal, np.int16)
+
+
+def viewfinder_of(planes, precision, ccm=None, valid=None):
+    """A viewfinder from (3, rows, columns) in which 1 is white."""
+    valid = np.ones(planes.shape[1:], bool) if valid is None else valid
+    codes = as_codes(planes, precision, "viewfinder")
+    return Viewfinder(codes, valid, precision.one("viewfinder"), Sensor(ccm=ccm), valid.shape[::-1])
+
+
+@cache
+def photograph():
+    """Linear (3, 320, 320) of trees, a roof and sky, from a picture that scikit-learn ships."""
+    from sklearn.datasets import load_sample_image
+
+    planes = (load_sample_image("china.jpg")[100:420, 200:520].transpose(2, 0, 1) / 255) ** 2.2
+    planes = 0.01 + 0.8 * planes
+    planes.flags.writeable = False
+    return planes
