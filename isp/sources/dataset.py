@@ -155,11 +155,7 @@ def _row(
     )
     try:
         with blame(row.place):
-            if any(values[len(table.columns) :]):
-                raise IspError(
-                    f"{len(values)} cells under {len(table.columns)} columns. "
-                    f"Put quotes around a cell that holds a {table.delimiter!r}."
-                )
+            table.check_width(values)
             if any("\n" in value or "\0" in value for value in (file, mask, row.sensor_name)):
                 raise IspError("a name runs over the end of a line. Look for an unclosed quote.")
             if not row.path.is_file():

@@ -62,14 +62,14 @@ class Readout:
         """uint16 (H, W) codes of linear sensor RGB (H, W, 3), in which 1 / (exposure × gain) is white.
 
         Exposure gathers more electrons; gain amplifies them with their noise. Shot noise is drawn as a
-        Gaussian of Poisson's variance, which is six times faster and differs only below some ten electrons.
+        Gaussian of Poisson's variance, which is faster and differs only below some ten electrons.
         """
         signal = np.empty(rgb.shape[:2], np.float32)  # in full wells
         for site, letter in enumerate(self.order):
             sites = np.s_[site // 2 :: 2, site % 2 :: 2]
             signal[sites] = rgb[..., "RGB".index(letter)][sites]
             if loss := self.shading["RGB".index(letter)]:
-                signal[sites] *= 1 - np.float32(loss) * _squared_radius(*signal.shape)[sites]
+                signal[sites] *= 1 - np.float32(loss) * squared_radius(*signal.shape)[sites]
         signal *= exposure
         np.maximum(signal, 0, out=signal)
         if np.isfinite(self.full_well):
@@ -99,7 +99,7 @@ def _with_levels(sensor: Sensor, readout: Readout) -> Sensor:
 
 
 @lru_cache(maxsize=2)
-def _squared_radius(rows: int, columns: int) -> np.ndarray:
+def squared_radius(rows: int, columns: int) -> np.ndarray:
     """0 at the centre and 1 at the corner pixels."""
     y, x = np.ogrid[:rows, :columns]
     squares = (y - (rows - 1) / 2) ** 2 + (x - (columns - 1) / 2) ** 2

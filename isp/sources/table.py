@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from isp.errors import IspError
 from isp.sources.guards import blame, file_bytes
 
 _DELIMITERS = ",;\t"
+_UNIT = re.compile(r"\s*(\(.*\)|\[.*\]|[ _/]nm)$")
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,16 @@ class Table:
     delimiter: str
 
     @staticmethod
-    def read(path: Path, required: tuple[str, ...]) -> "Table":
-        """Read from the first line that names all the `required` columns; what is above it is a title."""
+    def read(path: Path, required: tuple[str, ...], units: bool = False) -> "Table":
+        """Read from the first line that names all the `required` columns; what is above it is a title.
+
+        With `units`, a name may end in one, as "Wavelength (nm)" does.
+        """
         with blame(path):
             file_bytes(path)
             try:
                 lines = io.StringIO(path.read_text("utf-8-sig")).readlines()
-                start, delimiter, columns = _find_header(lines, required)
+                start, delimiter, columns = _find_header(lines, required, units)
                 reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
                 rows = [(start + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
             except UnicodeDecodeError:
@@ -37,6 +42,14 @@ class Table:
                 raise IspError(f"two columns are named {repeated[0]!r}. Remove or rename one.")
         return Table(columns, [(line, cells) for line, cells in rows if any(cells)], delimiter)
 
+    def check_width(self, values: list[str]) -> None:
+        """Raise if a row runs past the header."""
+        if any(values[len(self.columns) :]):
+            raise IspError(
+                f"{len(values)} cells under {len(self.columns)} columns. "
+                f"Put quotes around a cell that holds a {self.delimiter!r}."
+            )
+
     def number(self, cell: str, column: str) -> float:
         """Read a number. A comma in it is a decimal comma, unless commas part the columns."""
         try:
@@ -45,11 +58,13 @@ class Table:
             raise IspError(f"{column} is {cell!r}. Write a number such as 0.4632.") from None
 
 
-def _find_header(lines: list[str], required: tuple[str, ...]) -> tuple[int, str, list[str]]:
+def _find_header(lines: list[str], required: tuple[str, ...], units: bool) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines, 1):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
             columns = [cell.strip().lower() for cell in cells]
+            if units:
+                columns = [_UNIT.sub("", name) for name in columns]
             if set(required) <= set(columns):
                 return number, delimiter, columns
     raise IspError(f"no header with the columns {' and '.join(required)}. Add one, parted by , or ; or tabs.")

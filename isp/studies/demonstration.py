@@ -5,14 +5,14 @@ from typing import Any
 
 import cv2
 import numpy as np
-from sklearn.datasets import load_sample_image
 
 from isp.files import PathLike
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.result import Triple
-from isp.sources.images import linearise, write_image
-from isp.sources.virtual import VirtualSensor, daylight
+from isp.sources.images import write_image
+from isp.sources.scenes import Scene, sample_photograph
+from isp.sources.virtual import VirtualSensor
 from isp.studies.batch import Processed, describe_frame
 from isp.studies.destinations import image_paths
 from isp.studies.explanation import explain, gains_for
@@ -34,12 +34,11 @@ class Demonstration:
 
 def demo_frame() -> tuple[Frame, Triple]:
     """The scene on a virtual 10-bit Bayer sensor, and its true light."""
-    scene = linearise(load_sample_image("china.jpg")[_TREES]) / 65535
-    camera = VirtualSensor()
-    light = camera.response(daylight(KELVIN))
+    scene = sample_photograph("china.jpg")[_TREES]
+    camera, light = VirtualSensor(), f"daylight:{KELVIN}"
     # Enlarging stands in for the lens: detail as fine as the mosaic would alias into false colour.
     enlarged = cv2.resize(scene, None, fx=2, fy=2, interpolation=cv2.INTER_LANCZOS4)
-    return camera.expose(enlarged, light), light
+    return camera.expose(Scene.lifted(enlarged), light), camera.true_light(light)
 
 
 def demo(output: PathLike | None = None, **settings: Any) -> Demonstration:

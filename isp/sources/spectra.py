@@ -1,0 +1,104 @@
+"""Spectra from files: CSV with a wavelength column, or rawtoaces JSON."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+
+from isp.errors import IspError
+from isp.files import PathLike
+from isp.sources.colorimetry import colour, on_grid, tabulated
+from isp.sources.guards import blame, file_bytes
+from isp.sources.table import Table
+
+SUFFIXES = (".csv", ".json")
+MAX_FILE_BYTES = 1 << 23
+DEFAULT_CAMERA = "Nikon 5100 (NPL)"
+
+_MUST_COVER = 420, 680  # nm
+_NOISE_FLOOR = 0.05  # a measured curve may dip this share of the peak below 0
+
+
+def read_sensitivities(path: PathLike | None = None) -> np.ndarray:
+    """(3, WAVELENGTHS) for R, G and B, with a peak of 1. The default is colour-science's Nikon D5100."""
+    if path is None:
+        return tabulated(colour.MSDS_CAMERA_SENSITIVITIES[DEFAULT_CAMERA])
+    names, curves = _read(Path(path), beyond=0)
+    channels = [
+        [i for i, name in enumerate(names) if re.match(rf"({word}|{word[0]})(?![a-z])", name)]
+        for word in ("red", "green", "blue")
+    ]
+    if any(len(found) != 1 for found in channels):
+        raise IspError(f"{path}: the curves are {names[:6]}. Give one each of red, green and blue.")
+    curves = curves[np.ravel(channels)]
+    if not curves.any(axis=1).all():
+        raise IspError(f"{path}: a channel is 0 everywhere. Give all three.")
+    return curves / curves.max()
+
+
+def read_power(path: PathLike) -> np.ndarray:
+    """(WAVELENGTHS,): a light's relative power."""
+    names, curves = _read(Path(path), beyond=0)
+    if len(names) != 1:
+        raise IspError(f"{path}: {len(names)} curves, but a light has one. Keep only its power.")
+    return curves[0]
+
+
+def read_reflectances(path: PathLike) -> np.ndarray:
+    """(patches, WAVELENGTHS) from 0 to 1."""
+    curves = _read(Path(path), beyond=None)[1]
+    if curves.max() > 2:  # fluorescent patches pass 1
+        raise IspError(f"{path}: reflectances up to {curves.max():g}. Give them from 0 to 1, not in percent.")
+    return curves
+
+
+def _read(path: Path, beyond: float | None) -> tuple[list[str], np.ndarray]:
+    with blame(path):
+        if file_bytes(path) > MAX_FILE_BYTES:
+            raise IspError(f"over the limit of {MAX_FILE_BYTES >> 20} MiB for spectra. Give fewer rows.")
+        names, rows = _json_rows(path) if path.suffix.lower() == ".json" else _csv_rows(path)
+        if not names or len(rows) < 2 or not np.isfinite(rows).all():
+            raise IspError(
+                "no curve, or a value that is not finite. Give a row of numbers for each wavelength."
+            )
+        rows = rows[rows[:, 0].argsort()]
+        wavelengths, values = rows[:, 0], rows[:, 1:]
+        if (repeated := wavelengths[1:][np.diff(wavelengths) == 0]).size:
+            raise IspError(f"two rows for {repeated[0]:g} nm. Keep one.")
+        if wavelengths[0] > _MUST_COVER[0] or wavelengths[-1] < _MUST_COVER[1]:
+            raise IspError(
+                f"the wavelengths run from {wavelengths[0]:g} to {wavelengths[-1]:g}. "
+                f"Give them in nm, from {_MUST_COVER[0]} to {_MUST_COVER[1]} at least."
+            )
+        curves = on_grid(wavelengths, values, beyond)
+        if curves.max() <= 0 or curves.min() < -_NOISE_FLOOR * curves.max():
+            raise IspError(
+                f"the values run from {curves.min():g} to {curves.max():g}. Give linear ones, from 0 up."
+            )
+    return names, np.maximum(curves, 0)
+
+
+def _csv_rows(path: Path) -> tuple[list[str], np.ndarray]:
+    table = Table.read(path, required=("wavelength",), units=True)
+    names = [name for name in table.columns if name and name != "wavelength"]
+    rows = []
+    for line, values in table.rows:
+        with blame(f"line {line}"):
+            table.check_width(values)
+            cells = dict(zip(table.columns, values, strict=False))
+            rows.append([table.number(cells.get(name, ""), name) for name in ("wavelength", *names)])
+    return names, np.array(rows)
+
+
+def _json_rows(path: Path) -> tuple[list[str], np.ndarray]:
+    try:
+        spectra = json.loads(path.read_bytes())["spectral_data"]
+        names = [name.lower() for name in spectra["index"]["main"]]
+        rows = np.array([[float(nm), *values] for nm, values in spectra["data"]["main"].items()], np.float64)
+        return names, rows.reshape(len(rows), 1 + len(names))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
+        raise IspError(
+            "not rawtoaces JSON. Give spectral_data with the names in index.main and a row for each "
+            "wavelength in data.main, or a CSV file."
+        ) from None
