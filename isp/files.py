@@ -55,10 +55,28 @@ def atomic_output(path: PathLike) -> Iterator[Path]:
         finally:
             scratch.unlink(missing_ok=True)
     except OSError as error:
-        raise IspError(f"{target}: cannot write it ({error.strerror}). Choose another place.") from None
+        raise _cannot_write(target, error) from None
 
 
 def write_bytes(path: PathLike, data: bytes) -> None:
     """Write `data` atomically."""
     with atomic_output(path) as scratch:
         scratch.write_bytes(data)
+
+
+def append_bytes(path: PathLike, data: bytes) -> None:
+    """Add all of `data` to a file, or none of it."""
+    try:
+        length = os.path.getsize(path)
+        try:
+            with open(path, "ab") as file:
+                file.write(data)
+        except BaseException:
+            os.truncate(path, length)
+            raise
+    except OSError as error:
+        raise _cannot_write(path, error) from None
+
+
+def _cannot_write(path: PathLike, error: OSError) -> IspError:
+    return IspError(f"{path}: cannot write it ({error.strerror}). Choose another place.")

@@ -16,6 +16,7 @@ from isp.cli.progress import show_progress
 @click.option("--daylight/--no-daylight", default=True, help="Let the pipeline use the sensors' d65_white.")
 @options.pipeline_options(several=("awb",))
 @options.jobs_option
+@options.cluster_option
 @options.csv_option
 @options.report_option
 @options.json_option
@@ -31,14 +32,14 @@ def command(
 
     A DATASET is a folder with a frames.csv.
     """
-    from isp.report.csv_file import write_csv
+    from isp.report.csv_file import stream_csv
     from isp.report.evaluation_tables import evaluation_tables
     from isp.studies.evaluation import evaluate
     from isp.studies.options import guard_inputs
 
     guard_inputs(datasets, settings).claim(csv, report)
     with show_progress() as progress:
-        evaluation = evaluate(datasets, **settings, **arguments, progress=progress)
+        evaluation = evaluate(datasets, **settings, **arguments, progress=progress, on_rows=stream_csv(csv))
     for warning in evaluation.warnings():
         warn(warning)
     if as_json:
@@ -47,8 +48,6 @@ def command(
         for scores in evaluation.datasets:
             for table in evaluation_tables(scores):
                 print_table(table)
-    if csv:
-        write_csv(csv, evaluation.rows())
     if report:
         from isp.report.evaluation import write_report
 

@@ -81,4 +81,5 @@ def pipeline_options(several: tuple[str, ...] = (), without: tuple[str, ...] = (
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 csv_option = click.option("--csv", type=OUTPUT_FILE, metavar="FILE", help="Write the rows as CSV.")
 report_option = click.option("--report", type=OUTPUT_FILE, metavar="FILE.html", help="Write a report page.")
+cluster_option = click.option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 jobs_option = click.option("--jobs", type=int, metavar="N", help="Processes to use.  [default: every core]")

@@ -1,25 +1,57 @@
 """Rows as a CSV file that a spreadsheet can open safely."""
 
 import csv
-from collections.abc import Mapping, Sequence
+import io
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from isp.files import PathLike, atomic_output
+from isp.files import PathLike, append_bytes, write_bytes
+from isp.sources.guards import blame
 
 FORMAT_VERSION = 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
+Rows = Sequence[Mapping[str, Any]]
 
-def write_csv(path: PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
+
+def write_csv(path: PathLike, rows: Rows) -> None:
     """Write UTF-8 with a column for every key, and `version` last. None is an empty cell."""
-    columns = list(dict.fromkeys(key for row in rows for key in row))
-    with (
-        atomic_output(path) as scratch,
-        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        writer = csv.writer(file)
-        writer.writerow([*map(_cell, columns), "version"])
-        writer.writerows([*(_cell(row.get(key)) for key in columns), FORMAT_VERSION] for row in rows)
+    _GrowingCsv(path).add(rows)
+
+
+def stream_csv(path: PathLike | None) -> Callable[[Rows], None] | None:
+    """A study's `on_rows`. After each call the file is what `write_csv` makes of all the rows so far."""
+    return None if path is None else _GrowingCsv(path).add
+
+
+class _GrowingCsv:
+    def __init__(self, path: PathLike) -> None:
+        self.path, self.columns = path, list[str]()
+
+    def add(self, rows: Rows) -> None:
+        columns = list(dict.fromkeys([*self.columns, *(key for row in rows for key in row)]))
+        lines = _encode([*(_cell(row.get(key)) for key in columns), FORMAT_VERSION] for row in rows)
+        if self.columns and columns == self.columns:
+            append_bytes(self.path, lines)
+        else:
+            header = _encode([[*map(_cell, columns), "version"]])
+            write_bytes(self.path, header + self._earlier_rows(len(columns)) + lines)
+        self.columns = columns
+
+    def _earlier_rows(self, width: int) -> bytes:
+        if not self.columns:
+            return b""
+        blanks = [""] * (width - len(self.columns))
+        with blame(self.path), open(self.path, encoding="utf-8", newline="") as file:
+            reader = csv.reader(file)
+            next(reader, None)
+            return _encode([*cells[:-1], *blanks, FORMAT_VERSION] for cells in reader)
+
+
+def _encode(lines: Iterable[Sequence[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(lines)
+    return text.getvalue().encode("utf-8", "backslashreplace")
 
 
 def _cell(value: Any) -> Any:

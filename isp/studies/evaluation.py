@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from isp.errors import IspError
 from isp.files import PathLike
-from isp.parallel import Progress, map_batches
+from isp.parallel import Progress, RowSink, map_batches
 from isp.sources.dataset import SPLITS, Dataset, Row
 from isp.sources.inputs import as_paths
 from isp.studies.batch import Failed
 from isp.studies.explanation import Explanation, explain
-from isp.studies.options import Inputs, as_list, option_name
+from isp.studies.options import Inputs, named_estimators, option_name
 from isp.studies.scoring import Scored, Scorer
 from isp.studies.summaries import detection_summaries, error_summaries, errors_of, resolutions
 
@@ -82,10 +83,7 @@ class Evaluation:
     def rows(self) -> list[dict[str, Any]]:
         """A row for each frame and estimator, for `write_csv`."""
         return [
-            {"dataset": scores.name, **frame.as_row(awb)}
-            for scores in self.datasets
-            for frame in scores.frames
-            for awb in frame.results
+            row for scores in self.datasets for frame in scores.frames for row in _rows(scores.name, frame)
         ]
 
     def worst(self, scores: DatasetScores, awb: str, count: int) -> list[tuple[Scored, Explanation]]:
@@ -105,7 +103,9 @@ def evaluate(
     split: str | None = None,
     daylight: bool = True,
     jobs: int | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
+    on_rows: RowSink | None = None,
     **settings: Any,
 ) -> Evaluation:
     """Score the pipeline on one dataset or several. A bad row does not stop the others.
@@ -118,25 +118,35 @@ def evaluate(
         "train", "test" or "all". By default "test" where a dataset has such rows, and otherwise "all".
     daylight
         With False, the sensors' `d65_white` is hidden from the pipeline.
+    on_rows
+        Gets each frame's rows as it finishes.
     **settings
         `refine`, `precision`, `backend` and `model`, as for `Pipeline`.
     """
-    estimators = {option_name(estimator): estimator for estimator in as_list(awb)}
-    if len(estimators) < max(len(as_list(awb)), 1):
-        raise IspError("awb is empty, or two of its functions share a name. Give each its own.")
-    scorer = Scorer(estimators, settings, daylight)
-    chosen = {str(path): _choose(path, split) for path in as_paths(datasets)}
+    scorer = Scorer(named_estimators(awb), settings, daylight)
+    chosen = {str(path): choose_split(path, split) for path in as_paths(datasets)}
     results = []
     for name, (split_name, rows) in chosen.items():
         # One row here, so that a wrong option fails at once and the workers find the kernels compiled.
-        outcomes = [*scorer(rows[:1]), *map_batches(scorer, rows[1:], jobs, _one_ahead(progress), name)]
-        frames = [outcome for outcome in outcomes if isinstance(outcome, Scored)]
-        failures = [outcome for outcome in outcomes if isinstance(outcome, Failed)]
-        results.append(DatasetScores(name, split_name, frames, failures))
+        first = scorer(rows[:1])
+        rest = map_batches(scorer, rows[1:], jobs, _one_ahead(progress), name, cluster=cluster)
+        results.append(scores := DatasetScores(name, split_name, [], []))
+        for outcome in chain(first, rest):
+            if isinstance(outcome, Failed):
+                scores.failures.append(outcome)
+                continue
+            scores.frames.append(outcome)
+            if on_rows:
+                on_rows(_rows(name, outcome))
     return Evaluation(results, scorer)
 
 
-def _choose(path: PathLike, split: str | None) -> tuple[str, Sequence[Row]]:
+def _rows(dataset: str, frame: Scored) -> list[dict[str, Any]]:
+    return [{"dataset": dataset, **frame.as_row(awb)} for awb in frame.results]
+
+
+def choose_split(path: PathLike, split: str | None) -> tuple[str, Sequence[Row]]:
+    """A split's name and rows. The default is "test" where the dataset has such rows, and otherwise "all"."""
     dataset = Dataset.open(path)
     present = [name for name in SPLITS if any(row.split == name for row in dataset.rows)]
     name = (split or ("test" if "test" in present else "all")).lower()

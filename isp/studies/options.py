@@ -6,6 +6,7 @@ from dataclasses import fields
 from itertools import chain
 from typing import Any
 
+from isp.errors import IspError
 from isp.files import OverwriteGuard, PathLike
 from isp.sources.inputs import files_of
 from isp.sources.reader import Reader
@@ -23,6 +24,14 @@ def as_list(value: Any) -> list[Any]:
     """An option that takes one value or several, without repeats."""
     values = value if isinstance(value, list | tuple) else [value]
     return [each for i, each in enumerate(values) if each not in values[:i]]
+
+
+def named_estimators(awb: Any) -> dict[str, Any]:
+    """One estimator or several, by the names that tables give them."""
+    estimators = {option_name(estimator): estimator for estimator in as_list(awb)}
+    if len(estimators) < max(len(as_list(awb)), 1):
+        raise IspError("awb is empty, or two of its functions share a name. Give each its own.")
+    return estimators
 
 
 def guard_inputs(inputs: Inputs, options: Mapping[str, Any]) -> OverwriteGuard:
