@@ -49,7 +49,7 @@ def expand(inputs: Iterable[PathLike] | PathLike, **read_options: Any) -> list[I
     items: list[Item] = []
     for path in as_paths(inputs):
         try:
-            if _is_dataset(path):
+            if is_dataset(path):
                 items += _dataset_items(Dataset.open(path), reader)
             else:
                 for file in _frame_files(path) if os.path.isdir(path) else [path]:
@@ -69,7 +69,7 @@ def files_of(inputs: Iterable[PathLike] | PathLike) -> Iterator[Path]:
     for path in as_paths(inputs):
         yield path
         with suppress(IspError):
-            if _is_dataset(path):
+            if is_dataset(path):
                 yield path / INDEX_NAME
                 dataset = Dataset.open(path)
                 yield from (dataset.folder / "categories.json", *dataset.folder.glob("sensors/*"))
@@ -78,7 +78,7 @@ def files_of(inputs: Iterable[PathLike] | PathLike) -> Iterator[Path]:
                 yield from _frame_files(path)
 
 
-def _is_dataset(path: Path) -> bool:
+def is_dataset(path: Path) -> bool:
     return path.suffix.lower() == ".csv" or os.path.exists(path / INDEX_NAME)
 
 

@@ -43,7 +43,7 @@ def process_with_taps(pipeline: Pipeline, frame: Frame, folder: Path, guard: Ove
         with atomic_output(path) as scratch:
             np.save(scratch, output)
         layout = {"name": stage, "file": path.name, "dtype": output.dtype.name, "shape": output.shape}
-        stages.append(layout | _number_format(stage, pipeline))
+        stages.append(layout | number_format(stage, pipeline))
 
     manifest_path = folder / "manifest.json"
     guard.claim(manifest_path)
@@ -62,7 +62,7 @@ def process_with_taps(pipeline: Pipeline, frame: Frame, folder: Path, guard: Ove
     return result
 
 
-def _number_format(stage: str, pipeline: Pipeline) -> dict[str, Any]:
+def number_format(stage: str, pipeline: Pipeline) -> dict[str, Any]:
     """A value is its code divided by 2**fraction. Counts, masks and the preview are plain integers."""
     precision, signals = pipeline.precision, dict(_SIGNALS)
     for feature in pipeline.model.features:
