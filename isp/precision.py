@@ -1,7 +1,6 @@
 """The precision table: the number format of every signal in the pipeline."""
 
 import os
-import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -11,11 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from isp.errors import IspError
-from isp.files import PathLike, write_bytes
+from isp.files import PathLike, read_toml, write_bytes
 
 FORMAT_VERSION = 1
 SCALAR_FRACTION = 24  # once-a-frame arithmetic is Q40.24 in 64 bits
-MAX_TABLE_BYTES = 1 << 20
 
 # (left shift, rounding bias, right shift, lowest, highest, wrap mask): see kernels.arithmetic.narrow.
 Rule = tuple[float, ...]
@@ -58,7 +56,7 @@ SIGNALS = {
     "descriptor": Signal(False, 15, Format(8, 8), "an element of a descriptor"),
     "basis": Signal(True, 16, Format(12, 11), "an entry of the PCA basis"),
     "word": Signal(True, 16, Format(12, 9), "a coordinate of a visual word or a projected descriptor"),
-    "reciprocal": Signal(False, 23, Format(19, 18), "1 / (x + y) in χ², for counts x and y"),
+    "reciprocal": Signal(False, 23, Format(18, 17), "1 / (x + y) in χ², for counts x and y"),
     "chi2": Signal(False, 24, Format(18, 14), "the kernel's exponent, γχ² in base 2"),
     "kernel": Signal(False, 24, Format(16, 15), "a kernel value"),
     "weight": Signal(True, 24, Format(20, 12), "a support vector's weight"),
@@ -98,16 +96,7 @@ class Precision:
         if not isinstance(source, str | os.PathLike):
             raise IspError(f"the precision is a {type(source).__name__}. Give fixed, float or a TOML table.")
         path = Path(source)
-        try:
-            if path.stat().st_size > MAX_TABLE_BYTES:
-                raise ValueError(f"it is larger than {MAX_TABLE_BYTES} bytes")
-            rows = {k.lower(): v for k, v in tomllib.loads(path.read_text("utf-8-sig")).items()}
-        except OSError as error:
-            raise IspError(f"{path}: {error.strerror}. Give fixed, float or a TOML table.") from None
-        except (ValueError, RecursionError) as error:
-            raise IspError(f"{path}: not a precision table ({error}). Save it as UTF-8 TOML.") from None
-        if (version := rows.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
-            raise IspError(f"{path}: format version {version} is unknown here. Upgrade viewfinder-isp.")
+        rows = read_toml(path, "a precision table", FORMAT_VERSION, "Give fixed, float or a TOML table.")
         if not isinstance(floating := rows.pop("floating", False), bool):
             raise IspError(f"{path}: floating = {floating!r}. Give true or false.")
         return Precision(str(path), floating=floating).with_rows(**rows)

@@ -46,7 +46,7 @@ def select(name: str = "auto", precision: Precision | None = None) -> Backend:
         raise IspError("the C kernels are not built. Reinstall with a C compiler, or use --backend numba.")
     if name == "numba" or not built:
         return Backend("numba", "host", _NumbaKernels())
-    if precision and not _covered_by_c(precision):
+    if precision and not covered_by_c(precision):
         note = f"The C kernels do not cover the precision {precision.name}, so it ran on Numba."
         return Backend("numba", "host", _NumbaKernels(), None if name == "auto" else note)
     from isp.kernels.native import Kernels
@@ -55,7 +55,7 @@ def select(name: str = "auto", precision: Precision | None = None) -> Backend:
     return Backend("c", instruction_set, Kernels(instruction_set))
 
 
-def _covered_by_c(precision: Precision) -> bool:
+def covered_by_c(precision: Precision) -> bool:
     """C fuses the front end, so nothing may round before the downscale; nor does it wrap or shift left."""
     formats = precision.formats
     return (

@@ -145,11 +145,11 @@ def _rows(dataset: str, frame: Scored) -> list[dict[str, Any]]:
     return [{"dataset": dataset, **frame.as_row(awb)} for awb in frame.results]
 
 
-def choose_split(path: PathLike, split: str | None) -> tuple[str, Sequence[Row]]:
-    """A split's name and rows. The default is "test" where the dataset has such rows, and otherwise "all"."""
+def choose_split(path: PathLike, split: str | None, usual: str = "test") -> tuple[str, Sequence[Row]]:
+    """A split's name and rows. The default is `usual` where the dataset has such rows, and otherwise "all"."""
     dataset = Dataset.open(path)
     present = [name for name in SPLITS if any(row.split == name for row in dataset.rows)]
-    name = (split or ("test" if "test" in present else "all")).lower()
+    name = (split or (usual if usual in present else "all")).lower()
     if name not in (*present, "all"):
         raise IspError(f"{path}: no row is in the split {split!r}. Use {' or '.join([*present, 'all'])}.")
     return name, dataset.rows if name == "all" else dataset.split(name)
