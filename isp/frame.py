@@ -3,14 +3,16 @@
 import math
 import operator
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.errors import IspError
-from isp.sensor import Levels, Sensor, SensorLike, as_levels, as_sensor, show_levels
+from isp.sensor import Levels, Sensor, SensorLike, as_levels, as_sensor, at_depth, show_levels
+from isp.shading import Window
 
 Size = tuple[int, int]  # width, height
 
@@ -18,10 +20,13 @@ ORDERS = ("RGGB", "GRBG", "GBRG", "BGGR")
 MAX_PIXELS = 250_000_000
 
 # Pixels and bytes in the smallest whole group of each packing.
-GROUPS = {"u8": (1, 1), "u16": (1, 2), "csi2p10": (4, 5), "csi2p12": (2, 3), "rgb": (1, 6)}
+GROUPS = {"u8": (1, 1), "u16": (1, 2), "csi2p10": (4, 5), "csi2p12": (2, 3), "pisp": (8, 8), "rgb": (1, 6)}
 
 _U8, _U16 = np.dtype(np.uint8), np.dtype(np.uint16)
-_FORMAT_NAME = re.compile(rf"S?({'|'.join(ORDERS)})(?:(8|9|1[0-6])|(10|12)(?:_CSI2P|P))?")
+_FORMAT_NAME = re.compile(rf"S?({'|'.join(ORDERS)})(?:(8|9|1[0-6])|(10|12)(?:_CSI2P|P)|(_PISP_COMP1))?")
+_WHOLE_SENSOR = Window()
+# The top step of PISP_COMP1 is 512 wide, so a clipped sample may decode this low.
+_COMPRESSED_WHITE = 65024.0
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,8 @@ class Layout:
     bits
         8 to 16, in the low bits of an unpacked sample.
     packing
-        "u8", "u16", "csi2p10", "csi2p12" or "rgb".
+        "u8", "u16", "csi2p10", "csi2p12", "pisp" (the Pi 5's lossy PISP_COMP1, which decodes to 16 bits)
+        or "rgb".
     """
 
     order: str | None
@@ -50,9 +56,11 @@ class Layout:
         if not match:
             raise IspError(
                 f"unknown format {name!r}. Give S, the order ({', '.join(ORDERS)}) and 8 to 16 bits, "
-                "with _CSI2P after a packed 10 or 12: SGRBG8, SRGGB14, SBGGR10_CSI2P."
+                "with _CSI2P after a packed 10 or 12: SGRBG8, SRGGB14, SBGGR10_CSI2P; or BGGR_PISP_COMP1."
             )
-        order, plain_bits, packed_bits = match.groups()
+        order, plain_bits, packed_bits, compressed = match.groups()
+        if compressed:
+            return Layout(order, 16, "pisp")
         if packed_bits:
             return Layout(order, int(packed_bits), f"csi2p{packed_bits}")
         bits = int(plain_bits or bare_bits)
@@ -63,12 +71,14 @@ class Layout:
         """libcamera's name for a mosaic; "RGB16" or "RGB8" for linear RGB."""
         if self.order is None:
             return f"RGB{self.bits}"
+        if self.packing == "pisp":
+            return f"{self.order}_PISP_COMP1"
         return f"S{self.order}{self.bits}{'_CSI2P' if self.is_packed else ''}"
 
     @property
     def is_packed(self) -> bool:
         """Whether samples share bytes."""
-        return self.packing.startswith("csi2p")
+        return self.packing in ("csi2p10", "csi2p12", "pisp")
 
     def row_bytes(self, width: int) -> int:
         """The length of a row without padding."""
@@ -88,7 +98,11 @@ class Frame:
     black, white
         R, Gr, Gb, B in the codes of `pixels`; 0 ≤ black < white ≤ 2**bits − 1.
     black_source, white_source
-        "argument", "sensor", "file" or "default".
+        "argument", "sensor", "file", "camera" or "default".
+    window
+        The crop and flips through which the sensor's shading table is mapped.
+    metadata
+        What a camera reported with these pixels, under libcamera's names. Any key may be absent.
     """
 
     pixels: np.ndarray
@@ -101,6 +115,8 @@ class Frame:
     white_source: str = "argument"
     name: str = "array"
     warnings: tuple[str, ...] = ()
+    window: Window = _WHOLE_SENSOR
+    metadata: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @staticmethod
     def from_array(
@@ -137,6 +153,7 @@ class Frame:
                 None if array.ndim == 3 else str(format),
                 array.dtype == _U8,
                 sensor.black_level,
+                sensor.black_16bit,
                 sensor.white_level,
                 _hashable(black, "black"),
                 _hashable(white, "white"),
@@ -234,12 +251,12 @@ def _interpret(
     format: str | None,
     is_bytes: bool,
     sensor_black: Levels | None,
+    sensor_black_16bit: Levels | None,
     sensor_white: Levels | None,
     given_black: float | tuple | None,
     given_white: float | tuple | None,
 ) -> tuple:
     """The layout, the black and white levels, and their sources."""
-    black, black_source = _choose_levels(given_black, sensor_black, "black")
     white, white_source = _choose_levels(given_white, sensor_white, "white")
     if format is None:
         layout = Layout(None, 8 if is_bytes else 16, "rgb")
@@ -247,11 +264,14 @@ def _interpret(
         layout = Layout.parse(format, 8 if is_bytes else depth_of(white))
         if layout.packing == "u8" and not is_bytes:
             layout = Layout(layout.order, 8, "u16")
-        if black is None:
-            raise IspError("the black level is unknown. Give --black (0 if already subtracted) or --sensor.")
+    sensor_black = sensor_black or (sensor_black_16bit and at_depth(sensor_black_16bit, layout.bits))
+    black, black_source = _choose_levels(given_black, sensor_black, "black")
+    if layout.order and black is None:
+        raise IspError("the black level is unknown. Give --black (0 if already subtracted) or --sensor.")
     full_scale = 2.0**layout.bits - 1
+    top = _COMPRESSED_WHITE if layout.packing == "pisp" else full_scale
     black = black or (0.0, 0.0, 0.0, 0.0)
-    white = white or (full_scale, full_scale, full_scale, full_scale)
+    white = white or (top, top, top, top)
     if max(white) > full_scale:
         raise IspError(
             f"the white level {show_levels(white)} ({white_source}) is above {full_scale:g}, the most that "

@@ -1,28 +1,38 @@
-"""What is known about a camera: its levels, its colour matrix and its response to daylight."""
+"""What is known about a camera: its levels, its colours and its lens."""
 
 import difflib
 import json
 import os
+import re
 import reprlib
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Container
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from isp.curves import rises
 from isp.errors import IspError
 from isp.files import PathLike, write_bytes
+from isp.shading import Shading
+from isp.tuning import Tuning
+from isp.tuning_file import is_tuning, sensor_keys
 
 Levels = tuple[float, float, float, float]  # R, Gr, Gb, B
 Triple = tuple[float, float, float]
 Matrix = tuple[Triple, Triple, Triple]
+Curve = tuple[tuple[float, float], ...]
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 24
 MAX_MATRIX_ENTRY = 8
 ROW_SUM_TOLERANCE = 0.05
 MAX_CHANNEL_RATIO = 1000
+
+_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[]}])')  # the group steps over a string
 
 
 @dataclass(frozen=True, init=False)
@@ -37,6 +47,12 @@ class Sensor:
         White-balanced sensor RGB to linear sRGB; rows sum to 1.
     d65_white
         The response to daylight as (r, 1, b). Given at any scale.
+    black_16bit
+        The black level on a 16-bit scale, which suits frames of any depth. `black_level` overrides it.
+    gamma
+        Points (linear, encoded) from 0 to 1 of the curve that takes the place of sRGB's.
+    tuning
+        The matrices and the greys by colour temperature, from a Pi tuning file.
     """
 
     name: str
@@ -44,6 +60,10 @@ class Sensor:
     white_level: Levels | None
     ccm: Matrix | None
     d65_white: Triple | None
+    black_16bit: Levels | None
+    shading: Shading | None
+    gamma: Curve | None
+    tuning: Tuning | None
 
     def __init__(
         self,
@@ -52,6 +72,10 @@ class Sensor:
         white_level: ArrayLike | None = None,
         ccm: ArrayLike | None = None,
         d65_white: ArrayLike | None = None,
+        black_16bit: ArrayLike | None = None,
+        shading: Shading | dict[str, Any] | None = None,
+        gamma: ArrayLike | None = None,
+        tuning: Tuning | dict[str, Any] | None = None,
     ) -> None:
         if not isinstance(name, str):
             raise IspError(f"name is {reprlib.repr(name)}. Give it as text.")
@@ -68,11 +92,29 @@ class Sensor:
             white_level=white,
             ccm=None if ccm is None else _as_matrix(ccm),
             d65_white=None if d65_white is None else as_light(d65_white, "d65_white"),
+            black_16bit=None if black_16bit is None else as_levels(black_16bit, "black_16bit"),
+            shading=None if shading is None else _as_shading(shading),
+            gamma=None if gamma is None else _as_curve(gamma),
+            tuning=None if tuning is None else _as_tuning(tuning),
         )
+
+    def under(self, given: "Sensor") -> "Sensor":
+        """This sensor, with whatever `given` knows in place of its own."""
+        known = {} if given is UNKNOWN else {key: value for key, value in vars(given).items() if value}
+        if given.ccm:  # or the matrices by colour temperature would outrank it
+            known["tuning"] = given.tuning
+        return replace(self, **known)
+
+    def ccm_for(self, gains: Triple) -> Matrix | None:
+        """The matrix for the light that `gains` balance."""
+        if not self.tuning:
+            return self.ccm
+        r, g, b = (gain or 1 for gain in gains)
+        return _tuned_matrix(self.tuning, round(self.tuning.kelvin_of(g / r, g / b), -1)) or self.ccm
 
     @staticmethod
     def load(path: PathLike) -> "Sensor":
-        """Read a sensor file. It is read on every call, so an edit is never missed."""
+        """Read a sensor file or a Pi tuning file. It is read on every call, so an edit is never missed."""
         try:
             with open(path, "rb") as file:
                 text = file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES))
@@ -84,9 +126,19 @@ class Sensor:
 
     def save(self, path: PathLike) -> None:
         """Write a sensor file, one key a line."""
-        known = {"version": FORMAT_VERSION} | {k: v for k, v in asdict(self).items() if v is not None}
-        lines = ",\n".join(f'  "{key}": {json.dumps(value)}' for key, value in known.items())
+        lines = ",\n".join(f'  "{key}": {json.dumps(value)}' for key, value in self.as_dict().items())
         write_bytes(path, f"{{\n{lines}\n}}\n".encode())
+
+    @staticmethod
+    def from_dict(document: Any, name: str = "unknown") -> "Sensor":
+        """From the JSON of a sensor file or of a Pi tuning file."""
+        return Sensor(**{"name": name} | (sensor_keys if is_tuning(document) else _known_keys)(document))
+
+    def as_dict(self) -> dict[str, Any]:
+        """The JSON of a sensor file."""
+        known = {key: value for key, value in vars(self).items() if value is not None}
+        tables = {key: known[key].as_dict() for key in ("shading", "tuning") if key in known}
+        return {"version": FORMAT_VERSION} | known | tables
 
 
 SensorLike = Sensor | PathLike | None
@@ -121,12 +173,18 @@ def as_light(value: ArrayLike, what: str) -> Triple:
     return r / g, 1.0, b / g
 
 
+def at_depth(levels_16bit: Levels, bits: int) -> Levels:
+    """Levels on a 16-bit scale in the codes of `bits`: 4096 is 64 at 10."""
+    r, gr, gb, b = (level / 2 ** (16 - bits) for level in levels_16bit)
+    return r, gr, gb, b
+
+
 def show_levels(levels: Levels) -> str:
     """One number when the four agree, or else all four."""
     return ",".join(f"{level:g}" for level in (levels if len(set(levels)) > 1 else levels[:1]))
 
 
-def _numbers(value: object, what: str, counts: tuple[int, ...], wanted: str) -> np.ndarray:
+def _numbers(value: object, what: str, counts: Container[int], wanted: str) -> np.ndarray:
     try:
         numbers = np.array(value, np.float64)
         if numbers.size in counts and np.isfinite(numbers).all() and not isinstance(value, bool):
@@ -154,10 +212,40 @@ def _as_matrix(value: ArrayLike) -> Matrix:
     return red, green, blue
 
 
+def _as_shading(value: object) -> Shading:
+    if isinstance(value, Shading):
+        return value
+    if not (isinstance(value, dict) and {"gains"} <= value.keys() <= {"gains", "temperatures"}):
+        raise IspError(f"shading is {reprlib.repr(value)}. Give an object with gains, and any temperatures.")
+    return Shading.of(**value)
+
+
+def _as_curve(value: ArrayLike) -> Curve:
+    points = _numbers(value, "gamma", range(4, 1 << 17, 2), "pairs of linear and encoded").reshape(-1, 2)
+    if points.min() < 0 or points.max() > 1 or not rises(points[:, 0]):
+        raise IspError("gamma leaves 0 to 1, or its linear values do not rise. Scale and sort its points.")
+    return tuple(map(tuple, points.tolist()))
+
+
+def _as_tuning(value: object) -> Tuning:
+    if not isinstance(value, Tuning | dict):
+        raise IspError(f"tuning is {reprlib.repr(value)}. Give an object with rpi.ccm and rpi.awb.")
+    tuning = value if isinstance(value, Tuning) else Tuning(value)
+    for row in tuning.matrices:
+        _as_matrix(row[1:])
+    return tuning
+
+
+_tuned_matrix = lru_cache(maxsize=256)(Tuning.matrix)
+
+
 @lru_cache(maxsize=64)
 def _parse(text: bytes, path: str) -> Sensor:
     try:
-        return Sensor(**{"name": Path(path).stem} | _known_keys(json.loads(text)))
+        # A Pi reads its tuning files as YAML, so some have trailing commas.
+        document = json.loads(_TRAILING_COMMA.sub(r"\1", text.decode(json.detect_encoding(text))))
+        # Pi 4 and Pi 5 have tuning files of the same names, so the folder is part of the name.
+        return Sensor.from_dict(document, path if is_tuning(document) else Path(path).stem)
     except (ValueError, RecursionError) as error:
         raise IspError(f"{path}: not valid JSON ({error}). Correct it, or give a sensor file.") from None
     except IspError as error:

@@ -21,7 +21,14 @@ COMMANDS = {
     "run": "Turn frames into previews and lights.",
     "evaluate": "Score white balance and recognition on datasets.",
     "profile": "Time each stage of the pipeline.",
+    "simulate": "Run the frame loop on a target, in simulated time.",
+    "precision": "Find how few bits each signal needs.",
+    "export": "Write tables and golden vectors, or check a device's dumps.",
     "train": "Learn a model from datasets.",
+    "train-awb": "Learn the weights of the learned estimator from datasets.",
+    "calibrate": "Turn chart shots into a sensor file.",
+    "label": "Turn grey-card shots into a dataset.",
+    "record": "Record a camera's raw frames with their metadata.",
     "info": "Show versions, the CPU and the backend in use.",
 }
 BAD_INPUT, INTERRUPTED = 2, 130

@@ -99,6 +99,8 @@ class DumpShape:
 
 def _is_garbled(rows: np.ndarray, layout: Layout) -> bool:
     """Whether the rows are plainly no picture: they do not line up, or 8-bit samples are halves of 16."""
+    if layout.packing == "pisp":  # Its bytes never look like a picture.
+        return False
     if layout.is_packed:  # The first byte of each group: always the high bits of one colour.
         samples, same_colour = rows[:, :: GROUPS[layout.packing][1]], 1
     else:

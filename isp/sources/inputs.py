@@ -12,6 +12,8 @@ from isp.errors import IspError
 from isp.files import PathLike
 from isp.frame import Frame
 from isp.sensor import Triple
+from isp.sources.camera import is_camera
+from isp.sources.camera.burst import Burst
 from isp.sources.dataset import INDEX_NAME, Dataset
 from isp.sources.guards import blame
 from isp.sources.reader import SUFFIXES, Reader, frame_name
@@ -28,7 +30,7 @@ class Item:
     read
         Returns the `Frame`, or raises the IspError that says why there is none.
     index
-        The frame's number in a multi-frame dump, from 0; otherwise None.
+        The frame's number in a multi-frame dump, a recording or a burst, from 0; otherwise None.
     light
         The measured light (r, 1, b), where a dataset gives it.
     """
@@ -41,7 +43,7 @@ class Item:
 
 
 def expand(inputs: Iterable[PathLike] | PathLike, **read_options: Any) -> list[Item]:
-    """List the frames in files, folders and datasets, with the options of `isp.read`.
+    """List the frames in files, folders, datasets and cameras, with the options of `isp.read`.
 
     An input that is missing or bad becomes an item that fails when read, so a batch can go on.
     """
@@ -49,7 +51,9 @@ def expand(inputs: Iterable[PathLike] | PathLike, **read_options: Any) -> list[I
     items: list[Item] = []
     for path in as_paths(inputs):
         try:
-            if is_dataset(path):
+            if is_camera(path):
+                items += _camera_items(str(path), reader)
+            elif is_dataset(path):
                 items += _dataset_items(Dataset.open(path), reader)
             else:
                 for file in _frame_files(path) if os.path.isdir(path) else [path]:
@@ -89,6 +93,12 @@ def _dataset_items(dataset: Dataset, reader: Reader) -> Iterator[Item]:
     for row in dataset.rows:
         overridden = replace(row, reader=replace(row.reader, **given)) if given else row
         yield Item(row.path, str(row.path), overridden.read, light=row.light)
+
+
+def _camera_items(source: str, reader: Reader) -> Iterator[Item]:
+    burst = Burst(source, sensor=reader.sensor, black=reader.black, white=reader.white)
+    for index in range(burst.count) if burst.count > 1 else [None]:
+        yield Item(Path(source.partition(":")[0]), frame_name(Path(source), index), burst.read, index)
 
 
 def _frame_files(folder: Path) -> list[Path]:

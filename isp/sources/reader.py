@@ -2,24 +2,25 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.errors import IspError
 from isp.files import PathLike
-from isp.frame import GROUPS, Frame, Layout, Size, check_size, depth_of
-from isp.sensor import SRGB, UNKNOWN, Levels, Sensor, SensorLike, as_levels, as_sensor, show_levels
-from isp.sources import camera_raw, dumps, images
+from isp.frame import Frame, Layout, Size, check_size, depth_of
+from isp.sensor import SRGB, UNKNOWN, Levels, Sensor, SensorLike, as_levels, as_sensor, at_depth
+from isp.sources import camera_raw, dumps, images, recording
+from isp.sources.camera import Camera, is_camera
+from isp.sources.camera.modes import usual_window
 from isp.sources.dumps import DumpShape
 from isp.sources.guards import blame, file_bytes
+from isp.sources.levels import check_samples, warned, with_justified_white
+from isp.sources.recording import Recording
 
 SELF_DESCRIBING_SUFFIXES = camera_raw.SUFFIXES | images.SUFFIXES | {".npy"}
-SUFFIXES = SELF_DESCRIBING_SUFFIXES | dumps.SUFFIXES
-
-# Noise does not put this share of the samples under this fraction of a true black level.
-_FAR_BELOW_BLACK_SHARE = 0.05
-_FAR_BELOW_BLACK = 0.7
+SUFFIXES = SELF_DESCRIBING_SUFFIXES | dumps.SUFFIXES | {recording.SUFFIX}
 
 
 def read(
@@ -31,18 +32,21 @@ def read(
     black: ArrayLike | None = None,
     white: ArrayLike | None = None,
 ) -> Frame:
-    """Read a camera raw, a headerless dump, an image or a .npy array.
+    """Read a camera raw, a headerless dump, an image or a .npy array; or one frame of a camera.
 
     Parameters
     ----------
     sensor
-        A `Sensor`, a sensor file or "srgb". What it knows overrides what the file says.
+        A `Sensor`, a sensor file, a Pi tuning file or "srgb". What it knows overrides what the file says.
     size, format, stride
         For a dump: (width, height) or "WxH", libcamera's format name, and the bytes in a padded row.
         `format` also marks a single-channel image or array as a mosaic.
     black, white
         1, 3 or 4 numbers in the file's codes. They override the sensor's and the file's.
     """
+    if is_camera(path):
+        with Camera(path, sensor, black, white) as camera:
+            return camera.capture()
     return Reader.of(sensor, size, format, stride, black, white).read(Path(path))
 
 
@@ -72,16 +76,21 @@ class Reader:
         return Reader(as_sensor(sensor), size, format, stride, black, white)
 
     def count_frames(self, path: Path) -> int:
-        """More than 1 only for a multi-frame dump. A bad file counts as 1, and fails when read."""
+        """More than 1 only for a dump or a recording. A bad file counts as 1, and fails when read."""
         if path.suffix.lower() in SELF_DESCRIBING_SUFFIXES:
             return 1
         try:
+            if path.suffix.lower() == recording.SUFFIX:
+                recorded = Recording.open(path)
+                return len(recorded) + recorded.is_cut
             return self._dump_shape().count_frames(path, file_bytes(path))
         except (IspError, OSError):
             return 1
 
     def read(self, path: Path, index: int | None = None) -> Frame:
-        """The file's only frame, or frame `index` of a multi-frame dump."""
+        """The file's only frame, or frame `index` of a multi-frame dump or a recording."""
+        if path.suffix.lower() == recording.SUFFIX:
+            return self._recorded(path, index)
         name = frame_name(path, index)
         with blame(name):
             length, suffix = file_bytes(path), path.suffix.lower()
@@ -98,7 +107,23 @@ class Reader:
                     "unknown type of file. Give a DNG or camera raw, a PNG, TIFF, JPEG or .npy, "
                     "or a headerless dump with --size and --format."
                 )
-        return _check_samples(frame)
+        if frame.sensor.shading:
+            frame = replace(frame, window=usual_window(frame.sensor, frame.size))
+        return check_samples(frame)
+
+    def _recorded(self, path: Path, index: int | None) -> Frame:
+        recorded = Recording.open(path)
+        if index is None and len(recorded) > 1:
+            raise IspError(f"{path}: it holds {len(recorded)} frames. Use isp run, or isp.Recording.open.")
+        frame = recorded.read(index or 0)
+        if self.sensor is not UNKNOWN or self.black or self.white:
+            own = replace(frame.sensor, black_level=frame.black, white_level=frame.white)
+            with blame(frame.name):
+                sensor, sources = self._overrule(own, frame.layout.bits)
+            format = frame.layout.name if frame.layout.order else None
+            overruled = Frame.from_array(frame.pixels, format, sensor, frame.size, name=frame.name)
+            frame = replace(overruled, window=frame.window, metadata=frame.metadata, **sources)
+        return frame if index else check_samples(frame)
 
     def _dump_shape(self) -> DumpShape:
         return DumpShape.of(self.size, self.format, self.stride, self.white or self.sensor.white_level)
@@ -106,8 +131,9 @@ class Reader:
     def _dump(self, path: Path, name: str, length: int, index: int | None) -> Frame:
         shape = self._dump_shape()
         frame = replace(self, format=shape.layout.name)._array(shape.read(path, length, index), name)
+        frame = with_justified_white(frame)
         if index == 0:
-            return _warn(
+            return warned(
                 frame,
                 f"Read as several frames: {shape} needs {shape.frame_bytes} bytes and "
                 f"the file has {length}. If it is one frame, check --size and --format.",
@@ -127,29 +153,30 @@ class Reader:
             return self._array(pixels, name)
         frame = Frame.from_array(images.linearise(pixels), sensor=SRGB, name=name)
         if self.sensor not in (SRGB, UNKNOWN) or self.black or self.white:
-            return _warn(frame, "Read as an sRGB photograph, so the given sensor and levels were not used.")
+            return warned(frame, "Read as an sRGB photograph, so the given sensor and levels were not used.")
         return frame
 
     def _camera_raw(self, path: Path, name: str) -> Frame:
         mosaic, order, own = camera_raw.decode(path)
-        given = self.sensor
-        sensor = Sensor(
-            own.name if given is UNKNOWN else given.name,
-            ccm=given.ccm or own.ccm,
-            d65_white=given.d65_white or own.d65_white,
-        )
-        black, black_source = _first_known(self.black, given.black_level, own.black_level)
-        white, white_source = _first_known(self.white, given.white_level, own.white_level)
+        depth = depth_of(own.white_level)
+        sensor, sources = self._overrule(own, depth)
         # Samples may lie above the white level, so it alone does not give the depth.
-        bits = max(depth_of(white), depth_of(own.white_level), int(mosaic.max()).bit_length())
-        frame = Frame.from_array(mosaic, f"S{order}{bits}", sensor, None, black, white, name=name)
-        sensor = replace(sensor, black_level=black, white_level=white)
-        frame = replace(frame, sensor=sensor, black_source=black_source, white_source=white_source)
+        bits = max(depth_of(sensor.white_level), depth, int(mosaic.max()).bit_length())
+        frame = replace(Frame.from_array(mosaic, f"S{order}{bits}", sensor, name=name), **sources)
         if self.format is not None and Layout.parse(str(self.format)).order != order:
-            return _warn(
+            return warned(
                 frame, f"The file says that it is {order}, so the format {self.format} was not used."
             )
         return frame
+
+    def _overrule(self, own: Sensor, depth: int) -> tuple[Sensor, dict[str, Any]]:
+        """A file's own sensor under what the user gave, and where its levels then come from."""
+        given = self.sensor
+        of_sensor = given.black_level or (given.black_16bit and at_depth(given.black_16bit, depth))
+        black, black_source = _first_known(self.black, of_sensor, own.black_level)
+        white, white_source = _first_known(self.white, given.white_level, own.white_level)
+        sensor = replace(own.under(given), black_level=black, white_level=white)
+        return sensor, {"black_source": black_source, "white_source": white_source}
 
 
 def frame_name(path: Path, index: int | None) -> str:
@@ -175,31 +202,3 @@ def _load_array(path: Path) -> np.ndarray:
         return mapped  # Frame.from_array names what is wrong with the shape.
     check_size(mapped.shape[1], mapped.shape[0])
     return np.array(mapped)
-
-
-def _check_samples(frame: Frame) -> Frame:
-    """Refuse values too large for the depth, and warn of a black level that the samples contradict."""
-    layout, (width, height) = frame.layout, frame.size
-    if layout.order is None:
-        return frame
-    if layout.packing == "u16":
-        frame.check_peak(int(frame.pixels[:, :width].max()))
-    # An odd step visits all four channels.
-    step = max(1, min(width, height) // 64) | 1
-    if layout.is_packed:
-        high_bytes = frame.pixels[::step, : layout.row_bytes(width) : GROUPS[layout.packing][1] * step]
-        samples = (high_bytes + 1.0) * 2 ** (layout.bits - 8)
-    else:
-        samples = frame.pixels[::step, :width:step]
-    share = np.mean(samples < _FAR_BELOW_BLACK * min(frame.black))
-    if share > _FAR_BELOW_BLACK_SHARE:
-        return _warn(
-            frame,
-            f"{share:.0%} of the samples lie far below the black level {show_levels(frame.black)} "
-            f"({frame.black_source}). Give --black in the file's own codes: 4096 at 16 bits is 64 at 10.",
-        )
-    return frame
-
-
-def _warn(frame: Frame, warning: str) -> Frame:
-    return replace(frame, warnings=(*frame.warnings, warning))

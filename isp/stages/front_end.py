@@ -11,6 +11,7 @@ from isp.precision import Precision
 from isp.stages.fused import FusedFrontEnd
 from isp.stages.geometry import Geometry
 from isp.stages.staged import StagedFrontEnd
+from isp.stages.unpack import unpacked
 from isp.stages.viewfinder import Probe, Viewfinder, viewfinder_size
 
 _KINDS_KEPT = 4  # a dataset may alternate between a few sensors
@@ -28,6 +29,8 @@ class FrontEnd:
         """The viewfinder, or the frame at another `size`."""
         if not isinstance(frame, Frame):
             raise IspError(f"{type(frame).__name__} is not a Frame. Use isp.read or isp.Frame.from_array.")
+        if frame.layout.packing == "pisp":
+            frame = unpacked(frame)
         kind = frame.size, frame.layout, frame.black, frame.white, size
         if (plan := self.plans.get(kind)) is None:
             plan = self.plans[kind] = self._plan(frame, size)

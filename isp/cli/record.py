@@ -1,0 +1,39 @@
+"""`isp record`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from isp.cli import options
+from isp.cli.printing import announce_files, exit_on_failures, print_facts, print_json, warn
+from isp.cli.progress import show_progress
+
+
+@click.command("record")
+@click.argument("source", metavar="INPUT", type=options.PATH)
+@click.option("--frames", type=int, metavar="N", help="How many.  [default: 1 of a camera, all of a file]")
+@click.option(
+    "-o", "--output", required=True, type=options.OUTPUT_FILE, metavar="FILE.isprec", help="The recording."
+)
+@options.read_options
+@options.json_option
+def command(source: Path, frames: int | None, output: Path, reading: dict[str, Any], as_json: bool) -> None:
+    """Record raw frames with their metadata. The recording is then an INPUT to any command.
+
+    INPUT is pi, pi:1 or fake, with any options (pi:mode=1640x1232,exposure=10000,gain=2), or files.
+    """
+    from isp.sources.recorder import record
+
+    with show_progress() as progress:
+        made = record(source, output, frames, progress=progress, **reading)
+    for warning in made.warnings:
+        warn(warning)
+    if as_json:
+        print_json(asdict(made))
+    else:
+        kind = "{}x{} {}".format(*made.size, made.format)
+        print_facts({"frames": f"{made.frames} of {kind}", "dropped": made.dropped, "sensor": made.sensor})
+    announce_files(output)
+    exit_on_failures(filter(None, [made.problem]))

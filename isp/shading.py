@@ -1,0 +1,66 @@
+"""A lens's shading table, and the part of it that a frame sees."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from isp.curves import interpolate, rises
+from isp.errors import IspError
+
+DEFAULT_KELVIN = 4500
+MAX_GAIN = 16
+MAX_CELLS = 128  # along a side
+
+
+class Window(NamedTuple):
+    """A frame's crop, in shares of the sensor, and its flips."""
+
+    left: float = 0.0
+    top: float = 0.0
+    width: float = 1.0
+    height: float = 1.0
+    hflip: bool = False
+    vflip: bool = False
+
+
+@dataclass(frozen=True)
+class Shading:
+    """Gains at the centres of a grid's cells over the whole sensor. Make one with `of`."""
+
+    temperatures: tuple[float, ...]
+    grid: tuple[int, int]  # rows, columns
+    data: bytes = field(repr=False)  # as bytes, which are hashed only once
+
+    @staticmethod
+    def of(gains: ArrayLike, temperatures: ArrayLike = (DEFAULT_KELVIN,)) -> "Shading":
+        """`gains` is (3, rows, columns) for R, G and B, or one such table for each of `temperatures`."""
+        try:
+            tables = np.array(gains, np.float64, ndmin=4)
+            kelvins = np.array(temperatures, np.float64, ndmin=1)
+            fits = tables.ndim == 4 and tables.shape[1] == 3 and kelvins.shape == tables.shape[:1]
+        except (TypeError, ValueError, OverflowError):
+            fits = False
+        if not (fits and 2 <= min(tables.shape[2:]) <= max(tables.shape[2:]) <= MAX_CELLS):
+            raise IspError(
+                "shading has the wrong shape. Give gains as (3, rows, columns) for each temperature, "
+                f"with 2 to {MAX_CELLS} cells a side."
+            )
+        if not ((tables > 1 / MAX_GAIN) & (tables < MAX_GAIN)).all():
+            raise IspError(f"shading has a gain outside 1/{MAX_GAIN} to {MAX_GAIN}. Give 1 for no change.")
+        if not (np.isfinite(kelvins).all() and rises(kelvins)):
+            raise IspError("the temperatures of shading do not rise. Sort its tables.")
+        return Shading(tuple(kelvins.tolist()), (tables.shape[2], tables.shape[3]), tables.tobytes())
+
+    @property
+    def gains(self) -> np.ndarray:
+        """(temperatures, 3, rows, columns)."""
+        return np.frombuffer(self.data).reshape(-1, 3, *self.grid)
+
+    def at(self, kelvin: float) -> np.ndarray:
+        """(3, rows, columns), blended in kelvin and held at the ends."""
+        return interpolate(self.temperatures, self.gains, kelvin)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"temperatures": list(self.temperatures), "gains": self.gains.tolist()}

@@ -1,0 +1,242 @@
+"""Frames from a camera, each with its metadata and within a deadline."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from isp.errors import IspError
+from isp.files import PathLike
+from isp.frame import Frame, Layout
+from isp.sensor import SensorLike, as_levels, as_sensor, at_depth
+from isp.sources.camera.controls import unmet
+from isp.sources.camera.fake import fake_system
+from isp.sources.camera.modes import VIDEO_FPS, choose_mode, window_of
+from isp.sources.camera.options import parse
+from isp.sources.camera.system import TUNING_VARIABLE, System, chosen_tuning, pi_system
+from isp.sources.drops import DropCounter
+from isp.sources.levels import check_samples
+
+MAIN_SIZE = 320, 240
+SETTLE_FRAMES = 60
+_STARTUP_FRAMES = 12  # libcamera withholds its first frames, until exposure and white balance converge
+_EXPOSURE_MARGIN = 1000  # µs of a frame's period in which the sensor cannot expose
+_LIST_CAMERAS = "rpicam-hello --list-cameras"
+
+
+class Camera:
+    """An open, running camera. Use it in a `with`, which releases it; so does any failure of the camera.
+
+    Parameters
+    ----------
+    source
+        "pi", "pi:1" or "fake", with any options: "pi:1,mode=1640x1232,exposure=10000,gain=2".
+    sensor, black, white
+        As for `isp.read`. They override the camera's tuning file and the black level that it reports.
+    **options
+        The same options as keywords.
+
+    Attributes
+    ----------
+    device
+        The `Picamera2`, or the fake.
+    rig
+        The fake's scene, light, lens cap and faults, which may be changed; None for a real camera.
+    size, format, stride, bits
+        The raw stream as granted, and the sensor's true depth.
+    fps
+        The frame rate that was asked for.
+    """
+
+    def __init__(
+        self,
+        source: PathLike = "pi",
+        sensor: SensorLike = None,
+        black: ArrayLike | None = None,
+        white: ArrayLike | None = None,
+        **options: Any,
+    ) -> None:
+        self.name, self.sensor = os.fspath(source), as_sensor(sensor)
+        self.device: Any = None
+        self._black, self._white, self._drops, self._captured = black, white, DropCounter(), 0
+        self._closed = False
+        with self._failing_closes():
+            self.options, self.rig = parse(self.name, **options)
+            system = fake_system(self.rig) if self.rig else pi_system()
+            self._open(system)
+            mode = choose_mode(self.device.sensor_modes, self.options)
+            self.sensor = system.sensor_of(self.device).under(self.sensor)
+            self._awaited = self._configure(system, mode)
+            self.device.start()
+
+    def __enter__(self) -> "Camera":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __iter__(self) -> Iterator[Frame]:
+        """Frames without end."""
+        return (self.capture() for _ in count())
+
+    @property
+    def dropped(self) -> int:
+        """Frames that the sensor took since the first capture, and that were never captured."""
+        return self._drops.dropped
+
+    def capture(self) -> Frame:
+        """The next frame. The first is one that has the `exposure` and `gain` of the options."""
+        return self._next(with_main=False)[0]
+
+    def capture_with_main(self) -> tuple[Frame, np.ndarray]:
+        """The next frame, and the camera's own rendering of it: uint8 RGB of about 320×240."""
+        return self._next(with_main=True)
+
+    def set_controls(self, **controls: Any) -> None:
+        """Set libcamera's controls, such as `ColourGains=(r, b)`. They take several frames to arrive."""
+        self._require_open()
+        self._awaited = {}
+        try:
+            self.device.set_controls(controls)
+        except RuntimeError as error:
+            raise IspError(f"{self.name}: {error}. See camera.device.camera_controls.") from None
+
+    def settle(self, limit: int = SETTLE_FRAMES, **controls: Any) -> tuple[Frame, int]:
+        """Set controls; return the first frame that shows them, and how many captures that took.
+
+        It waits for `ExposureTime`, `AnalogueGain` and `ColourGains`, for at most `limit` frames.
+        """
+        self.set_controls(**controls)
+        frame, _, captures = self._await(controls, limit, with_main=False)
+        return frame, captures
+
+    def close(self) -> None:
+        """Release the camera. It may be called twice."""
+        closed, self._closed = self._closed, True
+        if self.device is not None and not closed:
+            try:
+                self.device.cancel_all_and_flush()  # or close() waits behind a capture that timed out
+            finally:
+                self.device.close()
+
+    def _open(self, system: System) -> None:
+        # Picamera2() deletes the variable unless it is given the file.
+        tuning = None if self.rig else chosen_tuning()
+        try:
+            self.device = system.open(self.options.number, tuning=tuning)
+        except (RuntimeError, IndexError) as error:
+            if error.__cause__ is None:
+                also = f", and {TUNING_VARIABLE}" if tuning else ""
+                raise IspError(
+                    f"there is no camera {self.options.number}. Check the cable with {_LIST_CAMERAS}{also}."
+                ) from None
+            raise IspError(
+                f"the camera is busy or does not start ({error.__cause__}). "
+                "Stop the program that has it: sudo fuser -v /dev/media* names it."
+            ) from None
+
+    def _configure(self, system: System, mode: dict[str, Any]) -> dict[str, Any]:
+        """Ask for unpacked samples, read back what was granted, and return the controls that were set."""
+        options, device = self.options, self.device
+        shortest = options.exposure + _EXPOSURE_MARGIN if options.exposure else 0
+        self.fps = options.fps or min(VIDEO_FPS, mode["fps"], 1e6 / max(shortest, 1))
+        period = round(1e6 / self.fps)
+        if (options.exposure or 0) > period:
+            raise IspError(f"an exposure of {options.exposure} µs does not fit fps={self.fps:g}. Lower one.")
+        fixed = {"ExposureTime": options.exposure, "AnalogueGain": options.gain}
+        controls = {name: value for name, value in fixed.items() if value}
+        device.configure(
+            device.create_video_configuration(
+                main={"size": MAIN_SIZE, "format": "BGR888"},  # which is R, G, B in memory
+                raw={"format": mode["unpacked"], "size": mode["size"]},
+                sensor={"output_size": mode["size"], "bit_depth": mode["bit_depth"]},
+                transform=system.transform(hflip=options.hflip, vflip=options.vflip),
+                controls={"FrameDurationLimits": (period, period), **controls},
+            )
+        )
+        granted = device.camera_configuration()
+        raw, transform = granted["raw"], granted["transform"]
+        self.size, self.stride, self.format = tuple(raw["size"]), raw["stride"], raw["format"]
+        self.bits, self._layout = granted["sensor"]["bit_depth"], Layout.parse(self.format)
+        crop, area = (
+            device.camera_controls["ScalerCrop"][1],
+            device.camera_properties["PixelArrayActiveAreas"][0],
+        )
+        self.window = window_of(crop, area[2:])._replace(
+            hflip=bool(transform.hflip), vflip=bool(transform.vflip)
+        )
+        self._period = period / 1e6
+        return controls
+
+    def _next(self, with_main: bool) -> tuple[Frame, Any]:
+        awaited, self._awaited = self._awaited, {}
+        return self._await(awaited, SETTLE_FRAMES, with_main)[:2]
+
+    def _await(self, controls: dict[str, Any], limit: int, with_main: bool) -> tuple[Frame, Any, int]:
+        for captures in count(1):
+            frame, main = self._request(with_main)
+            if not (waiting := unmet(controls, frame.metadata)):
+                return frame, main, captures
+            if captures >= limit:
+                break
+        state = ", ".join(f"{n} is {frame.metadata.get(n)} and not {controls[n]}" for n in waiting)
+        raise IspError(
+            f"{self.name}: after {limit} frames, {state}. Ask for what the sensor and the frame rate allow."
+        )
+
+    def _request(self, with_main: bool) -> tuple[Frame, Any]:
+        self._require_open()
+        deadline = self.options.timeout + self._period * (1 if self._captured else _STARTUP_FRAMES)
+        with self._failing_closes():
+            try:
+                request = self.device.capture_request(wait=deadline)
+            except TimeoutError:
+                raise IspError(
+                    f"no frame came within {deadline:.3g} s, after {self._captured} that did. "
+                    "Check the camera's cable and the power supply, or raise timeout=SECONDS."
+                ) from None
+            try:
+                rows, metadata = request.make_array("raw"), request.get_metadata()
+                main = request.make_array("main") if with_main else None
+            finally:
+                request.release()
+        frame = self._frame(rows, metadata)
+        self._drops.add(frame)
+        self._captured += 1
+        self._period = metadata.get("FrameDuration", 0) / 1e6 or self._period
+        return check_samples(frame) if self._captured == 1 else frame, main
+
+    def _frame(self, rows: np.ndarray, metadata: dict[str, Any]) -> Frame:
+        sensor, black, white, depth = self.sensor, self._black, self._white, self._layout.bits
+        sources: dict[str, Any] = {}
+        reported = metadata.get("SensorBlackLevels")
+        if black is None and not (sensor.black_level or sensor.black_16bit) and reported:
+            black = at_depth(as_levels(reported, "SensorBlackLevels"), depth)
+            sources["black_source"] = "camera"
+        if white is None and not sensor.white_level and self._layout.packing != "pisp":
+            # A Pi 5 left-justifies its samples, so they clip below 65535.
+            white, sources["white_source"] = (2**self.bits - 1) << (depth - self.bits), "camera"
+        name = f"{self.name} frame {self._captured}"
+        frame = Frame.from_array(rows, self.format, sensor, self.size, black, white, name=name)
+        return replace(frame, window=self.window, metadata=metadata, **sources)
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise IspError(f"{self.name}: the camera is closed. Open it again.")
+
+    @contextmanager
+    def _failing_closes(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self.close()
+            if isinstance(error, IspError):
+                raise IspError(f"{self.name}: {error}") from None
+            if isinstance(error, RuntimeError | OSError):
+                raise IspError(f"{self.name}: the camera failed ({error}). Try {_LIST_CAMERAS}.") from None
+            raise

@@ -1,0 +1,77 @@
+"""What the fake camera sees, and the tuning file that describes it."""
+
+from functools import cache, lru_cache
+
+import numpy as np
+
+from isp.curves import interpolate
+from isp.frame import Size
+from isp.sensor import Sensor, Triple
+from isp.sources.images import linearise
+
+BLACK_16BIT = 4096
+CORNER_LOSS = (0.38, 0.3, 0.32)  # green loses least: a Pi scales its colour tables to a least gain of 1
+# Round figures of the kind that a phone's sensor has.
+CCM = ((1.65, -0.55, -0.1), (-0.25, 1.5, -0.25), (0.0, -0.6, 1.6))
+GREYS = ((2500, 0.95, 0.35), (3000, 0.83, 0.42), (4000, 0.68, 0.52), (6500, 0.5, 0.68), (9000, 0.44, 0.78))
+
+_GREY = 0.3
+_PATCHES = ((0.45, 0.2, 0.15), (0.2, 0.4, 0.2), (0.15, 0.25, 0.45), (0.4, 0.35, 0.4))  # their mean is _GREY
+
+
+def light_of(kelvin: float) -> Triple:
+    """The true light (r, 1, b) of a colour temperature."""
+    greys = np.array(GREYS)
+    r, b = interpolate(greys[:, 0], greys[:, 1:], kelvin, extrapolate=True).tolist()
+    return r, 1.0, b
+
+
+@lru_cache(maxsize=2)
+def scene_of(name: str, size: Size, share: float) -> np.ndarray:
+    """White-balanced sensor RGB, float32 (H, W, 3), of the central `share` of a scene."""
+    if name == "photo":
+        from sklearn.datasets import load_sample_image
+
+        srgb = linearise(load_sample_image("china.jpg")) / 65535
+    else:
+        # Red is at the top left, and two thirds are grey: both gray-world and a search find the light.
+        srgb = np.full((12, 16, 3), _GREY)
+        if name == "patches":
+            srgb[:4] = np.repeat(_PATCHES, 4, axis=0)
+            srgb *= 0.4 + 1.2 * (np.indices((12, 16, 1)).sum(axis=0) % 2)  # or it could pass for a sky
+    rgb = (srgb @ np.linalg.inv(CCM).T).astype(np.float32)
+    y, x = (
+        ((0.5 + ((np.arange(count) + 0.5) / count - 0.5) * share) * cells).astype(int)
+        for count, cells in zip(size[::-1], rgb.shape, strict=False)
+    )
+    return rgb[y][:, x]
+
+
+def shading_gains(rows: int, columns: int, share: float = 1.0) -> np.ndarray:
+    """(3, rows, columns) that undo the lens, at cell centres in the central `share` of the 4:3 sensor."""
+    y, x = ((2 * np.arange(count) + 1) / count - 1 for count in (rows, columns))
+    radius_squared = (9 * y[:, None] ** 2 + 16 * x**2) / 25 * share**2
+    return 1 / (1 - np.array(CORNER_LOSS)[:, None, None] * radius_squared)
+
+
+@cache
+def fake_sensor(board: str) -> Sensor:
+    """Read from a tuning document, as a real camera's is."""
+    target, grid = ("pisp", (32, 32)) if board == "pi5" else ("bcm2835", (12, 16))
+    red, green, blue = shading_gains(*grid).reshape(3, -1)
+    algorithms = {
+        "rpi.black_level": {"black_level": BLACK_16BIT},
+        "rpi.awb": {
+            "ct_curve": np.ravel(GREYS).tolist(),
+            "modes": {"auto": {"lo": 2500, "hi": 9000}},
+            "priors": [{"lux": 0, "prior": [2000, 0, 13000, 0]}],
+        },
+        "rpi.alsc": {
+            "luminance_lut": green.tolist(),
+            "calibrations_Cr": [{"ct": 4500, "table": (red / green).tolist()}],
+            "calibrations_Cb": [{"ct": 4500, "table": (blue / green).tolist()}],
+        },
+        "rpi.ccm": {"ccms": [{"ct": 4500, "ccm": np.ravel(CCM).tolist()}]},
+    }
+    listed = [{name: settings} for name, settings in algorithms.items()]
+    return Sensor.from_dict({"version": 2.0, "target": target, "algorithms": listed}, "fake")

@@ -1,0 +1,192 @@
+"""Recordings: a header, then records of one length, each a frame's bytes and its metadata."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from isp.errors import IspError
+from isp.files import PathLike, atomic_output
+from isp.frame import MAX_PIXELS, Frame
+from isp.sensor import MAX_FILE_BYTES, Sensor
+from isp.shading import Window
+from isp.sources.guards import blame, file_bytes
+
+SUFFIX = ".isprec"
+FORMAT_VERSION = 1
+MAGIC = b"viewfinder-isp recording\n"
+NOTE_BYTES = 4096
+_MAX_VALUE_CHARACTERS = 256  # leaves out statistics and tensors
+_DTYPES = {"uint8": "u1", "uint16": "<u2"}
+
+
+class RecordingWriter:
+    """Appends frames of one kind. Each reaches the file as it is written, so a kill loses none before it.
+
+    An earlier file of the same name is replaced only once the first frame has been written.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        self.path, self.count = Path(path), 0
+        if self.path.suffix.lower() != SUFFIX:
+            raise IspError(f"{path}: not a recording's name. End it in {SUFFIX}.")
+        self._file: BinaryIO | None = None
+
+    def __enter__(self) -> "RecordingWriter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def write(self, frame: Frame) -> None:
+        kind = frame.layout, frame.size, frame.pixels.shape, frame.window, frame.sensor
+        if self._file is None:
+            with atomic_output(self.path) as scratch, open(scratch, "wb", buffering=0) as file:
+                _write_all(file, MAGIC + json.dumps(_header(frame)).encode() + b"\n", *_record(frame))
+            self._kind, self._file = kind, open(self.path, "ab", buffering=0)  # noqa: SIM115
+        elif kind != self._kind:
+            raise IspError(
+                f"{frame.name}: its size, format or sensor is not that of the frames before it. "
+                "Record each kind of frame on its own."
+            )
+        else:
+            self._append(self._file, frame)
+        self.count += 1
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def _append(self, file: BinaryIO, frame: Frame) -> None:
+        whole = file.tell()
+        try:
+            _write_all(file, *_record(frame))
+        except BaseException as error:
+            with suppress(OSError):
+                file.seek(file.truncate(whole))
+            if isinstance(error, OSError):
+                raise IspError(
+                    f"{self.path}: cannot write more ({error.strerror}). Free some space."
+                ) from None
+            raise
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Its whole frames, by index or in turn; only the one that is asked for is in memory."""
+
+    path: Path
+    header: dict[str, Any]
+    start: int
+    length: int
+
+    @staticmethod
+    def open(path: PathLike) -> "Recording":
+        with blame(path):
+            length = file_bytes(Path(path))
+            with open(path, "rb") as file:
+                if file.read(len(MAGIC)) != MAGIC:
+                    raise IspError("not a recording. Make one with isp record.")
+                line = file.readline(MAX_FILE_BYTES)
+            return Recording(Path(path), _parse_header(line), len(MAGIC) + len(line), length)
+
+    def __len__(self) -> int:
+        return (self.length - self.start) // self._record_bytes
+
+    def __iter__(self) -> Iterator[Frame]:
+        return map(self.read, range(len(self)))
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether part of a frame follows the last whole one."""
+        return bool((self.length - self.start) % self._record_bytes)
+
+    def read(self, index: int) -> Frame:
+        header, name = self.header, f"{self.path} frame {index}"
+        with blame(name):
+            if not 0 <= index < len(self):
+                cut = (
+                    "the recording was cut off here"
+                    if self.is_cut and index == len(self)
+                    else "no such frame"
+                )
+                raise IspError(f"{cut}. Its {len(self)} whole frames can be used.")
+            with open(self.path, "rb") as file:
+                file.seek(self.start + index * self._record_bytes)
+                pixels = np.fromfile(file, _DTYPES[header["dtype"]], math.prod(header["shape"]))
+                text = file.read(NOTE_BYTES)
+            try:
+                note = json.loads(text)
+                described = header["format"], header["sensor"], header["size"], note["black"], note["white"]
+                frame = Frame.from_array(pixels.reshape(header["shape"]), *described, name=name)
+                metadata = {k: tuple(v) if isinstance(v, list) else v for k, v in note["metadata"].items()}
+            except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+                raise IspError("this frame is damaged. Use the others, or copy the file again.") from None
+        return replace(
+            frame, black_source="file", white_source="file", window=header["window"], metadata=metadata
+        )
+
+    @property
+    def _record_bytes(self) -> int:
+        return math.prod(self.header["shape"]) * np.dtype(self.header["dtype"]).itemsize + NOTE_BYTES
+
+
+def _header(frame: Frame) -> dict[str, Any]:
+    return {
+        "version": FORMAT_VERSION,
+        "format": frame.layout.name if frame.layout.order else None,
+        "size": frame.size,
+        "dtype": frame.pixels.dtype.name,
+        "shape": frame.pixels.shape,
+        "window": frame.window._asdict(),
+        "sensor": frame.sensor.as_dict(),
+    }
+
+
+def _record(frame: Frame) -> tuple[memoryview, bytes]:
+    """The pixels, then the note: a record that has its note is whole."""
+    note: dict[str, Any] = {"black": frame.black, "white": frame.white, "metadata": {}}
+    room = NOTE_BYTES - 1 - len(json.dumps(note))
+    for key, value in frame.metadata.items():
+        with suppress(TypeError, ValueError):
+            length = len(json.dumps({key: value}, allow_nan=False))
+            if length <= min(room, _MAX_VALUE_CHARACTERS):
+                note["metadata"][key], room = value, room - length
+    pixels = frame.pixels.astype(_DTYPES[frame.pixels.dtype.name], copy=False)
+    return pixels.data.cast("B"), json.dumps(note).encode().ljust(NOTE_BYTES - 1) + b"\n"
+
+
+def _write_all(file: BinaryIO, *parts: bytes | memoryview) -> None:
+    for part in map(memoryview, parts):
+        while part:
+            part = part[os.write(file.fileno(), part) :]
+
+
+@lru_cache(maxsize=8)
+def _parse_header(line: bytes) -> dict[str, Any]:
+    try:
+        header = json.loads(line)
+        if (version := header["version"]) != FORMAT_VERSION:
+            raise IspError(
+                f"format version {version!r}, but this release reads {FORMAT_VERSION}. Upgrade it."
+            )
+        window, shape = Window(**header["window"]), header["shape"]
+        if (
+            header["dtype"] in _DTYPES
+            and header.keys() >= {"format", "size"}
+            and all(type(side) is int and side > 0 for side in shape)
+            and len(shape) in (2, 3)
+            and math.prod(shape) <= 3 * MAX_PIXELS
+            and all(0 <= share <= 1 for share in window)
+        ):
+            return header | {"window": window, "sensor": Sensor.from_dict(header["sensor"])}
+    except (ValueError, TypeError, KeyError, RecursionError):
+        pass
+    raise IspError("the recording's header is damaged. Copy or record it again.")

@@ -1,0 +1,89 @@
+"""A Raspberry Pi camera tuning file, as the keys of a `Sensor`."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from isp.curves import interpolate
+from isp.errors import IspError
+from isp.shading import DEFAULT_KELVIN, Shading
+from isp.tuning import DAYLIGHT_KELVIN, Tuning, by_temperature, number, numbers, section, table
+
+# A Pi scales its colour tables after blending them, which is not linear in kelvin; steps this short are.
+_SHADING_STEP_KELVIN = 500
+_MAX_SHADING_STEPS = 8  # between two calibrations
+
+
+def is_tuning(document: Any) -> bool:
+    return isinstance(document, dict) and any(k == "algorithms" or k.startswith("rpi.") for k in document)
+
+
+def sensor_keys(document: dict[str, Any]) -> dict[str, Any]:
+    algorithms = _algorithms(document)
+    kept = {name: algorithms[name] for name in ("rpi.awb", "rpi.ccm") if name in algorithms}
+    tuning = Tuning({"target": document.get("target", "bcm2835"), **kept})
+    levels, contrast = section(algorithms, "rpi.black_level"), section(algorithms, "rpi.contrast")
+    black = number(levels, "black_level", 4096, 0, 65535)
+    return {
+        "black_16bit": [number(levels, f"black_level_{channel}", black, 0, 65535) for channel in "rgb"],
+        "ccm": tuning.matrix(DAYLIGHT_KELVIN if len(tuning.curve) else DEFAULT_KELVIN),
+        "d65_white": tuning.grey(DAYLIGHT_KELVIN),
+        "shading": _shading(section(algorithms, "rpi.alsc"), tuning.zones),
+        "gamma": table(contrast, "gamma_curve", 2, 2) / 65535 if "gamma_curve" in contrast else None,
+        "tuning": tuning,
+    }
+
+
+def _algorithms(document: dict[str, Any]) -> dict[str, Any]:
+    """The enabled algorithms by name. Version 1 has them at the top level, version 2 in a list."""
+    if number(document, "version", 1, 1, 1e9) >= 3:
+        raise IspError(f"tuning version {document['version']}, but this release reads 1 and 2. Upgrade it.")
+    listed = document.get("algorithms", [document])
+    if not (isinstance(listed, list) and all(isinstance(entry, dict) for entry in listed)):
+        raise IspError("algorithms is not a list of objects. Give a Raspberry Pi tuning file.")
+    found = {
+        name: entry[name]
+        for entry in listed
+        for name in entry
+        if name.startswith("rpi.") and section(entry, name).get("enabled", True)
+    }
+    if not found:
+        raise IspError("no algorithm is called rpi.*. Give a Raspberry Pi tuning file, or a sensor file.")
+    return found
+
+
+def _shading(alsc: Mapping[str, Any], grid: tuple[int, int]) -> Shading | None:
+    cells = grid[0] * grid[1]
+    red, blue = (by_temperature(alsc, f"calibrations_{name}", "table", cells) for name in ("Cr", "Cb"))
+    if not (len(red) or len(blue) or alsc.keys() & {"luminance_lut", "corner_strength"}):
+        return None
+    calibrated = sorted({*red[:, 0].tolist(), *blue[:, 0].tolist()}) or [DEFAULT_KELVIN]
+    kelvins = calibrated[:1]
+    for low, high in pairwise(calibrated):
+        steps = min(int(-((low - high) // _SHADING_STEP_KELVIN)), _MAX_SHADING_STEPS)
+        kelvins += [low + (high - low) * step / steps for step in range(1, steps + 1)]
+    gains = np.ones((len(kelvins), 3, cells))
+    for channel, tables in ((0, red), (2, blue)):
+        if (tables <= 0).any():
+            raise IspError("a table of rpi.alsc has a gain of 0 or less. Give 1 for no change.")
+        if len(tables):
+            blended = interpolate(tables[:, 0], tables[:, 1:], kelvins)
+            gains[:, channel] = blended / blended.min(axis=1, keepdims=True)
+    gains *= 1 + (_luminance(alsc, grid) - 1) * number(alsc, "luminance_strength", 1, 0, 4)
+    # Five decimals are finer than any register, and keep a recording's header short.
+    return Shading.of(np.rint(gains * 1e5).reshape(-1, 3, *grid) / 1e5, kelvins)
+
+
+def _luminance(alsc: Mapping[str, Any], grid: tuple[int, int]) -> np.ndarray:
+    rows, columns = grid
+    if "corner_strength" not in alsc:
+        return numbers(alsc, "luminance_lut", rows * columns) if "luminance_lut" in alsc else np.ones(1)
+    # The cos⁴ law, reaching `corner_strength` in the corners.
+    strength, asymmetry = number(alsc, "corner_strength", None, 1, 16), number(alsc, "asymmetry", 1, 0, 16)
+    y, x = np.indices(grid) - (np.array(grid)[:, None, None] - 1) / 2
+    x = x * asymmetry
+    radius_squared = (x * x + y * y) / (rows * columns / 4 * (1 + asymmetry * asymmetry))
+    falloff = 1 + (np.sqrt(strength) - 1) * radius_squared
+    return (falloff * falloff).ravel()
