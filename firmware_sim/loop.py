@@ -33,6 +33,7 @@ class FrameLoop:
         self.pipeline = Pipeline(**options, probe=self._note_stage)
         self.locked = False
         self._processor = Processor(self.target)
+        self.period = self._processor.period / SECOND
         self._registers = GainRegisters(self.pipeline.precision)
         self._smoother = GainSmoother(self.target.control)
         self._detections = Detections(self.pipeline.model, self.target.control)

@@ -1,7 +1,8 @@
 """The device that the loop runs on, and how the loop is tuned."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from isp.errors import IspError
 
@@ -24,8 +25,7 @@ class Control:
 
     def __post_init__(self) -> None:
         require_range("interval", self.interval, 1, MAX_INTERVAL, whole=True)
-        if not isinstance(self.spread, bool):
-            raise IspError(f"spread = {self.spread!r}. Give true or false.")
+        _require_flag("spread", self.spread)
         for name in ("score_margin", "coverage_margin", "cut"):
             require_range(name, getattr(self, name), 0, 100)
         require_range("speed", self.speed, 0.001, 1)
@@ -41,22 +41,39 @@ class Target:
     gain_delay: int = 2  # frames from the statistics to the frame that gets their gains
     frame_buffers: int = 2  # frames held at once, the one in work included; a further one is dropped
     memory_kib: float | None = None
+    packed: bool = False  # memory is counted at each signal's width, as in silicon
     costs_ms: Mapping[str, float] = field(default_factory=dict)  # by stage, or for all of a phase
     control: Control = field(default_factory=Control)
-    name: str = "default"
+    name: str = "target"
+    profile: Path | None = None  # where costs came from
 
     def __post_init__(self) -> None:
         require_range("fps", self.fps, 0.01, 10_000)
         require_range("gain_delay", self.gain_delay, 0, 100, whole=True)
         require_range("frame_buffers", self.frame_buffers, 1, 100, whole=True)
+        _require_flag("packed", self.packed)
         if self.memory_kib is not None:
             require_range("memory_kib", self.memory_kib, 1, 1e9)
         for stage, cost in self.costs_ms.items():
             require_range(f"costs_ms.{stage}", cost, 0, MAX_COST_MS)
+
+    def tuned(self, interval: int | None = None, spread: bool | None = None) -> "Target":
+        """A copy with another schedule of recognition."""
+        control = self.control
+        interval, spread = (
+            control.interval if interval is None else interval,
+            control.spread if spread is None else spread,
+        )
+        return replace(self, control=replace(control, interval=interval, spread=spread))
+
+
+def _require_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise IspError(f"{name} = {value!r}. Give true or false.")
 
 
 def require_range(name: str, value: object, lowest: float, highest: float, whole: bool = False) -> None:
     is_number = isinstance(value, int if whole else int | float) and not isinstance(value, bool)
     if not (is_number and lowest <= value <= highest):  # type: ignore[operator]
         kind = "a whole number" if whole else "a number"
-        raise IspError(f"{name} = {value!r}. Give {kind} from {lowest:g} to {highest:g}.")
+        raise IspError(f"{name} = {value!r}. Give {kind} from {lowest:.10g} to {highest:.10g}.")

@@ -1,0 +1,77 @@
+"""Sequences made from one frame, on the virtual sensor."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from isp.errors import IspError
+from isp.frame import Frame
+from isp.pipeline import Pipeline
+from isp.result import Triple
+from isp.sources.readout import Readout
+from isp.stages.viewfinder import Viewfinder
+
+SCENARIOS = ("still", "light-step", "pan", "cut")
+WARMER = np.float32([1, 0.65, 0.36])  # about what a phone's sensor sees when daylight gives way to 3000 K
+PAN_FRAMES = 50  # for the width of the frame
+SHAKE = 0.01  # of the width, RMS
+_SCALE = 2  # a Bayer quad for each pixel of the viewfinder
+_OVEREXPOSED = 4  # keeps what was clipped so under the second light
+
+
+class Shot(NamedTuple):
+    frame: Frame
+    light: Triple | None = None  # the true one, where it is known
+    name: str | None = None
+
+
+Unread = Callable[[], Shot]
+
+
+class Scenario:
+    """`still` repeats the scene. `light-step` turns its light warm at frame `event`.
+
+    `pan` and `cut` start on a colourless copy of the scene, in which no segment can be found. `pan` swings
+    from there to the scene and back in a shaking hand; `cut` jumps to it at frame `event`.
+    """
+
+    def __init__(
+        self, name: str, shot: Shot, pipeline: Pipeline, count: int, event: int, seed: int = 0
+    ) -> None:
+        if name not in SCENARIOS:
+            raise IspError(f"no scenario is called {name!r}. Use {', '.join(SCENARIOS)}.")
+        self.name, self.light, self.count, self.seed = name, shot.light, count, seed
+        self.event = event if name in ("light-step", "cut") else None
+        view = pipeline.front_end(shot.frame)
+        self._sensor, self._scene = view.sensor, _scene(view)
+        grey = np.float32(shot.light or pipeline.estimate(view, pipeline.recognise(view)).illuminant)
+        self._panorama = np.hstack([self._scene[:, ::-1, 1:2] * grey, self._scene])
+        self._warm = self._scene * WARMER
+
+    def __iter__(self) -> Iterator[Unread]:
+        readout, hand = Readout(), np.random.default_rng(self.seed)
+        for index in range(self.count):
+            scene, light = self._moment(index, hand)
+            yield partial(Shot, readout.frame(scene, self._sensor, seed=(self.seed, index)), light)
+
+    def _moment(self, index: int, hand: np.random.Generator) -> tuple[np.ndarray, Triple | None]:
+        width, light = self._scene.shape[1], self.light
+        before = self.event is not None and index < self.event
+        if self.name == "pan":
+            way = 1 - abs(index / PAN_FRAMES % 2 - 1) + SHAKE * hand.standard_normal()
+            left = round(width * min(max(way, 0), 1))
+            return self._panorama[:, left : left + width], light
+        if self.name == "cut" and before:
+            return self._panorama[:, :width], light
+        if self.name == "light-step" and not before:
+            red, _, blue = (WARMER / WARMER[1]).tolist()
+            return self._warm, light and (light[0] * red, 1.0, light[2] * blue)
+        return self._scene, light
+
+
+def _scene(view: Viewfinder) -> np.ndarray:
+    scene = view.linear()
+    scene[~view.valid & (scene.max(axis=-1) > 0.5)] *= _OVEREXPOSED
+    return scene.repeat(_SCALE, axis=0).repeat(_SCALE, axis=1)

@@ -1,0 +1,57 @@
+"""A target as a TOML file."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from firmware_sim.target import Control, Target, require_range
+from isp.errors import IspError
+from isp.files import PathLike, read_toml
+from isp.sources.guards import blame
+from isp.studies.baseline import Baseline
+
+FORMAT_VERSION = 1
+_KEYS = [*(field.name for field in fields(Target) if field.name != "name"), "profile_scale"]
+_FRONT_END = ("offset", "demosaic", "downscale")  # a profile taken with --staged has these apart
+
+
+def load_target(source: Target | PathLike | None) -> Target:
+    """Costs in the file replace those of its `profile`, whose path is relative to the file."""
+    if source is None or isinstance(source, Target):
+        return source or Target()
+    document = read_toml(source, "a target", FORMAT_VERSION)
+    with blame(source):
+        settings = _known(document, _KEYS, "the file")
+        control = _known(settings.pop("control", {}), [f.name for f in fields(Control)], "[control]")
+        costs, scale = _table(settings.pop("costs_ms", {}), "[costs_ms]"), settings.pop("profile_scale", 1)
+        if "profile" in settings:
+            if not isinstance(settings["profile"], str):
+                raise IspError(f"profile = {settings['profile']!r}. Give a file's name in quotes.")
+            require_range("profile_scale", scale, 0, 1e6)
+            settings["profile"] = Path(source).parent / settings["profile"]
+            costs = _measured_costs(settings["profile"], scale) | costs
+        return Target(**settings, costs_ms=costs, control=Control(**control), name=str(source))
+
+
+def _table(value: Any, place: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise IspError(f"{place} is {value!r}. Make it a table.")
+    return {key.lower(): member for key, member in value.items()}
+
+
+def _known(value: Any, keys: list[str], place: str) -> dict[str, Any]:
+    table = _table(value, place)
+    if unknown := [key for key in table if key not in keys]:
+        raise IspError(f"{place} has the unknown key {unknown[0]!r}. Use {', '.join(keys)}.")
+    return table
+
+
+def _measured_costs(profile: Path, scale: float) -> dict[str, float]:
+    """The medians of the profile's first run. A stage that ran in under half of its frames has none."""
+    costs: Any = Counter()
+    for stage, (median, _) in Baseline.load(profile).runs[0][1].items():
+        if stage != "total" and median:
+            costs["front_end" if stage in _FRONT_END else stage] += median * scale
+    return dict(costs)

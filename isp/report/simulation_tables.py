@@ -1,0 +1,64 @@
+"""A simulation as text, for the terminal and the report."""
+
+from typing import Any
+
+from firmware_sim.outcome import Simulation
+from firmware_sim.summary import SETTLED_DEGREES
+from isp.report.tables import Table, number, percent
+
+
+def simulation_facts(simulation: Simulation) -> dict[str, object]:
+    summary, target, control = simulation.summary, simulation.target, simulation.target.control
+    memory, latency, step = summary["memory"], summary["latency_ms"], summary["settling"]
+    budget = "" if target.memory_kib is None else f" of {target.memory_kib:g}"
+    facts = {
+        "frames": f"{summary['frames']} ({simulation.scenario or 'a sequence'}) at {target.fps:g} a second",
+        "recognition": f"interval {control.interval}{', spread' if control.spread else ''}",
+        "deadlines": f"{summary['missed_deadlines']} missed, {summary['dropped_frames']} frames dropped; load "
+        f"{percent(summary['load'])}, slowest frame {summary['worst_response_ms']:.1f} ms"
+        if target.costs_ms
+        else "no costs were given; see --target",
+        "exposure to gain": latency and "{min:.1f} to {max:.1f} ms, {mean:.1f} on average".format(**latency),
+        "largest gain step": f"{summary['max_gain_step']:.2%} in a frame",
+        "switches": ", ".join(f"{name} {count}" for name, count in summary["switches"].items()) or "none",
+        "mean error": summary["mean_error"] and f"{summary['mean_error']:.2f}° from the true light",
+        "settling": step
+        and f"a step of {step['step_degrees']:.1f}°, within {SETTLED_DEGREES}° after {_frames(step['frames'])}; "
+        f"overshoot {step['overshoot_degrees']:.2f}°",
+        "memory": f"{memory['peak_bytes'] / 1024:.0f}{budget} KiB: tables {memory['table_bytes'] / 1024:.0f}, "
+        f"buffers {memory['buffer_bytes'] / 1024:.0f}",
+        **_fit_facts(simulation.fit),
+    }
+    return {name: fact for name, fact in facts.items() if fact}
+
+
+def memory_table(simulation: Simulation, largest: int | None = None) -> Table:
+    items = simulation.memory["items"]
+    shown, rest = items[:largest], items[len(items[:largest]) :]
+    rows = [[item["name"], item["kind"], item["format"], *_sizes([item])] for item in shown]
+    rows += [[f"{len(rest)} others", "", "", *_sizes(rest)]] if rest else []
+    counted = "packed to each signal's width" if simulation.target.packed else "as the kernels allocate it"
+    columns = ["name", "kind", "format", "KiB", "KiB packed"]
+    return Table(
+        "Memory", columns, [*rows, ["all", "", "", *_sizes(items)]], 3, f"The budget counts it {counted}."
+    )
+
+
+def _sizes(items: list[dict[str, Any]]) -> list[str]:
+    return [number(sum(item[size] for item in items) / 1024, 1) for size in ("bytes", "packed_bytes")]
+
+
+def _frames(count: int | None) -> str:
+    return "more frames than were run" if count is None else f"{count} frames"
+
+
+def _fit_facts(fit: dict[str, Any] | None) -> dict[str, str]:
+    if not fit:
+        return {}
+    if not fit["met"]:
+        return {"fit": "no interval meets every deadline"}
+    return {"fit": f"the shortest interval that meets every deadline is {fit['interval']}"} | {
+        f"  {name}": f"settles in {_frames(frames)}; at interval 1, in "
+        + _frames(fit["settling_frames_at_interval_1"][name])
+        for name, frames in fit["settling_frames"].items()
+    }

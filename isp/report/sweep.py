@@ -1,0 +1,56 @@
+"""The report of `isp precision`: four measures against each signal's width."""
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from isp.files import PathLike
+from isp.report.page import Picture, Section, plot_style, write_page
+from isp.report.sweep_tables import budget_tables, sweep_facts, width_table
+from isp.studies.sweep import Sweep
+
+_COLUMNS = 7
+# A field of `Trial`: its caption, and its scale with the range that is linear on it.
+_MEASURES = {
+    "mean_error": ("Mean error of the light, in degrees.", {"value": "symlog", "linthresh": 0.001}),
+    "psnr": ("PSNR of the preview, in dB.", {"value": "linear"}),
+    "flips": ("Detections that differ.", {"value": "symlog", "linthresh": 1}),
+    "saturations": ("Saturations in a frame.", {"value": "linear"}),
+}
+
+
+def write_report(path: PathLike, sweep: Sweep) -> None:
+    sections = [Section(facts=sweep_facts(sweep), problems=[*sweep.failures(), *sweep.refused])]
+    if sweep.choice:
+        sections.append(Section("Budget", tables=budget_tables(sweep, sweep.choice)))
+    sections += [
+        Section("Against float, by width in bits", pictures=[_curves(sweep, name) for name in _MEASURES]),
+        Section("Figures", tables=[width_table(sweep)]),
+    ]
+    write_page(path, "How few bits suffice", sections)
+
+
+@plot_style
+def _curves(sweep: Sweep, measure: str) -> Picture:
+    (caption, scale), signals, choice = _MEASURES[measure], sweep.by_signal(), sweep.choice
+    rows = -(-len(signals) // _COLUMNS)
+    height = 0.1 + 1.5 * rows
+    figure = Figure((11, height), layout="none")  # laying out so many panels would take seconds
+    margins = {"left": 0.06, "right": 0.99, "top": 1 - 0.25 / height, "bottom": 0.3 / height}
+    grid = figure.subplots(rows, _COLUMNS, sharey=True, squeeze=False, gridspec_kw=margins | {"hspace": 0.55})
+    limit = {"mean_error": choice.budget, "psnr": choice.min_psnr}.get(measure) if choice else None
+    for axes, (signal, widths) in zip(grid.flat, signals.items(), strict=False):
+        axes.plot([width.bits for width in widths], [getattr(width.trial, measure) for width in widths], ".-")
+        axes.set_title(signal, fontsize="medium")
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+        axes.grid(axis="y", color="0.92")
+        if choice:
+            axes.axvline(choice.table.formats[signal].bits, color="0.5", linestyle=":")
+        if limit:
+            axes.axhline(limit, color="crimson", linestyle="--", linewidth=0.8)
+    for axes in grid.flat[len(signals) :]:
+        axes.set_visible(False)
+    grid[0, 0].set_yscale(**scale)
+    grid[0, 0].set_ylim(bottom=None if measure == "psnr" else 0)
+    grid[0, 0].yaxis.set_major_formatter("{x:g}")
+    marks = (" Dotted: the width chosen." if choice else "") + (" Dashed: the budget." if limit else "")
+    return Picture.of_figure(figure, caption + marks)

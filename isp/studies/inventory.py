@@ -1,0 +1,203 @@
+"""The tables and buffers that a pipeline holds, each with its number format. It alone looks inside one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from isp.awb.steps import LearnedStep, invert
+from isp.frame import Frame
+from isp.pipeline import Pipeline
+from isp.precision import Precision
+from isp.stages.geometry import Geometry
+from isp.studies.taps import number_format
+from isp.studies.worst_case import WorstCasePipeline, refinable
+
+TABLE, BUFFER = "table", "buffer"
+INTEGER, SCALAR = "integer", "Q40.24"
+
+# What else the stages hold, by the name of its attribute: its kind, and its signal if it has one.
+_ATTRIBUTES: dict[str, tuple[str, str | None]] = {
+    **dict.fromkeys(("row_spans", "column_spans", "spans", "weights", "row_weights"), (TABLE, None)),
+    **dict.fromkeys(("pair_starts", "pair_weights", "layout", "logs"), (TABLE, None)),
+    **dict.fromkeys(("row_starts", "column_starts", "sizes", "live"), (TABLE, None)),
+    **dict.fromkeys(("with_daylight", "without_daylight"), (TABLE, "filter")),
+    **dict.fromkeys(("grey", "phases", "planes", "intensity", "wires"), (BUFFER, "tone")),
+    "taps": (TABLE, "tap"),
+    "strengths": (BUFFER, "edge"),
+    "cells": (BUFFER, "cell"),
+    "balanced": (BUFFER, "balanced"),
+    "linear": (BUFFER, "linear"),
+    "pixels": (BUFFER, "pixel"),
+    "rgb": (BUFFER, "demosaic"),
+}
+_NOT_HELD = ("model", "feature", "precision", "backend", "kernels", "probe")
+_UNNAMED = ("recogniser", "bags", "plans", "arrays", "workspaces", "descriptor", "block", "latest")
+
+
+@dataclass(frozen=True, eq=False)
+class Holding:
+    name: str
+    kind: str
+    values: np.ndarray
+    format: str
+    bits: int  # that a value needs
+    meaning: str = ""
+
+    @property
+    def packed_bytes(self) -> int:
+        """With no bit to spare, as in silicon; `values.nbytes` is what the kernels allocate."""
+        return -(-self.values.size * self.bits // 8)
+
+    def as_dict(self) -> dict[str, Any]:
+        sizes = {"values": self.values.size, "bytes": self.values.nbytes, "packed_bytes": self.packed_bytes}
+        return {"name": self.name, "kind": self.kind, "format": self.format, "bits": self.bits, **sizes}
+
+
+def inventory(frame: Frame, **settings: Any) -> list[Holding]:
+    """All that `Pipeline(**settings)` holds once every stage has run on such a frame, the largest first."""
+    outputs: dict[str, np.ndarray] = {}
+    pipeline = WorstCasePipeline(**settings, probe=outputs.__setitem__)
+    view = pipeline.front_end(refinable(frame))
+    view.measurable = True  # a dark frame must not hide the stages after the statistics
+    gains = pipeline.estimate(view, pipeline.recognise(view)).gains
+    if pipeline.preview:
+        pipeline.render(view, gains)
+    precision = pipeline.precision
+    found = [
+        _holding("viewfinder", BUFFER, view.planes, precision, "viewfinder"),
+        _holding("valid", BUFFER, view.valid, precision),
+        *model_tables(pipeline, frame),
+    ]
+    stages = (
+        _holding(n, BUFFER, a, precision, number_format(n, pipeline)["signal"]) for n, a in outputs.items()
+    )
+    for holding in (*stages, *other_holdings(pipeline)):
+        if not any(np.may_share_memory(holding.values, known.values) for known in found):
+            found.append(holding)
+    return sorted(found, key=lambda holding: -holding.values.nbytes)
+
+
+def total_bytes(holdings: list[Holding]) -> dict[str, int]:
+    """The packed bytes of the tables and of the buffers."""
+    return {f"{k}_bytes": sum(h.packed_bytes for h in holdings if h.kind == k) for k in (TABLE, BUFFER)}
+
+
+def model_tables(pipeline: Pipeline, frame: Frame) -> Iterator[Holding]:
+    """The quantised model, the matrix of the frame's sensor, and the lookup tables."""
+    for name, values, form, meaning in (*_recognition(pipeline), *_colours(pipeline, frame)):
+        yield _holding(name, TABLE, values, pipeline.precision, form, meaning)
+
+
+def other_holdings(pipeline: Pipeline) -> Iterator[Holding]:
+    """Every array that a stage keeps, named by the way to it."""
+    for way, values in _arrays(pipeline, (), set()):
+        kind, signal = _ATTRIBUTES.get(next(step for step in way[::-1] if not step.isdigit()), (BUFFER, None))
+        name = "_".join(step for step in way if step not in _UNNAMED)
+        yield _holding(name, kind, values, pipeline.precision, signal)
+
+
+def front_end_geometry(pipeline: Pipeline) -> Geometry:
+    """Of the last frame through a staged pipeline."""
+    plan: Any = next(reversed(pipeline._front_end.plans.values()))
+    return plan.geometry
+
+
+def recognition_parts(pipeline: Pipeline) -> tuple[list[Any], Any]:
+    """The bags of words, and the SVM."""
+    return pipeline._recogniser.bags, pipeline._recogniser.svm
+
+
+_Entry = tuple[str, np.ndarray, str, str]  # name, values, signal or format, meaning
+
+
+def _recognition(pipeline: Pipeline) -> Iterator[_Entry]:
+    (bags, svm), fraction = recognition_parts(pipeline), pipeline.precision.fraction
+
+    def wide(values: np.ndarray, *signals: str) -> str:
+        point = sum(map(fraction, signals))
+        return f"Q{8 * values.itemsize - point}.{point}"
+
+    for bag, support, totals in zip(bags, svm.support, svm.totals, strict=True):
+        name, means, squares = bag.feature.descriptor, bag.basis_offsets, bag.word_offsets
+        yield f"{name}_patches", bag.latest.descriptor.patches, INTEGER, "the lanes that are patches"
+        if block := getattr(bag.latest.descriptor, "block", None):
+            point = block.cell_rule[2] - block.cell_rule[0] + fraction("cell") - fraction("tone")
+            yield f"{name}_windows", block.windows, f"Q{32 - point}.{point}", "cell weights, by radius"
+        yield f"{name}_basis", bag.basis, "basis", "PCA, by dimension"
+        yield f"{name}_basis_offsets", means, wide(means, "descriptor", "basis"), "-basis . mean"
+        yield f"{name}_vocabulary", bag.words, "word", "the visual words"
+        yield f"{name}_vocabulary_offsets", squares, wide(squares, "word", "word"), "-|word|^2 / 2"
+        yield f"{name}_support", support, INTEGER, "counts, by word and support vector"
+        yield f"{name}_support_totals", totals, INTEGER, "their sums, by support vector"
+    sums = np.arange(2 * max(bag.patch_count for bag in bags) + 1)
+    yield (
+        "reciprocals",
+        (svm.one // np.maximum(sums, 1)).astype(np.int32),
+        "reciprocal",
+        "1 / s, rounded down",
+    )
+    rates = f"2^-{svm.kernel_formats[0] + pipeline.precision.scalar_fraction - fraction('reciprocal')}"
+    yield "svm_rates", svm.rates, f"units of {rates}", "gamma log2(e) / patches, by feature"
+    yield "svm_weights", svm.weights, "weight", "by category and support vector"
+    yield "svm_biases", svm.biases, wide(svm.biases, "weight", "kernel"), "by category"
+
+
+def _colours(pipeline: Pipeline, frame: Frame) -> Iterator[_Entry]:
+    refiner, ccm, scalars = pipeline._refiner, frame.sensor.ccm, pipeline.precision.scalars
+    for name, ellipse in refiner.ellipses.items():
+        step = refiner.steps[name]
+        yield f"{name}_centre", ellipse.centre, "chromaticity", "of the segment's ellipse"
+        yield f"{name}_whitening", ellipse.whitening, "ellipse", "takes that ellipse to the unit circle"
+        yield f"{name}_min_coverage", scalars([refiner.min_coverage[name]]), SCALAR, "the coverage limit"
+        yield f"{name}_memory_ellipse", step.ellipse, SCALAR, "centre, two unit axes, their half lengths"
+        if (votes := refiner.votes[name]) is not None:
+            yield f"{name}_votes", votes, INTEGER, "whether a colour word's cells may join the segment"
+        for daylight, (hidden, output, *_) in step.layers.items() if isinstance(step, LearnedStep) else ():
+            prefix = f"{name}_{'daylight_step' if daylight else 'step'}"
+            yield f"{prefix}_hidden", hidden, "step", "the learned step's first layer, biases last"
+            yield f"{prefix}_output", output, "step", "its second layer"
+    yield "colour_matrix", pipeline._colour.matrix(ccm), "matrix", "balanced sensor RGB to linear sRGB"
+    if ccm:
+        yield "inverse_matrix", scalars(invert(ccm)), SCALAR, "linear sRGB to balanced sensor RGB"
+    if daylight_white := frame.sensor.d65_white:
+        yield "daylight_white", scalars(daylight_white), SCALAR, "the sensor's response to D65"
+    if pipeline.preview:
+        yield "gamma_curve", pipeline._renderer.curve, INTEGER, "the sRGB code of each linear code"
+
+
+def _holding(
+    name: str, kind: str, values: np.ndarray, precision: Precision, form: str | None = None, meaning: str = ""
+) -> Holding:
+    bits = 1 if values.dtype == np.bool_ else 8 * values.itemsize
+    if values.dtype.kind == "f":
+        form = "float"
+    elif form in precision.formats:
+        form, bits = precision.notation(form), precision.formats[form].bits
+    elif kind == TABLE and form == INTEGER:
+        bits = max(int(values.max()).bit_length(), 1)
+    return Holding(name, kind, values, form or INTEGER, bits, meaning)
+
+
+def _arrays(part: Any, way: tuple[str, ...], seen: set[int]) -> Iterator[tuple[tuple[str, ...], np.ndarray]]:
+    if id(part) in seen:
+        return
+    seen.add(id(part))
+    members: list[tuple[Any, Any]] = []
+    if isinstance(part, np.ndarray):
+        if part.size:
+            yield way, part
+    elif isinstance(part, dict):
+        members = list(part.items())
+    elif isinstance(part, tuple | list):
+        names = getattr(part, "_fields", None) or [_label(item, i) for i, item in enumerate(part)]
+        members = list(zip(names, part, strict=True))
+    elif type(part).__module__.startswith("isp.") and hasattr(part, "__dict__"):
+        members = [(name, value) for name, value in vars(part).items() if name not in _NOT_HELD]
+    for name, member in members:
+        yield from _arrays(member, (*way, name.strip("_")) if isinstance(name, str) else way, seen)
+
+
+def _label(item: Any, place: int) -> str:
+    return item.feature.descriptor if hasattr(item, "feature") else str(place)

@@ -1,0 +1,108 @@
+"""Precision tables against `float`, on the same frames."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import cv2
+import numpy as np
+
+from isp.errors import IspError
+from isp.frame import Frame
+from isp.metrics import angular_error
+from isp.parallel import Progress, map_batches
+from isp.pipeline import Pipeline
+from isp.precision import Precision
+from isp.result import Result
+
+MAX_PSNR = 100.0  # stands for equal pictures
+_BYTES_HELD = 1 << 26
+
+
+class Readable(Protocol):
+    def read(self) -> Frame: ...
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How far one table's results lie from those of `float`."""
+
+    frames: int
+    mean_error: float  # degrees between the lights that the gains balance
+    standard_error: float  # of that mean
+    p95_error: float
+    max_error: float
+    psnr: float  # dB, of the previews' mean squared error
+    flips: int  # detections that differ
+    saturations: float  # per frame, in all stages
+
+    @staticmethod
+    def of(measures: np.ndarray) -> "Trial":
+        """From a row per frame: error, mean squared error, flips and saturations."""
+        errors, squares, flips, saturations = measures.T
+        spread = errors.std() / np.sqrt(len(errors))
+        psnr = min(10 * np.log10(255**2 / max(squares.mean(), 1e-12)), MAX_PSNR)
+        figures = errors.mean(), spread, np.percentile(errors, 95), errors.max(), psnr
+        mean, standard, p95, most, psnr = map(float, figures)
+        return Trial(
+            len(errors), mean, standard, p95, most, psnr, int(flips.sum()), float(saturations.mean())
+        )
+
+
+def run_trials(
+    tables: Sequence[Precision],
+    items: Sequence[Readable],
+    settings: Mapping[str, Any],
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    task: str = "frames",
+) -> tuple[list[Trial], list[str]]:
+    """A trial for each table, and a line for each frame that could not be used."""
+    outcomes = list(map_batches(_Measurer(tables, settings), items, jobs, progress, task))
+    problems = [outcome for outcome in outcomes if isinstance(outcome, str)]
+    if len(problems) == len(outcomes):
+        raise IspError(problems[0])
+    measures = np.stack([outcome for outcome in outcomes if not isinstance(outcome, str)], axis=1)
+    return [Trial.of(rows) for rows in measures], problems
+
+
+@dataclass(frozen=True)
+class _Measurer:
+    tables: Sequence[Precision]
+    settings: Mapping[str, Any]
+
+    def __call__(self, items: Sequence[Readable]) -> list[np.ndarray | str]:
+        """Pipelines for all tables would fill a gigabyte, so each in turn gets a handful of frames."""
+        outcomes: list[np.ndarray | str] = []
+        for held in self._handfuls(items, outcomes):
+            for row, table in enumerate(self.tables):
+                pipeline = Pipeline(**self.settings, precision=table)
+                for frame, reference, measures in held:
+                    measures[row] = _differences(pipeline.process(frame), reference)
+        return outcomes
+
+    def _handfuls(
+        self, items: Sequence[Readable], outcomes: list[np.ndarray | str]
+    ) -> Iterator[list[tuple[Frame, Result, np.ndarray]]]:
+        exact, held = Pipeline(**self.settings, precision="float"), []
+        for item in items:
+            try:
+                frame = item.read()
+                held.append((frame, exact.process(frame), np.empty((len(self.tables), 4))))
+                outcomes.append(held[-1][2])
+            except IspError as error:
+                outcomes.append(str(error))
+            if sum(frame.pixels.nbytes for frame, *_ in held) > _BYTES_HELD:
+                yield held
+                held.clear()
+        if held:
+            yield held
+
+
+def _differences(result: Result, reference: Result) -> tuple[float, float, int, int]:
+    assert result.image is not None and reference.image is not None
+    # A gain that wrapped may be 0.
+    lights = 1 / np.maximum([result.gains, reference.gains], 1e-6)
+    squares = cv2.norm(result.image, reference.image, cv2.NORM_L2SQR) / result.image.size
+    flips = sum(found.detected != reference.categories[n].detected for n, found in result.categories.items())
+    return float(angular_error(*lights)), squares, flips, sum(result.saturations.values())

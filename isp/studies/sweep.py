@@ -1,0 +1,204 @@
+"""How few bits suffice: what `isp precision` does."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from isp.errors import IspError
+from isp.files import PathLike
+from isp.frame import Frame
+from isp.parallel import Progress
+from isp.precision import Format, Precision
+from isp.sources.inputs import expand, is_dataset
+from isp.studies.budget import Choice, Width, narrowest_table
+from isp.studies.evaluation import choose_split
+from isp.studies.inventory import inventory, total_bytes
+from isp.studies.options import as_list, guard_inputs, option_name, split_options
+from isp.studies.precision_trials import Readable, Trial, run_trials
+from isp.studies.worst_case import WorstCasePipeline, refinable
+
+SHRINKS = ("fraction", "range")
+# The C front end never rounds or stores these two, so narrowing them saves nothing and loses it.
+_FUSED = ("pixel", "demosaic")
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    dataset: str
+    split: str
+    settings: dict[str, Any]
+    base: Precision
+    baseline: Trial  # of the table as it is
+    widths: list[Width]  # by signal, the widest first
+    refused: list[str]  # a line for each width that could overflow an accumulator
+    choice: Choice | None
+    problems: list[str]  # a line for each frame that could not be read
+
+    def by_signal(self) -> dict[str, list[Width]]:
+        return {
+            s: [w for w in self.widths if w.signal == s] for s in dict.fromkeys(w.signal for w in self.widths)
+        }
+
+    def failures(self) -> list[str]:
+        return [*self.problems, *(self.choice.failures() if self.choice else [])]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A row for each signal and width, for `write_csv`."""
+        return [width.as_dict() for width in self.widths]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "dataset": self.dataset,
+            "split": self.split,
+            "settings": self.settings,
+            "baseline": asdict(self.baseline),
+            "widths": self.rows(),
+            "refused": self.refused,
+            "budget": self.choice.as_dict() if self.choice else None,
+            "failures": self.failures(),
+        }
+
+
+def sweep(
+    dataset: PathLike,
+    output: PathLike | None = None,
+    *,
+    budget: float | None = None,
+    min_psnr: float = 40,
+    signals: Sequence[str] | str = (),
+    shrink: str = "fraction",
+    step: int = 2,
+    frames: int = 200,
+    split: str | None = None,
+    precision: Precision | PathLike = "fixed",
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Sweep:
+    """Narrow each signal in turn, and measure the results against `float`.
+
+    Parameters
+    ----------
+    dataset
+        A dataset, a folder or a file. No measured light is needed.
+    budget, min_psnr, output
+        Also find a narrow table with a mean error of at most `budget` degrees and previews of at least
+        `min_psnr` dB. It is checked on all the test rows, and written to `output` if it passes.
+    signals
+        By default, every one that the pipeline uses.
+    shrink, step
+        Whether bits go from the "fraction" or from the "range", and how many at a time.
+    frames, split
+        How many rows to take, evenly spaced, and from where: by default "train" if there is one.
+    **options
+        The others of `isp.read` and `Pipeline`.
+    """
+    _check_arguments(output, budget, min_psnr, shrink, step, frames)
+    guard_inputs(dataset, options | {"precision": precision}).claim(output)
+    (reading, settings), base = split_options(options), Precision.load(precision)
+    if base.floating:
+        raise IspError(f"{base.name}: a float table has no widths. Give fixed or a TOML table.")
+    split, items = _items(dataset, split, "train", reading)
+    items = [items[i * len(items) // frames] for i in range(frames)] if frames < len(items) else items
+    first = _first_frame(items)
+    named = [signal.lower() for signal in as_list(signals)]
+    base.with_rows(**{signal: {} for signal in named})
+    swept = named or _signals_in_use(base, first, settings)
+    tables, refused = _tables(base, swept, shrink, step, settings)
+
+    trials = partial(run_trials, settings=settings, jobs=jobs, progress=progress)
+    (baseline, *measured), problems = trials([base, *(table for _, table in tables)], items, task="sweep")
+    widths = [Width(signal, base, baseline) for signal in swept]
+    widths += [Width(signal, table, trial) for (signal, table), trial in zip(tables, measured, strict=True)]
+    widths.sort(key=lambda width: swept.index(width.signal))
+
+    choice = None
+    if budget is not None:
+        free = [width for width in widths if named or width.signal not in _FUSED]
+        table, fitted = narrowest_table(
+            base, baseline, free, budget, min_psnr, lambda whole: trials([whole], items, task="search")[0][0]
+        )
+        check_split, check_items = _items(dataset, None, "test", reading)
+        (checked,), unread = trials([table], check_items, task="check")
+        problems = list(dict.fromkeys([*problems, *unread]))
+        memory = [total_bytes(inventory(first, **settings, precision=each)) for each in (base, table)]
+        choice = Choice(budget, min_psnr, table, fitted, check_split, checked, *memory)
+        if output and not choice.failures():
+            table.save(output)
+    shown = {name: option_name(value) for name, value in (settings | {"precision": base}).items()}
+    return Sweep(
+        str(dataset), split, shown | {"shrink": shrink}, base, baseline, widths, refused, choice, problems
+    )
+
+
+def _check_arguments(
+    output: PathLike | None, budget: float | None, min_psnr: float, shrink: str, step: int, frames: int
+) -> None:
+    if output and budget is None:
+        raise IspError(f"{output}: only a budget gives a table to write. Add --budget DEG.")
+    if (budget is not None and not 0 < budget < math.inf) or not math.isfinite(min_psnr):
+        raise IspError(f"a budget of {budget} degrees at {min_psnr} dB. Give finite numbers above 0.")
+    if shrink not in SHRINKS:
+        raise IspError(f"cannot shrink the {shrink!r}. Use {' or '.join(SHRINKS)}.")
+    if min(step, frames) < 1:
+        raise IspError(f"{frames} frames in steps of {step} bits. Give 1 or more of each.")
+
+
+def _items(
+    source: PathLike, split: str | None, usual: str, reading: dict[str, Any]
+) -> tuple[str, Sequence[Readable]]:
+    items = expand(source, **reading)
+    if is_dataset(Path(source)):
+        name, rows = choose_split(source, split, usual)
+        paths = {row.path for row in rows}
+        return name, [item for item in items if item.path in paths]
+    if split not in (None, "all"):
+        raise IspError(f"{source}: only a dataset has splits. Leave --split out.")
+    return "all", items
+
+
+def _first_frame(items: Sequence[Readable]) -> Frame:
+    for item in items[:-1]:
+        with suppress(IspError):
+            return item.read()
+    return items[-1].read()
+
+
+def _signals_in_use(base: Precision, frame: Frame, settings: dict[str, Any]) -> list[str]:
+    """Those whose rows the stages look up; that depends on the estimator, the model and the frame."""
+    used = set()
+
+    class Rows(dict[str, Format]):
+        def __getitem__(self, signal: str) -> Format:
+            used.add(signal)
+            return super().__getitem__(signal)
+
+    watched = replace(base, formats=Rows(base.formats))
+    WorstCasePipeline(**settings | {"backend": "numba"}, precision=watched).process(refinable(frame))
+    return [s for s in base.formats if s in used and (frame.layout.order or s != "demosaic")]
+
+
+def _tables(
+    base: Precision, signals: list[str], shrink: str, step: int, settings: dict[str, Any]
+) -> tuple[list[tuple[str, Precision]], list[str]]:
+    tables, refused = [], []
+    for signal in signals:
+        for row in _narrower(base.formats[signal], shrink, step):
+            try:
+                table = base.with_rows(**{signal: row})
+                WorstCasePipeline(**settings, precision=table)
+                tables.append((signal, table))
+            except IspError as error:
+                refused.append(f"{signal} at {row['bits']} bits: {str(error).removeprefix(f'{base.name}: ')}")
+    return tables, refused
+
+
+def _narrower(form: Format, shrink: str, step: int) -> Iterator[dict[str, int]]:
+    """Widths that are multiples of `step`."""
+    spare = form.fraction if shrink == "fraction" else form.bits - form.fraction
+    for bits in range((form.bits - 1) // step * step, max(form.bits - spare, 2) - 1, -step):
+        yield {"bits": bits, "fraction": form.fraction - (form.bits - bits) * (shrink == "fraction")}
