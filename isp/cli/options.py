@@ -78,6 +78,11 @@ def pipeline_options(several: tuple[str, ...] = (), without: tuple[str, ...] = (
     return _gathered("settings", **options)
 
 
+def corners_option(multiple: bool) -> Decorator:
+    where = "The outer corners of the chart's patches, clockwise from dark skin.  [default: search for it]"
+    return click.option("--corners", multiple=multiple, metavar="x,y,...", help=where)
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 csv_option = click.option("--csv", type=OUTPUT_FILE, metavar="FILE", help="Write the rows as CSV.")
 report_option = click.option("--report", type=OUTPUT_FILE, metavar="FILE.html", help="Write a report page.")

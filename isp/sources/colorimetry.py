@@ -63,6 +63,6 @@ def delta_e(lab: np.ndarray, other: np.ndarray) -> np.ndarray:
     return colour.difference.delta_E_CIE2000(*np.broadcast_arrays(lab, other))
 
 
-def to_display(linear_srgb: np.ndarray) -> np.ndarray:
-    """uint8 sRGB."""
-    return np.rint(255 * colour.cctf_encoding(np.clip(linear_srgb, 0, 1))).astype(np.uint8)
+def from_lab(lab: np.ndarray) -> np.ndarray:
+    """Linear sRGB."""
+    return colour.XYZ_to_RGB(colour.Lab_to_XYZ(lab, _SRGB.whitepoint), _SRGB)

@@ -69,6 +69,12 @@ def linearise(photograph: np.ndarray) -> np.ndarray:
     return linear if linear.ndim == 3 else np.dstack([linear] * 3)
 
 
+def to_display(linear: np.ndarray) -> np.ndarray:
+    """Linear values from 0 to 1 to uint8 sRGB, for pictures that are only looked at."""
+    curve = _linear_codes(255) / 65535
+    return np.searchsorted((curve[1:] + curve[:-1]) / 2, linear).astype(np.uint8)
+
+
 def write_image(path: PathLike, rgb: np.ndarray) -> None:
     """Write uint8 or uint16 RGB as PNG, JPEG or TIFF, by extension. A JPEG is rounded to 8 bits."""
     with blame(path):

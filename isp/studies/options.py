@@ -37,7 +37,9 @@ def named_estimators(awb: Any) -> dict[str, Any]:
 def guard_inputs(inputs: Inputs, options: Mapping[str, Any]) -> OverwriteGuard:
     """A guard over the files of `inputs`, and over those that `options` name."""
     values = (
-        value for name in ("sensor", "awb", "precision", "model") for value in as_list(options.get(name))
+        value
+        for name in ("sensor", "awb", "precision", "model", "light")
+        for value in as_list(options.get(name))
     )
     named = [os.fspath(value) for value in values if isinstance(value, str | os.PathLike)]
     scripts = [name.rpartition(":")[0] for name in named]  # --awb file.py:function

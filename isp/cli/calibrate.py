@@ -1,0 +1,73 @@
+"""`isp calibrate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from isp.cli import options
+from isp.cli.printing import announce_files, print_facts, print_json, print_table, warn
+from isp.cli.progress import show_progress
+
+
+@click.command("calibrate")
+@click.argument("shots", metavar="SHOT...", nargs=-1, required=True, type=options.PATH)
+@click.option(
+    "-o", "--output", default="sensor.json", type=options.OUTPUT_FILE, help="The sensor file to write."
+)
+@click.option(
+    "--light", multiple=True, metavar="NAME", help="Such as D65, A or daylight:5500. Once, or for each shot."
+)
+@options.corners_option(multiple=True)
+@click.option("--dark", type=options.PATH, metavar="FILE", help="A frame with the lens covered.")
+@click.option("--flat", type=options.PATH, metavar="FILE", help="A frame of an evenly lit surface.")
+@click.option(
+    "--chart", default="classic", metavar="NAME", help="classic, or 2014 if made since November 2014."
+)
+@click.option(
+    "--picture",
+    type=options.OUTPUT_FILE,
+    metavar="FILE",
+    help="Where it sampled.  [default: beside the output]",
+)
+@options.read_options
+@options.csv_option
+@options.report_option
+@options.json_option
+def command(
+    shots: tuple[Path, ...],
+    output: Path,
+    picture: Path | None,
+    reading: dict[str, Any],
+    csv: Path | None,
+    report: Path | None,
+    as_json: bool,
+    **arguments: Any,
+) -> None:
+    """Fit a colour matrix to raw shots of a 24-patch ColorChecker, and write a sensor file."""
+    from isp.report.calibration import sampled_pictures, write_report
+    from isp.report.calibration_tables import calibration_facts, error_table
+    from isp.report.csv_file import write_csv
+    from isp.sources.images import write_image
+    from isp.studies.calibration import calibrate
+    from isp.studies.destinations import image_paths
+    from isp.studies.options import guard_inputs
+
+    (picture,) = image_paths(picture or output.with_name(f"{output.stem}-sampled.png"), ["sampled"], None)
+    inputs = [*shots, *filter(None, (arguments["dark"], arguments["flat"]))]
+    guard_inputs(inputs, reading | arguments).claim(output, picture, csv, report)
+    with show_progress() as progress:
+        calibration = calibrate(shots, output, name=output.stem, progress=progress, **arguments, **reading)
+    write_image(picture, sampled_pictures(calibration))
+    for warning in calibration.warnings():
+        warn(warning)
+    if as_json:
+        print_json(calibration.as_dict())
+    else:
+        print_table(error_table(calibration))
+        print_facts(calibration_facts(calibration))
+    if csv:
+        write_csv(csv, calibration.rows())
+    if report:
+        write_report(report, calibration)
+    announce_files(output, picture, csv, report)

@@ -1,0 +1,72 @@
+"""A frame as numbers to measure on: a linear image of bounded size, or the statistics of a dark frame."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from isp.errors import IspError
+from isp.frame import GROUPS, Frame, Size
+from isp.kernels.backend import select
+from isp.kernels.buffers import read_only, round_up
+from isp.kernels.front_end import unpack_rows
+from isp.precision import Precision
+from isp.sensor import Levels
+from isp.stages.front_end import FrontEnd
+
+_DARKEST_LIT = 0.3  # of the range: no black level is this high
+
+
+@dataclass(frozen=True, eq=False)
+class LinearImage:
+    rgb: np.ndarray  # float32 (H, W, 3), from 0 at the black level to 1 at the white level
+    valid: np.ndarray  # (H, W): neither clipped nor blanked
+    frame_size: Size
+
+    @staticmethod
+    def of(frame: Frame, longest: int) -> "LinearImage":
+        """The pipeline's own front end, to at most `longest` pixels a side."""
+        shrink = max(max(frame.size) / longest, 1)
+        width, height = (max(round(side / shrink), 2) for side in frame.size)
+        precision = Precision.load("fixed")
+        view = FrontEnd(precision, select("auto", precision)).run(frame, size=(width, height))
+        return LinearImage(view.linear(), view.valid, frame.size)
+
+    @cached_property
+    def scale(self) -> np.ndarray:
+        """Multiplies the frame's (x, y) into this image's."""
+        return np.divide(self.valid.shape[::-1], self.frame_size)
+
+    def balanced(self, light: np.ndarray | tuple[float, ...]) -> np.ndarray:
+        """Under `light`, and brightened so that all but the highlights fill 0 to 1."""
+        rgb = np.minimum(self.rgb * (max(light) / np.asarray(light, np.float32)), 1)
+        return np.minimum(rgb / max(np.percentile(rgb[::4, ::4], 99.5), 1e-4), 1)
+
+
+def dark_statistics(frame: Frame) -> tuple[Levels, float]:
+    """The mean code of R, Gr, Gb and B in a frame taken without light, and the noise in codes."""
+    if order := frame.layout.order:
+        samples, red = _samples(frame), order.index("R")
+        channels = [samples[site // 2 :: 2, site % 2 :: 2] for site in (red, red ^ 1, red ^ 2, red ^ 3)]
+    else:
+        channels = [frame.pixels[..., channel] for channel in (0, 1, 1, 2)]
+    means, deviations = np.transpose([_without_hot_pixels(channel) for channel in channels])
+    if means.max() > _DARKEST_LIT * min(frame.white) or deviations.max() > 0.03 * min(frame.white):
+        raise IspError(f"{frame.name}: too bright or uneven for a dark frame. Take it with the lens covered.")
+    r, gr, gb, b = means.round(2).tolist()
+    return (r, gr, gb, b), float(deviations.mean())
+
+
+def _without_hot_pixels(channel: np.ndarray) -> tuple[float, float]:
+    step = max(round(channel.size**0.5 / 512), 1)
+    codes = channel[::step, ::step]
+    kept = codes[codes <= np.percentile(codes, 99.99, method="lower")]
+    return kept.mean(), kept.std()
+
+
+def _samples(frame: Frame) -> np.ndarray:
+    (width, height), layout, samples = frame.size, frame.layout, frame.pixels
+    if layout.is_packed:
+        samples = np.empty((height, round_up(width, GROUPS[layout.packing][0])), np.uint16)
+        unpack_rows(read_only(frame.pixels), 0, height, layout.bits, samples)
+    return samples[:, :width]

@@ -1,0 +1,238 @@
+"""Chart shots to a sensor file: what `isp calibrate` does."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from isp.errors import IspError
+from isp.files import PathLike
+from isp.frame import Frame
+from isp.parallel import Progress
+from isp.sensor import SRGB, Sensor, Triple
+from isp.sources.chart_finder import ChartReading, as_corners, read_chart
+from isp.sources.chart_fit import chart_errors, chart_light, fit_matrix, rendered_lab
+from isp.sources.colorimetry import chart_srgb, patch_names
+from isp.sources.flat_field import FlatField
+from isp.sources.guards import blame
+from isp.sources.illuminants import D65_KELVIN, Illuminant, illuminant
+from isp.sources.images import to_display
+from isp.sources.inputs import as_paths, expand
+from isp.sources.linear import LinearImage, dark_statistics
+from isp.sources.reader import read
+from isp.studies.options import Inputs, guard_inputs
+
+MAX_SHOTS = 32
+NO_DAYLIGHT = "No d65_white: it needs --light D65, or daylights or blackbodies on both sides of 6504 K."
+_LONGEST = 1024  # pixels
+_AS_GOOD_AS_D65 = 5  # mired
+_POOR_FIT = 6  # mean ΔE2000
+
+
+@dataclass(frozen=True, eq=False)
+class ChartShot:
+    file: str
+    light: Illuminant | None
+    reading: ChartReading = field(repr=False)
+    picture: np.ndarray = field(repr=False)  # balanced on the greys, in the pixels of `reading.outlines`
+    sensor: Sensor  # what was known before, with the levels that the shot was read with
+
+    @property
+    def white(self) -> Triple:
+        return chart_light(self.reading.patches)
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    sensor: Sensor
+    shots: list[ChartShot]
+    chart: str
+    dark_noise: float | None  # in codes
+    flat: FlatField | None
+
+    def lab(self, ccm: ArrayLike) -> np.ndarray:
+        """(shots, 24, 3): each shot's patches through a matrix, balanced on its greys."""
+        return rendered_lab(_patches(self.shots), [shot.white for shot in self.shots], ccm, self.chart)
+
+    @cached_property
+    def earlier_matrices(self) -> np.ndarray:
+        return np.array([shot.sensor.ccm or np.eye(3) for shot in self.shots])
+
+    @cached_property
+    def errors(self) -> dict[str, np.ndarray]:
+        """(shots, 24) ΔE2000 "before", "after", and "left_out": by a fit that never saw that patch.
+
+        A clipped patch has NaN.
+        """
+        assert self.sensor.ccm
+        usable, patches = _usable(self.shots), _patches(self.shots)
+        others = (fit_matrix(patches, usable & (np.arange(24) != i), self.chart) for i in range(24))
+        labs = {
+            "before": self.lab(self.earlier_matrices),
+            "after": self.lab(self.sensor.ccm),
+            "left_out": np.stack([self.lab(ccm)[:, i] for i, ccm in enumerate(others)], axis=1),
+        }
+        return {name: np.where(usable, chart_errors(lab, self.chart), np.nan) for name, lab in labs.items()}
+
+    def delta_e(self, shot: int | slice = slice(None)) -> dict[str, dict[str, float]]:
+        return {
+            name: {"mean": float(np.nanmean(errors[shot])), "max": float(np.nanmax(errors[shot]))}
+            for name, errors in self.errors.items()
+        }
+
+    def warnings(self) -> list[str]:
+        lines = [] if self.sensor.d65_white else [NO_DAYLIGHT]
+        for i, shot in enumerate(self.shots):
+            if clipped := np.array(patch_names())[~shot.reading.usable].tolist():
+                lines.append(f"{shot.file}: left out as clipped: {', '.join(clipped)}.")
+            if self.delta_e(i)["after"]["mean"] > _POOR_FIT:
+                lines.append(f"{shot.file}: a poor fit. Check the black level, glare and uneven light.")
+        return lines
+
+    def as_dict(self) -> dict[str, Any]:
+        shots = [
+            {
+                "file": shot.file,
+                "light": shot.light and shot.light.name,
+                "white": shot.white,
+                "corners": shot.reading.corners.astype(np.float64).round(1).tolist(),
+                "delta_e": self.delta_e(i),
+            }
+            for i, shot in enumerate(self.shots)
+        ]
+        return {
+            "sensor": asdict(self.sensor),
+            "delta_e": self.delta_e(),
+            "shots": shots,
+            "dark_noise": self.dark_noise,
+            "corner_loss": self.flat and self.flat.corner_loss().tolist(),
+            "warnings": self.warnings(),
+        }
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A row for each patch that was used."""
+        return [
+            {"file": shot.file, "light": shot.light and shot.light.name, "patch": name}
+            | dict(zip("rgb", shot.reading.patches[patch].tolist(), strict=True))
+            | {f"delta_e_{key}": float(errors[i, patch]) for key, errors in self.errors.items()}
+            for i, shot in enumerate(self.shots)
+            for patch, name in enumerate(patch_names())
+            if shot.reading.usable[patch]
+        ]
+
+
+def calibrate(
+    shots: Inputs,
+    output: PathLike | None = None,
+    *,
+    light: PathLike | Sequence[PathLike | None] | None = None,
+    corners: Any = None,
+    dark: PathLike | None = None,
+    flat: PathLike | None = None,
+    chart: str = "classic",
+    name: str = "calibrated",
+    progress: Progress | None = None,
+    **reading: Any,
+) -> Calibration:
+    """Fit one colour matrix to raw shots of a ColorChecker, and write the sensor file if `output` is given.
+
+    Parameters
+    ----------
+    light, corners
+        One for all the shots, or a list with one for each. Without corners the chart is searched for.
+    dark, flat
+        A frame with the lens covered, for the black level; one of an even surface, to undo shading.
+    chart
+        "classic", or "2014" for a chart made since November 2014.
+    **reading
+        The options of `isp.read`.
+    """
+    shots = as_paths(shots)
+    chart_srgb(chart)
+    guard_inputs([*shots, *filter(None, (dark, flat))], reading | {"light": light}).claim(output)
+    dark_noise = None
+    if dark:
+        if reading.get("black") is not None:
+            raise IspError("both --black and --dark. Keep one.")
+        reading["black"], dark_noise = dark_statistics(read(dark, **reading | {"black": 0}))
+    flat_field = FlatField.of(read(flat, **reading)) if flat else None
+    items = expand(shots, **reading)
+    if not 0 < len(items) <= MAX_SHOTS:
+        raise IspError(f"{len(items)} shots. Give 1 to {MAX_SHOTS}.")
+    lights = _for_each(light if isinstance(light, list | tuple) else [light], len(items), "--light")
+    boxes = _for_each(_corner_sets(corners), len(items), "--corners")
+    found: list[ChartShot] = []
+    for item, source, box in zip(items, lights, boxes, strict=True):
+        found.append(_measure(item.read(), illuminant(source) if source else None, box, flat_field))
+        if progress:
+            progress("shots", len(found), len(items))
+    with blame(found[0].file):
+        sensor = _fit_sensor(name, found, chart)
+    if output:
+        sensor.save(output)
+    return Calibration(sensor, found, chart, dark_noise, flat_field)
+
+
+def _for_each(values: Sequence[Any], count: int, option: str) -> Sequence[Any]:
+    if len(values) not in (0, 1, count):
+        raise IspError(f"{option} is given {len(values)} times for {count} shots. Give it once, or for each.")
+    return values if len(values) == count else [*(values or [None])] * count
+
+
+def _corner_sets(corners: Any) -> list[np.ndarray]:
+    if corners is None:
+        return []
+    is_one = isinstance(corners, str) or any(
+        not isinstance(each, str) and np.size(each) != 8 for each in corners
+    )
+    return [as_corners(each) for each in ([corners] if is_one else corners)]
+
+
+def _measure(
+    frame: Frame, light: Illuminant | None, corners: np.ndarray | None, flat: FlatField | None
+) -> ChartShot:
+    with blame(frame.name):
+        if frame.sensor == SRGB:
+            raise IspError("an sRGB photograph, whose colours are already rendered. Give a raw shot.")
+        image = LinearImage.of(frame, _LONGEST)
+        image = flat.corrected(image) if flat else image
+        reading = read_chart(image, corners)
+        picture = to_display(image.balanced(chart_light(reading.patches)))
+        sensor = replace(frame.sensor, black_level=frame.black, white_level=frame.white)
+    return ChartShot(frame.name, light, reading, picture, sensor)
+
+
+def _fit_sensor(name: str, shots: list[ChartShot], chart: str) -> Sensor:
+    blacks, whites = np.transpose(
+        [(shot.sensor.black_level, shot.sensor.white_level) for shot in shots], (1, 0, 2)
+    )
+    if whites.max() > 1.5 * whites.min():
+        raise IspError("the other shots have another bit depth. Take them all in one mode.")
+    ccm = fit_matrix(_patches(shots), _usable(shots), chart)
+    return Sensor(
+        name, blacks.mean(axis=0).round(2), whites.min(axis=0), ccm.round(6), _daylight_white(shots)
+    )
+
+
+def _daylight_white(shots: list[ChartShot]) -> np.ndarray | None:
+    """Log chromaticity is nearly straight in mired, so it is interpolated, but never extrapolated."""
+    by_mired: dict[float, list[np.ndarray]] = {}
+    for shot in shots:
+        if shot.light and shot.light.kelvin:
+            by_mired.setdefault(1e6 / shot.light.kelvin, []).append(np.log(shot.white))
+    mireds, wanted = sorted(by_mired), 1e6 / D65_KELVIN
+    if not mireds or not mireds[0] - _AS_GOOD_AS_D65 <= wanted <= mireds[-1] + _AS_GOOD_AS_D65:
+        return None
+    logs = np.array([np.mean(by_mired[mired], axis=0) for mired in mireds])
+    return np.exp([np.interp(wanted, mireds, channel) for channel in logs.T]).round(6)
+
+
+def _patches(shots: list[ChartShot]) -> np.ndarray:
+    return np.array([shot.reading.patches for shot in shots])
+
+
+def _usable(shots: list[ChartShot]) -> np.ndarray:
+    return np.array([shot.reading.usable for shot in shots])

@@ -1,0 +1,203 @@
+"""Grey-card shots to a dataset: what `isp label` does."""
+
+import csv
+import io
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from isp.errors import IspError
+from isp.files import PathLike, write_bytes
+from isp.parallel import Progress
+from isp.sensor import SRGB, Sensor, Triple, as_light
+from isp.sources.dataset import INDEX_NAME, SPLITS
+from isp.sources.guards import blame
+from isp.sources.images import to_display, write_image
+from isp.sources.inputs import Item, as_paths, expand
+from isp.sources.linear import LinearImage
+from isp.sources.table import Table
+from isp.studies.batch import Failed
+from isp.studies.destinations import unique_names
+from isp.studies.options import Inputs, guard_inputs
+
+FORMAT_VERSION = 1
+LONGEST = 640  # pixels: twice the viewfinder
+_COLUMNS = ["file", "sensor", "r", "g", "b", "split", "version"]
+_WHITE = 65535
+_MARGIN = 0.5  # of the measured box, blanked on each side of it
+_DARKEST, _MOST_CLIPPED, _MOST_UNEVEN = 0.005, 0.02, 0.2
+
+Rectangle = tuple[int, int, int, int]  # x, y, width, height
+Region = tuple[slice, slice]
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    file: str
+    output: Path
+    light: Triple
+    sensor: Sensor  # of the frame as written
+    picture: np.ndarray | None = field(repr=False)  # balanced, with only the measured box left of the card
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"file": self.file, "output": str(self.output), "light": self.light}
+
+
+class Labeller:
+    """`label` in two steps: outputs are planned and checked at once, and written by `run`."""
+
+    def __init__(
+        self,
+        captures: Inputs,
+        output: PathLike,
+        grey: Sequence[int] | str,
+        *,
+        blank: Sequence[int] | str | None = None,
+        split: str | None = None,
+        pictured: int = 0,
+        **reading: Any,
+    ) -> None:
+        self.grey = _rectangle(grey, "--grey")
+        self.blank = None if blank is None else _rectangle(blank, "--blank")
+        if split not in (None, *SPLITS):
+            raise IspError(f"the split is {split!r}. Use {' or '.join(SPLITS)}.")
+        self.folder, self.split, self.pictured = Path(output), split, pictured
+        paths = as_paths(captures)
+        self.items = expand(paths, **reading)
+        self.outputs = [self.folder / "frames" / f"{name}.png" for name in unique_names(self.items)]
+        self.index = self.folder / INDEX_NAME
+        self.guard = guard_inputs(paths, reading)
+        self.guard.claim(self.index, *self.outputs)
+        if self.index.exists() and not _is_as_written(self.index):
+            raise IspError(
+                f"{self.index}: it has labels of its own, which would be lost. Choose another folder."
+            )
+
+    def run(self, progress: Progress | None = None) -> list[Labelled | Failed]:
+        outcomes: list[Labelled | Failed] = []
+        for item, output in zip(self.items, self.outputs, strict=True):
+            try:
+                outcomes.append(self._label(item, output, len(outcomes) < self.pictured))
+            except IspError as error:
+                outcomes.append(Failed(item.name, str(error)))
+            if progress:
+                progress("shots", len(outcomes), len(self.items))
+        if labelled := [outcome for outcome in outcomes if isinstance(outcome, Labelled)]:
+            self._write_index(labelled)
+        return outcomes
+
+    def _label(self, item: Item, output: Path, pictured: bool) -> Labelled:
+        frame = item.read()
+        with blame(item.name):
+            if frame.sensor == SRGB:
+                raise IspError("an sRGB photograph, which is already white balanced. Give a raw shot.")
+            x, y, width, height = self.grey
+            if x + width > frame.size[0] or y + height > frame.size[1]:
+                raise IspError(
+                    "--grey reaches past the frame of {}x{}. Give a box inside it.".format(*frame.size)
+                )
+            image = LinearImage.of(frame, LONGEST)
+            card = _region(image, self.grey)
+            light = _light(image, card)
+        codes = np.clip(np.rint(image.rgb * _WHITE), 1, _WHITE - 1).astype(np.uint16)
+        # Averaging may have pulled a clipped pixel below the white level, which is what marks it.
+        rows, columns = np.nonzero(~image.valid)
+        lit = image.rgb[rows, columns].any(axis=1)
+        codes[rows, columns, codes[rows, columns].argmax(axis=1)] = _WHITE
+        codes[rows[~lit], columns[~lit]] = 0
+        codes[card] = codes[
+            _region(image, self.blank) if self.blank else _region(image, self.grey, _MARGIN)
+        ] = 0
+        write_image(output, codes)
+        picture = None
+        if pictured:
+            shown = codes.any(axis=-1)
+            shown[card] = True
+            picture = to_display(image.balanced(light) * shown[..., None])
+        sensor = Sensor("camera", 0, _WHITE, frame.sensor.ccm, frame.sensor.d65_white)
+        return Labelled(item.name, output, light, sensor, picture)
+
+    def _write_index(self, labelled: list[Labelled]) -> None:
+        """DNG files may each have a matrix of their own, so there may be several sensors."""
+        sensors = dict.fromkeys(outcome.sensor for outcome in labelled)
+        names = {sensor: f"camera-{i + 1}" if i else "camera" for i, sensor in enumerate(sensors)}
+        for sensor, name in names.items():
+            self.guard.claim(path := self.folder / "sensors" / f"{name}.json")
+            replace(sensor, name=name).save(path)
+        # No cell starts with the user's text, so none can be taken for a formula.
+        rows = [
+            [
+                f"frames/{each.output.name}",
+                names[each.sensor],
+                *np.round(each.light, 6),
+                self.split,
+                FORMAT_VERSION,
+            ]
+            for each in labelled
+        ]
+        text = io.StringIO()
+        csv.writer(text).writerows([_COLUMNS, *rows])
+        write_bytes(self.index, text.getvalue().encode("utf-8", "backslashreplace"))
+
+
+def label(
+    captures: Inputs,
+    output: PathLike,
+    grey: Sequence[int] | str,
+    *,
+    progress: Progress | None = None,
+    **options: Any,
+) -> list[Labelled | Failed]:
+    """Measure each shot's light on a grey card, blank the card, and write a dataset to the folder `output`.
+
+    Parameters
+    ----------
+    grey
+        x, y, width and height of a box on the card, in the frames' pixels.
+    blank
+        The box to blank. By default `grey` with half its size added on each side.
+    split
+        "train" or "test", for every row.
+    pictured
+        How many of the first shots get the picture that a report shows.
+    **options
+        Also those of `isp.read`.
+    """
+    return Labeller(captures, output, grey, **options).run(progress)
+
+
+def _rectangle(value: Sequence[int] | str, option: str) -> Rectangle:
+    with suppress(TypeError, ValueError, OverflowError):
+        x, y, width, height = map(int, value.replace(",", " ").split() if isinstance(value, str) else value)
+        if min(x, y) >= 0 and min(width, height) > 0 and max(x, y, width, height) < 2**31:
+            return x, y, width, height
+    raise IspError(f"{option} is {value!r}. Give x,y,w,h in whole pixels, from the top left corner.")
+
+
+def _region(image: LinearImage, box: Rectangle, margin: float = 0) -> Region:
+    corner, size = np.array(box[:2]) * image.scale, np.array(box[2:]) * image.scale
+    left, top = np.maximum(np.floor(corner - margin * size), 0).astype(int)
+    right, bottom = np.ceil(corner + (1 + margin) * size).astype(int)
+    return slice(top, bottom), slice(left, right)
+
+
+def _light(image: LinearImage, card: Region) -> Triple:
+    if image.valid[card].mean() < 1 - _MOST_CLIPPED:
+        raise IspError("the card is clipped. Shoot it with less exposure, or check --grey.")
+    pixels = image.rgb[card][image.valid[card]]
+    mean = pixels.mean(axis=0, dtype=np.float64)
+    if mean.max() < _DARKEST:
+        raise IspError("the card is nearly black. Shoot it with more exposure, or check --grey.")
+    if pixels.sum(axis=1).std() > _MOST_UNEVEN * mean.sum():
+        raise IspError("the box is not one even surface. Check that --grey lies on the card in this shot.")
+    return as_light(mean, "the card's colour")
+
+
+def _is_as_written(index: Path) -> bool:
+    with suppress(IspError):
+        return Table.read(index, required=("file",)).columns == _COLUMNS
+    return False
