@@ -25,6 +25,8 @@ _HOMES = {
     "evaluate": "isp.studies.evaluation",
     "profile": "isp.studies.profiling",
     "sweep": "isp.studies.sweep",
+    "vary": "isp.studies.variation.study",
+    "Tolerances": "isp.studies.variation.tolerances",
     "calibrate": "isp.studies.calibration",
     "label": "isp.studies.labelling",
     "demo": "isp.studies.demonstration",

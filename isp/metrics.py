@@ -14,6 +14,11 @@ def angular_error(a: ArrayLike, b: ArrayLike) -> np.ndarray:
     return np.degrees(np.arctan2(sine, cosine))
 
 
+def reproduction_error(estimate: ArrayLike, truth: ArrayLike) -> np.ndarray:
+    """Degrees between grey and a white surface that was balanced on the estimate."""
+    return angular_error(np.divide(truth, estimate), (1, 1, 1))
+
+
 def error_statistics(errors: ArrayLike) -> dict[str, float]:
     """The `STATISTICS` of one or more errors, as the colour constancy literature defines them.
 

@@ -26,6 +26,7 @@ COMMANDS = {
     "export": "Write tables and golden vectors, or check a device's dumps.",
     "train": "Learn a model from datasets.",
     "train-awb": "Learn the weights of the learned estimator from datasets.",
+    "vary": "Study how units of a sensor differ, and what calibration saves.",
     "calibrate": "Turn chart shots into a sensor file.",
     "label": "Turn grey-card shots into a dataset.",
     "record": "Record a camera's raw frames with their metadata.",

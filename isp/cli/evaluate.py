@@ -13,7 +13,7 @@ from isp.cli.progress import show_progress
 @click.command("evaluate")
 @click.argument("datasets", metavar="DATASET...", nargs=-1, required=True, type=options.PATH)
 @click.option("--split", metavar="NAME", help="train, test or all.  [default: test, where there is one]")
-@click.option("--daylight/--no-daylight", default=True, help="Let the pipeline use the sensors' d65_white.")
+@options.daylight_option
 @options.pipeline_options(several=("awb",))
 @options.jobs_option
 @options.cluster_option

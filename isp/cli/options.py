@@ -83,6 +83,9 @@ def corners_option(multiple: bool) -> Decorator:
     return click.option("--corners", multiple=multiple, metavar="x,y,...", help=where)
 
 
+daylight_option = click.option(
+    "--daylight/--no-daylight", default=True, help="Let the pipeline use the sensors' d65_white."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 csv_option = click.option("--csv", type=OUTPUT_FILE, metavar="FILE", help="Write the rows as CSV.")
 report_option = click.option("--report", type=OUTPUT_FILE, metavar="FILE.html", help="Write a report page.")

@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from isp.errors import IspError
-from isp.frame import GROUPS, Frame, Size
+from isp.frame import Frame, Size
 from isp.kernels.backend import select
-from isp.kernels.buffers import read_only, round_up
-from isp.kernels.front_end import unpack_rows
 from isp.precision import Precision
 from isp.sensor import Levels
 from isp.stages.front_end import FrontEnd
+from isp.stages.unpack import samples_of
 
 _DARKEST_LIT = 0.3  # of the range: no black level is this high
 
@@ -46,7 +45,7 @@ class LinearImage:
 def dark_statistics(frame: Frame) -> tuple[Levels, float]:
     """The mean code of R, Gr, Gb and B in a frame taken without light, and the noise in codes."""
     if order := frame.layout.order:
-        samples, red = _samples(frame), order.index("R")
+        samples, red = samples_of(frame), order.index("R")
         channels = [samples[site // 2 :: 2, site % 2 :: 2] for site in (red, red ^ 1, red ^ 2, red ^ 3)]
     else:
         channels = [frame.pixels[..., channel] for channel in (0, 1, 1, 2)]
@@ -62,11 +61,3 @@ def _without_hot_pixels(channel: np.ndarray) -> tuple[float, float]:
     codes = channel[::step, ::step]
     kept = codes[codes <= np.percentile(codes, 99.99, method="lower")]
     return kept.mean(), kept.std()
-
-
-def _samples(frame: Frame) -> np.ndarray:
-    (width, height), layout, samples = frame.size, frame.layout, frame.pixels
-    if layout.is_packed:
-        samples = np.empty((height, round_up(width, GROUPS[layout.packing][0])), np.uint16)
-        unpack_rows(read_only(frame.pixels), 0, height, layout.bits, samples)
-    return samples[:, :width]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ MAX_FILE_BYTES = 1 << 23
 DEFAULT_CAMERA = "Nikon 5100 (NPL)"
 
 _MUST_COVER = 420, 680  # nm
+_MOST_CHANNELS = 5
 _NOISE_FLOOR = 0.05  # a measured curve may dip this share of the peak below 0
 
 
@@ -51,6 +53,13 @@ def read_reflectances(path: PathLike) -> np.ndarray:
     if curves.max() > 2:  # fluorescent patches pass 1
         raise IspError(f"{path}: reflectances up to {curves.max():g}. Give them from 0 to 1, not in percent.")
     return curves
+
+
+def holds_patches(path: Path) -> bool:
+    """Whether a file has more curves than any sensor has channels."""
+    with suppress(IspError):
+        return len(_read(path, beyond=None)[0]) > _MOST_CHANNELS
+    return False
 
 
 def _read(path: Path, beyond: float | None) -> tuple[list[str], np.ndarray]:

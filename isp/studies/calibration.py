@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from isp.errors import IspError
 from isp.files import PathLike
-from isp.frame import Frame
 from isp.parallel import Progress
 from isp.sensor import SRGB, Sensor, Triple
 from isp.sources.chart_finder import ChartReading, as_corners, read_chart
@@ -20,7 +19,7 @@ from isp.sources.flat_field import FlatField
 from isp.sources.guards import blame
 from isp.sources.illuminants import D65_KELVIN, Illuminant, illuminant
 from isp.sources.images import to_display
-from isp.sources.inputs import as_paths, expand
+from isp.sources.inputs import Item, as_paths, expand
 from isp.sources.linear import LinearImage, dark_statistics
 from isp.sources.reader import read
 from isp.studies.options import Inputs, guard_inputs
@@ -34,11 +33,15 @@ _POOR_FIT = 6  # mean ΔE2000
 
 @dataclass(frozen=True, eq=False)
 class ChartShot:
-    file: str
+    item: Item
     light: Illuminant | None
     reading: ChartReading = field(repr=False)
     picture: np.ndarray = field(repr=False)  # balanced on the greys, in the pixels of `reading.outlines`
     sensor: Sensor  # what was known before, with the levels that the shot was read with
+
+    @property
+    def file(self) -> str:
+        return self.item.name
 
     @property
     def white(self) -> Triple:
@@ -166,7 +169,7 @@ def calibrate(
     boxes = _for_each(_corner_sets(corners), len(items), "--corners")
     found: list[ChartShot] = []
     for item, source, box in zip(items, lights, boxes, strict=True):
-        found.append(_measure(item.read(), illuminant(source) if source else None, box, flat_field))
+        found.append(_measure(item, illuminant(source) if source else None, box, flat_field))
         if progress:
             progress("shots", len(found), len(items))
     with blame(found[0].file):
@@ -192,8 +195,9 @@ def _corner_sets(corners: Any) -> list[np.ndarray]:
 
 
 def _measure(
-    frame: Frame, light: Illuminant | None, corners: np.ndarray | None, flat: FlatField | None
+    item: Item, light: Illuminant | None, corners: np.ndarray | None, flat: FlatField | None
 ) -> ChartShot:
+    frame = item.read()
     with blame(frame.name):
         if frame.sensor == SRGB:
             raise IspError("an sRGB photograph, whose colours are already rendered. Give a raw shot.")
@@ -202,7 +206,7 @@ def _measure(
         reading = read_chart(image, corners)
         picture = to_display(image.balanced(chart_light(reading.patches)))
         sensor = replace(frame.sensor, black_level=frame.black, white_level=frame.white)
-    return ChartShot(frame.name, light, reading, picture, sensor)
+    return ChartShot(item, light, reading, picture, sensor)
 
 
 def _fit_sensor(name: str, shots: list[ChartShot], chart: str) -> Sensor:

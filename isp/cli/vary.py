@@ -1,0 +1,84 @@
+"""`isp vary`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from isp.cli import options
+from isp.cli.printing import announce_files, exit_on_failures, note, print_facts, print_json, print_table, say
+from isp.cli.progress import show_progress
+
+_MEASURED = Path("measured-tolerances.toml")
+
+
+@click.command("vary")
+@click.argument("source", metavar="[INPUT]...", nargs=-1, type=options.PATH)
+@click.option("--units", type=int, metavar="N", help="How many units to draw.  [default: 40]")
+@click.option("--seed", type=int, metavar="N", help="Of the draws and the noise.  [default: 0]")
+@click.option("--sensitivities", type=options.PATH, metavar="FILE", help="The golden unit's spectral curves.")
+@click.option(
+    "--scenes", type=options.PATH, multiple=True, help="Photographs, a dataset or reflectances. Repeatable."
+)
+@click.option("--max-scenes", type=int, metavar="N", help="Take so many, evenly spaced.  [default: 50]")
+@click.option(
+    "--light", multiple=True, metavar="NAME", help="Such as D65, FL11, blackbody:3000 or a CSV. Repeatable."
+)
+@click.option(
+    "--budget",
+    multiple=True,
+    metavar="NAME=LIMIT",
+    help="On a unit's mean error, reproduction_error, delta_e or mismatch. Repeatable.  [default: mismatch=1]",
+)
+@click.option(
+    "-o", "--output", type=options.OUTPUT_FILE, help=f"For measured tolerances.  [default: {_MEASURED}]"
+)
+@options.daylight_option
+@options.pipeline_options(several=("awb",), without=("refine",))
+@options.corners_option(multiple=True)
+@options.read_options
+@options.jobs_option
+@options.cluster_option
+@options.csv_option
+@options.report_option
+@options.json_option
+def command(
+    source: tuple[Path, ...],
+    output: Path | None,
+    settings: dict[str, Any],
+    reading: dict[str, Any],
+    csv: Path | None,
+    report: Path | None,
+    as_json: bool,
+    **arguments: Any,
+) -> None:
+    """Compare units on one golden calibration and on their own, with and without memory colours.
+
+    INPUT is a TOML file of tolerances, a folder of cameras' spectral sensitivities, a dataset whose scene
+    column pairs sensors, or a folder with each unit's chart shots. Without it, tolerances are illustrative.
+    """
+    from isp.report.csv_file import stream_csv
+    from isp.report.variation_tables import variation_facts, variation_tables
+    from isp.studies.variation.sources import guard_study, identify
+    from isp.studies.variation.study import vary
+
+    arguments |= settings | reading
+    output = output or (None if identify(source).kind == "tolerances" else _MEASURED)
+    guard_study(source, arguments).claim(output, csv, report)
+    with show_progress() as progress:
+        variation = vary(source, output, **arguments, progress=progress, on_rows=stream_csv(csv))
+    for line in variation.notes:
+        note(line)
+    if as_json:
+        print_json(variation.as_dict())
+    else:
+        print_facts(variation_facts(variation))
+        say()
+        for table in variation_tables(variation):
+            print_table(table)
+    if report:
+        from isp.report.variation import write_report
+
+        write_report(report, variation)
+    announce_files(output, csv, report)
+    exit_on_failures(variation.problems)

@@ -1,0 +1,1 @@
+"""Sensor-to-sensor studies: what `isp vary` does."""

@@ -1,0 +1,183 @@
+"""One unit through the pipeline, on every shot and in every way that a study compares."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from isp.errors import IspError
+from isp.frame import Frame
+from isp.metrics import angular_error, reproduction_error
+from isp.pipeline import Pipeline
+from isp.sensor import Sensor
+from isp.sources.chart_fit import chart_errors, rendered_lab
+from isp.sources.colorimetry import delta_e
+from isp.studies.variation.deviations import Deviation, black_offset, deviation
+from isp.studies.variation.tolerances import Draw
+from isp.studies.variation.units import Shot, Unit
+
+CALIBRATIONS = ("golden", "per-unit")
+MEASURES = ("error", "reproduction_error", "delta_e", "mismatch")
+
+
+class Way(NamedTuple):
+    awb: str
+    calibration: str
+    refine: bool
+
+
+class Seen(NamedTuple):
+    """A shot in every `Way`, along the first axis."""
+
+    lights: np.ndarray  # (ways, 3)
+    lab: np.ndarray  # (ways, 24, 3): the chart as it is rendered
+    detected: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class UnitScores:
+    """All that is kept of a unit."""
+
+    name: str
+    shots: int
+    means: dict[str, np.ndarray]  # by way, over the shots: the MEASURES, "same_detection" and "refined"
+    deviation: Deviation
+    draw: Draw
+
+
+@dataclass(eq=False)
+class Outcome:
+    scores: UnitScores | None = None
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Trial:
+    """Judges batches of units, in any process. The estimators share a front end and a recognition."""
+
+    build: Callable[[Any], Unit]
+    golden: Unit
+    estimators: Mapping[str, Any]
+    settings: Mapping[str, Any]
+    daylight: bool
+    wants_rows: bool
+
+    def __post_init__(self) -> None:
+        self.ways = [
+            Way(awb, calibration, refine)
+            for calibration in CALIBRATIONS
+            for awb in self.estimators
+            for refine in (False, True)
+        ]
+        self.problems: list[str] = []
+        self.reference = self._see(self.golden, [*self.golden.captures], self._pipelines(), self.problems)
+        if not self.reference:
+            raise IspError(self.problems[0])
+
+    def __call__(self, items: Sequence[Any]) -> list[Outcome]:
+        pipelines, outcomes = self._pipelines(), [Outcome() for _ in items]
+        for item, outcome in zip(items, outcomes, strict=True):
+            try:
+                self._judge(self.build(item), pipelines, outcome)
+            except IspError as error:
+                outcome.problems.append(str(error))
+        return outcomes
+
+    def _pipelines(self) -> list[Pipeline]:
+        return [Pipeline(awb, preview=False, **self.settings) for awb in self.estimators.values()]
+
+    def _see(
+        self, unit: Unit, shots: list[Shot], pipelines: list[Pipeline], problems: list[str]
+    ) -> dict[Shot, Seen]:
+        offset = black_offset(unit.sensor, self.golden.sensor)
+        sensors = [
+            each.sensor if self.daylight else replace(each.sensor, d65_white=None)
+            for each in (self.golden, unit)
+        ]
+        found = {}
+        for shot in shots:
+            try:
+                frame = unit.captures[shot].read()
+                found[shot] = _estimate(
+                    [_told(frame, each, offset is not None) for each in sensors], pipelines
+                )
+            except IspError as error:
+                problems.append(str(error))
+        if not found:
+            return {}
+        lights = np.array([each for each, _ in found.values()])
+        is_golden = np.array([way.calibration == "golden" for way in self.ways])[:, None, None]
+        charts = np.array([unit.captures[shot].chart for shot in found])[:, None] + is_golden * (
+            0 if offset is None else offset
+        )
+        lab = rendered_lab(charts, lights, np.where(is_golden, *(np.array(each.ccm) for each in sensors)))
+        return {shot: Seen(lights[i], lab[i], found[shot][1]) for i, shot in enumerate(found)}
+
+    def _judge(self, unit: Unit, pipelines: list[Pipeline], outcome: Outcome) -> None:
+        shared = [shot for shot in unit.captures if shot in self.reference]
+        if not shared:
+            raise IspError(f"{unit.name}: no shot in common with {self.golden.name}. Name their shots alike.")
+        if not (seen := self._see(unit, shared, pipelines, outcome.problems)):
+            return
+        lights, lab, detected = map(np.array, zip(*seen.values(), strict=True))
+        _, golden_lab, golden_detected = map(
+            np.array, zip(*map(self.reference.__getitem__, seen), strict=True)
+        )
+        truths = np.array([unit.captures[shot].light for shot in seen])[:, None]
+        initial = [self.ways.index(way._replace(refine=False)) for way in self.ways]
+        values = {  # each (shots, ways)
+            "error": angular_error(lights, truths),
+            "reproduction_error": reproduction_error(lights, truths),
+            "delta_e": chart_errors(lab).mean(axis=-1),
+            "mismatch": delta_e(lab, golden_lab).mean(axis=-1),
+            "same_detection": detected == golden_detected,
+            "refined": (lights != lights[:, initial]).any(axis=-1),
+        }
+        means = {name: each.mean(axis=0) for name, each in values.items()}
+        outcome.scores = UnitScores(
+            unit.name, len(seen), means, deviation(unit, self.golden, [*seen]), unit.draw
+        )
+        if self.wants_rows:
+            columns = {
+                "true_r": truths[..., 0],
+                "true_b": truths[..., 2],
+                "r": lights[..., 0],
+                "b": lights[..., 2],
+            }
+            outcome.rows = self._rows(unit, [*seen], columns | values | {"detected": detected})
+
+    def _rows(self, unit: Unit, shots: list[Shot], columns: dict[str, np.ndarray]) -> list[dict[str, Any]]:
+        cells = {
+            name: np.broadcast_to(each, (len(shots), len(self.ways))).tolist()
+            for name, each in columns.items()
+        }
+        return [
+            {
+                "unit": unit.name,
+                **shot._asdict(),
+                **way._asdict(),
+                **{name: cells[name][i][j] for name in cells},
+            }
+            for i, shot in enumerate(shots)
+            for j, way in enumerate(self.ways)
+        ]
+
+
+def _told(frame: Frame, sensor: Sensor, with_black: bool) -> Frame:
+    """The frame as a pipeline with this calibration takes it."""
+    return replace(frame, sensor=sensor, black=(with_black and sensor.black_level) or frame.black)
+
+
+def _estimate(frames: list[Frame], pipelines: list[Pipeline]) -> tuple[list[Any], list[str]]:
+    """The light and the detections for each `Way`, given a frame for each calibration."""
+    lights, detected = [], []
+    for frame in frames:
+        view = pipelines[0].front_end(frame)
+        recognition = pipelines[0].recognise(view)
+        for pipeline in pipelines:
+            result = pipeline.estimate(view, recognition)
+            lights += [result.initial_illuminant, result.illuminant]
+            detected += [" ".join(sorted(recognition.detected))] * 2
+    return lights, detected
