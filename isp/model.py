@@ -23,7 +23,8 @@ class Feature:
     basis: np.ndarray  # (dimensions, descriptor length)
     words: np.ndarray  # (words, dimensions)
     gamma: float
-    support: np.ndarray  # (support vectors, words): uint16 counts, shared by all categories
+    support: np.ndarray  # (support vectors, words): uint16 bins, shared by all categories
+    damped: bool = False  # whether a bin is the root of its word's count; see `recognition.words.bin_values`
 
     def __post_init__(self) -> None:
         require(self.basis.shape == (self.words.shape[1], *self.mean.shape), "PCA shapes")
@@ -54,10 +55,10 @@ class Step:
     """A learned step: a network with one hidden layer. See `isp.kernels.memory.learned_step`."""
 
     hidden: np.ndarray  # (units, inputs + 1); the last column is the bias
-    output: np.ndarray  # (outputs, units + 1)
+    output: np.ndarray  # (outputs, inputs + units + 1)
 
     def __post_init__(self) -> None:
-        require(self.hidden.ndim == 2 and self.output.shape[1:] == (len(self.hidden) + 1,), "step")
+        require(self.hidden.ndim == 2 and self.output.shape[1:] == (sum(self.hidden.shape),), "step")
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,6 +42,7 @@ SIGNALS = {
     "pixel": Signal(False, 16, Format(16, 16), "a sample less its black level, left-justified"),
     "demosaic": Signal(False, 18, Format(18, 18), "a full-size RGB value"),
     "viewfinder": Signal(False, 15, Format(15, 15), "a 240×320 RGB value; 1 is the white level"),
+    "shading": Signal(False, 15, Format(15, 12), "a lens-shading gain"),
     "tap": Signal(True, 16, Format(16, 14), "a weight of gray-edge's filters"),
     "edge": Signal(True, 22, Format(22, 20), "a Gaussian derivative of order n, times σ to the n"),
     "histogram": Signal(False, 15, Format(13, 12), "the root of a bin's share, in the learned estimator"),

@@ -125,7 +125,8 @@ AVX2_INLINE __m256i fold(__m256i a, __m256i b)
     return _mm256_add_epi64(_mm256_blend_epi32(a, b, 0xF0), _mm256_permute2x128_si256(a, b, 0x21));
 }
 
-AVX2 static uint32_t reduce(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3])
+AVX2_INLINE uint32_t reduce_taps(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3],
+                                 int32_t taps)
 {
     const __m256i guard = _mm256_set1_epi64x(plan->guard), shift = _mm256_set1_epi64x(plan->rule.shift);
     const __m256i bias = _mm256_set1_epi64x(plan->rule.bias);
@@ -134,7 +135,7 @@ AVX2 static uint32_t reduce(const isp_front_plan *plan, const uint32_t scales[3]
     const __m256i scale[3] = {_mm256_set1_epi64x(scales[0]), _mm256_set1_epi64x(scales[1]),
                               _mm256_set1_epi64x(scales[2])};
     const uint32_t *const quads = plan->quads, *const weights = plan->pair_weights;
-    const int32_t *starts = plan->pair_starts, length = 4 * plan->pair_taps, width = plan->out_width;
+    const int32_t *starts = plan->pair_starts, length = 4 * taps, width = plan->out_width;
     int16_t *const out0 = out[0], *const out1 = out[1], *const out2 = out[2];
     uint32_t kept_bytes = 0;
 
@@ -169,6 +170,17 @@ AVX2 static uint32_t reduce(const isp_front_plan *plan, const uint32_t scales[3]
         _mm_storel_epi64((__m128i *)(void *)(out2 + x), _mm256_extracti128_si256(planar, 1));
     }
     return 4 * (uint32_t)width - kept_bytes / 2; /* the fourth lane of each pixel is 0, and always kept */
+}
+
+/* A constant count unrolls the loop over taps. These cover frames up to about 4100 columns. */
+AVX2 static uint32_t reduce(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3])
+{
+    switch (plan->pair_taps) {
+    case 4: return reduce_taps(plan, scales, out, 4);
+    case 6: return reduce_taps(plan, scales, out, 6);
+    case 8: return reduce_taps(plan, scales, out, 8);
+    default: return reduce_taps(plan, scales, out, plan->pair_taps);
+    }
 }
 
 AVX2 static void mark(const int16_t *pixels, size_t width, const int16_t level[2], int16_t *marks)

@@ -63,8 +63,8 @@ void isp_front_end(unsigned cpu, const isp_front_plan *plan, const uint8_t *fram
 void isp_demosaic(unsigned cpu, const uint16_t *mosaic, size_t width, size_t height, int red_site,
                   uint16_t *rgb);
 
-/* Points are [dimensions][count], count a multiple of 32; matrices are [rows][dimensions], rows a
- * multiple of 4 and dimensions of 8. Sums are 32-bit. scratch holds 32 * dimensions values. */
+/* Points are [dimensions][count], count a multiple of 32; matrices are [rows][dimensions], both
+ * multiples of 4. Sums are 32-bit. scratch holds 32 * dimensions values. */
 
 /* out[row][i] = rule(basis[row] . points[][i] + offsets[row]); returns the saturations. */
 uint32_t isp_project(unsigned cpu, const int16_t *points, size_t dimensions, size_t count,

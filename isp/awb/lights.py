@@ -1,9 +1,11 @@
 """Lights and gains in their number formats, and the gray-world statistics that every frame needs."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from isp.errors import IspError
 from isp.kernels import colour as kernels
 from isp.precision import Precision
 from isp.result import Triple
@@ -58,6 +60,8 @@ class Lights:
 
     def gain_codes(self, gains: Sequence[float]) -> np.ndarray:
         """Gains as a register holds them."""
+        if len(gains) != 3 or not all(0 <= gain < math.inf for gain in gains):
+            raise IspError(f"the gains are {gains}. Give three finite numbers, none negative.")
         return self.precision.quantise(gains, "gain", np.int64)
 
     def gain_values(self, codes: np.ndarray) -> Triple:

@@ -17,6 +17,7 @@ _CIRCLE_FRACTION = 12
 
 @dataclass(frozen=True, eq=False)
 class Segment:
+    view: Viewfinder  # what was segmented
     mask: np.ndarray  # bool (rows, columns)
     count: int
     mean: np.ndarray  # scalars: the pixels' mean (R/G, B/G)
@@ -58,7 +59,7 @@ class Segmenter:
 
     def look(self, view: Viewfinder, light: np.ndarray) -> None:
         """Take the chromaticities of `view` under `light`."""
-        self.shape = view.valid.shape
+        self.view = view
         saturations = self.colour.normalise(view, light) + self.colour.apply_matrix(view.sensor.ccm)
         saturations += kernels.chromaticities(
             self.colour.linear, view.valid.ravel(), *self.chroma_formats, self.chroma, self.usable
@@ -68,8 +69,8 @@ class Segmenter:
     def segment(self, ellipse: SegmentEllipse, allowed: np.ndarray | None = None) -> Segment:
         """The usable pixels, of those `allowed`, that lie inside the ellipse."""
         usable = self.usable if allowed is None else self.usable & allowed
-        mask, mean = np.empty(self.shape, np.bool_), np.empty(2, self.scalar)
+        mask, mean = np.empty_like(self.view.valid), np.empty(2, self.scalar)
         count = kernels.segment(
             self.chroma, usable, ellipse.centre, ellipse.whitening, *self.circle_formats, mask.ravel(), mean
         )
-        return Segment(mask, count, mean)
+        return Segment(self.view, mask, count, mean)

@@ -7,9 +7,10 @@ import numpy as np
 from isp.awb.segments import Segment
 from isp.errors import IspError
 from isp.kernels import memory as kernels
+from isp.kernels.memory import STEP_INPUTS, STEP_LIGHTS, STEP_OUTPUTS
 from isp.model import Category, MemoryColour
 from isp.precision import Precision
-from isp.sensor import Matrix, Sensor
+from isp.sensor import Matrix
 from isp.stages.viewfinder import Viewfinder
 
 OTHER_ESTIMATOR = "other"
@@ -49,49 +50,44 @@ class ClosestPointStep(_Step):
 
 
 class LearnedStep(_Step):
-    """Part of the way to the light that takes the mean to the ellipse's centre, and part of the way to daylight."""
+    """A small network weighs what the ellipse, daylight and the segment's surroundings each suggest."""
 
-    def __init__(
-        self, category: Category, colour: MemoryColour, estimator: str, precision: Precision
-    ) -> None:
+    def __init__(self, category: Category, colour: MemoryColour, estimator: str, precision: Precision) -> None:
         super().__init__(colour, precision)
-        self.precision = precision
-        self.layers = {}
+        self.precision, self.fraction = precision, precision.fraction("step")
+        self.layers: dict[bool, list[np.ndarray]] = {}
         for has_daylight in (False, True):
             keys = step_key(estimator, has_daylight), step_key(OTHER_ESTIMATOR, has_daylight)
             if step := category.steps.get(keys[0]) or category.steps.get(keys[1]):
-                if (step.hidden.shape[1], len(step.output)) != (
-                    kernels.STEP_INPUTS + 1,
-                    kernels.STEP_OUTPUTS,
-                ):
+                if (step.hidden.shape[1], len(step.output)) != (STEP_INPUTS + 1, STEP_OUTPUTS):
                     raise IspError(f"the model's step for {category.name} is damaged. Train the model again.")
-                layers = [precision.quantise(w, "step", np.int64) for w in (step.hidden, step.output)]
-                scratch = precision.scalars(np.zeros(kernels.STEP_OUTPUTS + len(step.hidden)))
-                self.layers[has_daylight] = *layers, precision.fraction("step"), scratch
-        self.inputs = precision.scalars(np.zeros(kernels.STEP_INPUTS))
+                self.layers[has_daylight] = [precision.quantise(w, "step", np.int64) for w in (step.hidden, step.output)]
+        units = max((len(hidden) for hidden, _ in self.layers.values()), default=0)
+        self.values = precision.scalars(np.zeros(STEP_INPUTS + units + STEP_OUTPUTS))
+        self.lights = precision.scalars(np.zeros((STEP_LIGHTS, 3)))
         self.daylight = lru_cache(16)(precision.scalars)
 
     def measure(self, view: Viewfinder, initial: np.ndarray, segment: Segment, score: float) -> np.ndarray:
-        """The network's inputs, as scalars. The segment was taken under gray-world."""
-        sensor: Sensor = view.sensor
-        remembered = np.empty_like(initial)
-        kernels.move_light(
-            view.grey_light, segment.mean, self.ellipse[0], self.inverse(sensor.ccm), remembered
-        )
-        daylight = self.daylight(sensor.d65_white) if sensor.d65_white else initial
-        evidence = (
-            self.precision.constant(x, self.precision.scalar_fraction)
-            for x in (segment.count / segment.mask.size, score)
-        )
-        kernels.step_inputs(initial, remembered, daylight, view.grey_light, *evidence, self.inputs)
-        return self.inputs
+        """The network's inputs, as scalars. The segment was taken under gray-world.
 
-    def take(
-        self, view: Viewfinder, initial: np.ndarray, segment: Segment, score: float
-    ) -> np.ndarray | None:
+        The lights are: the one that takes the segment's mean to the ellipse's centre; daylight;
+        gray-world; and the mean colours inside and outside the segment.
+        """
+        sensor, lights, cells = view.sensor, self.lights, segment.view
+        kernels.move_light(view.grey_light, segment.mean, self.ellipse[0], self.inverse(sensor.ccm), lights[0])
+        lights[1] = self.daylight(sensor.d65_white) if sensor.d65_white else initial
+        lights[2] = view.grey_light
+        masks = segment.mask.ravel(), cells.valid.ravel()
+        kernels.side_colours(cells.planes.reshape(3, -1), *masks, view.means, cells.one, lights[3], lights[4])
+        constant, fraction = self.precision.constant, self.precision.scalar_fraction
+        coverage = constant(segment.count / segment.mask.size, fraction)
+        kernels.step_inputs(initial, lights, coverage, constant(score, fraction), self.values)
+        return self.values[:STEP_INPUTS]
+
+    def take(self, view: Viewfinder, initial: np.ndarray, segment: Segment, score: float) -> np.ndarray | None:
         """The refined light with a green of 1, or None when the network has no trust in a step."""
         if not (layers := self.layers.get(view.sensor.d65_white is not None)):
             return None
+        self.measure(view, initial, segment, score)
         light = np.empty_like(initial)
-        kernels.learned_step(initial, self.measure(view, initial, segment, score), *layers, light)
-        return light if layers[-1][0] > 0 else None
+        return light if kernels.learned_step(initial, self.values, layers[0], layers[1], self.fraction, light) else None

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import overload
+from numba.extending import intrinsic, overload
 
 from isp.kernels.jit import OPTIONS
 
@@ -59,6 +59,32 @@ def long(x: Number) -> Callable[..., Number]:
     return (lambda x: np.float64(x)) if _is_float(x) else (lambda x: np.int64(x))
 
 
+def _in_own_width(operation: str) -> Any:
+    """An integer instruction in the type of its first operand, which Numba's operators would widen."""
+
+    @intrinsic
+    def instruction(context: Any, a: Any, b: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+            return getattr(builder, operation)(operands[0], context.cast(builder, operands[1], b, a))
+
+        return a(a, b), emit
+
+    return instruction
+
+
+_add, _subtract, _multiply, _mask, _shift_left, _shift_right = map(
+    _in_own_width, ("add", "sub", "mul", "and_", "shl", "ashr")
+)
+
+
+@_primitive
+def multiply_add(total: Number, a: Number, b: Number) -> Callable[..., Number]:
+    """total + a × b, all as int32 or float32."""
+    if _is_float(total):
+        return lambda total, a, b: np.float32(total) + np.float32(a) * np.float32(b)
+    return lambda total, a, b: _add(np.int32(total), _multiply(np.int32(a), b))
+
+
 @_primitive
 def like(example: Number, x: Number) -> Callable[..., Number]:
     """`x` in the type of `example`, or of its elements if it is an array."""
@@ -83,8 +109,8 @@ def narrow(x: Number, rule: Any) -> Callable[..., Number]:
 
     def integers(x: Number, rule: Any) -> Number:
         lowest = cast(rule[3])
-        scaled = cast(cast((cast(x) << (rule[0] & shifts)) + rule[1]) >> (rule[2] & shifts))
-        wrapped = cast(((scaled - lowest) & rule[5]) + lowest)
+        scaled = _shift_right(_add(_shift_left(cast(x), rule[0] & shifts), rule[1]), rule[2] & shifts)
+        wrapped = _add(_mask(_subtract(scaled, lowest), rule[5]), lowest)
         kept = min(max(wrapped, lowest), cast(rule[4]))
         return kept, kept != scaled
 
@@ -96,7 +122,7 @@ def drop(x: Number, bits: Number) -> Callable[..., Number]:
     """Truncate guard bits (`Precision.guard`), which floats do not have."""
     cast = _register_type(x)
     shifts = np.dtype(cast).itemsize * 8 - 1
-    return (lambda x, bits: x) if _is_float(x) else (lambda x, bits: cast(x >> (bits & shifts)))
+    return (lambda x, bits: x) if _is_float(x) else (lambda x, bits: _shift_right(cast(x), bits & shifts))
 
 
 @_primitive

@@ -9,6 +9,7 @@ from isp.kernels.arithmetic import (
     like,
     log2,
     lookup,
+    multiply_add,
     narrow,
     over,
     quotient,
@@ -29,16 +30,17 @@ def channel_means(view: np.ndarray, valid: np.ndarray, dark: Number, one: Number
     counted: Number = 0
     lit: Number = 0
     for start in range(0, len(valid), _RUN):
-        keep = valid[start : start + _RUN]
-        red, green, blue = view[0, start:], view[1, start:], view[2, start:]
-        r = g = b = word(like(view, 0))
-        run_counted = run_lit = np.int32(0)
+        keep = valid[start : start + _RUN].view(np.uint8)
+        for c in range(3):
+            plane, total = view[c, start:], word(like(view, 0))
+            for i in range(len(keep)):
+                total = multiply_add(total, keep[i], plane[i])
+            means[c] += total
+        red, green, blue, floor = view[0, start:], view[1, start:], view[2, start:], like(view, dark)
+        run_counted = run_lit = np.int16(0)
         for i in range(len(keep)):
-            weight = like(view, keep[i])
-            r, g, b = word(r + weight * red[i]), word(g + weight * green[i]), word(b + weight * blue[i])
-            run_counted = np.int32(run_counted + keep[i])
-            run_lit = np.int32(run_lit + (keep[i] & (max(red[i], green[i], blue[i]) > like(view, dark))))
-        means[0], means[1], means[2] = means[0] + r, means[1] + g, means[2] + b
+            run_counted = np.int16(run_counted + keep[i])
+            run_lit = np.int16(run_lit + keep[i] * (max(red[i], max(green[i], blue[i])) > floor))
         counted, lit = counted + run_counted, lit + run_lit
     for c in range(3):
         means[c] = over(means[c], max(counted, 1) * one)

@@ -22,7 +22,8 @@ from isp.kernels.arithmetic import (
 from isp.kernels.jit import kernel
 from isp.precision import Rule
 
-STEP_INPUTS, STEP_OUTPUTS = 8, 5
+STEP_LIGHTS = 5
+STEP_INPUTS, STEP_OUTPUTS = 2 * STEP_LIGHTS + 2, 3
 
 
 @kernel
@@ -137,26 +138,41 @@ def move_light(
 
 
 @kernel
-def step_inputs(
-    initial: np.ndarray,
-    remembered: np.ndarray,
-    daylight: np.ndarray,
-    grey: np.ndarray,
-    coverage: Number,
-    score: Number,
-    out: np.ndarray,
+def side_colours(
+    cells: np.ndarray,
+    member: np.ndarray,
+    valid: np.ndarray,
+    means: np.ndarray,
+    one: Number,
+    inside: np.ndarray,
+    outside: np.ndarray,
 ) -> None:
-    """Where three other lights lie from the initial one, in log2 of R/G and B/G; then the evidence.
+    """Sums of the valid cells inside and outside a segment, as scalars.
+
+    Each also gets 16 cells of the frame's mean colour, so that an empty side is grey and not noise.
+    """
+    for c in range(3):
+        plane = cells[c]
+        within = everywhere = word(like(cells, 0))
+        for i in range(len(valid)):
+            within = word(within + like(cells, member[i]) * plane[i])
+            everywhere = word(everywhere + like(cells, valid[i]) * plane[i])
+        inside[c] = over(long(within), one) + 16 * means[c]
+        outside[c] = over(long(everywhere - within), one) + 16 * means[c]
+
+
+@kernel
+def step_inputs(initial: np.ndarray, lights: np.ndarray, coverage: Number, score: Number, out: np.ndarray) -> None:
+    """Where other lights lie from the initial one, in log2 of R/G and B/G; then the evidence.
 
     All are held within ±4. Only ratios of lights enter, so nothing depends on the sensor's own balance.
     """
     one = unit(coverage)
     for axis in range(2):
-        start = log2(over(initial[2 * axis], initial[1]))
-        out[axis] = log2(over(remembered[2 * axis], remembered[1])) - start
-        out[2 + axis] = log2(over(daylight[2 * axis], daylight[1])) - start
-        out[4 + axis] = log2(over(grey[2 * axis], grey[1])) - start
-    out[6], out[7] = coverage, score
+        start = log2(initial[2 * axis]) - log2(initial[1])
+        for i in range(STEP_LIGHTS):
+            out[2 * i + axis] = log2(lights[i, 2 * axis]) - log2(lights[i, 1]) - start
+    out[STEP_INPUTS - 2], out[STEP_INPUTS - 1] = coverage, score
     for i in range(STEP_INPUTS):
         out[i] = min(max(out[i], -4 * one), 4 * one)
 
@@ -173,30 +189,23 @@ def _layer(weights: np.ndarray, inputs: np.ndarray, fraction: int, out: np.ndarr
 
 @kernel
 def learned_step(
-    initial: np.ndarray,
-    inputs: np.ndarray,
-    hidden: np.ndarray,
-    output: np.ndarray,
-    fraction: int,
-    scratch: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """The refined light, with a green of 1.
+    initial: np.ndarray, values: np.ndarray, hidden: np.ndarray, output: np.ndarray, fraction: int, out: np.ndarray
+) -> bool:
+    """The refined light, with a green of 1; False when the network has no trust in a step.
 
-    A rectified layer gives five numbers: a trust t, shares m and d of the way to the remembered light
-    and to daylight, and an offset. With t, m and d held in 0 to 1, the step in log chromaticity is
-    t × (m × remembered + d × daylight + offset), held within one stop.
+    `values` starts with the inputs and has room for the rest. A rectified layer reads the inputs; the
+    output layer reads both, and gives a trust, held in 0 to 1, and a way in log chromaticity. The
+    step is their product, held within one stop.
     """
-    one, zero = unit(inputs[0]), like(inputs, 0)
-    units, shares = scratch[STEP_OUTPUTS:], scratch[:STEP_OUTPUTS]
-    _layer(hidden, inputs, fraction, units)
+    one, zero = unit(values[0]), like(values, 0)
+    units, outputs = values[STEP_INPUTS:], values[STEP_INPUTS + len(hidden) :]
+    _layer(hidden, values, fraction, units)
     for i in range(len(hidden)):
         units[i] = max(units[i], zero)
-    _layer(output, units, fraction, shares)
-    for i in range(STEP_OUTPUTS):
-        shares[i] = min(max(shares[i], zero if i < 3 else -one), one)
+    _layer(output, values, fraction, outputs)
+    trust = min(max(outputs[0], zero), one)
     out[1] = one
     for axis in range(2):
-        way = times(shares[1], inputs[axis]) + times(shares[2], inputs[2 + axis]) + shares[3 + axis]
-        stops = min(max(times(shares[0], way), -one), one)
+        stops = min(max(times(trust, outputs[1 + axis]), -one), one)
         out[2 * axis] = times(over(initial[2 * axis], initial[1]), exp2(stops))
+    return trust > 0

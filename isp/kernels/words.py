@@ -1,15 +1,21 @@
 """Descriptors to visual words. Points are columns: arrays are (dimensions, patches).
 
-Dimensions come in multiples of 8, words in multiples of 4 and patches in multiples of 32.
+Dimensions and words come in multiples of 4, and patches in multiples of 32.
 """
 
 import numpy as np
 
-from isp.kernels.arithmetic import narrow, word
+from isp.kernels.arithmetic import Number, multiply_add, narrow, word
 from isp.kernels.jit import kernel
 from isp.precision import Rule
 
 TILE = 256  # patches at a time, so that their coordinates stay in the first-level cache
+
+
+@kernel
+def _add_four(total: Number, a: tuple[Number, ...], x: tuple[Number, ...]) -> Number:
+    total = multiply_add(multiply_add(total, a[0], x[0]), a[1], x[1])
+    return multiply_add(multiply_add(total, a[2], x[2]), a[3], x[3])
 
 
 @kernel
@@ -22,16 +28,16 @@ def _four_products(points: np.ndarray, start: int, stop: int, rows: np.ndarray, 
             points[k + 2, start:],
             points[k + 3, start:],
         )
-        a0, a1, a2, a3 = rows[0, k], rows[0, k + 1], rows[0, k + 2], rows[0, k + 3]
-        b0, b1, b2, b3 = rows[1, k], rows[1, k + 1], rows[1, k + 2], rows[1, k + 3]
-        c0, c1, c2, c3 = rows[2, k], rows[2, k + 1], rows[2, k + 2], rows[2, k + 3]
-        d0, d1, d2, d3 = rows[3, k], rows[3, k + 1], rows[3, k + 2], rows[3, k + 3]
+        a = rows[0, k], rows[0, k + 1], rows[0, k + 2], rows[0, k + 3]
+        b = rows[1, k], rows[1, k + 1], rows[1, k + 2], rows[1, k + 3]
+        c = rows[2, k], rows[2, k + 1], rows[2, k + 2], rows[2, k + 3]
+        d = rows[3, k], rows[3, k + 1], rows[3, k + 2], rows[3, k + 3]
         for i in range(min(stop - start, TILE)):
-            x0, x1, x2, x3 = p0[i], p1[i], p2[i], p3[i]
-            sums[i] += word(a0 * x0 + a1 * x1 + a2 * x2 + a3 * x3)
-            sums[TILE + i] += word(b0 * x0 + b1 * x1 + b2 * x2 + b3 * x3)
-            sums[2 * TILE + i] += word(c0 * x0 + c1 * x1 + c2 * x2 + c3 * x3)
-            sums[3 * TILE + i] += word(d0 * x0 + d1 * x1 + d2 * x2 + d3 * x3)
+            x = p0[i], p1[i], p2[i], p3[i]
+            sums[i] = _add_four(sums[i], a, x)
+            sums[TILE + i] = _add_four(sums[TILE + i], b, x)
+            sums[2 * TILE + i] = _add_four(sums[2 * TILE + i], c, x)
+            sums[3 * TILE + i] = _add_four(sums[3 * TILE + i], d, x)
 
 
 @kernel
@@ -82,8 +88,10 @@ def nearest(
 
 
 @kernel
-def count_words(chosen: np.ndarray, patches: np.ndarray, histogram: np.ndarray) -> None:
-    """How many of `patches` chose each word."""
+def count_words(chosen: np.ndarray, patches: np.ndarray, bin_values: np.ndarray, histogram: np.ndarray) -> None:
+    """How many of `patches` chose each word, looked up in `bin_values`."""
     histogram[:] = 0
     for patch in patches:
         histogram[np.uint32(chosen[patch])] += 1
+    for i in range(len(histogram)):
+        histogram[i] = bin_values[np.uint32(histogram[i])]

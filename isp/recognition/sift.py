@@ -10,7 +10,7 @@ from isp.recognition.grid import FIRST_CENTRE, RADII, REACH, PatchGrid
 from isp.sensor import Sensor
 
 LENGTH = 128
-FAINT = 1 / 64  # a patch whose cells are shorter than this is flat: its descriptor is zero
+FAINT = 1 / 128  # a patch whose cells are shorter than this is flat: its descriptor is zero
 LUMA = (1, 2, 1)
 _ALONE = ((4, 0, 0), (0, 4, 0), (0, 0, 4))
 # The mean, over an outer and an inner cell, of a Gaussian window with a deviation of two cells.

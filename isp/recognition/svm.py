@@ -1,5 +1,7 @@
 """Word histograms to a score for each category."""
 
+import math
+
 import numpy as np
 
 from isp.errors import IspError
@@ -15,7 +17,7 @@ _RATE_BITS = 51  # γ < 100 times χ² ≤ 2, in base 2, has 9 whole bits; 3 mor
 
 
 class Svm:
-    """Scores with the kernel exp(-Σ γχ²). Its support vectors are shared, so χ² is paid once."""
+    """Scores with the kernel exp(-Σ γχ²) on bins over the patch count. All categories share its vectors."""
 
     def __init__(self, model: Model, patch_counts: list[int], precision: Precision, backend: Backend) -> None:
         self.chi2_counts = backend.kernels.chi2_counts
@@ -23,12 +25,12 @@ class Svm:
         self.support = [padded(feature.support.T, 1, 16) for feature in model.features]
         self.totals = [support.sum(axis=0, dtype=np.int32) for support in self.support]
         self.one = precision.one("reciprocal")
-        for totals, count in zip(self.totals, patch_counts, strict=True):
-            if totals.max() > count:
-                raise IspError(
-                    "the model's support vectors do not fit its patch grid. Train the model again."
-                )
-            precision.require_fits(2 * count * self.one, "reciprocal")
+        for feature, totals, count in zip(model.features, self.totals, patch_counts, strict=True):
+            # Damped bins sum highest when all counts are equal.
+            most = math.isqrt(16 * count * len(feature.words)) if feature.damped else count
+            if totals.max() > most:
+                raise IspError("the model's support vectors do not fit its patch grid. Train it again.")
+            precision.require_fits(2 * most * self.one, "reciprocal")
 
         rate_fraction = precision.guard(_RATE_BITS) - fraction("reciprocal")
         rates = [f.gamma * _LOG2_E / count for f, count in zip(model.features, patch_counts, strict=True)]

@@ -1,5 +1,6 @@
 """An image to a histogram of visual words."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,14 @@ from isp.model import Feature
 from isp.precision import Precision
 from isp.recognition.descriptors import Descriptor, make_descriptor
 from isp.stages.viewfinder import LONG_SIDE, SHORT_SIDE, Viewfinder
+
+
+def bin_values(patches: int, damped: bool) -> np.ndarray:
+    """The bin for each count: itself, or 4√count rounded down.
+
+    Damping keeps one wall or one road from drowning the words of a small tree.
+    """
+    return np.array([math.isqrt(16 * n) if damped else n for n in range(patches + 1)], np.int32)
 
 
 @dataclass
@@ -30,7 +39,7 @@ class BagOfWords:
         self.stages = [f"{feature.descriptor}{stage}" for stage in ("", "_pca", "_words")]
         exact, total = precision.dtype(np.int64), precision.dtype(np.int32)
 
-        self.basis = padded(precision.quantise(feature.basis, "basis", np.int16), 8, 8)
+        self.basis = padded(precision.quantise(feature.basis, "basis", np.int16), 4, 8)
         mean = padded(precision.quantise(feature.mean, "descriptor", np.int16), 8).astype(exact)
         reach = np.abs(self.basis.astype(exact)).sum(axis=1).max() * precision.highest("descriptor")
         self.rule = precision.product_rule("word", "descriptor", "basis")
@@ -40,7 +49,7 @@ class BagOfWords:
         # Repeats of the last word fill the table. Their offsets are lowered, so that none is ever chosen:
         # in floats, equal words need not give equal sums.
         words = np.pad(feature.words, ((0, -len(feature.words) % 4), (0, 0)), "edge")
-        self.words = padded(precision.quantise(words, "word", np.int16), 4, 8)
+        self.words = padded(precision.quantise(words, "word", np.int16), 4, 4)
         sizes = np.abs(self.words.astype(exact))
         squares = (sizes * sizes).sum(axis=1)
         precision.require_fits(
@@ -54,9 +63,10 @@ class BagOfWords:
         self.workspaces: dict[tuple[int, ...], _Workspace] = {}
         self.latest = self._workspace((SHORT_SIDE, LONG_SIDE))
         self.patch_count = len(self.latest.descriptor.patches)
+        self.bin_values = bin_values(self.patch_count, feature.damped)
 
     def run(self, view: Viewfinder, balanced: np.ndarray) -> np.ndarray:
-        """Word counts of the normalised gray-world image. `latest.chosen` then holds each lane's word."""
+        """The histogram of the normalised gray-world image. `latest.chosen` then holds each lane's word."""
         work = self.latest = self.workspaces.get(view.valid.shape) or self._workspace(view.valid.shape)
         descriptor = work.descriptor
         view.record(self.stages[0], descriptor.values, descriptor.compute(balanced, view.sensor))
@@ -65,7 +75,7 @@ class BagOfWords:
         )
         view.record(self.stages[1], work.points, saturations)
         self.nearest(work.points, self.words, self.word_offsets, self.scratch, work.chosen)
-        kernels.count_words(work.chosen, descriptor.patches, self.histogram)
+        kernels.count_words(work.chosen, descriptor.patches, self.bin_values, self.histogram)
         view.record(self.stages[2], self.histogram)
         return self.histogram
 

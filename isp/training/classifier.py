@@ -12,14 +12,15 @@ from isp.recognition.chi2 import chi2_distances
 from isp.training.categories import NEGATIVE, POSITIVE, UNSCORED
 
 # γ is one of these over the feature's mean χ²; cross-validation picks it, and C.
-GAMMA_SCALES = (0.5, 1.0, 1.5, 2.5)
+GAMMA_SCALES = (0.5, 0.75, 1.0, 1.5, 2.0)
 COSTS = (3.0, 1.0, 10.0)
 _BLOCK = 512
+_RIDGE = 1e-3  # keeps refitted weights small enough to quantise
 
 
-def pairwise_chi2(counts: np.ndarray, jobs: int) -> np.ndarray:
-    """χ² between all rows, as frequencies. Half is computed and mirrored."""
-    rows = (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
+def pairwise_chi2(bins: np.ndarray, patches: int, jobs: int) -> np.ndarray:
+    """χ² between all rows of bins over the patch count. Half is computed and mirrored."""
+    rows = (bins / patches).astype(np.float32)
     out = np.empty((len(rows), len(rows)), np.float32)
 
     def fill(start: int) -> None:
@@ -93,9 +94,9 @@ def choose_kernel(
 
 
 def thresholds_at(rate: float, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each category, the score that `rate` of the negatives pass; kept inside the SVM's margin."""
+    """For each category, the score that `rate` of the negatives pass, from the SVM's 0 up to 0.5."""
     levels = [np.quantile(s[y == NEGATIVE], 1 - rate) for s, y in zip(scores, labels, strict=True)]
-    return np.clip(levels, -0.5, 0.5)
+    return np.clip(levels, 0, 0.5)
 
 
 def share_support(
@@ -103,15 +104,30 @@ def share_support(
 ) -> tuple[np.ndarray, ...]:
     """The support vectors, with their weights and the biases.
 
-    Where there are more than `most`, the heaviest stay, and least squares refits them to give the
-    full SVMs' scores on every example.
+    Where there are more than `most`, those stay that best reproduce the full SVMs' scores on every
+    example, and least squares gives them new weights.
     """
-    importance = np.abs(weights).sum(axis=0)
-    support = np.flatnonzero(importance)
+    support = np.flatnonzero(weights.any(axis=0))
     if most is None or len(support) <= most:
         return support, weights[:, support], biases
-    support = np.sort(np.argsort(-importance, kind="stable")[:most])
-    design = np.hstack([kernel[:, support], np.ones((len(kernel), 1))])
-    ridge = np.diag([1e-3] * most + [0])  # keeps the weights small enough to quantise
-    solution = np.linalg.solve(design.T @ design + ridge, design.T @ (kernel @ weights.T + biases))
-    return support, solution[:-1].T, solution[-1]
+    columns, scores = kernel[support].astype(np.float64), weights @ kernel + biases[:, None]
+    column_means, score_means = columns.mean(axis=1), scores.mean(axis=1)
+    columns -= column_means[:, None]
+    gram, overlaps = columns @ columns.T + _RIDGE * np.eye(len(support)), columns @ scores.T
+    kept = _forward_selection(gram, overlaps, most)
+    refitted = np.linalg.solve(gram[np.ix_(kept, kept)], overlaps[kept]).T
+    return support[kept], refitted, score_means - refitted @ column_means[kept]
+
+
+def _forward_selection(gram: np.ndarray, overlaps: np.ndarray, count: int) -> np.ndarray:
+    """Orthogonal least squares: add the column that removes most of the remaining error, `count` times."""
+    factor, chosen = np.zeros((count, len(gram))), np.zeros(count, int)
+    lengths, residuals = gram.diagonal().copy(), overlaps.copy()
+    for k in range(count):
+        gains = (residuals**2).sum(axis=1) / np.maximum(lengths, _RIDGE)
+        gains[chosen[:k]] = -1
+        chosen[k] = best = gains.argmax()
+        factor[k] = (gram[best] - factor[:k, best] @ factor[:k]) / np.sqrt(lengths[best])
+        residuals -= np.outer(factor[k], residuals[best] / np.sqrt(lengths[best]))
+        lengths -= factor[k] ** 2
+    return np.sort(chosen)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from isp.errors import IspError
 
 MAX_WORDS = 4096
+_COLOUR_DIMENSIONS = 4
 
 
 @dataclass(frozen=True)
@@ -13,9 +14,10 @@ class Recipe:
     words: int  # of each descriptor but `colour`
     colour_words: int = 256
     grid_step: int = 10
-    dimensions: int = 40
+    dimensions: int = 40  # after PCA
     support_vectors: int | None = None  # at most; None keeps all that the SVMs chose
-    false_positive_rate: float | None = None  # sets the threshold by cross-validation; None keeps the SVM's
+    false_positive_rate: float | None = None  # raises the threshold until cross-validation meets it
+    damped: bool = False  # bins are roots of counts
     augment: bool = False
     learned_step: bool = False
     seed: int = 0
@@ -31,15 +33,19 @@ class Recipe:
     def words_of(self, descriptor: str) -> int:
         return self.colour_words if descriptor == "colour" else self.words
 
+    def dimensions_of(self, descriptor: str) -> int:
+        return _COLOUR_DIMENSIONS if descriptor == "colour" else self.dimensions
+
 
 RECIPES = {
     "paper": Recipe(("sift",), 1000),
     "default": Recipe(
         ("sift", "colour"),
-        500,
+        384,
+        dimensions=24,
         support_vectors=1024,
         false_positive_rate=0.05,
-        augment=True,
+        damped=True, augment=True,
         learned_step=True,
     ),
 }

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from isp.awb.estimators import TYPICAL, make_estimator
 from isp.awb.refine import Refiner
@@ -17,7 +18,7 @@ from isp.training.examples import Example, Viewer
 from isp.training.network import fit_step
 
 FEWEST_FRAMES = 8
-DAYLIGHT_ERROR = 0.05  # stops: how far a camera's stated `d65_white` may be from its true one
+DAYLIGHT_ERROR = 0.06  # stops: how far a camera's stated `d65_white` may be from its true one
 RELIT_SHARE = 0.15  # of the weight goes to the same scenes under lamps
 _COPIES = 4
 _NEAR_MISS = 0.15  # frames this far below the threshold teach too: another camera may detect them
@@ -120,7 +121,8 @@ def learn_steps(
 
 
 def _fit_batch(tasks: Sequence[tuple[np.ndarray, ...]], seed: int) -> list[Step]:
-    return [fit_step(inputs, wanted, weights, seed) for inputs, wanted, weights in tasks]
+    with threadpool_limits(1):  # the products are tiny: threads only wait for each other
+        return [fit_step(inputs, wanted, weights, seed) for inputs, wanted, weights in tasks]
 
 
 def _curriculum(lessons: list[Lesson], daylight: bool, seed: int) -> tuple[np.ndarray, ...]:

@@ -19,11 +19,11 @@ from isp.training.examples import Example, Viewer
 class Survey:
     """A row an example; categories are in the order of their names."""
 
-    histograms: list[np.ndarray]  # for each feature: (examples, words) counts
+    histograms: list[np.ndarray]  # for each feature: (examples, words) bins
     coverage: np.ndarray  # (examples, categories); NaN where the row is not labelled for the category
     chromaticity: np.ndarray  # (examples, categories, 2): the masked pixels' mean under the measured light
     pixels: np.ndarray  # (examples, categories): how many went into that mean
-    word_hits: np.ndarray  # (examples, categories, colour words): cells of that word inside the mask
+    word_hits: np.ndarray  # (examples, categories + 1, colour words): its cells inside each mask, then in all
 
     def join(self, other: "Survey") -> "Survey":
         histograms = [np.concatenate(pair) for pair in zip(self.histograms, other.histograms, strict=True)]
@@ -83,8 +83,8 @@ def _true_colours(
 
 def _word_hits(bag: BagOfWords, regions: np.ndarray) -> np.ndarray:
     if bag.feature.descriptor != "colour":
-        return np.zeros((len(regions), 0), np.uint16)
-    centres = regions[:, CELL // 2 :: CELL, CELL // 2 :: CELL].reshape(len(regions), -1)
+        return np.zeros((len(regions) + 1, 0), np.uint16)
+    centres = [*regions[:, CELL // 2 :: CELL, CELL // 2 :: CELL].reshape(len(regions), -1), slice(None)]
     return np.array(
         [np.bincount(bag.latest.chosen[c], minlength=len(bag.histogram)) for c in centres], np.uint16
     )

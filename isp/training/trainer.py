@@ -22,7 +22,7 @@ from isp.training.folds import rates, run_folds, sensor_sets
 from isp.training.recipe import Recipe, choose_recipe
 from isp.training.steps import gather_lessons, learn_steps
 from isp.training.survey import Survey, survey
-from isp.training.vocabulary import learn_vocabularies
+from isp.training.vocabulary import learn_vocabularies, patch_count
 
 MAX_FRAMES = 20_000  # the kernel matrices grow with its square: about 10 GB here
 _MOST_EXAMPLES = 14_000  # altered copies stop here
@@ -73,7 +73,7 @@ def train(
     seen = survey(examples, features, names, jobs, progress)
     _require_both_kinds(names, _labels(names, seen))
     if plan.augment:
-        empty = (seen.coverage < 0.002).all(axis=1)
+        empty = seen.coverage.max(axis=1) < 0.002
         if copies := altered(examples, empty, _MOST_EXAMPLES - len(examples), plan.seed):
             examples, seen = examples + copies, seen.join(survey(copies, features, names, jobs, progress))
 
@@ -128,7 +128,10 @@ def _fit(
     """The model but for its steps, and every example's held-out scores."""
     labels, folds, sets = _labels(names, seen), run_folds(examples), sensor_sets(examples)
     real = slice(sum(example.alteration is None for example in examples))  # originals come first
-    distances = [classifier.pairwise_chi2(histograms, jobs) for histograms in seen.histograms]
+    distances = [
+        classifier.pairwise_chi2(bins, patch_count(feature), jobs)
+        for bins, feature in zip(seen.histograms, features, strict=True)
+    ]
     gammas, cost = classifier.choose_kernel(
         [d[real, real] for d in distances], labels[:, real], folds[real], jobs, progress
     )
@@ -166,7 +169,7 @@ def _fit(
         colour = fit_ellipse(name, seen.chromaticity[:, c], seen.pixels[:, c], plan.learned_step)
         shown, votes = labels[c] == POSITIVE, None
         if plan.learned_step and features[-1].descriptor == "colour":
-            votes = word_votes(seen.word_hits[shown, c], seen.histograms[-1][shown])
+            votes = word_votes(seen.word_hits[shown, c], seen.word_hits[shown, -1])
         categories.append(Category(name, weights[c].astype(np.float32), float(biases[c]), colour, votes))
     fitted = [
         replace(f, gamma=g, support=h[support])

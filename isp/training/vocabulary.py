@@ -10,11 +10,14 @@ from sklearn.decomposition import PCA
 from isp.errors import IspError
 from isp.model import Feature
 from isp.parallel import Progress, map_batches
+from isp.precision import Precision
 from isp.recognition.descriptors import Descriptor, make_descriptor
+from isp.stages.viewfinder import LONG_SIDE, SHORT_SIDE
 from isp.training.examples import Example, Viewer
 from isp.training.recipe import Recipe
 
 _FRAMES, _PATCHES = 800, 100_000
+_MOST_DAMPED_WORDS = 1024  # beyond this, counts are too small to need it, and χ² could overflow
 
 
 def learn_vocabularies(
@@ -68,15 +71,13 @@ def _cluster(name: str, patches: np.ndarray, recipe: Recipe) -> Feature:
         raise IspError(
             f"the frames have only {distinct} different {name} patches. Add frames, or use fewer words."
         )
-    pca = PCA(min(recipe.dimensions, patches.shape[1]), random_state=recipe.seed).fit(patches)
+    pca = PCA(min(recipe.dimensions_of(name), patches.shape[1]), random_state=recipe.seed).fit(patches)
     means = KMeans(words, n_init=1, max_iter=25, random_state=recipe.seed).fit(pca.transform(patches))
-    support = np.zeros((1, words), np.uint16)
-    return Feature(
-        name,
-        recipe.grid_step,
-        pca.mean_,
-        pca.components_,
-        means.cluster_centers_.astype(np.float32),
-        0.0,
-        support,
-    )
+    centres, support = means.cluster_centers_.astype(np.float32), np.zeros((1, words), np.uint16)
+    damped = recipe.damped and words <= _MOST_DAMPED_WORDS
+    return Feature(name, recipe.grid_step, pca.mean_, pca.components_, centres, 0.0, support, damped)
+
+
+def patch_count(feature: Feature) -> int:
+    shape = SHORT_SIDE, LONG_SIDE
+    return len(make_descriptor(feature.descriptor, shape, feature.grid_step, Precision()).patches)

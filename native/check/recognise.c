@@ -16,7 +16,7 @@ typedef struct {
 static product make_product(size_t typical_dimensions, size_t typical_rows)
 {
     product p;
-    p.dimensions = 8 * choose(1, 17, typical_dimensions / 8);
+    p.dimensions = 4 * choose(1, 34, typical_dimensions / 4);
     p.count = 32 * choose(1, 3, PATCHES / 32);
     p.rows = 4 * choose(1, 12, typical_rows / 4);
     const int64_t point = 1 << choose(0, 15, 8), room = (1 << 30) / (int64_t)p.dimensions / point;
