@@ -1,10 +1,11 @@
 """The order of the stages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from isp.awb.caveats import odd_light, why_unrefined
 from isp.awb.estimators import make_estimator
 from isp.awb.lights import Lights, as_illuminant
 from isp.awb.refine import Refiner
@@ -17,17 +18,18 @@ from isp.recognition.recogniser import Recogniser
 from isp.result import CategoryResult, Recognition, Result
 from isp.stages.colour import Colour
 from isp.stages.front_end import FrontEnd
+from isp.stages.optional import stages_to_skip
 from isp.stages.render import Renderer, develop
+from isp.stages.shading import Shader
 from isp.stages.viewfinder import Probe, Viewfinder
-
-NO_MATRIX = "The sensor has no colour matrix, so the light is not refined. Give one with --sensor."
 
 
 class Pipeline:
     """Raw frame to light, gains and preview. It keeps buffers but no state, and serves one thread.
 
     `probe`, when set, is called as each stage ends with the stage's name and output. `staged` runs
-    offset, demosaic and downscale one after another, so that a probe sees each.
+    offset, demosaic and downscale one after another, so that a probe sees each. `skip` switches off
+    any of "shading", "matrix" and "gamma".
     """
 
     def __init__(
@@ -41,6 +43,7 @@ class Pipeline:
         *,
         staged: bool = False,
         probe: Probe | None = None,
+        skip: Iterable[str] | str = (),
     ) -> None:
         self.precision, self.model = Precision.load(precision), Model.load(model)
         self.backend = select(backend, self.precision)
@@ -48,6 +51,7 @@ class Pipeline:
         self.refine, self.preview, self.probe = refine and self.estimator.measures, preview, probe
         self._colour, self._lights = Colour(self.precision), Lights(self.precision)
         self._front_end = FrontEnd(self.precision, self.backend, staged)
+        self._shader, self.skip = Shader(self.precision), stages_to_skip(skip)
         self._recogniser = Recogniser(self.model, self.precision, self.backend, self._colour)
         self._refiner = Refiner(self.model, self.estimator.family, self.precision, self._colour)
 
@@ -59,8 +63,10 @@ class Pipeline:
         return result
 
     def front_end(self, frame: Frame) -> Viewfinder:
-        """Offset, demosaic, downscale, and the gray-world statistics."""
+        """Offset, demosaic, downscale, lens shading, and the gray-world statistics."""
         view = self._front_end.run(frame, self.probe)
+        if frame.sensor.shading and "shading" not in self.skip:
+            self._shader.run(view, frame.sensor.shading, frame.window)
         self._lights.measure(view)
         return view
 
@@ -75,18 +81,20 @@ class Pipeline:
             estimator.estimate(view) if view.measurable or not estimator.measures else lights.neutral.copy()
         )
         view.record("estimate", initial, lights.settle(initial))
-        light, categories = initial, {}
+        light, categories, unrefined = initial, {}, why_unrefined(view.sensor)
         if recognition:
             categories = {
                 n: CategoryResult(s, n in recognition.detected) for n, s in recognition.scores.items()
             }
-            if self.refine and view.measurable and view.sensor.ccm:
+            if self.refine and view.measurable and not unrefined:
                 light = self._refiner.run(view, recognition, initial, categories)
         gains, saturations = lights.gains(light)
         view.record("gains", gains, saturations)
-        notes = [note for note in (self.backend.note, None if view.sensor.ccm else NO_MATRIX) if note]
+        illuminant = as_illuminant(light)
+        odd = odd_light(view.sensor, illuminant) if view.measurable and estimator.measures else None
+        notes = [note for note in (self.backend.note, unrefined, odd) if note]
         return Result(
-            as_illuminant(light),
+            illuminant,
             as_illuminant(initial),
             lights.gain_values(gains),
             categories,
@@ -101,8 +109,8 @@ class Pipeline:
 
     def develop(self, frame: Frame, gains: Sequence[float], bits: int = 8) -> np.ndarray:
         """The full-size frame through the same stages, as sRGB of 8 or 16 bits."""
-        return develop(frame, self._lights.gain_codes(gains), bits, self.precision)
+        return develop(frame, self._lights.gain_codes(gains), bits, self.precision, self.skip)
 
     @cached_property
     def _renderer(self) -> Renderer:
-        return Renderer(self.precision, self._colour)
+        return Renderer(self.precision, self._colour, skip=self.skip)

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import reprlib
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from pathlib import Path
@@ -105,11 +105,11 @@ class Sensor:
             known["tuning"] = given.tuning
         return replace(self, **known)
 
-    def ccm_for(self, gains: Triple) -> Matrix | None:
+    def ccm_for(self, gains: Iterable[float]) -> Matrix | None:
         """The matrix for the light that `gains` balance."""
         if not self.tuning:
             return self.ccm
-        r, g, b = (gain or 1 for gain in gains)
+        r, g, b = (float(gain) or 1 for gain in gains)
         return _tuned_matrix(self.tuning, round(self.tuning.kelvin_of(g / r, g / b), -1)) or self.ccm
 
     @staticmethod

@@ -19,6 +19,7 @@ FRAMES_ILLUSTRATED = 24
 @click.option("--type", "image_type", metavar="TYPE", help="png, jpg or tiff, for the images in a folder.")
 @click.option("--full", is_flag=True, help="Develop the full-size frame. A TIFF then has 16 bits.")
 @click.option("--taps", type=options.PATH, metavar="DIR", help="Write every stage's output at full depth.")
+@click.option("--skip", multiple=True, metavar="STAGE", help="Switch off shading, matrix or gamma.")
 @options.read_options
 @options.pipeline_options()
 @options.csv_option
@@ -34,7 +35,7 @@ def command(
 ) -> int:
     """Turn frames into previews, and print the light, the gains and what was recognised.
 
-    An INPUT is a raw file, a dump, an image, a folder or a dataset.
+    An INPUT is a raw file, a dump, an image, a folder, a dataset, a recording, or a camera: pi or fake.
     """
     from isp.report.csv_file import write_csv
     from isp.report.frame_facts import frame_facts

@@ -39,6 +39,7 @@ class FrontEnd:
         width, height = size or viewfinder_size(frame.size)
         planes, valid = np.empty((3, height, width), self.dtype), np.empty((height, width), np.bool_)
         view = Viewfinder(planes, valid, self.one, frame.sensor, frame.size, probe, list(frame.warnings))
+        view.metadata = frame.metadata
         frame.check_peak(plan.run(frame.pixels, view))
         if probe:
             probe("downscale" if self.staged else "front_end", planes)

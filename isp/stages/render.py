@@ -1,61 +1,80 @@
 """A viewfinder and its gains to an sRGB picture."""
 
+from collections.abc import Container
 from dataclasses import replace
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from isp.curves import interpolate
 from isp.errors import IspError
 from isp.frame import Frame, Size
 from isp.kernels import colour as kernels
 from isp.kernels.backend import select
 from isp.precision import Precision
+from isp.sensor import Curve
 from isp.stages.colour import Colour
 from isp.stages.front_end import FrontEnd
+from isp.stages.shading import Shader
 from isp.stages.viewfinder import Viewfinder
 
 _FLOAT_CURVE_STEPS = 1 << 18
 _BAND_PIXELS = 1 << 16
+_STRAIGHT = ((0.0, 0.0), (1.0, 1.0))
 
 
-def gamma_table(precision: Precision, dtype: DTypeLike) -> np.ndarray:
-    """The sRGB code of each `linear` code, rounded half up."""
+def gamma_table(precision: Precision, dtype: DTypeLike, gamma: Curve | None = None) -> np.ndarray:
+    """The output code of each `linear` code, by `gamma` or else by sRGB's curve, rounded half up."""
     if precision.floating:
         linear = np.arange(_FLOAT_CURVE_STEPS + 1) / _FLOAT_CURVE_STEPS
     else:
         linear = np.minimum(np.arange(precision.highest("linear") + 1) / precision.one("linear"), 1)
         linear[-1] = 1  # the last code stands for everything that saturated
-    encoded = precision.scalars(linear)
-    kernels.srgb_curve(encoded)
+    if gamma:
+        inputs, outputs = np.transpose(gamma)
+        encoded = precision.scalars(interpolate(inputs, outputs, linear))
+    else:
+        encoded = precision.scalars(linear)
+        kernels.srgb_curve(encoded)
     return np.floor(encoded / 2**precision.scalar_fraction * np.iinfo(dtype).max + 0.5).astype(dtype)
 
 
 class Renderer:
     """Gains, colour matrix, gamma."""
 
-    def __init__(self, precision: Precision, colour: Colour, dtype: DTypeLike = np.uint8) -> None:
-        self.colour, self.curve = colour, gamma_table(precision, dtype)
+    def __init__(
+        self, precision: Precision, colour: Colour, dtype: DTypeLike = np.uint8, skip: Container[str] = ()
+    ) -> None:
+        self.colour, self.skip, self.dtype = colour, skip, np.dtype(dtype)
+        self.curves = lru_cache(4)(partial(gamma_table, precision, dtype))
 
     def run(self, view: Viewfinder, gains: np.ndarray) -> np.ndarray:
         """A new (rows, columns, 3) image, given codes of `gain`."""
-        colour = self.colour
+        colour, sensor = self.colour, view.sensor
+        ccm = None if "matrix" in self.skip else sensor.ccm_for(gains) if sensor.tuning else sensor.ccm
+        curve = self.curves(_STRAIGHT if "gamma" in self.skip else sensor.gamma)
         view.record("balance", colour.balanced, colour.apply_gains(view, gains))
-        view.record("matrix", colour.linear, colour.apply_matrix(view.sensor.ccm))
-        image = np.empty((*view.valid.shape, 3), self.curve.dtype)
-        kernels.apply_curve(colour.linear, self.curve, image.ravel())
+        view.record("matrix", colour.linear, colour.apply_matrix(ccm))
+        image = np.empty((*view.valid.shape, 3), self.dtype)
+        kernels.apply_curve(colour.linear, curve, image.ravel())
         view.record("gamma", image)
         return image
 
 
-def develop(frame: Frame, gains: np.ndarray, bits: int, precision: Precision) -> np.ndarray:
+def develop(
+    frame: Frame, gains: np.ndarray, bits: int, precision: Precision, skip: Container[str] = ()
+) -> np.ndarray:
     """The frame at full size, rendered in bands so that no more than two images of that size exist."""
     if bits not in (8, 16):
         raise IspError(f"{bits} bits a channel. Give 8 or 16.")
     view = FrontEnd(precision, select("numba")).run(frame, size=frame.size)
+    if frame.sensor.shading and "shading" not in skip:
+        Shader(precision).run(view, frame.sensor.shading, frame.window)
     width, height = frame.size
     rows = min(max(_BAND_PIXELS // width, 1), height)
-    renderer = Renderer(precision, Colour(precision, rows * width), f"uint{bits}")
-    image = np.empty((height, width, 3), renderer.curve.dtype)
+    renderer = Renderer(precision, Colour(precision, rows * width), f"uint{bits}", skip)
+    image = np.empty((height, width, 3), renderer.dtype)
     for y in [*range(0, height - rows, rows), height - rows]:
         band = replace(view, planes=view.planes[:, y : y + rows].copy(), valid=view.valid[y : y + rows])
         image[y : y + rows] = renderer.run(band, gains)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,7 @@ class Viewfinder:
     probe: Probe | None = None
     warnings: list[str] = field(default_factory=list)
     saturations: dict[str, int] = field(default_factory=dict)
+    metadata: dict[str, Any] | None = None  # the frame's
     means: np.ndarray = field(default_factory=lambda: _UNSET)  # of the valid pixels, as scalars
     grey_light: np.ndarray = field(default_factory=lambda: _UNSET)  # the gray-world light, as scalars
     measurable: bool = False

@@ -164,7 +164,16 @@ def _colours(pipeline: Pipeline, frame: Frame) -> Iterator[_Entry]:
     if daylight_white := frame.sensor.d65_white:
         yield "daylight_white", scalars(daylight_white), SCALAR, "the sensor's response to D65"
     if pipeline.preview:
-        yield "gamma_curve", pipeline._renderer.curve, INTEGER, "the sRGB code of each linear code"
+        curve = pipeline._renderer.curves(frame.sensor.gamma)
+        yield "gamma_curve", curve, INTEGER, "the output code of each linear code"
+    if shading := frame.sensor.shading:
+        gains = pipeline.precision.quantise(shading.gains, "shading", np.int16)
+        yield "shading_gains", gains, "shading", "by temperature, channel, and cell of the whole sensor"
+        yield "shading_kelvins", scalars(shading.temperatures), SCALAR, "those temperatures"
+    if (tuning := frame.sensor.tuning) and len(tuning.matrices):
+        matrices = pipeline.precision.quantise(tuning.matrices[:, 1:], "matrix", np.int32)
+        yield "tuned_matrices", matrices, "matrix", "for rendering, by temperature"
+        yield "tuned_kelvins", scalars(tuning.matrices[:, 0]), SCALAR, "those temperatures"
 
 
 def _holding(

@@ -20,6 +20,7 @@ _SIGNALS = {
     "offset": "pixel",
     "demosaic": "demosaic",
     "downscale": "viewfinder",
+    "shading": "viewfinder",
     "normalise": "balanced",
     "svm": "score",
     "chromaticity": "chromaticity",

@@ -45,10 +45,8 @@ def _installed_tuning(device: Any) -> Sensor:
 
 def _import_failure(error: Exception) -> str:
     cause, missing = " ".join(str(error).split())[:200], getattr(error, "name", None)
-    if isinstance(error, ModuleNotFoundError) and missing == "picamera2":
-        return f"picamera2 is not installed. On a Pi, run {_INSTALL}. Elsewhere, try the input fake."
     if isinstance(error, ModuleNotFoundError):
-        return f"picamera2 needs {missing}, which is missing. Run {_INSTALL}."
+        return f"{missing} is not installed. On a Pi, run {_INSTALL}. Elsewhere, try the input fake."
     if "numpy" in cause.lower() or "_ARRAY_API" in cause:
         return (
             f"picamera2's modules were built for another NumPy ({cause}). "
