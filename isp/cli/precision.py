@@ -29,6 +29,7 @@ from isp.cli.progress import show_progress
 @options.read_options
 @options.pipeline_options()
 @options.jobs_option
+@options.cluster_option
 @options.csv_option
 @options.report_option
 @options.json_option
@@ -46,7 +47,7 @@ def command(
 
     DATASET may also be a plain folder or a file: no measured light is needed.
     """
-    from isp.report.csv_file import write_csv
+    from isp.report.csv_file import stream_csv
     from isp.report.sweep_tables import budget_tables, sweep_facts, width_table
     from isp.studies.options import guard_inputs
     from isp.studies.sweep import sweep
@@ -55,7 +56,9 @@ def command(
         output = output or Path("precision.toml")
     guard_inputs(dataset, reading | settings).claim(output, csv, report)
     with show_progress() as progress:
-        swept = sweep(dataset, output, **arguments, **reading, **settings, progress=progress)
+        swept = sweep(
+            dataset, output, **arguments, **reading, **settings, progress=progress, on_rows=stream_csv(csv)
+        )
     for line in swept.refused:
         warn(line)
     if as_json:
@@ -65,8 +68,6 @@ def command(
         say()
         for table in (width_table(swept), *(budget_tables(swept, swept.choice) if swept.choice else ())):
             print_table(table)
-    if csv:
-        write_csv(csv, swept.rows())
     if report:
         from isp.report.sweep import write_report
 

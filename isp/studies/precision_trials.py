@@ -56,9 +56,10 @@ def run_trials(
     jobs: int | None = None,
     progress: Progress | None = None,
     task: str = "frames",
+    cluster: str | None = None,
 ) -> tuple[list[Trial], list[str]]:
     """A trial for each table, and a line for each frame that could not be used."""
-    outcomes = list(map_batches(_Measurer(tables, settings), items, jobs, progress, task))
+    outcomes = list(map_batches(_Measurer(tables, settings), items, jobs, progress, task, cluster=cluster))
     problems = [outcome for outcome in outcomes if isinstance(outcome, str)]
     if len(problems) == len(outcomes):
         raise IspError(problems[0])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,8 @@ from typing import Any
 from isp.errors import IspError
 from isp.files import PathLike
 from isp.frame import Frame
-from isp.parallel import Progress
+from isp.parallel import Progress, RowSink
+from isp.pipeline import Pipeline
 from isp.precision import Format, Precision
 from isp.sources.inputs import expand, is_dataset
 from isp.studies.budget import Choice, Width, narrowest_table
@@ -19,11 +20,12 @@ from isp.studies.evaluation import choose_split
 from isp.studies.inventory import inventory, total_bytes
 from isp.studies.options import as_list, guard_inputs, option_name, split_options
 from isp.studies.precision_trials import Readable, Trial, run_trials
-from isp.studies.worst_case import WorstCasePipeline, refinable
 
 SHRINKS = ("fraction", "range")
 # The C front end never rounds or stores these two, so narrowing them saves nothing and loses it.
 _FUSED = ("pixel", "demosaic")
+# Rare flips of a detection make most of a mean error, so whole tables are judged on more frames.
+_SEARCH_FACTOR = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,7 @@ class Sweep:
     base: Precision
     baseline: Trial  # of the table as it is
     widths: list[Width]  # by signal, the widest first
+    idle: list[str]  # the signals that have no bit to lose, or whose bits change nothing here
     refused: list[str]  # a line for each width that could overflow an accumulator
     choice: Choice | None
     problems: list[str]  # a line for each frame that could not be read
@@ -57,6 +60,7 @@ class Sweep:
             "settings": self.settings,
             "baseline": asdict(self.baseline),
             "widths": self.rows(),
+            "idle": self.idle,
             "refused": self.refused,
             "budget": self.choice.as_dict() if self.choice else None,
             "failures": self.failures(),
@@ -76,7 +80,9 @@ def sweep(
     split: str | None = None,
     precision: Precision | PathLike = "fixed",
     jobs: int | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
+    on_rows: RowSink | None = None,
     **options: Any,
 ) -> Sweep:
     """Narrow each signal in turn, and measure the results against `float`.
@@ -89,11 +95,13 @@ def sweep(
         Also find a narrow table with a mean error of at most `budget` degrees and previews of at least
         `min_psnr` dB. It is checked on all the test rows, and written to `output` if it passes.
     signals
-        By default, every one that the pipeline uses.
+        By default, all.
     shrink, step
         Whether bits go from the "fraction" or from the "range", and how many at a time.
     frames, split
         How many rows to take, evenly spaced, and from where: by default "train" if there is one.
+    on_rows
+        Gets the widths' rows when they are done, which is before the search for a table.
     **options
         The others of `isp.read` and `Pipeline`.
     """
@@ -102,25 +110,34 @@ def sweep(
     (reading, settings), base = split_options(options), Precision.load(precision)
     if base.floating:
         raise IspError(f"{base.name}: a float table has no widths. Give fixed or a TOML table.")
-    split, items = _items(dataset, split, "train", reading)
-    items = [items[i * len(items) // frames] for i in range(frames)] if frames < len(items) else items
-    first = _first_frame(items)
+    split, pool = _items(dataset, split, "train", reading)
+    items, first = _evenly(pool, frames), _first_frame(pool)
     named = [signal.lower() for signal in as_list(signals)]
     base.with_rows(**{signal: {} for signal in named})
-    swept = named or _signals_in_use(base, first, settings)
-    tables, refused = _tables(base, swept, shrink, step, settings)
-
+    tables, refused = _tables(base, named or list(base.formats), shrink, step, settings)
     trials = partial(run_trials, settings=settings, jobs=jobs, progress=progress)
-    (baseline, *measured), problems = trials([base, *(table for _, table in tables)], items, task="sweep")
-    widths = [Width(signal, base, baseline) for signal in swept]
+
+    # A signal that changes nothing at its narrowest is not used here. It is neither swept nor narrowed.
+    narrowest = dict(tables)
+    (baseline, *ends), problems = trials([base, *narrowest.values()], items, task="signals in use")
+    widths = [
+        Width(s, t, end) for (s, t), end in zip(narrowest.items(), ends, strict=True) if end != baseline
+    ]
+    swept = [width.signal for width in widths]
+    tables = [
+        (signal, table) for signal, table in tables if signal in swept and table is not narrowest[signal]
+    ]
+    measured = trials([table for _, table in tables], items, task="sweep")[0] if tables else []
     widths += [Width(signal, table, trial) for (signal, table), trial in zip(tables, measured, strict=True)]
-    widths.sort(key=lambda width: swept.index(width.signal))
+    widths += [Width(signal, base, baseline) for signal in swept]
+    widths.sort(key=lambda width: (swept.index(width.signal), -width.bits))
 
     choice = None
     if budget is not None:
         free = [width for width in widths if named or width.signal not in _FUSED]
+        searched = _evenly(pool, _SEARCH_FACTOR * frames)
         table, fitted = narrowest_table(
-            base, baseline, free, budget, min_psnr, lambda whole: trials([whole], items, task="search")[0][0]
+            base, free, budget, min_psnr, lambda wholes: trials(wholes, searched, task="search")[0]
         )
         check_split, check_items = _items(dataset, None, "test", reading)
         (checked,), unread = trials([table], check_items, task="check")
@@ -130,9 +147,8 @@ def sweep(
         if output and not choice.failures():
             table.save(output)
     shown = {name: option_name(value) for name, value in (settings | {"precision": base}).items()}
-    return Sweep(
-        str(dataset), split, shown | {"shrink": shrink}, base, baseline, widths, refused, choice, problems
-    )
+    shown["shrink"], idle = shrink, [signal for signal in named or base.formats if signal not in swept]
+    return Sweep(str(dataset), split, shown, base, baseline, widths, idle, refused, choice, problems)
 
 
 def _check_arguments(
@@ -161,25 +177,15 @@ def _items(
     return "all", items
 
 
+def _evenly(items: Sequence[Readable], count: int) -> Sequence[Readable]:
+    return [items[i * len(items) // count] for i in range(count)] if count < len(items) else items
+
+
 def _first_frame(items: Sequence[Readable]) -> Frame:
     for item in items[:-1]:
         with suppress(IspError):
             return item.read()
     return items[-1].read()
-
-
-def _signals_in_use(base: Precision, frame: Frame, settings: dict[str, Any]) -> list[str]:
-    """Those whose rows the stages look up; that depends on the estimator, the model and the frame."""
-    used = set()
-
-    class Rows(dict[str, Format]):
-        def __getitem__(self, signal: str) -> Format:
-            used.add(signal)
-            return super().__getitem__(signal)
-
-    watched = replace(base, formats=Rows(base.formats))
-    WorstCasePipeline(**settings | {"backend": "numba"}, precision=watched).process(refinable(frame))
-    return [s for s in base.formats if s in used and (frame.layout.order or s != "demosaic")]
 
 
 def _tables(
@@ -190,7 +196,7 @@ def _tables(
         for row in _narrower(base.formats[signal], shrink, step):
             try:
                 table = base.with_rows(**{signal: row})
-                WorstCasePipeline(**settings, precision=table)
+                Pipeline(**settings, precision=table)
                 tables.append((signal, table))
             except IspError as error:
                 refused.append(f"{signal} at {row['bits']} bits: {str(error).removeprefix(f'{base.name}: ')}")
