@@ -28,7 +28,7 @@ _MEASURED = Path("measured-tolerances.toml")
     "--budget",
     multiple=True,
     metavar="NAME=LIMIT",
-    help="On a unit's mean error, reproduction_error, delta_e or mismatch. Repeatable.  [default: mismatch=1]",
+    help="On a unit's mean error, reproduction_error, delta_e or mismatch.  [default: mismatch=1]",
 )
 @click.option(
     "-o", "--output", type=options.OUTPUT_FILE, help=f"For measured tolerances.  [default: {_MEASURED}]"

@@ -38,7 +38,8 @@ def sampled_pictures(calibration: Calibration) -> np.ndarray:
 
 def _sampled(shot: ChartShot) -> np.ndarray:
     """The shot with the outline of every sample, and patch 1 marked by a dot."""
-    picture, outlines = shot.picture.copy(), np.rint(shot.reading.outlines).astype(np.int32, "C")
+    picture = shot.picture.copy()
+    outlines = np.rint(shot.reading.outlines * picture.shape[1::-1]).astype(np.int32, "C")
     for outline, usable in zip(outlines, shot.reading.usable, strict=True):
         cv2.polylines(picture, [outline], True, (0, 0, 0), 3, cv2.LINE_AA)
         cv2.polylines(picture, [outline], True, (255, 255, 255) if usable else (255, 0, 0), 1, cv2.LINE_AA)

@@ -1,5 +1,7 @@
 """Finding a ColorChecker in a shot, and reading its patches."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import cv2
@@ -17,12 +19,13 @@ _POINTS = 31  # along each side of a sample
 _SMALLEST_CELL = 5  # pixels
 _LEAST_LIKENESS = 0.9  # the correlation of the patches' brightness with the chart's
 _MOST_CLIPPED = 0.05
+_SEARCHED_PARTS = 1, 2  # along a side
 
 
 @dataclass(frozen=True, eq=False)
 class ChartReading:
     corners: np.ndarray  # (4, 2) in the frame's pixels, from dark skin's by way of bluish green's
-    outlines: np.ndarray  # (24, 4, 2) of the samples, in the image's pixels
+    outlines: np.ndarray  # (24, 4, 2) of the samples, as shares of the frame's width and height
     patches: np.ndarray  # (24, 3)
     usable: np.ndarray  # (24,): not clipped
 
@@ -43,32 +46,41 @@ def as_corners(corners: ArrayLike | str) -> np.ndarray:
 
 def read_chart(image: LinearImage, corners: np.ndarray | None = None) -> ChartReading:
     """Read the chart within `corners` of the frame, or find it. It may be turned or mirrored."""
-    if corners is not None and (corners.min() < 0 or (corners > image.frame_size).any()):
+    if corners is None:
+        found = (_upright(image, box) for box in _candidates(image))
+        reading = next((each for each in found if _likeness(each) >= _LEAST_LIKENESS), None)
+        if reading is None:
+            raise IspError(f"no ColorChecker was found. {GIVE_CORNERS}")
+    elif corners.min() < 0 or (corners > image.frame_size).any():
         raise IspError("a corner lies outside the frame of {}x{}. {}".format(*image.frame_size, GIVE_CORNERS))
-    box = _find(image) if corners is None else corners * image.scale
-    if cv2.contourArea(box.astype(np.float32)) < CHART_ROWS * CHART_COLUMNS * _SMALLEST_CELL**2:
+    elif cv2.contourArea(corners) * image.scale.prod() < CHART_ROWS * CHART_COLUMNS * _SMALLEST_CELL**2:
         raise IspError("the chart is too small to read. Shoot it from nearer, or check --corners.")
-    readings = [_read(image, np.roll(way, turn, axis=0)) for way in (box, box[::-1]) for turn in range(4)]
-    reading = max(readings, key=_likeness)
-    if _likeness(reading) < _LEAST_LIKENESS:
+    elif _likeness(reading := _upright(image, corners * image.scale)) < _LEAST_LIKENESS:
         raise IspError(f"the patches do not look like a well exposed 24-patch ColorChecker. {GIVE_CORNERS}")
     if not reading.usable[GREYS].all():
         raise IspError("a grey patch is clipped. Shoot the chart again with less exposure.")
     return reading
 
 
-def _find(image: LinearImage) -> np.ndarray:
+def _candidates(image: LinearImage) -> Iterator[np.ndarray]:
+    """Corners from the whole image, then from overlapping parts of it: the detector misses small charts."""
     if not hasattr(cv2, "mcc") or not hasattr(cv2.mcc.CCheckerDetector, "setColorChartType"):
         raise IspError(f"OpenCV {cv2.__version__} cannot find a chart; version 5 can. {GIVE_CORNERS}")
-    shown = to_display(image.balanced(image.rgb.mean(axis=(0, 1)) + 1e-6))
-    detector = cv2.mcc.CCheckerDetector.create()
-    detector.setColorChartType(cv2.mcc.MCC24)
-    try:
-        if detector.process(cv2.cvtColor(shown, cv2.COLOR_RGB2BGR), 1):
-            return np.array(detector.getBestColorChecker().getBox())
-    except cv2.error:  # It asserts on some pictures that hold no chart.
-        pass
-    raise IspError(f"no ColorChecker was found. {GIVE_CORNERS}")
+    shown = cv2.cvtColor(to_display(image.balanced(np.add(cv2.mean(image.rgb)[:3], 1e-6))), cv2.COLOR_RGB2BGR)
+    for parts in _SEARCHED_PARTS:
+        rows, columns = (side // parts for side in image.valid.shape)
+        for row, column in np.ndindex(2 * parts - 1, 2 * parts - 1):
+            top, left = row * rows // 2, column * columns // 2
+            detector = cv2.mcc.CCheckerDetector.create()
+            detector.setColorChartType(cv2.mcc.MCC24)
+            with suppress(cv2.error):  # It asserts on some pictures that hold no chart.
+                if detector.process(shown[top : top + rows, left : left + columns].copy(), 1):
+                    yield np.add(detector.getBestColorChecker().getBox(), (left, top))
+
+
+def _upright(image: LinearImage, box: np.ndarray) -> ChartReading:
+    turns = (np.roll(way, turn, axis=0) for way in (box, box[::-1]) for turn in range(4))
+    return max((_read(image, corners) for corners in turns), key=_likeness)
 
 
 def _read(image: LinearImage, box: np.ndarray) -> ChartReading:
@@ -80,7 +92,7 @@ def _read(image: LinearImage, box: np.ndarray) -> ChartReading:
     x, y = np.clip(points.astype(np.intp), 0, np.subtract(image.valid.shape[::-1], 1)).transpose(2, 0, 1)
     # The middle half of the values: dust and a stray border drop out, and noise still averages.
     middle = np.sort(image.rgb[y, x], axis=1)[:, _POINTS**2 // 4 : -(_POINTS**2 // 4)]
-    outlines = points[:, [0, _POINTS - 1, -1, -_POINTS]]
+    outlines = points[:, [0, _POINTS - 1, -1, -_POINTS]] / image.valid.shape[::-1]
     usable = image.valid[y, x].mean(axis=1) >= 1 - _MOST_CLIPPED
     return ChartReading(box / image.scale, outlines, middle.mean(axis=1, dtype=np.float64), usable)
 

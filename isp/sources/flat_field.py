@@ -1,17 +1,19 @@
 """What a shot of an evenly lit surface says about lens shading."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-import cv2
 import numpy as np
 
 from isp.errors import IspError
 from isp.frame import Frame, Size
+from isp.sensor import UNKNOWN
+from isp.shading import MAX_GAIN, Shading
 from isp.sources.linear import LinearImage
-from isp.sources.readout import squared_radius
+from isp.sources.readout import falloff
 
-_LONGEST = 48  # cells: shading is smooth, and noise averages out
-_DARKEST_CENTRE, _LARGEST_STEP = 0.05, 1.25
+_LONGEST = 32  # cells: shading is smooth, and noise averages out
+_DARKEST_CENTRE, _LARGEST_STEP = 0.05, 1.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +23,7 @@ class FlatField:
 
     @staticmethod
     def of(frame: Frame) -> "FlatField":
-        image = LinearImage.of(frame, _LONGEST)
+        image = LinearImage.of(replace(frame, sensor=UNKNOWN), _LONGEST)
         rows, columns = image.valid.shape
         centre = image.rgb[(rows - 1) // 2 : rows // 2 + 1, (columns - 1) // 2 : columns // 2 + 1].mean(
             axis=(0, 1)
@@ -34,14 +36,17 @@ class FlatField:
             _LARGEST_STEP
         ):
             raise IspError(f"{frame.name}: a flat frame with detail in it. Shoot a diffuser or a plain wall.")
-        return FlatField(image.rgb / centre, frame.size)
+        flat = FlatField(image.rgb / centre, frame.size)
+        if flat.response.min() <= 1 / MAX_GAIN:
+            raise IspError(f"{frame.name}: its corners are nearly black. Uncover them, or crop the frames.")
+        return flat
 
-    def corrected(self, image: LinearImage) -> LinearImage:
-        if image.frame_size != self.frame_size:
-            raise IspError("its size is not the flat frame's. Take both in the same mode.")
-        return replace(image, rgb=image.rgb / cv2.resize(self.response, image.valid.shape[::-1]))
+    @cached_property
+    def shading(self) -> Shading:
+        """The gains that undo it."""
+        return Shading.of(np.moveaxis(1 / self.response.astype(np.float64), -1, 0).round(4))
 
     def corner_loss(self) -> np.ndarray:
         """The `Readout.shading` that fits best."""
-        radius = squared_radius(*self.response.shape[:2])[..., None]
-        return ((1 - self.response) * radius).sum(axis=(0, 1)) / np.square(radius).sum()
+        squares = 1 - falloff(1, *self.response.shape[:2])
+        return ((1 - self.response) * squares).sum(axis=(0, 1)) / np.square(squares).sum()

@@ -71,8 +71,9 @@ def linearise(photograph: np.ndarray) -> np.ndarray:
 
 def to_display(linear: np.ndarray) -> np.ndarray:
     """Linear values from 0 to 1 to uint8 sRGB, for pictures that are only looked at."""
-    curve = _linear_codes(255) / 65535
-    return np.searchsorted((curve[1:] + curve[:-1]) / 2, linear).astype(np.uint8)
+    curve = _linear_codes(255).astype(np.int32)
+    nearest = np.searchsorted((curve[1:] + curve[:-1]) / 2, np.arange(65536)).astype(np.uint8)
+    return nearest[(np.clip(linear, 0, 1) * 65535).astype(np.uint16)]
 
 
 def write_image(path: PathLike, rgb: np.ndarray) -> None:

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from isp.errors import IspError
 from isp.frame import Frame, Layout
 from isp.sensor import UNKNOWN, Sensor, Triple
+from isp.shading import Shading
 
 Seed = int | tuple[int, ...]
 
@@ -58,6 +60,10 @@ class Readout:
     def white(self) -> int:
         return 2**self.bits - 1
 
+    def shading_table(self) -> Shading:
+        """The gains that undo `shading` in a 4:3 frame."""
+        return Shading.of(1 / np.moveaxis(falloff(self.shading, 24, 32), -1, 0))
+
     def mosaic(self, rgb: np.ndarray, exposure: float = 1.0, gain: float = 1.0, seed: Seed = 0) -> np.ndarray:
         """uint16 (H, W) codes of linear sensor RGB (H, W, 3), in which 1 / (exposure × gain) is white.
 
@@ -69,7 +75,7 @@ class Readout:
             sites = np.s_[site // 2 :: 2, site % 2 :: 2]
             signal[sites] = rgb[..., "RGB".index(letter)][sites]
             if loss := self.shading["RGB".index(letter)]:
-                signal[sites] *= 1 - np.float32(loss) * squared_radius(*signal.shape)[sites]
+                signal[sites] *= 1 - np.float32(loss) * _squared_radius(*signal.shape)[sites]
         signal *= exposure
         np.maximum(signal, 0, out=signal)
         if np.isfinite(self.full_well):
@@ -93,13 +99,20 @@ class Readout:
         return Frame.from_array(pixels, self.format, _with_levels(sensor, self), name="virtual sensor")
 
 
+def falloff(shading: ArrayLike, rows: int, columns: int) -> np.ndarray:
+    """(rows, columns, 3): what `Readout.shading` leaves at the centres of a grid's cells."""
+    cell = 15
+    squares = _squared_radius(rows * cell, columns * cell)[cell // 2 :: cell, cell // 2 :: cell]
+    return 1 - squares[..., None] * np.asarray(shading)
+
+
 @lru_cache(maxsize=16)
 def _with_levels(sensor: Sensor, readout: Readout) -> Sensor:
     return replace(sensor, black_level=(readout.black,) * 4, white_level=(readout.white,) * 4)
 
 
-@lru_cache(maxsize=2)
-def squared_radius(rows: int, columns: int) -> np.ndarray:
+@lru_cache(maxsize=8)
+def _squared_radius(rows: int, columns: int) -> np.ndarray:
     """0 at the centre and 1 at the corner pixels."""
     y, x = np.ogrid[:rows, :columns]
     squares = (y - (rows - 1) / 2) ** 2 + (x - (columns - 1) / 2) ** 2

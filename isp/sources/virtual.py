@@ -31,9 +31,11 @@ class VirtualSensor:
 
     @cached_property
     def sensor(self) -> Sensor:
-        """Its calibration, from a perfect shot of a ColorChecker under D65."""
+        """Its calibration, from a perfect shot of a ColorChecker under D65 and a perfect flat frame."""
         ccm = fit_matrix(self.response(chart_reflectances(), "D65")[None])
-        return Sensor(self.name, self.readout.black, self.readout.white, ccm, self.true_light("D65"))
+        readout = self.readout
+        shading = readout.shading_table() if any(readout.shading) else None
+        return Sensor(self.name, readout.black, readout.white, ccm, self.true_light("D65"), shading=shading)
 
     def true_light(self, light: Illuminant | PathLike) -> Triple:
         """The response to a perfect white, as (r, 1, b)."""

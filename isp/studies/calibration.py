@@ -1,7 +1,7 @@
 """Chart shots to a sensor file: what `isp calibrate` does."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -26,7 +26,7 @@ from isp.studies.options import Inputs, guard_inputs
 
 MAX_SHOTS = 32
 NO_DAYLIGHT = "No d65_white: it needs --light D65, or daylights or blackbodies on both sides of 6504 K."
-_LONGEST = 1024  # pixels
+_LONGEST, _PICTURE = 2048, 1024  # pixels
 _AS_GOOD_AS_D65 = 5  # mired
 _POOR_FIT = 6  # mean ΔE2000
 
@@ -36,7 +36,7 @@ class ChartShot:
     item: Item
     light: Illuminant | None
     reading: ChartReading = field(repr=False)
-    picture: np.ndarray = field(repr=False)  # balanced on the greys, in the pixels of `reading.outlines`
+    picture: np.ndarray = field(repr=False)  # balanced on the greys
     sensor: Sensor  # what was known before, with the levels that the shot was read with
 
     @property
@@ -107,7 +107,7 @@ class Calibration:
             for i, shot in enumerate(self.shots)
         ]
         return {
-            "sensor": asdict(self.sensor),
+            "sensor": self.sensor.as_dict(),
             "delta_e": self.delta_e(),
             "shots": shots,
             "dark_noise": self.dark_noise,
@@ -147,7 +147,7 @@ def calibrate(
     light, corners
         One for all the shots, or a list with one for each. Without corners the chart is searched for.
     dark, flat
-        A frame with the lens covered, for the black level; one of an even surface, to undo shading.
+        A frame with the lens covered, for the black level; one of an even surface, for a shading table.
     chart
         "classic", or "2014" for a chart made since November 2014.
     **reading
@@ -201,10 +201,13 @@ def _measure(
     with blame(frame.name):
         if frame.sensor == SRGB:
             raise IspError("an sRGB photograph, whose colours are already rendered. Give a raw shot.")
+        if flat:
+            if frame.size != flat.frame_size:
+                raise IspError("its size is not the flat frame's. Take both in the same mode.")
+            frame = replace(frame, sensor=replace(frame.sensor, shading=flat.shading))
         image = LinearImage.of(frame, _LONGEST)
-        image = flat.corrected(image) if flat else image
         reading = read_chart(image, corners)
-        picture = to_display(image.balanced(chart_light(reading.patches)))
+        picture = to_display(image.shrunk(_PICTURE).balanced(chart_light(reading.patches)))
         sensor = replace(frame.sensor, black_level=frame.black, white_level=frame.white)
     return ChartShot(item, light, reading, picture, sensor)
 
@@ -216,9 +219,8 @@ def _fit_sensor(name: str, shots: list[ChartShot], chart: str) -> Sensor:
     if whites.max() > 1.5 * whites.min():
         raise IspError("the other shots have another bit depth. Take them all in one mode.")
     ccm = fit_matrix(_patches(shots), _usable(shots), chart)
-    return Sensor(
-        name, blacks.mean(axis=0).round(2), whites.min(axis=0), ccm.round(6), _daylight_white(shots)
-    )
+    levels = blacks.mean(axis=0).round(2), whites.min(axis=0)
+    return Sensor(name, *levels, ccm.round(6), _daylight_white(shots), shading=shots[0].sensor.shading)
 
 
 def _daylight_white(shots: list[ChartShot]) -> np.ndarray | None:

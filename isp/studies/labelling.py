@@ -118,7 +118,9 @@ class Labeller:
             shown = codes.any(axis=-1)
             shown[card] = True
             picture = to_display(image.balanced(light) * shown[..., None])
-        sensor = Sensor("camera", 0, _WHITE, frame.sensor.ccm, frame.sensor.d65_white)
+        sensor = Sensor(
+            "camera", 0, _WHITE, frame.sensor.ccm, frame.sensor.d65_white, tuning=frame.sensor.tuning
+        )
         return Labelled(item.name, output, light, sensor, picture)
 
     def _write_index(self, labelled: list[Labelled]) -> None:

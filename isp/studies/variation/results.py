@@ -58,7 +58,7 @@ class Variation:
 
     @property
     def shipped(self) -> int:
-        """The way that ranks units and tolerances: the first estimator, refined, on the golden calibration."""
+        """The way that ranks units: the first estimator, refined, on the golden calibration."""
         return self.ways.index(Way(self.ways[0].awb, "golden", True))
 
     def values(self, measure: str) -> np.ndarray:
@@ -72,7 +72,7 @@ class Variation:
 
     @cached_property
     def summaries(self) -> list[dict[str, Any]]:
-        """For each way: the measures over the units, and the yield with Clopper and Pearson's 95% interval."""
+        """For each way: the measures over the units, and the yield with its exact 95% interval."""
         values = {name: self.values(name) for name in self.units[0].means}
         return [
             way._asdict()

@@ -1,24 +1,21 @@
 """How far units stray from the golden one: the TOML file, and the units that it describes."""
 
 import math
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from isp.errors import IspError
-from isp.files import PathLike, write_bytes
+from isp.files import PathLike, read_toml, write_bytes
 from isp.sources.colorimetry import WAVELENGTHS
-from isp.sources.guards import blame, file_bytes
+from isp.sources.guards import blame
 from isp.sources.readout import Readout
 from isp.sources.virtual import VirtualSensor
 
 FORMAT_VERSION = 1
-MAX_FILE_BYTES = 1 << 20
 _FURTHEST = 4  # deviations
 _IR_CUT_SHARE = np.interp(WAVELENGTHS, (610, 650), (0, 1))  # where the filter, not the dye, shapes a curve
 _READOUT_KEYS = ("bits", "black", "full_well", "read_noise")
@@ -68,19 +65,8 @@ class Tolerances:
 
     @staticmethod
     def load(path: PathLike) -> "Tolerances":
+        keys = _lower(read_toml(path, "a file of tolerances", FORMAT_VERSION))
         with blame(path):
-            if file_bytes(Path(path)) > MAX_FILE_BYTES:
-                raise IspError(f"over the limit of {MAX_FILE_BYTES >> 20} MiB. Give a file of tolerances.")
-            try:
-                keys = _lower(tomllib.loads(Path(path).read_text("utf-8-sig")))
-            except (ValueError, RecursionError) as error:
-                raise IspError(
-                    f"not TOML ({error}). Write lines like sensitivity = 0.04, in UTF-8."
-                ) from None
-            if (version := keys.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
-                raise IspError(
-                    f"format version {version!r}, but this release reads {FORMAT_VERSION}. Upgrade it."
-                )
             readout = _readout(keys.pop("readout", {}))
             if not keys:
                 raise IspError(f"no tolerances. Give some of {', '.join(KINDS)}, above any [table].")
@@ -100,7 +86,7 @@ class Tolerances:
         return {name: drawn[name].clip(-_FURTHEST, _FURTHEST).tolist() for name in self._varying()}
 
     def one_at_a_time(self) -> list[Draw]:
-        """Each tolerance alone at ±1 deviation, in every mix of signs: the draws' variance, without their luck."""
+        """Each tolerance alone at ±1 deviation, in every mix of signs: a sample without luck."""
         return [
             {name: list(signs)}
             for name in self._varying()

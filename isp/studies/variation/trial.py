@@ -12,7 +12,8 @@ from isp.metrics import angular_error, reproduction_error
 from isp.pipeline import Pipeline
 from isp.sensor import Sensor
 from isp.sources.chart_fit import chart_errors, rendered_lab
-from isp.sources.colorimetry import delta_e
+from isp.sources.colorimetry import CHART_COLUMNS, CHART_ROWS, delta_e
+from isp.sources.readout import falloff
 from isp.studies.variation.deviations import Deviation, black_offset, deviation
 from isp.studies.variation.tolerances import Draw
 from isp.studies.variation.units import Shot, Unit
@@ -109,9 +110,9 @@ class Trial:
             return {}
         lights = np.array([each for each, _ in found.values()])
         is_golden = np.array([way.calibration == "golden" for way in self.ways])[:, None, None]
-        charts = np.array([unit.captures[shot].chart for shot in found])[:, None] + is_golden * (
-            0 if offset is None else offset
-        )
+        own = np.array([unit.captures[shot].chart for shot in found])[:, None]
+        uncorrected = own * _falloff(unit) + (0 if offset is None else offset)
+        charts = np.where(is_golden, uncorrected / _falloff(self.golden), own)
         lab = rendered_lab(charts, lights, np.where(is_golden, *(np.array(each.ccm) for each in sensors)))
         return {shot: Seen(lights[i], lab[i], found[shot][1]) for i, shot in enumerate(found)}
 
@@ -163,6 +164,12 @@ class Trial:
             for i, shot in enumerate(shots)
             for j, way in enumerate(self.ways)
         ]
+
+
+def _falloff(unit: Unit) -> np.ndarray:
+    """(24, 3): the unit's shading on a chart that fills the frame."""
+    loss = np.zeros(3) if unit.corner_loss is None else unit.corner_loss
+    return falloff(loss, CHART_ROWS, CHART_COLUMNS).reshape(-1, 3)
 
 
 def _told(frame: Frame, sensor: Sensor, with_black: bool) -> Frame:

@@ -21,7 +21,7 @@ class Shot(NamedTuple):
 class Capture:
     read: Callable[[], Frame]
     light: Triple  # the true one
-    chart: np.ndarray  # (24, 3): a ColorChecker under that light, as shares of the unit's range
+    chart: np.ndarray  # (24, 3): a ColorChecker under that light, free of shading, as shares of the range
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Unit:
     sensor: Sensor  # its own calibration
     captures: dict[Shot, Capture]
     draw: Draw = field(default_factory=dict)
-    corner_loss: np.ndarray | None = None  # from a flat frame
+    corner_loss: np.ndarray | None = None  # as `Readout.shading`, where it is known
     dark_noise: float | None = None  # from a dark frame
 
 

@@ -8,25 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from isp.errors import IspError
-from isp.sources.colorimetry import CHART_COLUMNS, CHART_ROWS, chart_reflectances
+from isp.sources.colorimetry import chart_reflectances
 from isp.sources.guards import blame
-from isp.sources.readout import squared_radius
 from isp.sources.spectra import holds_patches, read_sensitivities
 from isp.sources.virtual import EXPOSURE, VirtualSensor
 from isp.studies.variation.setups import Setup
 from isp.studies.variation.tolerances import Draw, Tolerances
 from isp.studies.variation.units import Capture, Population, Shot, Unit, measured_population
 
-# Of each patch's centre, in a chart that fills the frame.
-_PATCH_RADII = squared_radius(CHART_ROWS * 15, CHART_COLUMNS * 15)[7::15, 7::15].reshape(-1, 1)
-
 
 def virtual_unit(camera: VirtualSensor, setups: list[Setup], seed: int, draw: Draw | None = None) -> Unit:
     """A shot has the same noise on every unit, so that units differ only by their tolerances."""
-    exposure = EXPOSURE * (1 - _PATCH_RADII * camera.readout.shading)
     lights = {light.name: light for _, light in setups}
     seen = {
-        name: (camera.true_light(light), camera.response(chart_reflectances(), light) * exposure)
+        name: (camera.true_light(light), camera.response(chart_reflectances(), light) * EXPOSURE)
         for name, light in lights.items()
     }
     captures = {
@@ -35,7 +30,7 @@ def virtual_unit(camera: VirtualSensor, setups: list[Setup], seed: int, draw: Dr
         )
         for i, (scene, light) in enumerate(setups)
     }
-    return Unit(camera.name, camera.sensor, captures, draw or {})
+    return Unit(camera.name, camera.sensor, captures, draw or {}, np.array(camera.readout.shading))
 
 
 @dataclass(frozen=True, eq=False)
