@@ -10,6 +10,8 @@ import numpy as np
 from isp.kernels.cells import CELL
 from isp.stages.viewfinder import Viewfinder
 
+_BLANKED_SHARE = 0.2
+
 
 def upside_down(view: Viewfinder, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Turned by 180°, as many camera modules are mounted, with shot noise, and reframed."""
@@ -22,7 +24,7 @@ def upside_down(view: Viewfinder, mask: np.ndarray, rng: np.random.Generator) ->
 
 
 def repainted(view: Viewfinder, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """With its hues turned, so that the reds and browns of a room become greens or blues that are no category."""
+    """With its hues turned: a room's reds and browns become greens or blues that are no category."""
     means = view.planes.mean(axis=(1, 2), keepdims=True) + 1
     order = [[1, 0, 2], [2, 1, 0], [2, 0, 1]][rng.integers(3)]
     view.planes[:] = np.clip((view.planes / means)[order] * means, 0, view.one - 1)
@@ -30,18 +32,24 @@ def repainted(view: Viewfinder, mask: np.ndarray, rng: np.random.Generator) -> n
 
 
 def reframed(view: Viewfinder, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A part of the frame, mirrored out to full size: the same scale, but other shares and another gray-world."""
+    """A part of the frame, mirrored out to full size: the same scale, other shares, another gray-world.
+
+    Some also get a blanked patch, as frames do in which a reference chart stood.
+    """
     rows, columns = (_mirrored_window(side, rng) for side in mask.shape)
-    view.planes[:], view.valid[:] = (
-        view.planes.take(rows, 1).take(columns, 2),
-        view.valid.take(rows, 0).take(columns, 1),
-    )
-    return mask.take(rows, 0).take(columns, 1)
+    view.planes[:] = view.planes.take(rows, 1).take(columns, 2)
+    view.valid[:], mask = (image.take(rows, 0).take(columns, 1) for image in (view.valid, mask))
+    if rng.random() < _BLANKED_SHARE:
+        sides = (rng.uniform(0.1, 0.5, 2) * mask.shape).astype(int)
+        top, left = rng.integers(mask.shape - sides + 1)
+        patch = slice(top, top + sides[0]), slice(left, left + sides[1])
+        view.planes[:, *patch], view.valid[patch], mask[patch] = 0, False, 0
+    return mask
 
 
 def _mirrored_window(side: int, rng: np.random.Generator) -> np.ndarray:
-    length = CELL * rng.integers(side // CELL // 2, side // CELL + 1)
-    start = CELL * rng.integers((side - length) // CELL + 1)
+    length = CELL * int(rng.integers(side // CELL // 2, side // CELL + 1))
+    start = CELL * int(rng.integers((side - length) // CELL + 1))
     return np.pad(np.arange(start, start + length), (0, side - length), "symmetric")
 
 

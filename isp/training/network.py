@@ -25,7 +25,12 @@ def fit_step(inputs: np.ndarray, wanted: np.ndarray, weights: np.ndarray, seed: 
     for i, batch in enumerate(batches, 1):  # Adam, with a rate that falls to 0
         gradient = np.concatenate([g.ravel() for g in loss(layers, white[batch], wanted[batch])[1]])
         moments += [[0.1], [0.01]] * ([gradient, gradient**2] - moments)
-        change = RATE * min(i / 100, 1 - i / ITERATIONS) * moments[0] / (np.sqrt(moments[1] / (1 - 0.99**i)) + 1e-8)
+        change = (
+            RATE
+            * min(i / 100, 1 - i / ITERATIONS)
+            * moments[0]
+            / (np.sqrt(moments[1] / (1 - 0.99**i)) + 1e-8)
+        )
         for layer, part in zip(layers, np.split(change, [layers[0].size]), strict=True):
             layer -= part.reshape(layer.shape)
 

@@ -45,7 +45,8 @@ RECIPES = {
         dimensions=24,
         support_vectors=1024,
         false_positive_rate=0.05,
-        damped=True, augment=True,
+        damped=True,
+        augment=True,
         learned_step=True,
     ),
 }

@@ -20,8 +20,11 @@ from isp.training.network import fit_step
 FEWEST_FRAMES = 8
 DAYLIGHT_ERROR = 0.06  # stops: how far a camera's stated `d65_white` may be from its true one
 RELIT_SHARE = 0.15  # of the weight goes to the same scenes under lamps
+# Indoors, and above all under lamps, more detections are mistakes than in a mostly outdoor dataset.
+MISTAKE_WEIGHT, RELIT_MISTAKE_WEIGHT = 2, 6
 _COPIES = 4
 _NEAR_MISS = 0.15  # frames this far below the threshold teach too: another camera may detect them
+_TRACE = 0.02  # a mask that covers less of the frame counts as empty
 _DAYLIGHT = slice(2, 4)  # of the network's inputs
 _LAMP = np.array([0.85, -1.0])  # from daylight to tungsten, in log2 of R/G and B/G
 
@@ -36,6 +39,7 @@ class Lesson:
     inputs: np.ndarray
     wanted: np.ndarray
     has_daylight: bool
+    mistaken: bool  # the mask says that the category is not there
 
 
 def gather_lessons(
@@ -61,16 +65,17 @@ def _lessons_of(tasks: Sequence[tuple[int, Example, np.ndarray]], model: Model) 
     ]
     found = []
     for index, example, held_out in tasks:
-        view, _ = viewer.view(example)
+        view, mask = viewer.view(example)
         lessons: list[Lesson] = []
         found.append(lessons)
-        if not (view.measurable and view.sensor.ccm):
+        if not (view.measurable and view.sensor.ccm and example.row.light):
             continue
         scores = dict(zip(recogniser.names, held_out.tolist(), strict=True))
         near = frozenset(name for name, score in scores.items() if score > -_NEAR_MISS)
         segments = refiner.segments(
             view, Recognition(scores, near, recogniser.run(view).words), view.grey_light
         )
+        shown = {name for value, name in example.row.categories.items() if (mask == value).mean() > _TRACE}
         truth = precision.scalars(example.row.light)
         # An unknown estimator may be perfect, so its step is also taught on the measured light.
         for family, initial in [
@@ -86,10 +91,9 @@ def _lessons_of(tasks: Sequence[tuple[int, Example, np.ndarray]], model: Model) 
                     and segment.count > refiner.min_coverage[name] * segment.mask.size
                 ):
                     inputs = step.measure(view, initial, segment, scores[name]) / 2**precision.scalar_fraction
+                    wanted, has_daylight = ratios[::2] - ratios[1], bool(view.sensor.d65_white)
                     lessons.append(
-                        Lesson(
-                            index, name, family, inputs, ratios[::2] - ratios[1], bool(view.sensor.d65_white)
-                        )
+                        Lesson(index, name, family, inputs, wanted, has_daylight, name not in shown)
                     )
     return found
 
@@ -136,14 +140,18 @@ def _curriculum(lessons: list[Lesson], daylight: bool, seed: int) -> tuple[np.nd
         np.array([lesson.wanted for lesson in lessons]),
     )
     perfect = np.array([lesson.family == OTHER_ESTIMATOR for lesson in lessons])
-    weights = 1 / np.bincount(perfect)[perfect.astype(int)]
+    mistaken = np.array([lesson.mistaken for lesson in lessons])
+    weights = np.where(mistaken, MISTAKE_WEIGHT, 1) / np.bincount(perfect)[perfect.astype(int)]
     if not daylight:
         inputs[:, _DAYLIGHT] = 0
         return inputs, wanted, weights
     rng, frames = np.random.default_rng(seed), len({lesson.example for lesson in lessons})
-    drawn = rng.choice(len(lessons), 2 * _COPIES * max(frames, 250), p=weights / weights.sum())
+    odds = weights, weights * np.where(mistaken, RELIT_MISTAKE_WEIGHT / MISTAKE_WEIGHT, 1)
+    drawn = np.concatenate(
+        [rng.choice(len(lessons), _COPIES * max(frames, 250), p=p / p.sum()) for p in odds]
+    )
     inputs, wanted = inputs[drawn], wanted[drawn]
-    relit = np.arange(len(drawn)) % 2 == 1
+    relit = np.arange(len(drawn)) >= len(drawn) // 2
     lamps = rng.uniform(0.35, 1.2, (len(drawn), 1)) * _LAMP + rng.normal(0, 0.1, (len(drawn), 2))
     inputs[relit, _DAYLIGHT] = (wanted - lamps)[relit]
     inputs[:, _DAYLIGHT] += rng.normal(0, DAYLIGHT_ERROR, (len(drawn), 2))
