@@ -22,7 +22,7 @@ def is_tuning(document: Any) -> bool:
 
 def sensor_keys(document: dict[str, Any]) -> dict[str, Any]:
     algorithms = _algorithms(document)
-    kept = {name: algorithms[name] for name in ("rpi.awb", "rpi.ccm") if name in algorithms}
+    kept: dict[str, Any] = {name: algorithms[name] for name in ("rpi.awb", "rpi.ccm") if name in algorithms}
     tuning = Tuning({"target": document.get("target", "bcm2835"), **kept})
     levels, contrast = section(algorithms, "rpi.black_level"), section(algorithms, "rpi.contrast")
     black = number(levels, "black_level", 4096, 0, 65535)

@@ -49,8 +49,8 @@ class Bayes:
         if not len(tuning.curve):
             return self._light(_middle_ratio(zones[0], zones[1]), _middle_ratio(zones[2], zones[1]))
         lux = self.lux if self.lux >= 0 else (view.metadata or {}).get("Lux")
-        known = isinstance(lux, int | float) and lux >= 0
-        search = _Search(tuning, zones, lux if known else DEFAULT_LUX, self.precision)
+        level = lux if isinstance(lux, int | float) and lux >= 0 else DEFAULT_LUX
+        search = _Search(tuning, zones, level, self.precision)
         r, b = light = search.fine(search.coarse(self._range(tuning)))
         if search.explains_nothing(light):
             view.warnings.append(NO_GREY)
@@ -59,14 +59,14 @@ class Bayes:
     def _zones(self, view: Viewfinder, tuning: Tuning) -> np.ndarray:
         """Mean R, G and B on a 16-bit scale of the zones that have enough pixels and enough green."""
         shape, dtype = view.valid.shape, self.precision.dtype
-        edges = (
+        rows, columns = (
             np.arange(count + 1) * side // count for count, side in zip(tuning.zones, shape, strict=True)
         )
         lanes, sums = (
             np.empty((4, shape[1]), dtype(np.int32)),
             np.empty((4, math.prod(tuning.zones)), dtype(np.int64)),
         )
-        kernels.zone_sums(view.planes, view.valid, *edges, lanes, sums)
+        kernels.zone_sums(view.planes, view.valid, rows, columns, lanes, sums)
         means = sums[:3] / np.maximum(sums[3], 1) * (65536 / view.one)
         quads = sums[3] * max(math.prod(view.frame_size) / 4 / view.valid.size, 1)  # a Pi counts Bayer quads
         enough = (quads >= max(tuning.settings["min_pixels"], 1)) & (means[1] >= tuning.settings["min_G"])
@@ -149,7 +149,7 @@ class _Search:
 @lru_cache(maxsize=16)
 def _priors_on_common_knots(tuning: Tuning) -> tuple[np.ndarray, np.ndarray]:
     knots = np.unique(np.concatenate([prior[:, 0] for prior in tuning.priors.values()]))
-    return knots, np.array([interpolate(*prior.T, knots) for prior in tuning.priors.values()])
+    return knots, np.array([interpolate(prior[:, 0], prior[:, 1], knots) for prior in tuning.priors.values()])
 
 
 @lru_cache(maxsize=16)

@@ -47,9 +47,9 @@ def decompress(packed: np.ndarray, samples: np.ndarray) -> None:
     for y in range(len(samples)):
         row, out = packed[y], samples[y]
         for number in range(len(out) // 4):
-            word = np.int64(0)
+            word = 0
             for byte in range(4):
-                word |= np.int64(row[4 * number + byte]) << (8 * byte)
+                word |= int(np.int64(row[4 * number + byte])) << (8 * byte)
             codes = _codes(word)
             for i in range(4):
                 out[8 * (number // 2) + number % 2 + 2 * i] = _sample(word & 3, codes[i])

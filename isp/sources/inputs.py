@@ -56,7 +56,7 @@ def expand(inputs: Iterable[PathLike] | PathLike, **read_options: Any) -> list[I
             elif is_dataset(path):
                 items += _dataset_items(Dataset.open(path), reader)
             else:
-                for file in _frame_files(path) if os.path.isdir(path) else [path]:
+                for file in frame_files(path) if os.path.isdir(path) else [path]:
                     items += _file_items(file, reader)
         except IspError as error:
             items.append(Item(path, str(path), partial(_fail, str(error))))
@@ -79,7 +79,7 @@ def files_of(inputs: Iterable[PathLike] | PathLike) -> Iterator[Path]:
                 yield from (dataset.folder / "categories.json", *dataset.folder.glob("sensors/*"))
                 yield from (file for row in dataset.rows for file in (row.path, row.mask_path) if file)
             elif os.path.isdir(path):
-                yield from _frame_files(path)
+                yield from frame_files(path)
 
 
 def is_dataset(path: Path) -> bool:
@@ -101,7 +101,7 @@ def _camera_items(source: str, reader: Reader) -> Iterator[Item]:
         yield Item(Path(source.partition(":")[0]), frame_name(Path(source), index), burst.read, index)
 
 
-def _frame_files(folder: Path) -> list[Path]:
+def frame_files(folder: Path) -> list[Path]:
     with blame(folder):
         # Hidden files include the "._name.dng" that macOS leaves beside each frame.
         files = [

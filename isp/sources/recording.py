@@ -164,7 +164,7 @@ def _record(frame: Frame) -> tuple[memoryview, bytes]:
 
 
 def _write_all(file: BinaryIO, *parts: bytes | memoryview) -> None:
-    for part in map(memoryview, parts):
+    for part in parts:
         while part:
             part = part[os.write(file.fileno(), part) :]
 

@@ -13,14 +13,14 @@ from numpy.typing import ArrayLike
 from isp.errors import IspError
 from isp.files import PathLike
 from isp.frame import Frame, Layout
-from isp.sensor import SensorLike, as_levels, as_sensor, at_depth
+from isp.sensor import SensorLike, as_levels, as_sensor, at_depth, show_levels
 from isp.sources.camera.controls import unmet
 from isp.sources.camera.fake import fake_system
 from isp.sources.camera.modes import VIDEO_FPS, choose_mode, window_of
 from isp.sources.camera.options import parse
 from isp.sources.camera.system import TUNING_VARIABLE, System, chosen_tuning, pi_system
 from isp.sources.drops import DropCounter
-from isp.sources.levels import check_samples
+from isp.sources.levels import check_samples, warned
 
 MAIN_SIZE = 320, 240
 SETTLE_FRAMES = 60
@@ -53,6 +53,8 @@ class Camera:
         The frame rate that was asked for.
     """
 
+    device: Any = None
+
     def __init__(
         self,
         source: PathLike = "pi",
@@ -62,7 +64,6 @@ class Camera:
         **options: Any,
     ) -> None:
         self.name, self.sensor = os.fspath(source), as_sensor(sensor)
-        self.device: Any = None
         self._black, self._white, self._drops, self._captured = black, white, DropCounter(), 0
         self._closed = False
         with self._failing_closes():
@@ -209,7 +210,7 @@ class Camera:
         self._drops.add(frame)
         self._captured += 1
         self._period = metadata.get("FrameDuration", 0) / 1e6 or self._period
-        return check_samples(frame) if self._captured == 1 else frame, main
+        return _checked(frame) if self._captured == 1 else frame, main
 
     def _frame(self, rows: np.ndarray, metadata: dict[str, Any]) -> Frame:
         sensor, black, white, depth = self.sensor, self._black, self._white, self._layout.bits
@@ -240,3 +241,15 @@ class Camera:
             if isinstance(error, RuntimeError | OSError):
                 raise IspError(f"{self.name}: the camera failed ({error}). Try {_LIST_CAMERAS}.") from None
             raise
+
+
+def _checked(frame: Frame) -> Frame:
+    """A sensor file made on a Pi 4 has levels 64 times too low for a Pi 5, which the samples do not show."""
+    frame, reported = check_samples(frame), frame.metadata.get("SensorBlackLevels")
+    if reported and 4 * max(frame.black) < min(own := at_depth(reported, frame.layout.bits)):
+        return warned(
+            frame,
+            f"The black level is {show_levels(frame.black)} ({frame.black_source}), but the camera reports "
+            f"{show_levels(own)} for {frame.layout.name}. Give --black in those codes, or leave it out.",
+        )
+    return frame

@@ -140,7 +140,7 @@ class FakePicamera2:
         self._order = flipped_order(MOUNTED_ORDER, *camera_config["transform"])
         compressed = "compressed" in self.rig.fault
         board, packed = "pi5" if compressed else self.rig.board, "_" in camera_config["raw"]["format"]
-        self._config = camera_config | {
+        self._config: dict[str, Any] = camera_config | {
             "raw": grant_raw(self._order, size, self._bits, board, packed or compressed),
             "sensor": {"output_size": size, "bit_depth": self._bits},
         }

@@ -34,10 +34,10 @@ def scene_of(name: str, size: Size, share: float) -> np.ndarray:
 
         srgb = linearise(load_sample_image("china.jpg")) / 65535
     else:
-        # Red is at the top left, and two thirds are grey: both gray-world and a search find the light.
+        # Red is at the top left, and three quarters are grey: both gray-world and a search find the light.
         srgb = np.full((12, 16, 3), _GREY)
         if name == "patches":
-            srgb[:4] = np.repeat(_PATCHES, 4, axis=0)
+            srgb[:3] = np.repeat(_PATCHES, 4, axis=0)
             srgb *= 0.4 + 1.2 * (np.indices((12, 16, 1)).sum(axis=0) % 2)  # or it could pass for a sky
     rgb = (srgb @ np.linalg.inv(CCM).T).astype(np.float32)
     y, x = (
