@@ -1,0 +1,180 @@
+import json
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import isp
+from isp import Frame, IspError, Sensor
+from isp.awb.caveats import NOIR, ODD_LIGHT
+from isp.studies.worst_case import WorstCasePipeline
+
+WARM, COOL = [2, -0.5, -0.5, 0, 1, 0, 0, 0, 1], [1, 0, 0, 0, 1, 0, -0.5, 0, 1.5]
+ALGORITHMS = {
+    "rpi.black_level": {"black_level": 4096, "black_level_b": 3200},
+    "rpi.awb": {
+        "ct_curve": [3000, 0.9, 0.4, 7000, 0.5, 0.8],
+        "modes": {"auto": {"lo": 2500, "hi": 8000}},
+        "priors": [{"lux": 0, "prior": [2000, 0, 13000, 0]}],
+    },
+    "rpi.ccm": {"ccms": [{"ct": 3000, "ccm": WARM}, {"ct": 7000, "ccm": COOL}]},
+    "rpi.contrast": {"gamma_curve": [0, 0, 16384, 49152, 65535, 65535]},
+}
+SENSOR = Sensor.from_dict(ALGORITHMS)
+
+
+@pytest.fixture(scope="module")
+def pipeline():
+    return isp.Pipeline(model="paper", refine=False)
+
+
+def flat(colour, sensor=SENSOR):
+    return Frame.from_array(np.full((24, 32, 3), colour, float), sensor=sensor)
+
+
+def algorithms_of(path):
+    listed = json.loads(re.sub(r",(\s*[]}])", r"\1", path.read_text()))["algorithms"]
+    return {name: settings for entry in listed for name, settings in entry.items()}
+
+
+def test_every_shipped_tuning_loads_runs_and_survives_saving(data, tmp_path):
+    paths, bayes = sorted(data.glob("tuning/*/*.json")), isp.Pipeline("bayes", model="paper")
+    for path in paths:
+        sensor = Sensor.load(path)
+        frame = Frame.from_array(np.full((48, 64), 300, np.uint16), "SBGGR10", sensor)
+        assert frame.black[0] == algorithms_of(path)["rpi.black_level"]["black_level"] / 64
+        assert "shading" in bayes.process(frame).saturations
+        assert (sensor.ccm is None, sensor.tuning.noir) == ("mono" in path.name, "noir" in path.name)
+        sensor.save(tmp_path / "s.json")
+        assert Sensor.load(tmp_path / "s.json") == sensor
+    assert len(paths) == 15
+
+
+@pytest.mark.parametrize("board, white", [("vc4", (0.5079, 1, 0.6949)), ("pisp", (0.5755, 1, 0.7064))])
+def test_daylight_white_is_the_curve_at_6500_kelvin(data, board, white):
+    assert Sensor.load(data / "tuning" / board / "imx219.json").d65_white == pytest.approx(white, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["vc4/imx219", "pisp/imx219", "pisp/imx708_wide"])
+@pytest.mark.parametrize("kelvin", [2000, 3000, 3300, 4750, 9000])
+def test_shading_gains_follow_libcameras_definition(data, name, kelvin):
+    path = data / "tuning" / f"{name}.json"
+    alsc = algorithms_of(path)["rpi.alsc"]
+    expected = np.tile(1 + (np.array(alsc["luminance_lut"]) - 1) * alsc["luminance_strength"], (3, 1))
+    for channel, key in ((0, "calibrations_Cr"), (2, "calibrations_Cb")):
+        cells = np.transpose([entry["table"] for entry in alsc[key]])
+        blended = np.array([np.interp(kelvin, [entry["ct"] for entry in alsc[key]], cell) for cell in cells])
+        expected[channel] *= blended / blended.min()
+    assert_allclose(Sensor.load(path).shading.at(kelvin).reshape(3, -1), expected, rtol=0.002)
+
+
+def test_a_pi_dng_takes_a_tunings_black_at_its_own_depth(data):
+    frame = isp.read(next(data.glob("raw/pi_imx296*checker.dng")), data / "tuning/pisp/imx296.json")
+    assert (frame.black[0], frame.black_source, frame.white[0]) == (
+        60,
+        "sensor",
+        1023,
+    ) and frame.sensor.shading
+
+
+def test_a_dumps_crop_is_told_from_its_size(data):
+    dump = data / "raw/pi_imx219_1920x1080_SBGGR10_CSI2P.raw"
+    frame = isp.read(dump, data / "tuning/vc4/imx219_noir.json", "1920x1080", "SBGGR10_CSI2P")
+    assert frame.window[:4] == (680 / 3280, 692 / 2464, 1920 / 3280, 1080 / 2464)
+
+
+def test_both_versions_read_alike_with_trailing_commas_and_disabled_algorithms(tmp_path):
+    listed = [{"rpi.nn.awb": {"enabled": False}}, *({k: v} for k, v in ALGORITHMS.items())]
+    listed.append({"rpi.black_level": {"enabled": False, "black_level": 1}})
+    text = json.dumps({"version": 2.0, "target": "bcm2835", "algorithms": listed}).replace("]", ",\r\n]")
+    (tmp_path / "t.json").write_text(text, "utf-8-sig")
+    assert Sensor.load(tmp_path / "t.json") == Sensor.from_dict(ALGORITHMS, str(tmp_path / "t.json"))
+
+
+def test_a_comma_in_a_string_is_left_alone(tmp_path):
+    (tmp_path / "s.json").write_text('{"name": "a,] \\",}", "black_level": 1,}')
+    assert Sensor.load(tmp_path / "s.json").name == 'a,] ",}'
+
+
+@pytest.mark.parametrize("bits, black", [(8, 16), (10, 64), (12, 256), (16, 4096)])
+def test_black_is_rescaled_to_the_frames_depth(bits, black):
+    frame = Frame.from_array(np.zeros((2, 2), np.uint16), f"SRGGB{bits}", SENSOR)
+    assert frame.black == (black, black, black, black * 3200 / 4096)
+
+
+def test_corner_strength_stands_for_the_cos4_law():
+    gains = Sensor.from_dict({"rpi.alsc": {"corner_strength": 4}}).shading.gains[0]
+    assert_allclose(gains[:, 0, 0], (1 + (7.5**2 + 5.5**2) / 96) ** 2, 1e-5)
+
+
+@pytest.mark.parametrize(
+    "light, share", [((1, 0.3), 0), ((0.9, 0.4), 0), ((0.8, 0.5), 0.25), ((0.4, 0.9), 1)]
+)
+def test_the_preview_has_the_matrix_of_its_colour_temperature_and_the_tunings_gamma(pipeline, light, share):
+    colour, light = np.array([0.2, 0.12, 0.1]), np.array([light[0], 1, light[1]])
+    linear = ((1 - share) * np.array(WARM) + share * np.array(COOL)).reshape(3, 3) @ colour
+    expected = 255 * np.interp(linear, [0, 0.25, 1], [0, 0.75, 1])
+    frame = flat(colour * light)
+    assert_allclose(pipeline.render(pipeline.front_end(frame), 1 / light)[0, 0], expected, atol=0.7)
+    assert_allclose(pipeline.develop(frame, 1 / light)[0, 0], expected, atol=0.7)
+
+
+def test_matrix_and_gamma_can_be_switched_off():
+    bare, frame = isp.Pipeline("manual:r=1,b=1", model="paper", skip="matrix, gamma"), flat((0.4, 0.2, 0.6))
+    assert_array_equal(bare.process(frame).image[0, 0], [102, 51, 153])
+    assert_array_equal(bare.develop(frame, (1, 1, 1))[0, 0], [102, 51, 153])
+
+
+def test_light_outside_the_calibration_is_flagged_with_its_fallback(pipeline):
+    assert pipeline.process(flat((0.36, 0.5, 0.31))).warnings == []
+    assert pipeline.process(flat((0.6, 0.5, 0.5))).warnings == [ODD_LIGHT]
+    assert "nearest calibrated light" in ODD_LIGHT
+
+
+def test_nothing_is_refined_under_a_noir_tuning():
+    always, noir = (
+        WorstCasePipeline("paper", preview=False),
+        Sensor.from_dict(ALGORITHMS | {"rpi.awb": {"bayes": 0}}),
+    )
+    usual, result = (always.process(flat((0.36, 0.5, 0.31), sensor)) for sensor in (SENSOR, noir))
+    assert usual.illuminant != usual.initial_illuminant
+    assert (result.illuminant, result.warnings) == (result.initial_illuminant, [NOIR])
+
+
+@pytest.mark.parametrize(
+    "document, cause",
+    [
+        ({"version": 3, "algorithms": []}, "tuning version 3"),
+        ({"version": 1, "algorithms": [{"Awb": {}}]}, "no algorithm is called rpi"),
+        ({"rpi.alsc": {"luminance_lut": [1] * 10}}, "luminance_lut is .* a list of 192 numbers"),
+        ({"rpi.ccm": {"ccms": [{"ct": 5000, "ccm": WARM}, {"ct": 3000, "ccm": WARM}]}}, "do not rise"),
+        ({"rpi.ccm": {"ccms": [{"ccm": WARM}]}}, "ct is missing"),
+        ({"rpi.contrast": {"gamma_curve": [0, 0, 70000, 1]}}, "gamma leaves 0 to 1"),
+        ({"shading": {"gains": [[1, 1], [1, 1]]}}, r"shading has the wrong shape"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_key(tmp_path, document, cause):
+    (tmp_path / "t.json").write_text(json.dumps(document))
+    with pytest.raises(IspError, match=rf"t\.json: .*{cause}"):
+        Sensor.load(tmp_path / "t.json")
+
+
+@given(st.data())
+def test_any_value_in_any_place_runs_or_is_refused(draws):
+    parent = document = json.loads(json.dumps(ALGORITHMS))
+    while True:
+        key = draws.draw(st.sampled_from(list(parent) if isinstance(parent, dict) else range(len(parent))))
+        if not isinstance(parent[key], dict | list) or draws.draw(st.integers(0, 3)) == 3:
+            break
+        parent = parent[key]
+    parent[key] = draws.draw(
+        st.sampled_from([None, "x", [], {}, [1], [{}], -1, 0, 1e300, 10**400, float("nan")])
+    )
+    try:
+        frame = flat((0.3, 0.5, 0.3), Sensor.from_dict(document))
+        assert min(isp.Pipeline("bayes", model="paper").process(frame).gains) == 1
+    except IspError as error:
+        assert "\n" not in str(error)
