@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 class Feature:
     """One bag of words: a descriptor, its PCA, its vocabulary and its part of the kernel."""
 
-    descriptor: str
+    descriptor: str  # with `@correction`, if that is not gray-world
     grid_step: int
     mean: np.ndarray  # (descriptor length,)
     basis: np.ndarray  # (dimensions, descriptor length)
@@ -30,6 +30,7 @@ class Feature:
         require(self.basis.shape == (self.words.shape[1], *self.mean.shape), "PCA shapes")
         require(self.support.dtype == np.uint16 and self.support.shape[1:] == self.words.shape[:1], "support")
         require(min(*self.basis.shape, *self.support.shape) > 0, "empty tables")
+        require(isinstance(self.descriptor, str), "descriptor")
         require(type(self.grid_step) is int and 0 <= self.gamma < 100, "grid step or gamma")
 
 
@@ -84,10 +85,13 @@ class Model:
     categories: tuple[Category, ...]
     learned_step: bool = False  # otherwise the closest point of the ellipse, as published
     card: Mapping[str, Any] = field(default_factory=dict)
+    kernel_weights: np.ndarray | None = None  # by feature, of a sum of their kernels; None for the product
 
     def __post_init__(self) -> None:
         vectors = {(len(f.support),) for f in self.features} | {c.weights.shape for c in self.categories}
         require(len(vectors) == 1 and bool(self.features), "support vector counts")
+        if self.kernel_weights is not None:
+            require(self.kernel_weights.shape == (len(self.features),), "kernel weights")
         last = self.features[-1]
         for votes in (category.votes for category in self.categories if category.votes is not None):
             require(self.learned_step and last.descriptor == "colour", "votes")

@@ -131,6 +131,10 @@ class Edges:
             )
         return saturations
 
+    def computed_within(self, rows: slice) -> slice:
+        """The rows of `strengths` that lie in some rows of the image."""
+        return slice(*(max(-((self.border - end) // self.row_step), 0) for end in (rows.start, rows.stop)))
+
     def _mask(self, valid: np.ndarray) -> None:
         """Give up the ring around invalid pixels, where they may have bled; mark the usable differences."""
         _replicate(valid, self.margin, self.valid)

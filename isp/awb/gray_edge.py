@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from isp.awb.edges import Edges
-from isp.awb.minkowski import MinkowskiMean, pixel_family
+from isp.awb.minkowski import MinkowskiMean, Region, pixel_family
 from isp.precision import Precision
 from isp.stages.viewfinder import Viewfinder
 
@@ -22,11 +22,27 @@ class GrayEdge:
         self.family = "gray-edge" if n else pixel_family(p)
         self.edges_for = cache(lambda shape: Edges(n, sigma, shape, precision))
         self.mean, self.maximum = MinkowskiMean(p, precision), MinkowskiMean(math.inf, precision)
-        self.one = precision.one("edge")
+        self.average, self.one = MinkowskiMean(1, precision), precision.one("edge")
 
     def estimate(self, view: Viewfinder) -> np.ndarray:
+        edges = self._edges(view)
+        return self._light(edges.strengths, edges.keep, view.means)
+
+    def estimate_regions(self, view: Viewfinder, regions: list[Region]) -> list[np.ndarray]:
+        """The frame is filtered once, so a region's rim is no border."""
+        edges, lights = self._edges(view), []
+        for rows, columns in regions:
+            means = self.average.of(view.planes[:, rows, columns], view.valid[rows, columns], view.one)
+            computed = edges.computed_within(rows), columns
+            lights.append(self._light(edges.strengths[:, *computed], edges.keep[computed], means))
+        return lights
+
+    def _edges(self, view: Viewfinder) -> Edges:
         edges = self.edges_for(view.valid.shape)
         view.record("edges", edges.strengths, edges.measure(view))
-        if (self.maximum.of(edges.strengths, edges.keep, self.one) * _FLAT <= view.means).any():
-            return view.means.copy()
-        return self.mean.of(edges.strengths, edges.keep, self.one)
+        return edges
+
+    def _light(self, strengths: np.ndarray, keep: np.ndarray, means: np.ndarray) -> np.ndarray:
+        if (self.maximum.of(strengths, keep, self.one) * _FLAT <= means).any():
+            return means.copy()
+        return self.mean.of(strengths, keep, self.one)

@@ -8,6 +8,8 @@ from isp.kernels import norms as kernels
 from isp.precision import Precision
 from isp.stages.viewfinder import Viewfinder
 
+Region = tuple[slice, slice]  # rows and columns of a viewfinder
+
 LARGEST_FINITE_P = 10_000  # there the mean of a viewfinder is within 0.12% of its maximum
 _POWER_STEPS = 4096
 _GUARD = 32
@@ -32,10 +34,10 @@ class MinkowskiMean:
 
     def of(self, planes: np.ndarray, keep: np.ndarray, one: float) -> np.ndarray:
         """Three scalars from the values of `planes` where `keep` is set; `one` is the code of 1."""
-        planes, keep = planes.reshape(3, -1), keep.ravel()
+        planes, keep = np.ascontiguousarray(planes).reshape(3, keep.size), keep.ravel()
         if self.p > LARGEST_FINITE_P:
             return self.precision.scalars([kernels.peak(plane, keep) / one for plane in planes])
-        count = max(np.count_nonzero(keep), 1)
+        count = max(int(np.count_nonzero(keep)), 1)
         if self.p == 1:
             return np.array([kernels.mean(plane, keep, count, one) for plane in planes])
         return np.array(
@@ -62,3 +64,6 @@ class ShadesOfGray:
 
     def estimate(self, view: Viewfinder) -> np.ndarray:
         return self.mean.of(view.planes, view.valid, view.one)
+
+    def estimate_regions(self, view: Viewfinder, regions: list[Region]) -> list[np.ndarray]:
+        return [self.mean.of(view.planes[:, *region], view.valid[region], view.one) for region in regions]

@@ -20,6 +20,10 @@ FRAMES_ILLUSTRATED = 24
 @click.option("--full", is_flag=True, help="Develop the full-size frame. A TIFF then has 16 bits.")
 @click.option("--taps", type=options.PATH, metavar="DIR", help="Write every stage's output at full depth.")
 @click.option("--skip", multiple=True, metavar="STAGE", help="Switch off shading, matrix or gamma.")
+@click.option("--local", is_flag=True, help="Balance each region on its own light, and map the lights.")
+@click.option(
+    "--region", type=int, metavar="PIXELS", help="A region's side in the viewfinder.  [default: 120]"
+)
 @options.read_options
 @options.pipeline_options()
 @options.csv_option

@@ -18,7 +18,10 @@ from isp.cli.progress import show_progress
 @click.option(
     "--recipe", default="default", metavar="NAME", help="default or paper; the options below change it."
 )
-@click.option("--descriptors", metavar="A,B", help="Of sift, w-sift, centile and colour.")
+@click.option(
+    "--descriptors", "--features", metavar="A,B", help="Such as sift, colour or c-sift@local-gray-world."
+)
+@click.option("--combine", metavar="HOW", help="Their kernels: product, or mkl for a learned sum.")
 @click.option("--words", type=int, metavar="N", help="Visual words of each descriptor but colour.")
 @click.option("--colour-words", type=int, metavar="N", help="Visual words of colour.")
 @click.option("--grid-step", type=int, metavar="PIXELS", help="The distance between patches.")
@@ -28,9 +31,7 @@ from isp.cli.progress import show_progress
 @click.option("--validate", is_flag=True, help="Also score each sensor with SVMs trained on the others.")
 @options.jobs_option
 @options.json_option
-def command(
-    datasets: tuple[Path, ...], output: Path, descriptors: str | None, as_json: bool, **arguments: Any
-) -> None:
+def command(datasets: tuple[Path, ...], output: Path, as_json: bool, **arguments: Any) -> None:
     """Learn words, SVMs, memory ellipses and steps from the train rows of datasets.
 
     A DATASET is a folder with a frames.csv, whose rows have masks or boxes.
@@ -40,9 +41,8 @@ def command(
     from isp.training.trainer import train
 
     guard_inputs(datasets, {}).claim(output)
-    names = None if descriptors is None else [name.strip().lower() for name in descriptors.split(",")]
     with show_progress() as progress:
-        model = train(datasets, descriptors=names, **arguments, progress=progress)
+        model = train(datasets, **arguments, progress=progress)
     model.save(output)
     for category in model.categories:
         if not category.colour or (model.learned_step and not category.steps):

@@ -39,3 +39,30 @@ def divide_gradients(
                 run[i] = -size if run[i] < 0 else size
                 saturations = np.int32(saturations + overflowed)
     return int(saturations)
+
+
+@kernel
+def divide_chroma(planes: np.ndarray, floor: Number, one: Number) -> None:
+    """The first two opponents become opponent × `one` / max(intensity, `floor`), toward zero, in place.
+
+    Neither is over twice the intensity, so with `one` up to 2**12 they and their differences fit 16 bits.
+    """
+    intensity, floor, one = planes[2], like(planes, floor), word(one)
+    for c in range(2):
+        chroma = planes[c]
+        for i in range(len(chroma)):
+            chroma[i] = quotient(word(chroma[i] * one), max(intensity[i], floor))
+
+
+@kernel
+def scale_gradients(gradients: np.ndarray, gain: Number, rule: Rule) -> int:
+    """Multiply flat gradients by `gain`; return the saturations.
+
+    Sizes are below 2**14 and `gain` below 2**16. The product is narrowed to `tone`, then takes its sign back.
+    """
+    gain, saturations = word(gain), np.int32(0)
+    for i in range(len(gradients)):
+        size, overflowed = narrow(word(abs(gradients[i]) * gain), rule)
+        gradients[i] = -size if gradients[i] < 0 else size
+        saturations = np.int32(saturations + overflowed)
+    return int(saturations)

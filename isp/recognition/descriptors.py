@@ -9,6 +9,8 @@ from isp.errors import IspError
 from isp.precision import Precision
 from isp.recognition.centile import Centile
 from isp.recognition.colour_cells import ColourCells
+from isp.recognition.opponent_sift import CSift, OpponentSift
+from isp.recognition.rgb_sift import JointRgbSift, RgbSift
 from isp.recognition.sift import Sift
 from isp.recognition.w_sift import WSift
 from isp.sensor import Sensor
@@ -22,7 +24,7 @@ class Descriptor(Protocol):
     patches: np.ndarray  # uint32: the lanes that are patches
 
     def compute(self, balanced: np.ndarray, sensor: Sensor) -> int:
-        """Fill `values` from the normalised gray-world image, (3, pixels); return the saturations."""
+        """Fill `values` from the corrected, normalised image, (3, pixels); return the saturations."""
         ...
 
 
@@ -31,10 +33,19 @@ DESCRIPTORS: dict[str, Callable[[tuple[int, int], int, Precision], Descriptor]] 
     "w-sift": WSift,
     "centile": Centile,
     "colour": ColourCells,
+    "rgb-sift": RgbSift,
+    "joint-rgb-sift": JointRgbSift,
+    "opponent-sift": OpponentSift,
+    "c-sift": CSift,
 }
 
 
-def make_descriptor(name: str, shape: tuple[int, int], step: int, precision: Precision) -> Descriptor:
-    if name not in DESCRIPTORS:
+def descriptor_of(feature: str) -> str:
+    """A feature's name without its `@correction`."""
+    return feature.partition("@")[0]
+
+
+def make_descriptor(feature: str, shape: tuple[int, int], step: int, precision: Precision) -> Descriptor:
+    if (name := descriptor_of(feature)) not in DESCRIPTORS:
         raise IspError(f"no descriptor is called {name!r}. Use {', '.join(DESCRIPTORS)}.")
     return DESCRIPTORS[name](shape, step, precision)

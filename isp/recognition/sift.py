@@ -74,14 +74,16 @@ class SiftBlock:
 
     def describe(self, out: np.ndarray) -> int:
         """Fill (128, radii × lanes) from `across` and `down`; return the saturations."""
+        return self.pool(self.cells) + self.normalise(self.cells, out)
+
+    def pool(self, cells: np.ndarray) -> int:
         layout = self.row_starts, self.column_starts, self.sizes, self.windows, self.grid.live
         scratch = self.plane, self.strip, self.sums
-        saturations = kernels.pool(
-            self.across.ravel(), self.down.ravel(), *layout, self.cell_rule, *scratch, self.cells
-        )
-        return saturations + kernels.normalise(
-            self.cells, self.faint, self.span, self.rule, self.limits, self.scales, out
-        )
+        return kernels.pool(self.across.ravel(), self.down.ravel(), *layout, self.cell_rule, *scratch, cells)
+
+    def normalise(self, cells: np.ndarray, out: np.ndarray) -> int:
+        """`cells` may hold the rows of several channels, which then share one length."""
+        return kernels.normalise(cells, self.faint, self.span, self.rule, self.limits, self.scales, out)
 
 
 class Sift:

@@ -17,7 +17,10 @@ _RATE_BITS = 51  # γ < 100 times χ² ≤ 2, in base 2, has 9 whole bits; 3 mor
 
 
 class Svm:
-    """Scores with the kernel exp(-Σ γχ²) on bins over the patch count. All categories share its vectors."""
+    """Scores with the kernel exp(-Σ γχ²), or Σ t exp(-γχ²), on bins over the patch count.
+
+    All categories share its vectors. In a sum, each feature's t is folded into a run of weights of its own.
+    """
 
     def __init__(self, model: Model, patch_counts: list[int], precision: Precision, backend: Backend) -> None:
         self.chi2_counts = backend.kernels.chi2_counts
@@ -44,8 +47,12 @@ class Svm:
 
         vectors = len(model.features[0].support)  # without the padding, whose saturations must not count
         self.distances = buffer((len(model.features), len(self.totals[0])), precision.dtype(np.int32))
-        self.values = buffer(vectors, scalar)
         weights = np.reshape([category.weights for category in model.categories], (-1, vectors))
+        self.terms = [(slice(None), slice(None))]  # each kernel's features, and its place in `values`
+        if model.kernel_weights is not None:
+            weights = np.hstack([weights.astype(np.float64) * t for t in model.kernel_weights.tolist()])
+            self.terms = [(slice(i, i + 1), slice(i * vectors, (i + 1) * vectors)) for i in range(len(rates))]
+        self.values = buffer(weights.shape[1], scalar)
         self.weights = precision.quantise(weights, "weight", np.int32)
         sum_fraction = fraction("weight") + fraction("kernel")
         self.biases = np.array([precision.constant(c.bias, sum_fraction) for c in model.categories], scalar)
@@ -56,7 +63,11 @@ class Svm:
         for i, histogram in enumerate(histograms):
             self.chi2_counts(histogram, self.support[i], self.totals[i], self.one, self.distances[i])
         view.record("chi2", self.distances)
-        saturations = kernels.kernel_values(self.distances, self.rates, *self.kernel_formats, self.values)
+        saturations = 0
+        for features, place in self.terms:
+            saturations += kernels.kernel_values(
+                self.distances[features], self.rates[features], *self.kernel_formats, self.values[place]
+            )
         scores = np.empty_like(self.biases)
         view.record(
             "svm",

@@ -66,7 +66,7 @@ class BagOfWords:
         self.bin_values = bin_values(self.patch_count, feature.damped)
 
     def run(self, view: Viewfinder, balanced: np.ndarray) -> np.ndarray:
-        """The histogram of the normalised gray-world image. `latest.chosen` then holds each lane's word."""
+        """The histogram of the corrected, normalised image. `latest.chosen` then holds each lane's word."""
         work = self.latest = self.workspaces.get(view.valid.shape) or self._workspace(view.valid.shape)
         descriptor = work.descriptor
         view.record(self.stages[0], descriptor.values, descriptor.compute(balanced, view.sensor))

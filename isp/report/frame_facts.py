@@ -17,20 +17,21 @@ def frame_facts(processed: Processed) -> dict[str, str]:
         ),
         "light": triple(result.illuminant),
         "gains": triple(result.gains),
-        "recognised": "; ".join(f"{name} {_verdict(found)}" for name, found in result.categories.items()),
+        "recognised": "; ".join(f"{name} {verdict(found)}" for name, found in result.categories.items()),
     }
     if result.illuminant != result.initial_illuminant:
         facts["light"] += f" (refined from {triple(result.initial_illuminant)})"
     if errors := processed.errors():
         facts["error"] = "{initial_error:.2f}° before the refinement, {error:.2f}° after".format(**errors)
-    return facts | {name: str(path) for name in ("taps", "output") if (path := getattr(processed, name))}
+    paths = {"taps": processed.taps, "output": processed.output, "light map": processed.light_map}
+    return facts | {name: str(path) for name, path in paths.items() if path}
 
 
 def triple(values: Sequence[float]) -> str:
     return " ".join(f"{value:.4f}" for value in values)
 
 
-def _verdict(found: CategoryResult) -> str:
+def verdict(found: CategoryResult) -> str:
     if not found.detected:
         return f"no (score {found.score:+.2f})"
     segment = f", {found.coverage:.0%} of the frame" if found.coverage else ""

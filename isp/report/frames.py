@@ -20,7 +20,7 @@ def write_report(path: PathLike, outcomes: Sequence[Processed | Failed]) -> None
             frame.file,
             frame_facts(frame),
             frame.result.warnings,
-            pictures=[*previews(shown), *_segments(shown), chromaticity_plane(shown)],
+            pictures=[*previews(shown), *_local(frame), *_segments(shown), chromaticity_plane(shown)],
         )
         for frame in done
         if (shown := frame.explanation)
@@ -36,6 +36,15 @@ def previews(explanation: Explanation) -> list[Picture]:
         "The true light": explanation.truth,
     }
     return [Picture.of_image(image, caption) for caption, image in images.items() if image is not None]
+
+
+def _local(frame: Processed) -> list[Picture]:
+    if not frame.local:
+        return []
+    return [
+        Picture.of_image(frame.local.image, "Each region under its own light"),
+        Picture.of_image(frame.local.light_map, "Those lights; grey where they equal the global one"),
+    ]
 
 
 def _segments(explanation: Explanation) -> list[Picture]:

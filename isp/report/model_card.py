@@ -21,6 +21,11 @@ def card_tables(model: Model) -> Iterator[Table]:
             for f in model.features
         ],
     )
+    if model.kernel_weights is not None:
+        weights = zip(model.features, model.kernel_weights.tolist(), strict=True)
+        yield Table(
+            "The sum of kernels", ["feature", "weight"], [[f.descriptor, number(t)] for f, t in weights]
+        )
     yield Table(
         "Memory colours",
         ["category", "R/G", "B/G", "short deviation", "long deviation"],

@@ -51,10 +51,14 @@ class Renderer:
 
     def run(self, view: Viewfinder, gains: np.ndarray) -> np.ndarray:
         """A new (rows, columns, 3) image, given codes of `gain`."""
+        view.record("balance", self.colour.balanced, self.colour.apply_gains(view, gains))
+        return self.finish(view, gains)
+
+    def finish(self, view: Viewfinder, gains: np.ndarray) -> np.ndarray:
+        """The same from what `colour.balanced` holds; `gains` only pick the matrix."""
         colour, sensor = self.colour, view.sensor
         ccm = None if "matrix" in self.skip else sensor.ccm_for(gains) if sensor.tuning else sensor.ccm
         curve = self.curves(_STRAIGHT if "gamma" in self.skip else sensor.gamma)
-        view.record("balance", colour.balanced, colour.apply_gains(view, gains))
         view.record("matrix", colour.linear, colour.apply_matrix(ccm))
         image = np.empty((*view.valid.shape, 3), self.dtype)
         kernels.apply_curve(colour.linear, curve, image.ravel())

@@ -1,9 +1,11 @@
 """Frames to previews and lights: what `isp run` does."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from isp.errors import IspError
 from isp.files import PathLike
@@ -16,6 +18,7 @@ from isp.sources.inputs import Item, as_paths, expand
 from isp.stages.render import to_aspect
 from isp.studies.destinations import image_paths, unique_names
 from isp.studies.explanation import Explanation, explain
+from isp.studies.local_correction import LocalCorrection, LocalCorrector
 from isp.studies.options import Inputs, guard_inputs, split_options
 from isp.studies.taps import process_with_taps
 
@@ -31,13 +34,20 @@ class Processed:
     output: Path | None
     taps: Path | None
     explanation: Explanation | None = field(repr=False)
+    local_lights: np.ndarray | None = None  # (grid rows, grid columns, 3), under `local`
+    light_map: Path | None = None
+    local: LocalCorrection | None = field(default=None, repr=False)  # kept where `explanation` is
 
     def errors(self) -> dict[str, float]:
         return light_errors(self.result, self.truth)
 
     def as_dict(self) -> dict[str, Any]:
         paths = {"output": self.output and str(self.output), "taps": self.taps and str(self.taps)}
-        return {"file": self.file, **self.result.as_dict(), **self.errors(), "source": self.source, **paths}
+        facts = {"file": self.file, **self.result.as_dict(), **self.errors(), "source": self.source, **paths}
+        if self.local_lights is not None:
+            facts["local_lights"] = self.local_lights.tolist()
+            facts["light_map"] = self.light_map and str(self.light_map)
+        return facts
 
     def as_row(self) -> dict[str, Any]:
         notes = {"output": self.output and str(self.output), "warnings": " ".join(self.result.warnings)}
@@ -94,6 +104,8 @@ class Batch:
         full: bool = False,
         image_type: str | None = None,
         taps: PathLike | None = None,
+        local: bool = False,
+        region: int | None = None,
         explained: int = 0,
         **options: Any,
     ) -> None:
@@ -107,6 +119,13 @@ class Batch:
             **settings, preview=output is not None or taps is not None, staged=taps is not None
         )
         self.full, self.taps, self.explained = full, taps, explained
+        if local and full:
+            raise IspError("both --local and --full. Keep one: regions are corrected in the viewfinder only.")
+        if region is not None and not local:
+            raise IspError("--region sizes the regions of --local. Add that, or leave it out.")
+        self.corrector = LocalCorrector(self.pipeline, region) if local else None
+        if local:
+            self.guard.claim(*map(_light_map_path, self.outputs or ()))
 
     def __len__(self) -> int:
         return len(self.items)
@@ -122,19 +141,31 @@ class Batch:
         frame, pipeline = item.read(), self.pipeline
         taps = None if self.taps is None else Path(self.taps, self.names[number])
         result = process_with_taps(pipeline, frame, taps, self.guard) if taps else pipeline.process(frame)
+        local = self.corrector.run(frame) if self.corrector else None
         if output := self.outputs[number] if self.outputs else None:
-            self._write(frame, result, output)
+            self._write(frame, result, local, output)
         explanation = explain(pipeline, frame, result, item.light) if number < self.explained else None
-        return Processed(
+        processed = Processed(
             item.name, drop_pictures(result), describe_frame(frame), item.light, output, taps, explanation
         )
+        if not local:
+            return processed
+        light_map, shown = output and _light_map_path(output), local if explanation else None
+        return replace(processed, local_lights=local.lights, light_map=light_map, local=shown)
 
-    def _write(self, frame: Frame, result: Result, output: Path) -> None:
-        if self.full:
+    def _write(self, frame: Frame, result: Result, local: LocalCorrection | None, output: Path) -> None:
+        if local:
+            write_image(output, local.image)
+            write_image(_light_map_path(output), local.light_map)
+        elif self.full:
             bits = 16 if output.suffix.lower() in (".tif", ".tiff") else 8
             write_image(output, self.pipeline.develop(frame, result.gains, bits))
         elif result.image is not None:
             write_image(output, to_aspect(result.image, frame.size))
+
+
+def _light_map_path(output: Path) -> Path:
+    return output.with_suffix(f".lights{output.suffix}")
 
 
 def run(inputs: Inputs, output: PathLike | None = None, **options: Any) -> list[Processed | Failed]:
@@ -150,6 +181,8 @@ def run(inputs: Inputs, output: PathLike | None = None, **options: Any) -> list[
         "png", "jpg" or "tiff", for the images in a folder.
     taps
         A folder for every stage's output.
+    local, region
+        Write the picture that is balanced region by region, and beside it the map of lights.
     explained
         How many of the first frames get the `Explanation` that a report shows.
     **options

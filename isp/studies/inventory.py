@@ -140,7 +140,7 @@ def _recognition(pipeline: Pipeline) -> Iterator[_Entry]:
     )
     rates = f"2^-{svm.kernel_formats[0] + pipeline.precision.scalar_fraction - fraction('reciprocal')}"
     yield "svm_rates", svm.rates, f"units of {rates}", "gamma log2(e) / patches, by feature"
-    yield "svm_weights", svm.weights, "weight", "by category and support vector"
+    yield "svm_weights", svm.weights, "weight", "by category, kernel of a sum, and support vector"
     yield "svm_biases", svm.biases, wide(svm.biases, "weight", "kernel"), "by category"
 
 
@@ -171,9 +171,19 @@ def _colours(pipeline: Pipeline, frame: Frame) -> Iterator[_Entry]:
         yield "shading_gains", gains, "shading", "by temperature, channel, and cell of the whole sensor"
         yield "shading_kelvins", scalars(shading.temperatures), SCALAR, "those temperatures"
     if (tuning := frame.sensor.tuning) and len(tuning.matrices):
+        rows = np.array(tuning.matrices)
+        matrices = pipeline.precision.quantise(rows[:, 1:], "matrix", np.int32)
+        yield "tuned_matrices", matrices, "matrix", "by temperature; the preview's is interpolated"
+        yield "tuned_kelvins", scalars(rows[:, 0]), SCALAR, "those temperatures"
+    if (tuning := frame.sensor.tuning) and len(tuning.matrices):
         matrices = pipeline.precision.quantise(tuning.matrices[:, 1:], "matrix", np.int32)
         yield "tuned_matrices", matrices, "matrix", "for rendering, by temperature"
         yield "tuned_kelvins", scalars(tuning.matrices[:, 0]), SCALAR, "those temperatures"
+    if (tuning := frame.sensor.tuning) and len(tuning.matrices):
+        rows = np.array(tuning.matrices)
+        matrices = pipeline.precision.quantise(rows[:, 1:], "matrix", np.int32)
+        yield "tuned_matrices", matrices, "matrix", "by temperature; the preview's is interpolated"
+        yield "tuned_kelvins", scalars(rows[:, 0]), SCALAR, "those temperatures"
 
 
 def _holding(

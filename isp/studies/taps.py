@@ -68,7 +68,7 @@ def number_format(stage: str, pipeline: Pipeline) -> dict[str, Any]:
     precision, signals = pipeline.precision, dict(_SIGNALS)
     for feature in pipeline.model.features:
         signals |= {feature.descriptor: "descriptor", f"{feature.descriptor}_pca": "word"}
-    if signal := signals.get(stage):
+    if signal := signals.get(stage) or _SIGNALS.get(stage.partition("@")[0]):
         notation, fraction = precision.notation(signal), precision.fraction(signal)
     elif stage in _LIGHTS:
         notation, fraction = f"Q{64 - SCALAR_FRACTION}.{SCALAR_FRACTION}", precision.scalar_fraction

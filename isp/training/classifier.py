@@ -63,11 +63,16 @@ def held_out_scores(
     return scores
 
 
+def mean_chi2(distances: np.ndarray) -> float:
+    """D of exp(-χ² / D), with a floor that keeps γ inside its format."""
+    return max(float(distances.mean()), 0.05)
+
+
 def choose_kernel(
     distances: list[np.ndarray], labels: np.ndarray, folds: np.ndarray, jobs: int, progress: Progress | None
 ) -> tuple[list[float], float]:
     """The γ of each feature and the C with the best held-out average precision, a coordinate at a time."""
-    means = [max(float(distance.mean()), 0.05) for distance in distances]
+    means = list(map(mean_chi2, distances))
     choices = [*[GAMMA_SCALES] * len(distances), COSTS]
     merits: dict[tuple[float, ...], float] = {}
 

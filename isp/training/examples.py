@@ -1,5 +1,6 @@
 """Dataset rows as the pipeline sees them. Training runs the same fixed-point stages as the product."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -8,17 +9,19 @@ import numpy as np
 from isp.awb.lights import Lights
 from isp.kernels.backend import select
 from isp.precision import Precision
+from isp.recognition.corrections import Corrections
 from isp.sources.dataset import Row
 from isp.stages.colour import Colour
 from isp.stages.front_end import FrontEnd
 from isp.stages.viewfinder import Viewfinder
 from isp.training.augment import ALTERATIONS
+from isp.training.relight import RELIGHTINGS
 
 
 @dataclass(frozen=True)
 class Example:
     row: Row
-    alteration: str | None = None  # a key of ALTERATIONS
+    alteration: str | None = None  # a key of ALTERATIONS or RELIGHTINGS
     seed: int = 0
 
     @property
@@ -62,11 +65,11 @@ class Viewer:
             mask = np.zeros(view.valid.shape, np.uint8)
         mask = cv2.resize(mask, view.valid.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         if example.alteration:
-            mask = ALTERATIONS[example.alteration](view, mask, np.random.default_rng(example.seed))
+            alter = (ALTERATIONS | RELIGHTINGS)[example.alteration]
+            mask = alter(view, mask, np.random.default_rng(example.seed))
         self.lights.measure(view)
         return view, mask
 
-    def normalised(self, view: Viewfinder) -> np.ndarray:
-        """The image that recognition reads."""
-        self.colour.normalise(view, view.grey_light)
-        return self.colour.balanced
+    def corrections(self, features: Iterable[str]) -> Corrections:
+        """What makes the images that these features read."""
+        return Corrections(features, self.precision, self.colour)

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, replace
 
 from isp.errors import IspError
+from isp.recognition.descriptors import descriptor_of
 
 MAX_WORDS = 4096
+COMBINATIONS = ("product", "mkl")
 _COLOUR_DIMENSIONS = 4
 
 
 @dataclass(frozen=True)
 class Recipe:
-    descriptors: tuple[str, ...]
+    descriptors: tuple[str, ...]  # each may end in `@correction`
     words: int  # of each descriptor but `colour`
     colour_words: int = 256
     grid_step: int = 10
@@ -21,6 +23,7 @@ class Recipe:
     augment: bool = False
     learned_step: bool = False
     seed: int = 0
+    combine: str = "product"  # of the features' kernels; or "mkl", their sum under learned weights
 
     def __post_init__(self) -> None:
         if not self.descriptors or len(set(self.descriptors)) < len(self.descriptors):
@@ -29,12 +32,14 @@ class Recipe:
             raise IspError(f"{self.words} and {self.colour_words} words. Give 2 to {MAX_WORDS} of each.")
         if self.support_vectors is not None and self.support_vectors < 2:
             raise IspError(f"{self.support_vectors} support vectors. Give 2 or more.")
+        if self.combine not in COMBINATIONS:
+            raise IspError(f"no combination is called {self.combine!r}. Use {' or '.join(COMBINATIONS)}.")
 
     def words_of(self, descriptor: str) -> int:
-        return self.colour_words if descriptor == "colour" else self.words
+        return self.colour_words if descriptor_of(descriptor) == "colour" else self.words
 
     def dimensions_of(self, descriptor: str) -> int:
-        return _COLOUR_DIMENSIONS if descriptor == "colour" else self.dimensions
+        return _COLOUR_DIMENSIONS if descriptor_of(descriptor) == "colour" else self.dimensions
 
 
 RECIPES = {

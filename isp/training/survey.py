@@ -46,12 +46,13 @@ def survey(
 def _survey_batch(examples: Sequence[Example], features: list[Feature], names: list[str]) -> list[tuple]:
     viewer = Viewer()
     bags = [BagOfWords(feature, viewer.precision, viewer.backend) for feature in features]
+    corrections = viewer.corrections(feature.descriptor for feature in features)
     segmenter = Segmenter(viewer.precision, viewer.colour)
     rows = []
     for example in examples:
         view, mask = viewer.view(example)
-        balanced = viewer.normalised(view)
-        histograms = [bag.run(view, balanced).astype(np.uint16) for bag in bags]
+        images = zip(bags, corrections.run(view), strict=True)
+        histograms = [bag.run(view, image).astype(np.uint16) for bag, image in images]
         labelled = example.row.categories if example.row.has_mask and view.measurable else {}
         regions = np.zeros((len(names), *mask.shape), bool)
         for value, name in labelled.items():

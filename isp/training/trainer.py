@@ -13,16 +13,18 @@ from isp.errors import IspError
 from isp.files import PathLike
 from isp.model import Category, Feature, Model
 from isp.parallel import Progress
+from isp.recognition.corrections import feature_names
 from isp.sources.dataset import Dataset
 from isp.training import classifier
 from isp.training.categories import NEGATIVE, POSITIVE, label_frames, positive_share
 from isp.training.colours import fit_ellipse, word_votes
 from isp.training.examples import Example, altered
 from isp.training.folds import rates, run_folds, sensor_sets
+from isp.training.mkl import learn_kernel_weights, weighted_sum
 from isp.training.recipe import Recipe, choose_recipe
 from isp.training.steps import gather_lessons, learn_steps
 from isp.training.survey import Survey, survey
-from isp.training.vocabulary import learn_vocabularies, patch_count
+from isp.training.vocabulary import check_features, learn_vocabularies, patch_count
 
 MAX_FRAMES = 20_000  # the kernel matrices grow with its square: about 10 GB here
 _MOST_EXAMPLES = 14_000  # altered copies stop here
@@ -33,7 +35,8 @@ def train(
     datasets: PathLike | Iterable[PathLike],
     recipe: str = "default",
     *,
-    descriptors: Sequence[str] | None = None,
+    descriptors: str | Sequence[str] | None = None,
+    combine: str | None = None,
     words: int | None = None,
     colour_words: int | None = None,
     grid_step: int | None = None,
@@ -51,7 +54,8 @@ def train(
     """
     plan = choose_recipe(
         recipe,
-        descriptors=tuple(descriptors) if descriptors else None,
+        descriptors=tuple(feature_names(descriptors)) if descriptors else None,
+        combine=combine,
         words=words,
         colour_words=colour_words,
         grid_step=grid_step,
@@ -59,6 +63,7 @@ def train(
         augment=augment,
         seed=seed,
     )
+    check_features(plan)
     opened = [Dataset.open(d) for d in ([datasets] if isinstance(datasets, str | os.PathLike) else datasets)]
     by_dataset = [_examples(dataset) for dataset in opened]
     examples = [example for found in by_dataset for example in found]
@@ -110,8 +115,8 @@ def _require_both_kinds(names: list[str], labels: np.ndarray) -> None:
         counts = [np.count_nonzero(kinds == kind) for kind in (POSITIVE, NEGATIVE)]
         if min(counts) < _FEWEST_OF_A_KIND:
             raise IspError(
-                f"{name} covers {positive_share(name):.0%} of {counts[0]} frames and is absent from {counts[1]}. "
-                f"Give at least {_FEWEST_OF_A_KIND} of each, or leave it out in categories.json."
+                f"{name} covers {positive_share(name):.0%} of {counts[0]} frames and is absent from "
+                f"{counts[1]}. Give at least {_FEWEST_OF_A_KIND} of each, or leave it out in categories.json."
             )
 
 
@@ -132,10 +137,14 @@ def _fit(
         classifier.pairwise_chi2(bins, patch_count(feature), jobs)
         for bins, feature in zip(seen.histograms, features, strict=True)
     ]
-    gammas, cost = classifier.choose_kernel(
-        [d[real, real] for d in distances], labels[:, real], folds[real], jobs, progress
-    )
-    kernel = classifier.kernel_matrix(distances, gammas)
+    if plan.combine == "mkl":
+        gammas, cost = [1 / classifier.mean_chi2(d[real, real]) for d in distances], classifier.COSTS[0]
+        kernel, kernel_weights = _learned_sum(distances, gammas, labels, cost)
+    else:
+        gammas, cost = classifier.choose_kernel(
+            [d[real, real] for d in distances], labels[:, real], folds[real], jobs, progress
+        )
+        kernel, kernel_weights = classifier.kernel_matrix(distances, gammas), None
     del distances
 
     held_out = classifier.held_out_scores(kernel, labels, folds, cost, jobs)
@@ -175,4 +184,15 @@ def _fit(
         replace(f, gamma=g, support=h[support])
         for f, g, h in zip(features, gammas, seen.histograms, strict=True)
     ]
-    return Model(tuple(fitted), tuple(categories), plan.learned_step, card), held_out - thresholds[:, None]
+    model = Model(tuple(fitted), tuple(categories), plan.learned_step, card, kernel_weights)
+    return model, held_out - thresholds[:, None]
+
+
+def _learned_sum(
+    distances: list[np.ndarray], gammas: list[float], labels: np.ndarray, cost: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The kernel, and its weights. The kernels take the place of `distances`, to save memory."""
+    for i, gamma in enumerate(gammas):
+        distances[i] = classifier.kernel_matrix([distances[i]], [gamma])
+    weights = learn_kernel_weights(distances, labels, cost)[0].astype(np.float32)
+    return weighted_sum(distances, weights), weights

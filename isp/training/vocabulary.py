@@ -18,6 +18,16 @@ from isp.training.recipe import Recipe
 
 _FRAMES, _PATCHES = 800, 100_000
 _MOST_DAMPED_WORDS = 1024  # beyond this, counts are too small to need it, and χ² could overflow
+# Beyond this many words k-means++ alone takes minutes, so k-means starts from patches, on a smaller sample.
+_MOST_CAREFUL_WORDS, _QUICK_PATCHES, _QUICK_ITERATIONS = 1024, 60_000, 6
+
+
+def check_features(recipe: Recipe) -> None:
+    """Refuse a bad name or grid step before any frame is read."""
+    viewer = Viewer()
+    viewer.corrections(recipe.descriptors)
+    for name in recipe.descriptors:
+        make_descriptor(name, (SHORT_SIDE, LONG_SIDE), recipe.grid_step, viewer.precision)
 
 
 def learn_vocabularies(
@@ -25,7 +35,8 @@ def learn_vocabularies(
 ) -> list[Feature]:
     """A feature for each descriptor, as yet with no γ and one empty support vector."""
     chosen = _even_over_sensors(examples, np.random.default_rng(recipe.seed))
-    patches = min(_PATCHES, 200 * max(map(recipe.words_of, recipe.descriptors)))
+    words = max(map(recipe.words_of, recipe.descriptors))
+    patches = min(_PATCHES, 200 * words) if words <= _MOST_CAREFUL_WORDS else _QUICK_PATCHES
     work = partial(_sample_patches, recipe=recipe, count=-(-patches // len(chosen)))
     samples = list(map_batches(work, chosen, jobs, progress, "sampling patches"))
     features = []
@@ -48,6 +59,7 @@ def _even_over_sensors(examples: Sequence[Example], rng: np.random.Generator) ->
 
 def _sample_patches(examples: Sequence[Example], recipe: Recipe, count: int) -> list[list[np.ndarray]]:
     viewer, samples = Viewer(), []
+    corrections = viewer.corrections(recipe.descriptors)
     descriptors: dict[tuple[int, ...], list[Descriptor]] = {}
     for example in examples:
         view, _ = viewer.view(example)
@@ -55,10 +67,10 @@ def _sample_patches(examples: Sequence[Example], recipe: Recipe, count: int) -> 
             descriptors[shape] = [
                 make_descriptor(n, shape, recipe.grid_step, viewer.precision) for n in recipe.descriptors
             ]
-        balanced, rng = viewer.normalised(view), np.random.default_rng([recipe.seed, example.row.line])
+        images, rng = corrections.run(view), np.random.default_rng([recipe.seed, example.row.line])
         sample = []
-        for descriptor in descriptors[shape]:
-            descriptor.compute(balanced, view.sensor)
+        for descriptor, image in zip(descriptors[shape], images, strict=True):
+            descriptor.compute(image, view.sensor)
             codes = descriptor.values[: descriptor.length, rng.permutation(descriptor.patches)[:count]]
             sample.append((codes.T / viewer.precision.one("descriptor")).astype(np.float32))
         samples.append(sample)
@@ -67,12 +79,17 @@ def _sample_patches(examples: Sequence[Example], recipe: Recipe, count: int) -> 
 
 def _cluster(name: str, patches: np.ndarray, recipe: Recipe) -> Feature:
     words = recipe.words_of(name)
-    if (distinct := len(np.unique(patches, axis=0))) < max(words, recipe.dimensions):
+    distinct = list({patch.tobytes(): i for i, patch in enumerate(patches)}.values())
+    if len(distinct) < max(words, recipe.dimensions):
         raise IspError(
-            f"the frames have only {distinct} different {name} patches. Add frames, or use fewer words."
+            f"the frames have only {len(distinct)} different {name} patches. Add frames, or use fewer words."
         )
     pca = PCA(min(recipe.dimensions_of(name), patches.shape[1]), random_state=recipe.seed).fit(patches)
-    means = KMeans(words, n_init=1, max_iter=25, random_state=recipe.seed).fit(pca.transform(patches))
+    points, means = pca.transform(patches), KMeans(words, n_init=1, max_iter=25, random_state=recipe.seed)
+    if words > _MOST_CAREFUL_WORDS:
+        starts = np.random.default_rng(recipe.seed).choice(distinct, words, replace=False)
+        means.set_params(init=points[starts], max_iter=_QUICK_ITERATIONS)
+    means.fit(points)
     centres, support = means.cluster_centers_.astype(np.float32), np.zeros((1, words), np.uint16)
     damped = recipe.damped and words <= _MOST_DAMPED_WORDS
     return Feature(name, recipe.grid_step, pca.mean_, pca.components_, centres, 0.0, support, damped)

@@ -1,0 +1,1 @@
+"""Features and their combinations by average precision: what `isp compare` does."""

@@ -1,0 +1,110 @@
+"""Each feature's word histograms of a set of images, by the code that trains and runs the viewfinder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from time import thread_time
+
+import numpy as np
+
+from isp.model import Feature
+from isp.parallel import Progress, map_batches
+from isp.recognition.words import BagOfWords
+from isp.sources.classes import ClassSet
+from isp.studies.comparison.cache import Cache, key_of, rows_key
+from isp.training.examples import Example, Viewer
+from isp.training.recipe import Recipe
+from isp.training.vocabulary import learn_vocabularies
+
+_VOCABULARY_IMAGES = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Histograms:
+    bins: np.ndarray  # (images, words) counts
+    milliseconds: float  # the median CPU time from a viewfinder to its histogram
+
+
+def count_words(
+    images: ClassSet,
+    recipe: Recipe,
+    relight: str | None,
+    cache: Cache,
+    jobs: int | None,
+    progress: Progress | None,
+) -> tuple[list[Histograms], list[Histograms]]:
+    """For `train` and for `test`, the histograms of each of the recipe's features."""
+    train, test = images.train.rows, images.test.rows
+    train_key, test_key = (rows_key(rows, images.folder) for rows in (train, test))
+    # A recipe each, so that a feature's words do not depend on its company.
+    recipes = [replace(recipe, descriptors=(name,)) for name in recipe.descriptors]
+    keys = {key_of(train_key, each): each for each in recipes}
+    examples = [Example(row) for row in train]
+    vocabularies = _vocabularies(examples, keys, recipe.seed, cache, jobs, progress)
+    seeds = np.random.default_rng(recipe.seed).integers(2**31, size=len(test)).tolist()
+    relit = [Example(row, relight, seed) for row, seed in zip(test, seeds, strict=True)]
+    return (
+        _histograms(examples, "train", vocabularies, cache, jobs, progress),
+        _histograms(relit, (test_key, relight), vocabularies, cache, jobs, progress),
+    )
+
+
+def _vocabularies(
+    examples: list[Example],
+    recipes: dict[str, Recipe],
+    seed: int,
+    cache: Cache,
+    jobs: int | None,
+    progress: Progress | None,
+) -> dict[str, Feature]:
+    found = {key: feature for key in recipes if (feature := cache.get(key, Feature))}
+    missing = [key for key in recipes if key not in found]
+    sample = [
+        examples[i] for i in np.random.default_rng(seed).permutation(len(examples))[:_VOCABULARY_IMAGES]
+    ]
+    work, wanted = partial(_learn, examples=sample), [recipes[key] for key in missing]
+    learned = map_batches(work, wanted, jobs, progress, "learning words", frames_per_item=len(sample))
+    for key, feature in zip(missing, learned, strict=True):
+        found[key] = feature
+        cache.put(key, feature)
+    return {key: found[key] for key in recipes}
+
+
+def _learn(recipes: Sequence[Recipe], examples: list[Example]) -> list[Feature]:
+    return [learn_vocabularies(examples, recipe, 1, None)[0] for recipe in recipes]
+
+
+def _histograms(
+    examples: list[Example],
+    identity: object,
+    vocabularies: dict[str, Feature],
+    cache: Cache,
+    jobs: int | None,
+    progress: Progress | None,
+) -> list[Histograms]:
+    features = {key_of(key, identity): feature for key, feature in vocabularies.items()}
+    found = {key: histograms for key in features if (histograms := cache.get(key, Histograms))}
+    if missing := [key for key in features if key not in found]:
+        work = partial(_count, features=[features[key] for key in missing])
+        by_image = list(map_batches(work, examples, jobs, progress, "counting words"))
+        for i, key in enumerate(missing):
+            bins, seconds = zip(*(counted[i] for counted in by_image), strict=True)
+            found[key] = Histograms(np.array(bins), 1000 * float(np.median(seconds)))
+            cache.put(key, found[key])
+    return [found[key] for key in features]
+
+
+def _count(examples: Sequence[Example], features: list[Feature]) -> list[list[tuple[np.ndarray, float]]]:
+    """Features share the decoded image, but each pays for its own correction."""
+    viewer = Viewer()
+    corrections = [viewer.corrections([feature.descriptor]) for feature in features]
+    bags = [BagOfWords(feature, viewer.precision, viewer.backend) for feature in features]
+    by_image: list[list[tuple[np.ndarray, float]]] = []
+    for example in examples:
+        view, _ = viewer.view(example)
+        by_image.append([])
+        for correction, bag in zip(corrections, bags, strict=True):
+            start = thread_time()
+            bins = bag.run(view, *correction.run(view))
+            by_image[-1].append((bins.astype(np.uint16), thread_time() - start))
+    return by_image
