@@ -15,7 +15,7 @@ _SWATCH = 72  # pixels
 
 def write_report(path: PathLike, calibration: Calibration) -> None:
     assert calibration.sensor.ccm
-    before, after = map(calibration.lab, (calibration.earlier_matrices, calibration.sensor.ccm))
+    before, after = calibration.lab(calibration.earlier_matrices), calibration.lab(calibration.sensor.ccm)
     sections = [
         Section("", calibration_facts(calibration), calibration.warnings(), [error_table(calibration)])
     ]

@@ -60,7 +60,8 @@ def to_lab(linear_srgb: np.ndarray) -> np.ndarray:
 
 def delta_e(lab: np.ndarray, other: np.ndarray) -> np.ndarray:
     """CIEDE2000 along the last axis."""
-    return colour.difference.delta_E_CIE2000(*np.broadcast_arrays(lab, other))
+    lab, other = np.broadcast_arrays(lab, other)
+    return colour.difference.delta_E_CIE2000(lab, other)
 
 
 def from_lab(lab: np.ndarray) -> np.ndarray:

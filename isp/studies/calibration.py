@@ -160,7 +160,8 @@ def calibrate(
     if dark:
         if reading.get("black") is not None:
             raise IspError("both --black and --dark. Keep one.")
-        reading["black"], dark_noise = dark_statistics(read(dark, **reading | {"black": 0}))
+        reading["black"] = 0
+        reading["black"], dark_noise = dark_statistics(read(dark, **reading))
     flat_field = FlatField.of(read(flat, **reading)) if flat else None
     items = expand(shots, **reading)
     if not 0 < len(items) <= MAX_SHOTS:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from isp.errors import IspError
@@ -29,7 +30,7 @@ LONGEST = 640  # pixels: twice the viewfinder
 _COLUMNS = ["file", "sensor", "r", "g", "b", "split", "version"]
 _WHITE = 65535
 _MARGIN = 0.5  # of the measured box, blanked on each side of it
-_DARKEST, _MOST_CLIPPED, _MOST_UNEVEN = 0.005, 0.02, 0.2
+_DARKEST, _MOST_CLIPPED, _MOST_UNEVEN = 0.005, 0.02, 0.1
 
 Rectangle = tuple[int, int, int, int]  # x, y, width, height
 Region = tuple[slice, slice]
@@ -194,7 +195,10 @@ def _light(image: LinearImage, card: Region) -> Triple:
     mean = pixels.mean(axis=0, dtype=np.float64)
     if mean.max() < _DARKEST:
         raise IspError("the card is nearly black. Shoot it with more exposure, or check --grey.")
-    if pixels.sum(axis=1).std() > _MOST_UNEVEN * mean.sum():
+    blocks = cv2.resize(
+        image.rgb[card], (4, 4), interpolation=cv2.INTER_AREA
+    )  # so that noise is no unevenness
+    if (blocks.std(axis=(0, 1)) > _MOST_UNEVEN * mean).any():
         raise IspError("the box is not one even surface. Check that --grey lies on the card in this shot.")
     return as_light(mean, "the card's colour")
 

@@ -100,8 +100,8 @@ class _Calibrator:
     def _unit(self, name: str, place: Path) -> Unit:
         files = {item.path.stem.casefold(): item.path for item in expand(place)}
         dark, flat = (files.pop(role, None) if place.is_dir() else None for role in ("dark", "flat"))
-        lights = [*self.lights] or [_light_named(stem) for stem in files]
-        options = self.options | ({"black": None} if dark else {})
+        lights: list[PathLike | None] = [*self.lights] or [_light_named(stem) for stem in files]
+        options: dict[str, Any] = self.options | ({"black": None} if dark else {})
         calibration = calibrate([*files.values()], light=lights, dark=dark, flat=flat, name=name, **options)
         captures = {
             Shot(
@@ -111,7 +111,8 @@ class _Calibrator:
             for shot in calibration.shots
         }
         corner_loss = calibration.flat.corner_loss() if calibration.flat else None
-        return Unit(name, calibration.sensor, captures, {}, corner_loss, calibration.dark_noise)
+        noise = calibration.dark_noise or 0  # under one code, it is mostly the converter's rounding
+        return Unit(name, calibration.sensor, captures, {}, corner_loss, noise if noise >= 1 else None)
 
 
 def _light_named(stem: str) -> str | None:

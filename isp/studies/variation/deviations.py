@@ -42,14 +42,10 @@ class Deviation:
 
 
 def black_offset(own: Sensor, golden: Sensor) -> np.ndarray | None:
-    """R, G and B as shares of the range; None between sensors whose codes differ in meaning."""
-    if not (
-        own.black_level and golden.black_level and own.white_level and own.white_level == golden.white_level
-    ):
-        return None
-    return (np.subtract(own.black_level, golden.black_level) / np.subtract(own.white_level, own.black_level))[
-        [0, 1, 3]
-    ]
+    """R, G and B as shares of the white level; None between sensors whose codes differ in meaning."""
+    if own.black_level and golden.black_level and own.white_level and own.white_level == golden.white_level:
+        return (np.subtract(own.black_level, golden.black_level) / own.white_level)[[0, 1, 3]]
+    return None
 
 
 def deviation(unit: Unit, golden: Unit, shots: Sequence[Shot]) -> Deviation:
@@ -63,18 +59,14 @@ def deviation(unit: Unit, golden: Unit, shots: Sequence[Shot]) -> Deviation:
     terms = np.stack([golden_charts, others_mean(golden_charts)], axis=-1).swapaxes(1, 2)
     direct, leaked = np.einsum("sctp,spc->tsc", np.linalg.pinv(terms), charts)
     gains = np.maximum(direct + leaked, 1e-6)
-    offset, levels = (
-        black_offset(unit.sensor, golden.sensor),
-        (unit.sensor.black_level, golden.sensor.black_level),
-    )
-    has_flats = unit.corner_loss is not None and golden.corner_loss is not None
+    offset, loss, golden_loss = black_offset(unit.sensor, golden.sensor), unit.corner_loss, golden.corner_loss
     return Deviation(
         np.log(whites / golden_whites).mean(axis=0)[::2],
         float(angular_error(whites, golden_whites).mean()),
         np.log(gains / gains[:, 1:2]).mean(axis=0),
         float(np.mean(leaked / gains)),
-        None if offset is None else float(np.mean(np.subtract(*levels)) * 1023 / unit.sensor.white_level[0]),
-        np.subtract(unit.corner_loss, golden.corner_loss) if has_flats else None,
+        None if offset is None else float(offset.mean() * 1023),
+        None if loss is None or golden_loss is None else loss - golden_loss,
         float(np.log(unit.dark_noise / golden.dark_noise)) if unit.dark_noise and golden.dark_noise else None,
     )
 

@@ -135,7 +135,7 @@ def _lower(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _readout(table: Any) -> Readout:
-    keys = _lower(table) if isinstance(table, dict) else {"": None}
+    keys: dict[str, Any] = _lower(table) if isinstance(table, dict) else {"": None}
     if not all(key in _READOUT_KEYS and _is_number(value) for key, value in keys.items()):
         raise IspError(
             f"[readout] takes only numbers for {', '.join(_READOUT_KEYS)}. Put the tolerances above it."

@@ -111,7 +111,9 @@ class Trial:
         lights = np.array([each for each, _ in found.values()])
         is_golden = np.array([way.calibration == "golden" for way in self.ways])[:, None, None]
         own = np.array([unit.captures[shot].chart for shot in found])[:, None]
-        uncorrected = own * _falloff(unit) + (0 if offset is None else offset)
+        uncorrected = own * _falloff(unit)
+        if offset is not None and (black := unit.sensor.black_level) and (white := unit.sensor.white_level):
+            uncorrected += offset / (1 - black[0] / white[0])
         charts = np.where(is_golden, uncorrected / _falloff(self.golden), own)
         lab = rendered_lab(charts, lights, np.where(is_golden, *(np.array(each.ccm) for each in sensors)))
         return {shot: Seen(lights[i], lab[i], found[shot][1]) for i, shot in enumerate(found)}

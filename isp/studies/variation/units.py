@@ -62,7 +62,8 @@ def measured_population(
     medians = {shot: np.median(np.log(lights), axis=0) for shot, lights in whites.items()}
 
     def distance(unit: Unit) -> float:
-        return sum(np.linalg.norm(np.log(each.light) - medians[shot]) for shot, each in unit.captures.items())
+        offsets = [np.log(each.light) - medians[shot] for shot, each in unit.captures.items()]
+        return float(np.linalg.norm(offsets, axis=1).sum())
 
     golden = min((unit for unit in units if len(unit.captures) == most), key=distance)
     return Population(f"{len(units)} {description}", golden, units, _as_it_is, None, (), notes, problems)

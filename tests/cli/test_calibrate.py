@@ -1,0 +1,128 @@
+import csv
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+import isp
+from isp.metrics import angular_error
+from isp.sources.colorimetry import colour
+from isp.sources.readout import Readout
+from isp.sources.virtual import VirtualSensor
+from tests.charts import CORNERS, DUMP, chart_scene, needs_finder, shoot, shoot_dark_and_flat
+
+CAMERA = VirtualSensor()
+READ = {"size": "320x240", "format": "SRGGB10", "black": 64}
+GIVEN = [*DUMP, "--black", "64", "--corners", CORNERS]
+CANON = "raw/canon_550d_magiclantern_colorchart.dng"
+
+
+@pytest.mark.parametrize(
+    "corners", ["668,584,1297,570,1303,964,654,975", pytest.param(None, marks=needs_finder)]
+)
+def test_the_canon_chart_is_within_3_5_on_patches_left_out(data, corners):
+    errors = isp.calibrate(data / CANON, corners=corners).delta_e()
+    assert errors["after"]["mean"] < errors["left_out"]["mean"] <= 3.5
+    assert errors["before"]["mean"] == pytest.approx(5.1, abs=0.3)
+
+
+@needs_finder
+def test_small_charts_are_found_and_give_the_datasets_lights(data):
+    with open(data / "charts/frames.csv") as file:
+        lights = [[float(row[channel]) for channel in "rgb"] for row in csv.DictReader(file)]
+    assert angular_error([shot.white for shot in isp.calibrate(data / "charts").shots], lights).max() < 0.6
+
+
+def test_a_sensor_that_sees_a_mixture_of_srgb_gets_that_mixture_back(tmp_path):
+    ccm = np.array([[1.6, -0.5, -0.1], [-0.3, 1.5, -0.2], [0.1, -0.6, 1.5]])
+    chart = colour.CCS_COLOURCHECKERS["BabelColor Average"]
+    srgb = colour.XYZ_to_RGB(colour.xyY_to_XYZ([*chart.data.values()]), "sRGB", chart.illuminant, "Bradford")
+    patches = np.vstack([srgb @ np.linalg.inv(ccm).T * (0.4, 0.8, 0.6), [0.01] * 3])
+    np.save(tmp_path / "chart.npy", patches[chart_scene().pixels])
+    calibration = isp.calibrate(tmp_path / "chart.npy", corners=[(40, 40), (280, 40), (280, 200), (40, 200)])
+    np.testing.assert_allclose(calibration.sensor.ccm, ccm, atol=0.02)
+    assert calibration.delta_e()["left_out"]["mean"] < 0.5
+
+
+def test_the_command_writes_a_sensor_a_picture_rows_and_a_report(isp_command, tmp_path):
+    shoot(tmp_path / "<b>.raw", CAMERA, scene=chart_scene(turned=True))
+    ran = isp_command(
+        "calibrate", "<b>.raw", *GIVEN, "--light", "d65", "--json", "--csv", "p.csv", "--report", "r.html"
+    )
+    sensor, (line,) = isp.Sensor.load("sensor.json"), ran.json
+    assert angular_error(sensor.d65_white, CAMERA.true_light("D65")) < 0.3
+    assert (sensor.black_level[0], sensor.white_level[0], line["warnings"]) == (64, 1023, [])
+    assert line["shots"][0]["corners"][0] == [280, 200]
+    assert line["delta_e"]["left_out"]["mean"] < 2 < line["delta_e"]["before"]["mean"]
+    assert cv2.imread("sensor-sampled.png").shape == (240, 320, 3)
+    assert len(Path("p.csv").read_text().splitlines()) == 25
+    assert "&lt;b&gt;.raw" in Path("r.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "lights, supported",
+    [(["D50", "D75"], True), (["A", "D75"], True), (["A", "D50"], False), (["FL7"], False), ([None], False)],
+)
+def test_the_daylight_white_is_written_only_when_the_lights_support_it(tmp_path, lights, supported):
+    shots = [shoot(tmp_path / f"{light}.raw", CAMERA, light or "D65") for light in lights]
+    white = isp.calibrate(shots, light=lights, corners=CORNERS, **READ).sensor.d65_white
+    assert angular_error(white, CAMERA.true_light("D65")) < 0.6 if supported else white is None
+
+
+def test_dark_and_flat_frames_give_the_black_level_and_undo_the_shading(isp_command, tmp_path):
+    camera = VirtualSensor(readout=Readout(black=70.5, shading=(0.5, 0.35, 0.3)))
+    dark, flat = shoot_dark_and_flat(tmp_path, camera)
+    shot = shoot(tmp_path / "chart.raw", camera)
+    (line,) = isp_command(
+        "calibrate", shot, *DUMP, "--corners", CORNERS, "--dark", dark, "--flat", flat, "--json"
+    ).json
+    assert line["sensor"]["black_level"] == pytest.approx([70.5] * 4, abs=0.05)
+    assert line["corner_loss"] == pytest.approx([0.5, 0.35, 0.3], abs=0.01)
+    assert line["delta_e"]["after"]["mean"] < 1.5
+    (run,) = isp_command("run", flat, *DUMP, "--sensor", "sensor.json", "--no-refine", "--json").json
+    assert angular_error(run["illuminant"], camera.true_light("D65")) < 0.2
+
+
+def test_a_clipped_patch_is_left_out(tmp_path):
+    calibration = isp.calibrate(shoot(tmp_path / "a.raw", CAMERA, exposure=1.3), corners=CORNERS, **READ)
+    assert "white" in calibration.warnings()[-1]
+    assert len(calibration.rows()) == 23 and calibration.delta_e()["after"]["max"] < 4
+
+
+def test_an_opencv_without_the_detector_asks_for_corners(isp_command, tmp_path, monkeypatch):
+    monkeypatch.delattr(cv2, "mcc", raising=False)
+    shot = shoot(tmp_path / "a.raw", CAMERA)
+    assert (
+        "cannot find a chart; version 5 can. Give --corners"
+        in isp_command("calibrate", shot, *GIVEN[:-2]).refusal()
+    )
+
+
+@pytest.mark.parametrize(
+    "words, hint",
+    [
+        (["--corners", "1,2,3"], "eight numbers"),
+        (["--corners", "40,40,280,200,280,40,40,200"], "quadrilateral"),
+        (["--corners", "40,40,480,40,480,200,40,200"], "outside the frame"),
+        (["--corners", "0,0,150,0,150,100,0,100"], "do not look like"),
+        (["--corners", "0,0,9,0,9,9,0,9"], "too small"),
+        (["--light", "A", "--light", "D65"], "2 times for 1 shots"),
+        (["--flat", "a.raw"], "flat frame"),
+        (["--dark", "a.raw"], "Keep one"),
+        (["--chart", "sg"], "classic or 2014"),
+        (["-o", "a.raw"], "is an input"),
+    ],
+)
+def test_bad_input_is_refused_and_nothing_is_written(isp_command, tmp_path, words, hint):
+    shoot(tmp_path / "a.raw", CAMERA)
+    assert (
+        hint
+        in isp_command("calibrate", "a.raw", *GIVEN[:-2] if "--corners" in words else GIVEN, *words).refusal()
+    )
+    assert [path.name for path in tmp_path.iterdir()] == ["a.raw"]
+
+
+def test_a_lit_frame_is_no_dark_frame(isp_command, tmp_path):
+    shot = shoot(tmp_path / "a.raw", CAMERA)
+    assert "lens covered" in isp_command("calibrate", shot, *DUMP, "--dark", shot).refusal()

@@ -1,0 +1,135 @@
+import csv
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from isp.sources.colorimetry import WAVELENGTHS
+from isp.sources.readout import Readout
+from isp.sources.virtual import VirtualSensor
+from tests.charts import CORNERS, DUMP, shoot, shoot_dark_and_flat
+
+SMALL = ["--max-scenes", "1", "--light", "D65", "--jobs", "1"]
+CURVES = VirtualSensor().sensitivities
+GAINS = {
+    "a": (1, 1, 1),
+    "b": (1.02, 1, 0.97),
+    "c": (0.98, 1, 1.01),
+    "d": (1.01, 1, 1.03),
+    "e": (0.97, 1, 0.98),
+}
+
+
+def read_rows(path):
+    with open(path, encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_built_in_study_is_marked_as_illustrative(isp_command):
+    ran = isp_command("vary", "--units", "3", *SMALL, "--csv", "rows.csv", "--report", "r.html")
+    for text in (ran.out, Path("r.html").read_text("utf-8")):
+        assert all(
+            part in text for part in ("Yield (illustrative)", "matters most", "Worst units", "White points")
+        )
+    assert [row["unit"] for row in read_rows("rows.csv")] == [
+        f"unit {n}" for n in (1, 2, 3) for _ in range(4)
+    ]
+    assert sorted(path.name for path in Path().iterdir()) == ["r.html", "rows.csv"]
+
+
+def test_an_interrupted_study_keeps_the_units_that_it_finished(isp_command):
+    Path("awb.py").write_text(
+        "import os\ndef stop(*_):\n    if os.path.exists('rows.csv'):\n        raise KeyboardInterrupt\n"
+        "    return 1, 1, 1\n"
+    )
+    Path("t.toml").write_text("noise = 0.1")
+    assert (
+        isp_command(
+            "vary", "t.toml", "--units", "6", *SMALL, "--awb", "awb.py:stop", "--csv", "rows.csv"
+        ).code
+        == 130
+    )
+    rows = read_rows("rows.csv")
+    assert len(rows) in range(4, 24, 4) and all(row["version"] == "1" for row in rows)
+
+
+def test_camera_models_are_compared_and_a_bad_file_does_not_stop_them(isp_command):
+    Path("curves").mkdir()
+    for name, red in {"=low$x$": 0.8, "middle": 1, "<high>": 1.25}.items():
+        table = np.column_stack([WAVELENGTHS, CURVES.T * (red, 1, 1)])
+        np.savetxt(f"curves/{name}.csv", table, delimiter=",", header="wavelength,r,g,b", comments="")
+    Path("curves/torn.json").write_text("{")
+    ran = isp_command("vary", "curves", *SMALL, "--json", "--csv", "rows.csv", "--report", "r.html")
+    (study,) = ran.json
+    assert (ran.code, study["golden"], study["illustrative"]) == (1, "middle", False)
+    assert "torn.json" in ran.messages[-1]
+    assert study["white_points"]["r"]["sd"] == pytest.approx(np.log(1.25))
+    assert {row["unit"] for row in read_rows("rows.csv")} == {"'=low$x$", "middle", "<high>"}
+    assert "<high>" not in Path("r.html").read_text("utf-8")
+
+
+def test_chart_shots_give_the_golden_unit_the_outlier_and_the_tolerances(isp_command, tmp_path):
+    blacks = [64, 63, 65, 64.5, 63.5, 64]
+    for (name, gains), black in zip((GAINS | {"odd": (1.3, 1, 1)}).items(), blacks, strict=True):
+        camera = VirtualSensor(CURVES * np.array(gains)[:, None], Readout(black=black))
+        shoot_dark_and_flat(tmp_path / "units" / name, camera)
+        for light in ("D65", "A"):
+            shoot(tmp_path / "units" / name / f"{light}.raw", camera, light)
+    (study,) = isp_command("vary", "units", *DUMP, "--corners", CORNERS, "--jobs", "1", "--json").json
+    assert (study["golden"], study["shots"], [*study["outliers"]]) == ("a", 2, ["odd"])
+    r, g, b = np.log([*GAINS.values()]).T
+    written = tomllib.loads(Path("measured-tolerances.toml").read_text())
+    assert written["sensitivity"] == pytest.approx(
+        np.sqrt(np.var([r - g, g - b, b - r], axis=1, ddof=1).mean() / 2), rel=0.05
+    )
+    assert written["black_level"] == pytest.approx(np.std(blacks[:5], ddof=1), rel=0.05)
+    assert written["crosstalk"] < 0.002 and written["shading"] < 0.002
+    assert isp_command("vary", "measured-tolerances.toml", "--units", "1", *SMALL).code == 0
+
+
+def test_a_file_for_each_unit_is_enough_and_crosstalk_is_measured(isp_command, tmp_path):
+    for name, share in {"one": 0, "two": 0.06}.items():
+        mixing = np.eye(3) * (1 - 1.5 * share) + share / 2
+        shoot(tmp_path / "units" / f"{name}.raw", VirtualSensor(mixing @ CURVES))
+    (study,) = isp_command("vary", "units", *DUMP, "--black", "64", "--corners", CORNERS, "--json").json
+    assert study["tolerances"]["crosstalk"] == pytest.approx(np.std([0, 0.06], ddof=1), rel=0.12)
+    assert study["tolerances"]["sensitivity"] < 0.003
+
+
+def test_a_dataset_pairs_its_cameras_by_scene(isp_command, data):
+    (study,) = isp_command("vary", data / "tau", "--jobs", "1", "--json", "--csv", "rows.csv").json
+    assert (study["shots"], len(study["units"]), len(read_rows("rows.csv"))) == (144, 3, 144 * 3 * 4)
+    (golden,) = (unit for unit in study["units"] if unit["name"] == study["golden"])
+    assert golden["mismatch"] == [0] * 4
+
+
+def test_every_measured_camera_is_read(isp_command, data):
+    (study,) = isp_command("vary", data / "spectra", *SMALL, "--json").json
+    assert (len(study["units"]), study["problems"]) == (62, [])
+
+
+@pytest.mark.parametrize(
+    "words, hint",
+    [
+        (["--units", "0"], "1 to 100000"),
+        (["--units", "1000000000"], "1 to 100000"),
+        (["--seed", "-1"], "0 or more"),
+        (["--max-scenes", "0"], "1 to 1000"),
+        (["--budget", "speed=3"], "NAME=LIMIT"),
+        (["--budget", "nan"], "NAME=LIMIT"),
+        (["--light", "sun"], "daylight:KELVIN"),
+        (["--scenes", "raw.png"], "measured light"),
+        (["-o", "out.toml"], "--output has no use"),
+        (["t.toml", "--csv", "t.toml"], "is an input"),
+        (["--scenes", "raw.png", "--report", "raw.png"], "is an input"),
+        (["missing.toml"], "missing.toml"),
+        (["empty"], "nothing to compare"),
+        (["--jobs", "2", "--cluster", "never-contacted"], "Keep one"),
+    ],
+)
+def test_bad_input_is_refused_in_one_line(isp_command, flat_png, words, hint):
+    flat_png("raw.png")
+    Path("t.toml").write_text("noise = 0.1")
+    Path("empty").mkdir()
+    assert hint in isp_command("vary", *words).refusal()

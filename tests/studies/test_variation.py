@@ -1,0 +1,137 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import beta
+
+import isp
+from isp import IspError, Tolerances
+from isp.sources.colorimetry import WAVELENGTHS
+from isp.sources.readout import Readout
+from isp.sources.virtual import VirtualSensor
+from isp.studies.variation.setups import setups
+from isp.studies.variation.tolerances import KINDS
+
+CLEAN = Readout(bits=16, black=0, full_well=math.inf)
+SMALL = {"max_scenes": 2, "light": "D55", "jobs": 1}
+
+
+def rows_of(tolerances, **options):
+    rows = []
+    return isp.vary(tolerances, on_rows=rows.extend, **SMALL | options), rows
+
+
+def test_zero_tolerances_give_zero_spread():
+    variation, _ = rows_of(Tolerances(dict.fromkeys(KINDS, 0)), units=3)
+    assert all(spread["sd"] == spread["max"] == 0 for spread in variation.white_points.values())
+    for summary in variation.summaries:
+        assert [summary[name]["sd"] for name in ("error", "reproduction_error", "delta_e", "mismatch")] == [
+            0
+        ] * 4
+        assert (summary["mismatch"]["max"], summary["same_detection"], summary["yield"]) == (0, 1, 1)
+
+
+def test_channel_gains_move_the_true_light_but_not_gray_worlds_reproduction_error():
+    variation, rows = rows_of(Tolerances({"sensitivity": 0.1}, CLEAN), units=4)
+    golden = {row["scene"]: row for row in rows_of(Tolerances({}, CLEAN), units=1)[1] if not row["refine"]}
+    gains = {unit.name: np.exp(0.1 * np.array(unit.draw["sensitivity"])) for unit in variation.units}
+    for row in (row for row in rows if not row["refine"]):
+        (r, g, b), nominal = gains[row["unit"]], golden[row["scene"]]
+        assert (row["true_r"], row["true_b"]) == pytest.approx(
+            (nominal["true_r"] * r / g, nominal["true_b"] * b / g)
+        )
+        assert row["reproduction_error"] == pytest.approx(nominal["reproduction_error"], abs=0.01)
+    assert variation.white_points["angle"]["mean"] > 1
+
+
+def test_rows_are_what_the_pipeline_gives_on_the_units_frames():
+    tolerances, golden = Tolerances.illustrative(), VirtualSensor()
+    _, rows = rows_of(tolerances, units=1, seed=5, max_scenes=1, awb=["gray-world", "max-rgb"])
+    unit = tolerances.apply(golden, tolerances.draw(5, 1), "unit 1")
+    own = unit.expose(*setups(None, ["D55"], 1, {})[0], seed=(5, 0))
+    frames = {"per-unit": own, "golden": isp.Frame.from_array(own.pixels, "SRGGB10", golden.sensor)}
+    assert len(rows) == 8
+    for row in rows:
+        result = isp.Pipeline(row["awb"], row["refine"]).process(frames[row["calibration"]])
+        assert result.illuminant == (row["r"], 1, row["b"])
+
+
+def test_the_yield_counts_units_within_every_limit_and_has_the_exact_interval():
+    variation, rows = rows_of(Tolerances({"black_level": 3}), units=8, budget={"mismatch": 0.7, "error": 30})
+    means = {
+        unit.name: np.mean(
+            [
+                row["mismatch"]
+                for row in rows
+                if (row["unit"], row["calibration"], row["refine"]) == (unit.name, "golden", False)
+            ]
+        )
+        for unit in variation.units
+    }
+    passed, summary = sum(mean <= 0.7 for mean in means.values()), variation.summaries[0]
+    assert 0 < passed == summary["passed"] < 8
+    assert summary["yield_interval"] == pytest.approx(
+        [beta.ppf(0.025, passed, 9 - passed), beta.ppf(0.975, passed + 1, 8 - passed)]
+    )
+    assert variation.summaries[2]["yield"] == 1  # a unit's own calibration knows its black level
+    assert not variation.illustrative
+
+
+def test_the_tolerance_that_matters_most_comes_first_and_calibration_undoes_shading():
+    variation, _ = rows_of(Tolerances({"noise": 0.01, "shading": 0.1, "black_level": 0.05}), units=1)
+    first = variation.influence[0]
+    assert first["tolerance"] == "shading" and first["mismatch_per_unit"] < first["mismatch"] / 4
+
+
+def test_each_tolerance_changes_what_it_names():
+    bumps = np.exp(-(((WAVELENGTHS - np.array([[680], [540], [460]])) / 8) ** 2))
+    golden = VirtualSensor(bumps)
+
+    def unit(name, deviation):
+        return Tolerances({name: deviation}).apply(golden, {name: [1.0] * KINDS[name].values}, name)
+
+    def peaks(camera):
+        return WAVELENGTHS[camera.sensitivities.argmax(axis=1)].tolist()
+
+    assert (peaks(unit("peak_shift", 10)), peaks(unit("ir_cut", 10))) == ([680, 550, 470], [690, 540, 460])
+    mixing = [[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]]
+    np.testing.assert_allclose(unit("crosstalk", 0.2).sensitivities, mixing @ bumps, atol=1e-12)
+    assert unit("black_level", 2).readout == replace(golden.readout, black=66)
+    assert unit("shading", 0.1).readout.shading == (0.1, 0.1, 0.1)
+    grey = np.full((100, 100, 3), 0.3)
+    assert unit("noise", math.log(2)).readout.mosaic(grey).std() == pytest.approx(
+        2 * golden.readout.mosaic(grey).std(), rel=0.02
+    )
+
+
+def test_a_units_draws_are_standard_normal_and_independent_of_other_tolerances():
+    alone, all_of_them = Tolerances({"ir_cut": 1}), Tolerances.illustrative()
+    draws = [alone.draw(0, unit)["ir_cut"][0] for unit in range(1000)]
+    assert (np.mean(draws), np.std(draws)) == pytest.approx((0, 1), abs=0.08)
+    assert all_of_them.draw(0, 7)["ir_cut"] == [draws[7]] != alone.draw(1, 7)["ir_cut"]
+
+
+def test_tolerances_survive_their_file(tmp_path):
+    tolerances = Tolerances({"ir_cut": 2.5, "noise": 0}, Readout(bits=12, black=200))
+    tolerances.save(tmp_path / "t.toml")
+    assert Tolerances.load(tmp_path / "t.toml") == tolerances
+
+
+@pytest.mark.parametrize(
+    "text, hint",
+    [
+        ("sensitivity = 4", "from 0 to 0.5"),
+        ('noise = "5%"', "a number"),
+        ("noise = nan", "a number"),
+        ("gain = 0.1", "Use sensitivity"),
+        ("[readout]\nnoise = 0.1", "above it"),
+        ("noise = 0\n[readout]\nbits = 1e9", "8 to 16"),
+        ("version = 2", "Upgrade"),
+        ("# nothing", "no tolerances"),
+    ],
+)
+def test_a_bad_tolerance_file_is_named_with_its_fault(tmp_path, text, hint):
+    (tmp_path / "t.toml").write_text(text)
+    with pytest.raises(IspError, match=f"t.toml: .*{hint}"):
+        isp.vary(tmp_path / "t.toml")

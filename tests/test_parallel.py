@@ -1,0 +1,74 @@
+import socket
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from distributed import LocalCluster
+
+import isp
+from isp import IspError, parallel
+from isp.parallel import map_batches
+from isp.report.csv_file import stream_csv
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(n_workers=1, threads_per_worker=2, **LOOPBACK) as local:
+        yield local.scheduler_address
+
+
+def test_a_seed_gives_the_same_rows_for_one_job_two_jobs_and_a_cluster(cluster, tmp_path):
+    tolerances = isp.Tolerances({"ir_cut": 4, "black_level": 1, "noise": 0.2})
+
+    def rows(seed=3, **where):
+        isp.vary(
+            tolerances, units=6, seed=seed, max_scenes=2, on_rows=stream_csv(tmp_path / "rows.csv"), **where
+        )
+        return (tmp_path / "rows.csv").read_text()
+
+    assert rows(jobs=1) == rows(jobs=2) == rows(cluster=cluster) != rows(seed=4, jobs=1)
+
+
+def test_evaluation_and_the_sweep_run_on_a_cluster(cluster, tmp_path):
+    for i in range(3):
+        cv2.imwrite(
+            str(tmp_path / f"{i}.png"), np.random.default_rng(i).integers(0, 250, (48, 64, 3), np.uint8)
+        )
+    (tmp_path / "frames.csv").write_text(
+        "file,sensor,r,g,b\n" + "".join(f"{i}.png,srgb,1,1,1\n" for i in range(3))
+    )
+    for study, options in ((isp.evaluate, {}), (isp.sweep, {"signals": "gain", "step": 6})):
+        streamed = []
+        study(tmp_path, cluster=cluster, on_rows=streamed.extend, **options)
+        assert streamed and streamed == study(tmp_path, jobs=1, **options).rows()
+
+
+def test_a_cluster_keeps_the_order_and_hands_back_errors(cluster):
+    def work(batch):
+        if ("bad", 0) in batch:
+            raise IspError("a bad item")
+        return list(batch)
+
+    items = [("item", i) for i in range(50)]
+    assert list(map_batches(work, items, cluster=cluster)) == items
+    with pytest.raises(IspError, match="a bad item"):
+        list(map_batches(work, [*items, ("bad", 0)], cluster=cluster))
+
+
+def test_a_cluster_that_is_missing_or_empty_is_named(monkeypatch):
+    monkeypatch.setattr(parallel, "_SECONDS_TO_CONNECT", 0.5)
+    with socket.socket() as unheard, pytest.raises(IspError, match="no Dask scheduler"):
+        unheard.bind(("127.0.0.1", 0))
+        list(map_batches(list, [1], cluster=f"tcp://127.0.0.1:{unheard.getsockname()[1]}"))
+    monkeypatch.setattr(parallel, "_SECONDS_TO_CONNECT", 2)
+    with LocalCluster(n_workers=0, **LOOPBACK) as empty, pytest.raises(IspError, match="no workers"):
+        list(map_batches(list, [1], cluster=empty.scheduler_address))
+
+
+def test_without_dask_the_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(IspError, match=r"\[cluster\]"):
+        list(map_batches(list, [1], cluster="never-contacted"))
