@@ -170,7 +170,8 @@ class Precision:
         scaled = np.asarray(values, np.float64) * self.one(signal)
         if not self.floating:
             scaled = np.floor(scaled + 0.5 * (self.formats[signal].rounding == "nearest"))
-        return np.clip(scaled, self._lowest(signal), self.highest(signal)).astype(self.dtype(integer), "C")
+        held = np.minimum(np.maximum(scaled, self._lowest(signal)), self.highest(signal))  # np.clip is slow
+        return held.astype(self.dtype(integer), "C")
 
     def rule(self, signal: str, source_fraction: int) -> Rule:
         """How a value with `source_fraction` bits after the point becomes `signal`."""

@@ -50,9 +50,11 @@ class ClosestPointStep(_Step):
 
 
 class LearnedStep(_Step):
-    """A small network weighs what the ellipse, daylight and the segment's surroundings each suggest."""
+    """A small network weighs what the ellipse, daylight and the segment's surroundings suggest."""
 
-    def __init__(self, category: Category, colour: MemoryColour, estimator: str, precision: Precision) -> None:
+    def __init__(
+        self, category: Category, colour: MemoryColour, estimator: str, precision: Precision
+    ) -> None:
         super().__init__(colour, precision)
         self.precision, self.fraction = precision, precision.fraction("step")
         self.layers: dict[bool, list[np.ndarray]] = {}
@@ -61,7 +63,9 @@ class LearnedStep(_Step):
             if step := category.steps.get(keys[0]) or category.steps.get(keys[1]):
                 if (step.hidden.shape[1], len(step.output)) != (STEP_INPUTS + 1, STEP_OUTPUTS):
                     raise IspError(f"the model's step for {category.name} is damaged. Train the model again.")
-                self.layers[has_daylight] = [precision.quantise(w, "step", np.int64) for w in (step.hidden, step.output)]
+                self.layers[has_daylight] = [
+                    precision.quantise(w, "step", np.int64) for w in (step.hidden, step.output)
+                ]
         units = max((len(hidden) for hidden, _ in self.layers.values()), default=0)
         self.values = precision.scalars(np.zeros(STEP_INPUTS + units + STEP_OUTPUTS))
         self.lights = precision.scalars(np.zeros((STEP_LIGHTS, 3)))
@@ -74,7 +78,9 @@ class LearnedStep(_Step):
         gray-world; and the mean colours inside and outside the segment.
         """
         sensor, lights, cells = view.sensor, self.lights, segment.view
-        kernels.move_light(view.grey_light, segment.mean, self.ellipse[0], self.inverse(sensor.ccm), lights[0])
+        kernels.move_light(
+            view.grey_light, segment.mean, self.ellipse[0], self.inverse(sensor.ccm), lights[0]
+        )
         lights[1] = self.daylight(sensor.d65_white) if sensor.d65_white else initial
         lights[2] = view.grey_light
         masks = segment.mask.ravel(), cells.valid.ravel()
@@ -84,10 +90,16 @@ class LearnedStep(_Step):
         kernels.step_inputs(initial, lights, coverage, constant(score, fraction), self.values)
         return self.values[:STEP_INPUTS]
 
-    def take(self, view: Viewfinder, initial: np.ndarray, segment: Segment, score: float) -> np.ndarray | None:
+    def take(
+        self, view: Viewfinder, initial: np.ndarray, segment: Segment, score: float
+    ) -> np.ndarray | None:
         """The refined light with a green of 1, or None when the network has no trust in a step."""
         if not (layers := self.layers.get(view.sensor.d65_white is not None)):
             return None
         self.measure(view, initial, segment, score)
         light = np.empty_like(initial)
-        return light if kernels.learned_step(initial, self.values, layers[0], layers[1], self.fraction, light) else None
+        return (
+            light
+            if kernels.learned_step(initial, self.values, layers[0], layers[1], self.fraction, light)
+            else None
+        )

@@ -10,7 +10,9 @@ CELL = 5  # pixels on a side; it divides 240 and 320
 
 
 @kernel
-def tone_plane(balanced: np.ndarray, mix: tuple[int, int, int], scale: Number, rule: Rule, out: np.ndarray) -> int:
+def tone_plane(
+    balanced: np.ndarray, mix: tuple[int, int, int], scale: Number, rule: Rule, out: np.ndarray
+) -> int:
     """The square root of `mix` · pixel, with `mix` in quarters, narrowed to `tone`.
 
     `scale` brings the sum to 24 fraction bits, so the root, rounded down, has 12.

@@ -162,7 +162,9 @@ def side_colours(
 
 
 @kernel
-def step_inputs(initial: np.ndarray, lights: np.ndarray, coverage: Number, score: Number, out: np.ndarray) -> None:
+def step_inputs(
+    initial: np.ndarray, lights: np.ndarray, coverage: Number, score: Number, out: np.ndarray
+) -> None:
     """Where other lights lie from the initial one, in log2 of R/G and B/G; then the evidence.
 
     All are held within ±4. Only ratios of lights enter, so nothing depends on the sensor's own balance.
@@ -189,7 +191,12 @@ def _layer(weights: np.ndarray, inputs: np.ndarray, fraction: int, out: np.ndarr
 
 @kernel
 def learned_step(
-    initial: np.ndarray, values: np.ndarray, hidden: np.ndarray, output: np.ndarray, fraction: int, out: np.ndarray
+    initial: np.ndarray,
+    values: np.ndarray,
+    hidden: np.ndarray,
+    output: np.ndarray,
+    fraction: int,
+    out: np.ndarray,
 ) -> bool:
     """The refined light, with a green of 1; False when the network has no trust in a step.
 

@@ -7,7 +7,7 @@ so each loop here is a long flat one, and the orientation planes serve all radii
 
 import numpy as np
 
-from isp.kernels.arithmetic import Number, half, like, narrow, quotient, root, word
+from isp.kernels.arithmetic import Number, half, like, long, narrow, quotient, root, word
 from isp.kernels.jit import kernel
 from isp.precision import Rule
 
@@ -137,8 +137,8 @@ def normalise(
 ) -> int:
     """Scale each column to length 1, clip it at 0.2 and scale it again; zero it if shorter than `faint`.
 
-    Lengths are rounded down. An element is multiplied by `span` over the length, in 32 bits, and
-    narrowed to `descriptor`.
+    Lengths are rounded down. An element is multiplied by `span` over the length in sixteenths, in
+    32 bits, and narrowed to `descriptor`.
     """
     scales[:] = 0
     for element in range(len(cells)):
@@ -155,7 +155,7 @@ def normalise(
             held = min(row[i], limits[i])
             scales[i] += word(held * held)
     for i in range(len(scales)):
-        scales[i] = quotient(word(span), root(scales[i])) if scales[i] > 0 else like(scales, 0)
+        scales[i] = quotient(word(span), root(256 * long(scales[i]))) if scales[i] > 0 else like(scales, 0)
     saturations = np.int32(0)
     for element in range(len(cells)):
         row, result = cells[element], out[element]

@@ -88,7 +88,9 @@ def nearest(
 
 
 @kernel
-def count_words(chosen: np.ndarray, patches: np.ndarray, bin_values: np.ndarray, histogram: np.ndarray) -> None:
+def count_words(
+    chosen: np.ndarray, patches: np.ndarray, bin_values: np.ndarray, histogram: np.ndarray
+) -> None:
     """How many of `patches` chose each word, looked up in `bin_values`."""
     histogram[:] = 0
     for patch in patches:

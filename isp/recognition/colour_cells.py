@@ -11,7 +11,7 @@ from isp.stages.colour import Colour
 
 
 class ColourCells:
-    """Cells tile the viewfinder whatever the grid step. Colours pass the sensor's matrix, so cameras agree."""
+    """Cells tile the image whatever the grid step. Colours pass the sensor's matrix, so cameras agree."""
 
     length = 5
 

@@ -64,8 +64,8 @@ class SiftBlock:
         self.cells = buffer((LENGTH, count), value)
         self.limits, self.scales = buffer(count, value), buffer(count, total)
         self.faint = precision.constant(FAINT, precision.fraction("cell"))
-        self.span = precision.constant(2, precision.guard(27))
-        self.rule = precision.rule("descriptor", precision.guard(27))
+        self.span = precision.constant(2 * 16, precision.guard(23))
+        self.rule = precision.rule("descriptor", precision.guard(23))
 
     def differentiate(self, plane: np.ndarray) -> None:
         """Fill `across` and `down` from a (rows, columns) image in the format of `tone`."""

@@ -5,12 +5,15 @@ Light and exposure need none: gray-world and the brightness normalisation cancel
 
 from collections.abc import Callable
 
+import cv2
 import numpy as np
 
 from isp.kernels.cells import CELL
 from isp.stages.viewfinder import Viewfinder
 
 _BLANKED_SHARE = 0.2
+# The least and the most of R, G and B in stops from grey: for blue paints, and for green ones.
+_PAINTS = ([-1.3, -0.5, 0.2], [-0.3, 0, 1]), ([-1.2, 0, -1.2], [-0.2, 0.5, 0])
 
 
 def upside_down(view: Viewfinder, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -31,6 +34,29 @@ def repainted(view: Viewfinder, mask: np.ndarray, rng: np.random.Generator) -> n
     return mask
 
 
+def panelled(view: Viewfinder, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """With much of it behind a plain, unevenly lit blue or green surface, or seen through a gap in one."""
+    panel = np.zeros(mask.shape, bool)
+    panel[_rectangle(mask.shape, 0.3, 0.9, rng)] = True
+    panel ^= np.count_nonzero(panel) < panel.size / 3
+    paint = np.exp2(rng.uniform(*_PAINTS[rng.integers(2)]) + rng.uniform(-1, 1))
+    shade = 1 + np.add.outer(*(np.linspace(-1, 1, side) * rng.normal(0, 0.15) for side in mask.shape))
+    surface = np.multiply.outer(view.planes.mean(axis=(1, 2)) * paint, shade)
+    view.planes[:] = np.where(panel, np.clip(surface, 0, view.one - 1), view.planes)
+    view.valid |= panel
+    return mask
+
+
+def smoothed(view: Viewfinder, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Reframed; and where the frame was enlarged, without its blocks, which no real viewfinder has."""
+    if max(view.frame_size) < max(mask.shape) / 2:
+        for plane in view.planes:
+            tones = np.sqrt(cv2.resize(plane, view.frame_size, interpolation=cv2.INTER_NEAREST_EXACT))
+            enlarged = cv2.resize(tones, plane.shape[::-1], interpolation=cv2.INTER_CUBIC)
+            plane[:] = np.minimum(np.maximum(enlarged, 0) ** 2, view.one - 1)
+    return reframed(view, mask, rng)
+
+
 def reframed(view: Viewfinder, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A part of the frame, mirrored out to full size: the same scale, other shares, another gray-world.
 
@@ -40,11 +66,18 @@ def reframed(view: Viewfinder, mask: np.ndarray, rng: np.random.Generator) -> np
     view.planes[:] = view.planes.take(rows, 1).take(columns, 2)
     view.valid[:], mask = (image.take(rows, 0).take(columns, 1) for image in (view.valid, mask))
     if rng.random() < _BLANKED_SHARE:
-        sides = (rng.uniform(0.1, 0.5, 2) * mask.shape).astype(int)
-        top, left = rng.integers(mask.shape - sides + 1)
-        patch = slice(top, top + sides[0]), slice(left, left + sides[1])
+        patch = _rectangle(mask.shape, 0.1, 0.5, rng)
         view.planes[:, *patch], view.valid[patch], mask[patch] = 0, False, 0
     return mask
+
+
+def _rectangle(
+    shape: tuple[int, ...], least: float, most: float, rng: np.random.Generator
+) -> tuple[slice, slice]:
+    """Somewhere in the frame, with sides between two shares of the frame's."""
+    height, width = (rng.uniform(least, most, 2) * shape).astype(int)
+    top, left = rng.integers([shape[0] - height + 1, shape[1] - width + 1])
+    return slice(top, top + height), slice(left, left + width)
 
 
 def _mirrored_window(side: int, rng: np.random.Generator) -> np.ndarray:
@@ -56,5 +89,7 @@ def _mirrored_window(side: int, rng: np.random.Generator) -> np.ndarray:
 ALTERATIONS: dict[str, Callable[[Viewfinder, np.ndarray, np.random.Generator], np.ndarray]] = {
     "upside-down": upside_down,
     "reframed": reframed,
+    "smoothed": smoothed,
     "repainted": repainted,
+    "panelled": panelled,
 }

@@ -42,8 +42,10 @@ def altered(examples: list[Example], empty: np.ndarray, room: int, seed: int) ->
     rng = np.random.default_rng(seed)
     copies = []
     for example, is_empty in zip(examples, empty, strict=True):
-        odds = [("reframed", 1), ("upside-down", example.is_photograph), ("reframed", example.is_photograph)]
-        for alteration, chance in [*odds, ("repainted", is_empty / 3)]:
+        extra, rare = example.is_photograph, is_empty / (2 if example.is_photograph else 5)
+        odds = {"upside-down": extra, "smoothed": extra, "repainted": rare, "panelled": rare}
+        odds["reframed" if extra or rng.random() < 0.5 else "smoothed"] = 1
+        for alteration, chance in odds.items():
             if rng.random() < chance:
                 copies.append(Example(example.row, alteration, int(rng.integers(2**31))))
     return [copies[i] for i in sorted(rng.permutation(len(copies))[: max(room, 0)])]

@@ -27,7 +27,7 @@ from isp.training.survey import Survey, survey
 from isp.training.vocabulary import check_features, learn_vocabularies, patch_count
 
 MAX_FRAMES = 20_000  # the kernel matrices grow with its square: about 10 GB here
-_MOST_EXAMPLES = 14_000  # altered copies stop here
+_MOST_EXAMPLES = 15_000  # altered copies stop here
 _FEWEST_OF_A_KIND = 3
 
 
@@ -78,7 +78,7 @@ def train(
     seen = survey(examples, features, names, jobs, progress)
     _require_both_kinds(names, _labels(names, seen))
     if plan.augment:
-        empty = seen.coverage.max(axis=1) < 0.002
+        empty = np.nan_to_num(seen.coverage, nan=1).max(axis=1) < 0.002
         if copies := altered(examples, empty, _MOST_EXAMPLES - len(examples), plan.seed):
             examples, seen = examples + copies, seen.join(survey(copies, features, names, jobs, progress))
 

@@ -1,0 +1,44 @@
+"""`isp.demosaic` and `isp.chi2_distances` against libraries, on one thread: python benchmarks/kernels.py"""
+
+from common import interleaved, mosaics, table  # isort: split
+
+import cv2
+import numpy as np
+from sklearn.metrics.pairwise import additive_chi2_kernel
+
+import isp
+
+
+def chi2_times(queries, rounds):
+    rng = np.random.default_rng(0)
+    xs, ys = ([rng.dirichlet(np.ones(1000), n).astype(np.float32) for _ in range(2)] for n in (queries, 1000))
+    rows = [list(y) for y in ys]
+    calls = [
+        lambda t: isp.chi2_distances(xs[t % 2], ys[t % 2]),
+        lambda t: [[cv2.compareHist(a, b, cv2.HISTCMP_CHISQR_ALT) for b in rows[t % 2]] for a in xs[t % 2]],
+        lambda t: additive_chi2_kernel(xs[t % 2], ys[t % 2]),
+    ]
+    return interleaved(calls, rounds)
+
+
+def main():
+    row = table("call", "ms", "against OpenCV", "against scikit-learn")
+    frames, out = mosaics((1640, 1232)), np.empty((1232, 1640, 3), np.uint16)
+    calls = [
+        lambda t: isp.demosaic(frames[t % 8], "RGGB", out=out),
+        lambda t: cv2.cvtColor(frames[(t + 4) % 8], cv2.COLOR_BayerRGGB2RGB, dst=out),
+    ]
+    ours, opencv = interleaved(calls, 100)
+    row("`demosaic`, 1640×1232", f"{ours:.2f}", f"{opencv / ours:.1f}×", "")
+    for queries, rounds in ((1, 100), (1000, 2)):
+        ours, opencv, scikit = chi2_times(queries, rounds)
+        row(
+            f"`chi2_distances`, {queries}×1000×1000",
+            f"{ours:.2f}",
+            f"{opencv / ours:.1f}×",
+            f"{scikit / ours:.1f}×",
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""What the shipped model must do on measured data."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+import isp
+from isp.metrics import angular_error
+from isp.sources.dataset import Dataset
+
+pipeline = cache(isp.Pipeline)
+
+
+def chart(data, name):
+    row = next(row for row in Dataset.open(data / "charts").rows if row.file.startswith(name))
+    return pipeline().process(row.read()), row.light
+
+
+def test_the_four_orders_of_the_rose_agree(data):
+    lights = []
+    for order in ("rggb", "grbg", "gbrg", "bggr"):
+        path = data / "raw" / f"rose_768x512_14bit_{order}.raw"
+        frame = isp.read(path, size=(768, 512), format=f"S{order}14", black=600, white=15520)
+        lights.append(pipeline().process(frame).illuminant)
+    assert angular_error(np.array(lights)[:, None], lights).max() < 0.5
+
+
+def test_the_dark_frame_gets_unit_gains(data):
+    assert pipeline().process(isp.read(data / "raw" / "pi_imx296_picamera2_dark.dng")).gains == (1, 1, 1)
+
+
+def test_grass_is_found_and_beats_gray_world(data):
+    result, truth = chart(data, "grass")
+    before, after = angular_error([result.initial_illuminant, result.illuminant], truth)
+    assert result.categories["foliage"].refined
+    assert before == pytest.approx(8.5, abs=0.05)
+    assert after < before
+
+
+def test_the_green_board_is_not_refined(data):
+    result, _ = chart(data, "green-board")
+    assert result.illuminant == result.initial_illuminant
+    assert not any(found.refined for found in result.categories.values())
+
+
+@cache
+def lights_of(folder, precision):
+    rows = Dataset.open(folder).split("test")
+    results = [pipeline(precision=precision, preview=False).process(row.read()) for row in rows]
+    return rows, results
+
+
+@pytest.mark.parametrize(
+    "dataset, sensor, published",
+    [
+        ("tau", "sony-imx135", 4.05),
+        ("tau", "canon-5dsr", 4.53),
+        ("tau", "nikon-d810", 5.13),
+        ("cube", "canon-550d", 3.69),
+    ],
+)
+def test_gray_world_has_the_known_error_and_refinement_lowers_it(data, dataset, sensor, published):
+    errors = [
+        angular_error([result.initial_illuminant, result.illuminant], row.light)
+        for row, result in zip(*lights_of(data / dataset, "fixed"), strict=True)
+        if row.sensor_name == sensor
+    ]
+    before, after = np.mean(errors, axis=0)
+    assert before == pytest.approx(published, abs=0.05)
+    assert after < before
+
+
+@pytest.mark.parametrize("dataset", ["viewfinder", "tau"])
+def test_fixed_follows_float(data, dataset):
+    results = [lights_of(data / dataset, precision)[1] for precision in ("fixed", "float")]
+    lights = [[result.illuminant for result in each] for each in results]
+    found = np.array(
+        [[[c.detected for c in result.categories.values()] for result in each] for each in results]
+    )
+    assert np.median(angular_error(*lights)) <= 0.05
+    assert (found[0] == found[1]).all(axis=1).mean() >= 0.98
