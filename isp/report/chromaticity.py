@@ -1,6 +1,7 @@
 """The chromaticity plane: a frame's pixels, each category's two ellipses, and the step taken."""
 
 import numpy as np
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from isp.model import MemoryColour
@@ -12,6 +13,11 @@ _CAPTION = (
     "Pixels under the initial light, faint outside the segments. Solid: the memory colour. Dashed: the wider "
     "ellipse that segments. A segment's mean moves from the ring to the dot."
 )
+
+
+def category_colour(name: str, place: int) -> str:
+    """The colour, as "#rrggbb", that stands for a model's `place`-th category."""
+    return _KNOWN_COLOURS.get(name) or to_hex(f"C{place + 1}")
 
 
 def outline(colour: MemoryColour, radius: float) -> np.ndarray:
@@ -34,7 +40,7 @@ def chromaticity_plane(explanation: Explanation) -> Picture:
     axes.plot(1, 1, "k+", markersize=10, label="grey")
     reach = np.array([1.8, 1.8])
     for i, (name, memory) in enumerate(explanation.memory_colours.items()):
-        colour, wider = _KNOWN_COLOURS.get(name, f"C{i + 1}"), outline(memory, memory.segment_radius)
+        colour, wider = category_colour(name, i), outline(memory, memory.segment_radius)
         axes.plot(*outline(memory, memory.memory_radius).T, color=colour, label=name)
         axes.plot(*wider.T, color=colour, linestyle="--", linewidth=1)
         reach = np.maximum(reach, wider.max(axis=0) * 1.05)

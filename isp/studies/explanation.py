@@ -45,14 +45,13 @@ def explain(pipeline: Pipeline, frame: Frame, result: Result, truth: Triple | No
     view = pipeline.front_end(frame)
     before = pipeline.render(view, gains_for(result.initial_illuminant))
     after = pipeline.render(view, result.gains)
-    initial, refined = (_chromaticities(view, x) for x in (result.initial_illuminant, result.illuminant))
+    initial, refined = (chromaticities(view, x) for x in (result.initial_illuminant, result.illuminant))
     sample = np.s_[::_SAMPLE_STEP, ::_SAMPLE_STEP]
     segments = {}
     for name, found in result.categories.items():
         if found.segment is None:
             continue
-        cell = len(view.valid) // len(found.segment)
-        inside = found.segment.repeat(cell, axis=0).repeat(cell, axis=1)
+        inside = segment_mask(view, found.segment)
         counted = inside & np.isfinite(initial + refined).all(axis=-1)
         if counted.any():
             image = to_aspect(np.where(inside[..., None], after, np.uint8(255)), frame.size)
@@ -69,7 +68,14 @@ def explain(pipeline: Pipeline, frame: Frame, result: Result, truth: Triple | No
     )
 
 
-def _chromaticities(view: Viewfinder, light: Triple) -> np.ndarray:
+def segment_mask(view: Viewfinder, segment: np.ndarray) -> np.ndarray:
+    """A segment, which may be of cells, at the viewfinder's size."""
+    cell = len(view.valid) // len(segment)
+    return segment.repeat(cell, axis=0).repeat(cell, axis=1)
+
+
+def chromaticities(view: Viewfinder, light: Triple) -> np.ndarray:
+    """(rows, columns, 2) under `light`; NaN for a pixel that has none."""
     linear = np.maximum(view.linear() / light @ np.transpose(view.sensor.ccm or np.eye(3)), 0)
     green = np.where(view.valid & (linear[..., 1] > 0), linear[..., 1], np.nan)
     return linear[..., ::2] / green[..., None]

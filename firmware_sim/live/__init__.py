@@ -1,0 +1,1 @@
+"""The frame loop in real time, on a camera or on files."""

@@ -1,0 +1,185 @@
+"""One live run: a feed through the frame loop, with controls that other threads may use."""
+
+import os
+import threading
+from collections import deque
+from dataclasses import dataclass, replace
+from time import perf_counter_ns
+from typing import Any
+
+from firmware_sim.live.feed import CameraFeed, FileFeed
+from firmware_sim.live.write_back import GainWriter
+from firmware_sim.loop import FrameLoop
+from firmware_sim.processor import SECOND
+from firmware_sim.record import FrameRecord
+from firmware_sim.target import Target
+from firmware_sim.target_file import load_target
+from isp.awb.estimators import ESTIMATORS
+from isp.errors import IspError
+from isp.files import PathLike
+from isp.frame import Frame
+from isp.pipeline import Pipeline
+from isp.result import Triple
+from isp.sources.camera import is_camera
+from isp.sources.drops import DropCounter
+from isp.studies.options import option_name, split_options
+from isp.studies.stopwatch import Lap
+from isp.studies.worst_case import WorstCasePipeline, refinable
+
+RECENT_FRAMES = 60
+MAX_WARNINGS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """The latest frame. Nothing in it changes afterwards, so a viewer may take its time."""
+
+    frame: Frame
+    record: FrameRecord
+    laps: tuple[Lap, ...]  # of the recent frames
+
+
+@dataclass(frozen=True)
+class LiveSummary:
+    frames: int
+    dropped: int  # gaps in the sensor's timestamps
+    late: int  # frames whose work took longer than a period
+    fps: float | None  # by the clock; None before the second frame
+    gains: Triple | None  # the last frame's
+    sensor: str
+    warnings: tuple[str, ...]
+    problems: tuple[str, ...]  # files that were left out, and why it ended early
+    interrupted: bool = False
+
+
+class LiveSession:
+    """Use it in a `with`, which releases the camera. One thread calls `step`; any may call the rest.
+
+    `paced` plays files at their frame rate. The other arguments are those of `isp.live`.
+    """
+
+    def __init__(
+        self,
+        source: PathLike = "pi",
+        *,
+        apply: bool = False,
+        fps: float | None = None,
+        paced: bool = True,
+        target: Target | PathLike | None = None,
+        interval: int | None = None,
+        **options: Any,
+    ) -> None:
+        self.name, self.applies = os.fspath(source), apply
+        if apply and not is_camera(source):
+            raise IspError(f"{source}: only a camera can take gains. Leave --apply out, or give pi or fake.")
+        (reading, settings), device = split_options(options), load_target(target).tuned(interval)
+        checked = Pipeline(**settings)  # before the camera is opened
+        loaded: dict[str, Any] = {"model": checked.model, "precision": checked.precision}
+        self.settings = settings | loaded | {"preview": True}
+        awb = settings.get("awb", "gray-world")
+        self.estimator: str = option_name(awb)
+        self.estimators = {name: name for name in _READY_MADE} | {self.estimator: awb}
+        self.frames = self.late = 0
+        self.warnings: list[str] = []
+        self.latest: Moment | None = None
+        self._between_frames, self._published = threading.Lock(), threading.Condition()
+        self._marks: list[tuple[str, int]] = []
+        self._laps: deque[Lap] = deque(maxlen=RECENT_FRAMES)
+        self._drops, self._began = DropCounter(), 0
+        self.feed = (
+            CameraFeed(source, fps, reading) if is_camera(source) else FileFeed(source, fps, reading, paced)
+        )
+        try:
+            real_time = replace(device, fps=self.feed.fps, costs_ms={})
+            self.loop = FrameLoop(real_time, probe=self._mark, **self.settings)
+            self._writer = GainWriter(self.feed.camera) if apply and self.feed.camera else None
+            self._warm_up(self.feed.sample)
+        except BaseException:
+            self.feed.close()
+            raise
+
+    def __enter__(self) -> "LiveSession":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.feed.close()
+
+    @property
+    def dropped(self) -> int:
+        return self._drops.dropped
+
+    def step(self) -> FrameRecord:
+        """Wait for the next frame, and run the loop on it."""
+        frame = self.feed.next()
+        self._drops.add(frame)
+        with self._between_frames:
+            self._marks, start = [], perf_counter_ns()
+            record = self.loop.step(frame, (self.frames + self.dropped) * self.loop.period)
+            lap = Lap(start, self._marks, perf_counter_ns())
+            self._marks = []
+        if self._writer:
+            self._writer.send(record)
+        self._began = self._began or start
+        self._laps.append(lap)
+        self.frames += 1
+        self.late += lap.end - start > self.loop.period * SECOND
+        for warning in record.result.warnings if record.result else ():
+            if warning not in self.warnings and len(self.warnings) < MAX_WARNINGS:
+                self.warnings.append(warning)
+        with self._published:
+            self.latest = Moment(frame, record, tuple(self._laps))
+            self._published.notify_all()
+        return record
+
+    def wait(self, after: int, seconds: float) -> Moment | None:
+        """The latest moment, once it is not frame `after`, or when the time is up."""
+        with self._published:
+            self._published.wait_for(lambda: self.latest and self.latest.record.index != after, seconds)
+            return self.latest
+
+    def set_locked(self, locked: bool) -> None:
+        with self._between_frames:
+            (self.loop.lock if locked else self.loop.unlock)()
+
+    def set_estimator(self, name: str) -> None:
+        """Take one of `estimators`. No other text is tried, since it could name a Python file to run."""
+        if name not in self.estimators:
+            raise IspError(f"no estimator is called {name!r}. Use {', '.join(self.estimators)}.")
+        # Outside the lock, so that frames go on while it compiles, and a refusal changes nothing.
+        WorstCasePipeline(**self.settings | {"awb": self.estimators[name]}).process(
+            refinable(self.feed.sample)
+        )
+        with self._between_frames:
+            self.loop.set_estimator(self.estimators[name])
+            self.estimator = name
+
+    def summary(self) -> LiveSummary:
+        latest = self.latest
+        seconds = (latest.laps[-1].start - self._began) / SECOND if latest else 0
+        return LiveSummary(
+            self.frames,
+            self.dropped,
+            self.late,
+            (self.frames - 1) / seconds if seconds else None,
+            latest.record.gains if latest else None,
+            self.feed.sample.sensor.name,
+            tuple(self.warnings),
+            tuple(self.feed.problems),
+        )
+
+    def _warm_up(self, frame: Frame) -> None:
+        """Compile and allocate now, or the first frames and the first detection would cost drops."""
+        self.loop.pipeline.process(frame)
+        WorstCasePipeline(**self.settings).process(refinable(frame))
+        if self.feed.camera:
+            self.feed.next()  # picamera2 holds one frame, which is stale by now
+
+    def _mark(self, stage: str, _: object) -> None:
+        self._marks.append((stage, perf_counter_ns()))
+
+
+_READY_MADE = [
+    name
+    for name, entry in ESTIMATORS.items()
+    if all(parameter.default is not None for parameter in entry.parameters.values())
+]

@@ -1,0 +1,57 @@
+"""`isp live`."""
+
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from isp.cli import INTERRUPTED, options
+from isp.cli.printing import exit_on_failures, note, print_facts, print_json, warn
+from isp.cli.progress import show_progress
+from isp.report.tables import number
+
+
+@click.command("live")
+@click.argument("source", metavar="[INPUT]", default="pi", type=options.PATH)
+@click.option("--frames", type=int, metavar="N", help="Stop after so many.  [default: at Ctrl-C]")
+@click.option("--serve/--no-serve", default=True, help="Serve the page.")
+@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="0.0.0.0 opens the page to the network.")
+@click.option("--port", default=8000, metavar="N", help="0 takes a free one.")
+@click.option("--apply", is_flag=True, help="Write the gains to the camera, in place of its own.")
+@click.option("--snapshots", default="snapshots/", type=options.PATH, metavar="DIR", help="Where they go.")
+@click.option("--fps", type=float, metavar="N", help="The frame rate.  [default: the input's, or 30]")
+@click.option("--target", type=options.PATH, metavar="FILE.toml", help="The loop's tuning and gain delay.")
+@click.option("--interval", type=int, metavar="K", help="Recognise every K-th frame.  [default: 4]")
+@options.read_options
+@options.pipeline_options()
+@options.json_option
+def command(reading: dict[str, Any], settings: dict[str, Any], as_json: bool, **arguments: Any) -> int:
+    """Run the frame loop on a camera, a recording or a folder, and show it in a browser.
+
+    INPUT is pi by default. A camera takes options: pi:1,mode=1640x1232,gain=2. Without a camera, try
+    fake:scene=photo.
+    """
+    from isp.report.frame_facts import triple
+    from isp.report.live.run import live
+
+    warned: list[str] = []
+
+    def announce(session: Any, address: str | None) -> None:
+        warned.extend(session.warnings)
+        for warning in warned:
+            warn(warning)
+        if address:
+            note(f"Sensor {session.feed.sample.sensor.name}. The page is at {address} and Ctrl-C stops.")
+
+    with show_progress() as progress:
+        summary = live(**arguments, **reading, **settings, ready=announce, progress=progress)
+    for warning in summary.warnings[len(warned) :]:
+        warn(warning)
+    if as_json:
+        print_json(asdict(summary))
+    else:
+        counts = {"frames": summary.frames, "dropped": summary.dropped, "late": summary.late}
+        gains = triple(summary.gains) if summary.gains else "-"
+        print_facts(counts | {"fps": number(summary.fps, 1), "gains": gains, "sensor": summary.sensor})
+    exit_on_failures(summary.problems)
+    return INTERRUPTED if summary.interrupted else 0
