@@ -1,0 +1,134 @@
+"""The camera or recording under test, as one check sees it."""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, islice
+from typing import Any, NoReturn, SupportsFloat
+
+import numpy as np
+import pytest
+
+from hil_tests.limits import Limits
+from hil_tests.scenes import SCENES, provides, signal
+from isp.errors import IspError
+from isp.frame import Frame
+from isp.report.qualification import Measurement
+from isp.sensor import Sensor
+from isp.sources.camera import Camera, is_camera
+from isp.sources.inputs import expand
+
+KEPT_FRAMES, KEPT_BYTES = 32, 128 << 20
+DARKEST_SIGNAL = 0.02
+_FAKE_SCENES: dict[str, dict[str, Any]] = {"capped": {"capped": True}, "card": {"scene": "patches"}}
+
+
+@dataclass(frozen=True)
+class Setup:
+    source: str
+    sensor: Sensor
+    scene: str | None
+    limits: Limits
+
+    @property
+    def is_fake(self) -> bool:
+        return is_camera(self.source) and self.source.startswith("fake")
+
+
+class Bench:
+    """Opens the camera when it is first used. It holds the last frames, for a failure to keep."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.limits, self.is_live = setup, setup.limits, is_camera(setup.source)
+        self.measurements: list[Measurement] = []
+        self.kept: deque[Frame] = deque()
+        self._scene = ""
+
+    def need(self, scene: str) -> None:
+        """Set the fake up for `scene`, unless --scene was given. Any other rig has to have it."""
+        setup = self.setup
+        if not (provides(setup.scene, scene) or (setup.is_fake and not setup.scene)):
+            self.not_run(f"needs --scene {scene}: {SCENES[scene]}")
+        self._scene = scene
+
+    @cached_property
+    def camera(self) -> Camera:
+        setup, arranged = self.setup, dict[str, Any]()
+        if not self.is_live:
+            self.not_run("needs a camera, not a recording")
+        if setup.is_fake:
+            # In its own time the fake loses no frames to a busy machine.
+            arranged["paced"] = None if "paced" in setup.source else False
+            if not setup.scene:
+                arranged |= _FAKE_SCENES.get(self._scene, {})
+        return Camera(setup.source, setup.sensor, **arranged)
+
+    def frames(self, most: float | None = None) -> Iterator[Frame]:
+        """The next frames. A recording may have fewer."""
+        if self.is_live:
+            stream = (self.camera.capture() for _ in count())
+        else:
+            stream = (item.read() for item in expand(self.setup.source, sensor=self.setup.sensor))
+        return map(self.keep, islice(stream, None if most is None else int(most)))
+
+    def lit_frames(self, most: float) -> Iterator[Frame]:
+        """The same, after a look at the first to see that there is something to measure."""
+        for place, frame in enumerate(self.frames(most)):
+            if place == 0:
+                self.require_light(frame)
+            yield frame
+
+    def settle(self, **controls: Any) -> Frame:
+        """The first frame that reports these controls."""
+        try:
+            return self.keep(self.camera.settle(**controls)[0])
+        except IspError:
+            with suppress(IspError):
+                self.keep(self.camera.capture())  # it shows the controls that the camera has instead
+            raise
+
+    def capture_with_main(self) -> tuple[Frame, np.ndarray]:
+        frame, main = self.camera.capture_with_main()
+        return self.keep(frame), main
+
+    def keep(self, frame: Frame) -> Frame:
+        if not frame.layout.order:
+            raise IspError(f"{frame.name}: it is RGB, not a mosaic. Give a camera or a recording of one.")
+        self.kept.append(frame)
+        if len(self.kept) > max(min(KEPT_FRAMES, KEPT_BYTES // frame.pixels.nbytes), 2):
+            self.kept.popleft()
+        return frame
+
+    def require_light(self, frame: Frame) -> None:
+        if not DARKEST_SIGNAL <= (level := signal(frame)) <= 0.95:
+            self.fail(f"the middle of the picture is at {level:.1%} of white. Light it to about a third.")
+
+    def at_most(self, name: str, value: SupportsFloat, limit: float, advice: str) -> None:
+        self._judge(Measurement(name, float(value), f"at most {limit:g}", float(value) <= limit), advice)
+
+    def at_least(self, name: str, value: SupportsFloat, limit: float, advice: str) -> None:
+        self._judge(Measurement(name, float(value), f"at least {limit:g}", float(value) >= limit), advice)
+
+    def note(self, name: str, value: float) -> None:
+        """A figure that has no limit."""
+        self.measurements.append(Measurement(name, float(value)))
+
+    def fail(self, why: str) -> NoReturn:
+        pytest.fail(why, pytrace=False)
+
+    def not_run(self, why: str) -> NoReturn:
+        pytest.skip(f"not run: {why}")
+
+    def close(self) -> None:
+        self.kept.clear()
+        if "camera" in vars(self):
+            self.camera.close()
+
+    def _judge(self, measurement: Measurement, advice: str) -> None:
+        self.measurements.append(measurement)
+        if not measurement.met:
+            self.fail(
+                f"{measurement.name} is {measurement.value:.4g}, and must be {measurement.limit}. {advice}"
+            )

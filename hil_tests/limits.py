@@ -1,0 +1,31 @@
+"""The limits: those of limits.toml, under a user's file."""
+
+from pathlib import Path
+
+from firmware_sim.target import require_range
+from isp.errors import IspError
+from isp.files import PathLike, read_toml
+from isp.sources.guards import blame
+
+FORMAT_VERSION = 1
+DEFAULTS = Path(__file__).with_suffix(".toml")
+
+Limits = dict[str, dict[str, float]]
+
+# A check on fewer frames or in less time would measure nothing.
+_LEAST = {"frames": 2, "max_frames": 1, "hold_frames": 1, "seconds": 0.1}
+
+
+def load_limits(path: PathLike | None = None) -> Limits:
+    limits = read_toml(DEFAULTS, "a file of limits", FORMAT_VERSION)
+    given = read_toml(path, "a file of limits", FORMAT_VERSION) if path else {}
+    with blame(path):
+        for name, table in given.items():
+            if name not in limits or not isinstance(table, dict):
+                raise IspError(f"{name!r} is not a table of limits. Use [{'], ['.join(limits)}].")
+            for spelling, value in table.items():
+                if (key := spelling.lower()) not in limits[name]:
+                    raise IspError(f"[{name}] has the unknown key {key!r}. Use {', '.join(limits[name])}.")
+                require_range(f"{name}.{key}", value, _LEAST.get(key, 0), 1e9, whole=key.endswith("frames"))
+                limits[name][key] = value
+    return limits

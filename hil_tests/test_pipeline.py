@@ -1,0 +1,86 @@
+"""The pipeline on this machine and these frames."""
+
+import resource
+from pathlib import Path
+
+import numpy as np
+
+from firmware_sim import FrameLoop, Target
+from hil_tests.bench import KEPT_FRAMES, Bench
+from hil_tests.timestamps import timed
+from isp.frame import Frame
+from isp.kernels.backend import native_instruction_sets
+from isp.pipeline import Pipeline
+from isp.sources.drops import DropCounter
+from isp.studies.stopwatch import Lap, stage_milliseconds, time_frame, total_milliseconds
+from isp.studies.worst_case import WorstCasePipeline, refinable
+
+
+def test_backends(bench: Bench) -> None:
+    """C and Numba give the same bits at every stage."""
+    bench.need("lit")
+    if not native_instruction_sets():
+        bench.not_run("needs the C kernels. Reinstall with a C compiler")
+    pipelines, compared = [Pipeline(backend=name) for name in ("c", "numba")], 0
+    for frame in bench.lit_frames(bench.limits["backends"]["frames"]):
+        in_c, in_numba = (_stage_outputs(pipeline, frame) for pipeline in pipelines)
+        for stage, output in in_c.items():
+            compared += output.size
+            if len(places := np.argwhere(output != in_numba[stage])):
+                first = tuple(places[0].tolist())
+                bench.fail(
+                    f"{frame.name}: {stage} differs first at {first}: C has {output[first]}, and Numba "
+                    f"{in_numba[stage][first]}. Use --backend numba, and report it with the kept frames."
+                )
+    bench.note("values compared, all equal", compared)
+
+
+def test_latency_budget(bench: Bench) -> None:
+    """A frame fits the budget when every category is found and refined."""
+    bench.need("lit")
+    limits, pipeline, laps = bench.limits["latency"], WorstCasePipeline(), list[Lap]()
+    for frame in map(refinable, bench.lit_frames(limits["frames"])):
+        if not laps:
+            pipeline.process(frame)  # compiles and allocates
+        laps.append(time_frame(pipeline, frame))
+    slowest = max((stages := stage_milliseconds(laps)), key=lambda stage: stages[stage].mean())
+    bench.note("frames", len(laps))
+    bench.note("median, ms", np.median(total_milliseconds(laps)))
+    advice = f"The slowest stage is {slowest}. See isp profile, or take a smaller mode."
+    bench.at_most(
+        "95th percentile, ms", np.percentile(total_milliseconds(laps), 95), limits["p95_ms"], advice
+    )
+
+
+def test_soak(bench: Bench) -> None:
+    """The frame loop runs on, with no stall, no drops, calm gains and flat memory."""
+    bench.need("lit")
+    fps, limits = bench.camera.fps, bench.limits["soak"]
+    loop, drops = FrameLoop(Target(fps=fps)), DropCounter()
+    WorstCasePipeline().process(refinable(next(bench.lit_frames(1))))  # compiles whatever the loop may need
+    for frame in bench.frames(KEPT_FRAMES + 4):  # until every buffer exists
+        gains = np.array(loop.step(frame).gains)
+    memory, largest_step, taken = _resident_mb(), 0.0, 0
+    for frame in bench.frames(max(limits["seconds"] * fps, 2)):
+        taken += 1
+        drops.add(timed(bench, frame))
+        earlier, gains = gains, np.array(loop.step(frame).gains)
+        largest_step = max(largest_step, np.abs(gains / earlier - 1).max())
+        if drops.dropped > limits["dropped"] or largest_step > limits["gain_step"]:
+            break  # while the cause is among the frames that are kept
+    bench.note("frames", taken)
+    bench.require_light(frame)
+    bench.at_most("dropped frames", drops.dropped, limits["dropped"], "Check the temperature, or lower fps.")
+    bench.at_most("largest step of a gain", largest_step, limits["gain_step"], "Keep scene and light still.")
+    bench.at_most("memory growth, MB", _resident_mb() - memory, limits["growth_mb"], "Something leaks.")
+
+
+def _stage_outputs(pipeline: Pipeline, frame: Frame) -> dict[str, np.ndarray]:
+    outputs: dict[str, np.ndarray] = {}
+    pipeline.probe = lambda stage, output: outputs.update({stage: output.copy()})
+    pipeline.process(frame)
+    return outputs
+
+
+def _resident_mb() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6

@@ -1,0 +1,240 @@
+"""The rig checks pass on the fake, and each fails on the fault that it exists to catch."""
+
+import itertools
+import mmap
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import hil_tests
+import isp
+from firmware_sim import FrameLoop
+from isp.kernels.backend import native_instruction_sets
+from isp.sources.camera.fake import FakePicamera2, FakeRequest
+from isp.sources.recording import RecordingWriter
+from isp.stages.fused import FusedFrontEnd
+
+QUICK = Path(__file__).with_name("quick.toml")
+FAKE = "fake:mode=640x480"
+needs_c = pytest.mark.skipif(not native_instruction_sets(), reason="the C kernels are not built")
+
+
+class Ran(NamedTuple):
+    code: int
+    verdicts: dict[str, str]  # "passed", or what JUnit's element says
+    errors: str
+
+    def named(self, verdict):
+        return {name for name, text in self.verdicts.items() if text.startswith(verdict)}
+
+
+def verdicts_in(path):
+    return {
+        case.get("name").removeprefix("test_"): next(
+            (f"{part.tag}: {part.get('message')}" for part in case if part.tag != "properties"), "passed"
+        )
+        for case in (ElementTree.parse(path).iter("testcase") if path.exists() else ())
+    }
+
+
+@pytest.fixture
+def suite(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+    def run(camera, checks="", *options, limits=QUICK):
+        folder = str(Path(hil_tests.__file__).parent)
+        words = [f"--camera={camera}", f"--limits={limits}", "-k", checks, "-p", "no:cacheprovider"]
+        code = pytest.main([folder, *words, *options])
+        return Ran(code, verdicts_in(Path("hil-results/junit.xml")), capsys.readouterr().err.strip())
+
+    return run
+
+
+def after(monkeypatch, owner, name, tamper):
+    """Call `tamper` with a method's result and arguments, once it has run."""
+    method = getattr(owner, name)
+
+    def tampered(*arguments, **keywords):
+        tamper(result := method(*arguments, **keywords), *arguments)
+        return result
+
+    monkeypatch.setattr(owner, name, tampered)
+
+
+@needs_c
+@pytest.mark.parametrize("camera", [FAKE, "fake:board=pi5,hflip,vflip,kelvin=2600"])
+def test_every_check_passes_on_a_sound_fake(suite, camera):
+    ran = suite(camera)
+    assert (ran.code, list(ran.verdicts.values())) == (0, ["passed"] * 14), ran
+    assert sorted(path.name for path in Path("hil-results").iterdir()) == ["junit.xml", "report.html"]
+    assert "0 failed, 0 not run, 14 passed" in Path("hil-results/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "fault, check, words",
+    [
+        ("fault=compressed", "format", "lossy"),
+        ("fault=wrong-order", "bayer_order", "R/B of the red corner"),
+        ("fault=wrong-black", "black_level", "black error"),
+        ("fault=slow", "frame_rate", "15.00 fps and not 30.00"),
+        ("fault=drop", "drops", "dropped frames is 1,"),
+        ("fault=nonlinear", "linearity[exposure]", "deviation"),
+        ("fault=stuck-gain", "linearity[gain]", "deviation"),
+        ("fault=late", "control_latency[exposure]", "latency, frames is 29,"),
+        ("fault=late", "control_latency[gain]", "latency, frames is 29,"),
+        ("fault=deaf", "control_latency[exposure]", "ExposureTime is 10000 and not"),
+        ("fault=stuck-gain", "control_latency[gain]", "has not reached the pixels"),
+        ("fault=stuck-colour-gains", "settling", "cast at the end"),
+        ("fault=late", "settling", "frames to settle"),
+        ("fault=wrong-awb", "light", "angle between the lights"),
+        ("fault=stall,after=45", "soak", "no frame came"),
+        ("fault=drop,after=45", "soak", "dropped frames"),
+        ("brightness=0", "latency_budget", "of white"),
+        ("brightness=0", "linearity[gain]", "Add light"),
+        ("brightness=1000", "linearity[gain]", "Dim the light"),
+    ],
+)
+def test_a_check_fails_on_its_fault_and_keeps_the_frames(suite, fault, check, words):
+    ran = suite(f"{FAKE},{fault}", check)
+    assert ran.code == 1 and ran.named("failure") == {check} and words in ran.verdicts[check], ran
+    (kept,) = Path("hil-results").glob("*.isprec")
+    assert len(isp.Recording.open(kept)) and kept.name in Path("hil-results/report.html").read_text()
+
+
+@needs_c
+def test_one_wrong_pixel_of_the_c_is_named(suite, monkeypatch):
+    after(
+        monkeypatch, FusedFrontEnd, "run", lambda _, plan, pixels, view: np.add.at(view.planes, (1, 7, 9), 1)
+    )
+    assert "front_end differs first at (1, 7, 9)" in suite(FAKE, "backends").verdicts["backends"]
+
+
+def test_slow_stages_break_the_budget(suite, monkeypatch):
+    monkeypatch.setattr("isp.studies.stopwatch.perf_counter_ns", itertools.count(0, 10**10).__next__)
+    assert "95th percentile" in suite(FAKE, "latency_budget").verdicts["latency_budget"]
+
+
+def test_a_leak_fails_the_soak(suite, monkeypatch):
+    hoard = []
+
+    def leak(record, *_):
+        if record.index > 35:
+            hoard.append(mmap.mmap(-1, 8 << 20))
+            hoard[-1].write(bytes(8 << 20))
+
+    after(monkeypatch, FrameLoop, "step", leak)
+    assert "memory growth" in suite(FAKE, "soak").verdicts["soak"]
+
+
+def test_restless_gains_fail_the_soak(suite, monkeypatch):
+    def flicker(_, device, *__):
+        device.rig.kelvin = 3000 if device._number > 42 else 5500
+
+    after(monkeypatch, FakePicamera2, "capture_request", flicker)
+    assert "largest step" in suite(FAKE, "soak").verdicts["soak"]
+
+
+def test_a_frozen_white_balance_is_no_light_to_compare_with(suite, monkeypatch):
+    after(monkeypatch, FakeRequest, "get_metadata", lambda notes, _: notes.update(ColourGains=(0.6, 0.6)))
+    assert "does not run" in suite(FAKE, "test_light").verdicts["light"]
+
+
+def test_drops_cannot_pass_without_timestamps(suite, monkeypatch):
+    after(monkeypatch, FakeRequest, "get_metadata", lambda notes, _: notes.pop("SensorTimestamp"))
+    assert suite(FAKE, "drops or frame_rate or soak").named("failure") == {"drops", "frame_rate", "soak"}
+
+
+def test_a_check_without_its_scene_is_not_run(suite):
+    ran = suite(f"{FAKE},capped", "", "--scene=capped")
+    assert ran.code == 0 and ran.named("passed") == {"format", "black_level", "frame_rate", "drops"}
+    assert len(ran.named("skipped: not run: needs --scene")) == 10
+    assert "--scene card: a grey card" in ran.verdicts["settling"]
+
+
+def test_a_run_in_which_nothing_ran_does_not_pass(suite):
+    assert suite(FAKE, "black_level", "--scene=lit").code == pytest.ExitCode.NO_TESTS_COLLECTED
+
+
+def test_a_forgotten_lens_cap_fails(suite):
+    assert "Check the cap" in suite(FAKE, "black_level", "--scene=capped").verdicts["black_level"]
+
+
+@pytest.mark.parametrize(
+    "fault, check, scene, kept",
+    [
+        ("wrong-black", "black_level", "capped", "black_level"),
+        ("drop", "drops", "lit", "drops"),
+        ("stuck-gain", "linearity[gain]", "lit", "linearity_gain"),
+    ],
+)
+def test_kept_frames_fail_in_the_same_way_and_are_not_overwritten(suite, fault, check, scene, kept):
+    first, path = suite(f"{FAKE},fault={fault}", check), Path(f"hil-results/{kept}.isprec")
+    frames = path.read_bytes()
+    assert suite(path, check, f"--scene={scene}").verdicts == first.verdicts
+    assert path.read_bytes() == frames and path.with_stem(f"{kept}-2").exists()
+
+
+@needs_c
+def test_a_recording_runs_the_checks_that_need_no_controls(suite):
+    isp.record(f"{FAKE},paced=no", "card <b>.isprec", 4)
+    ran = suite("card <b>.isprec", "", "--scene=card")
+    assert ran.named("passed") == {
+        "format",
+        "bayer_order",
+        "frame_rate",
+        "drops",
+        "backends",
+        "latency_budget",
+    }
+    assert ran.code == 0 and len(ran.named("skipped: not run")) == 8
+    assert "card &lt;b&gt;.isprec" in Path("hil-results/report.html").read_text()
+
+
+def test_an_order_that_is_off_by_a_column_fails(suite):
+    with isp.Camera(FAKE, paced=False) as camera, RecordingWriter("shifted.isprec") as writer:
+        frame = camera.capture()
+        writer.write(replace(frame, pixels=np.roll(frame.pixels, 1, axis=1)))
+    assert "greens" in suite("shifted.isprec", "bayer_order", "--scene=card").verdicts["bayer_order"]
+
+
+@pytest.mark.parametrize(
+    "camera, limits, words",
+    [
+        ("fake:fault=absent", "", "there is no camera 0"),
+        ("missing.isprec", "", "missing.isprec"),
+        (FAKE, "[sook]", "limits.toml: 'sook' is not a table of limits"),
+        (FAKE, "soak.minutes = 1", "limits.toml: [soak] has the unknown key 'minutes'"),
+        (FAKE, "drops.frames = 0", "limits.toml: drops.frames = 0"),
+        (FAKE, "light.degrees = nan", "limits.toml: light.degrees = nan"),
+        (FAKE, "version = 2", "limits.toml: format version 2"),
+    ],
+)
+def test_bad_input_is_one_line_before_any_check(suite, camera, limits, words):
+    Path("limits.toml").write_text(limits)
+    ran = suite(camera, limits="limits.toml")
+    assert (ran.code, ran.verdicts) == (pytest.ExitCode.USAGE_ERROR, {})
+    assert words in ran.errors and "\n" not in ran.errors
+
+
+def test_results_never_replace_an_input(suite):
+    Path("limits.toml").write_text("drops.frames = 5")
+    assert "is an input" in suite(FAKE, "", "--junitxml=limits.toml", limits="limits.toml").errors
+    assert Path("limits.toml").read_text() == "drops.frames = 5"
+
+
+def test_it_runs_as_a_module_from_any_folder(tmp_path):
+    words = [sys.executable, "-m", "hil_tests", "--camera", FAKE, "-k", "frame_rate", "--results", "out"]
+    done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert verdicts_in(tmp_path / "out/junit.xml") == {"frame_rate": "passed"}
+    figures = {
+        p.get("name"): p.get("value") for p in ElementTree.parse(tmp_path / "out/junit.xml").iter("property")
+    }
+    assert figures["version"] == "1" and float(figures["frames a second"]) == pytest.approx(30, abs=0.01)
