@@ -7,7 +7,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from isp.awb.bayes import Bayes
 from isp.awb.gray_edge import GrayEdge
+from isp.awb.learned import Learned
 from isp.awb.manual import Manual
 from isp.awb.minkowski import GrayWorld, ShadesOfGray
 from isp.awb.user_function import LightFunction, UserFunction, load_function
@@ -50,6 +52,7 @@ def _gray_edge(n: int, p: float, sigma: float, precision: Precision) -> Estimato
 _P = Parameter(1, float, lambda p: p >= 1, "a number from 1 to inf")
 _ORDER = Parameter(1, int, lambda n: 0 <= n <= 2, "0, 1 or 2")
 _SIGMA = Parameter(6, float, lambda sigma: 0 <= sigma <= 40, "0 to 40 viewfinder pixels")
+_LUX = Parameter(-1, float, lambda lux: 0 <= lux < math.inf, "a light level from 0")
 _GAIN = Parameter(None, float, lambda gain: 0 < gain < math.inf, "a gain above 0")
 
 ESTIMATORS = {
@@ -57,6 +60,8 @@ ESTIMATORS = {
     "max-rgb": Entry(lambda precision: ShadesOfGray(math.inf, precision)),
     "shades-of-gray": Entry(_shades_of_gray, {"p": _P._replace(default=5)}),
     "gray-edge": Entry(_gray_edge, {"n": _ORDER, "p": _P, "sigma": _SIGMA}),
+    "learned": Entry(Learned, {"weights": Parameter("default", str, bool, "a file from isp train-awb")}),
+    "bayes": Entry(Bayes, {"mode": Parameter("", str, bool, "a mode of the tuning file"), "lux": _LUX}),
     "manual": Entry(Manual, {"r": _GAIN, "g": _GAIN._replace(default=1), "b": _GAIN}),
 }
 
@@ -66,6 +71,7 @@ TYPICAL: dict[str, tuple[str, ...]] = {
     "max-rgb": ("max-rgb", "gray-edge:n=0,p=inf,sigma=2"),
     "shades-of-gray": ("shades-of-gray", "shades-of-gray:p=2", "shades-of-gray:p=12"),
     "gray-edge": ("gray-edge", "gray-edge:n=1,p=5,sigma=2", "gray-edge:n=2,p=2,sigma=3"),
+    "learned": ("learned",),
 }
 
 

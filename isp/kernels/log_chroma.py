@@ -1,0 +1,219 @@
+"""Log-chroma histograms, and the search for the light in them. All but the convolution is in scalars.
+
+A colour lies at u = log2(R/B), along the line from shade to lamplight, and v = log2(G²/RB), across it.
+Both count in eighths of a stop. A change of light moves every colour alike, so a filter can find it.
+
+Bin (u, v) is entry (u × ROW + v) mod BINS of a flat histogram. Rows thus join end to end as on a
+helix, and the two-dimensional convolution becomes one long loop.
+"""
+
+import numpy as np
+
+from isp.kernels.arithmetic import (
+    Number,
+    drop,
+    exp2,
+    like,
+    log2,
+    long,
+    lookup,
+    narrow,
+    over,
+    quotient,
+    root,
+    times,
+    unit,
+    word,
+)
+from isp.kernels.jit import kernel
+from isp.precision import Rule
+
+BINS_PER_STOP, ROW, BINS = 8, 32, 2048
+CANDIDATES, ORIGIN = 48 * ROW, 16  # candidate j is the light at u = j // ROW - ORIGIN, v = j % ROW - ORIGIN
+HISTOGRAMS = 11
+BRIGHT, HIGHLIGHTS, SMOOTH, TEXTURED, SHADED = range(5)  # of cells
+EDGES, STRONG_EDGES, PEAKS, FAR_EDGES = range(5, 9)  # of differences between cells
+GRAY_WORLD, WHITE = range(9, HISTOGRAMS)  # of one colour each
+LOG_STEPS = 8192
+_LOG_DROP = 11  # from a scalar in 0 to 1 to its step
+_FAR = 3  # cells
+
+
+@kernel
+def fill_logs(logs: np.ndarray) -> None:
+    """BINS_PER_STOP × log2 of LOG_STEPS + 1 values evenly from 0 to 1; 0 counts as one step."""
+    for i in range(len(logs)):
+        logs[i] = BINS_PER_STOP * log2(quotient(max(i, 1) * unit(logs[0]), LOG_STEPS))
+
+
+@kernel
+def standardise(
+    cells: np.ndarray,
+    fraction: int,
+    means: np.ndarray,
+    white: np.ndarray,
+    matrix: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`matrix` × `cells` / `white`, scaled so that R + G + B averages 1, into (cells, 3).
+
+    `cells` are planar codes with `fraction` bits. Sums are exact, rounded down, and held in 0 to 64.
+    """
+    one, zero = unit(means[0]), like(means, 0)
+    level = over(means[0], white[0]) + over(means[1], white[1]) + over(means[2], white[2])
+    least = quotient(one, 4096)
+    for c in range(3):
+        from_r = over(matrix[c, 0], max(times(level, white[0]), least))
+        from_g = over(matrix[c, 1], max(times(level, white[1]), least))
+        from_b = over(matrix[c, 2], max(times(level, white[2]), least))
+        for i in range(len(out)):
+            total = drop(from_r * cells[0, i] + from_g * cells[1, i] + from_b * cells[2, i], fraction)
+            out[i, c] = min(max(total, zero), 64 * one)
+
+
+@kernel
+def _locate(r: Number, g: Number, b: Number, floor: Number, logs: np.ndarray) -> tuple[Number, Number]:
+    """u and v, each a whole turn of the helix on so as to be positive. `floor` pulls dark colours to grey."""
+    turn, largest = BINS * unit(r), max(r, g, b) + floor
+    log_r = lookup(logs, drop(over(r + floor, largest), _LOG_DROP))
+    log_g = lookup(logs, drop(over(g + floor, largest), _LOG_DROP))
+    log_b = lookup(logs, drop(over(b + floor, largest), _LOG_DROP))
+    return log_r - log_b + turn, 2 * log_g - log_r - log_b + turn
+
+
+@kernel
+def _add(histogram: np.ndarray, place: tuple[Number, Number], weight: Number) -> None:
+    """Share `weight` between the four bins around a place, so that no small change makes a jump."""
+    one = unit(weight)
+    row, column = np.int64(quotient(place[0], one)), np.int64(quotient(place[1], one))
+    start, past_u, past_v = row * ROW + column, place[0] - row * one, place[1] - column * one
+    above = times(weight, past_u)
+    beside, corner = times(weight - above, past_v), times(above, past_v)
+    histogram[start & (BINS - 1)] += weight - above - beside
+    histogram[(start + 1) & (BINS - 1)] += beside
+    histogram[(start + ROW) & (BINS - 1)] += above - corner
+    histogram[(start + ROW + 1) & (BINS - 1)] += corner
+
+
+@kernel
+def count_colours(image: np.ndarray, valid: np.ndarray, logs: np.ndarray, counts: np.ndarray) -> Number:
+    """Fill (HISTOGRAMS, BINS) from a standardised (rows, columns, 3); return the strongest contrast.
+
+    Invalid cells are left out, also as neighbours. No weight exceeds 64, so sums stay below 2**42.
+    """
+    one, zero = unit(logs[0]), like(logs, 0)
+    noise = quotient(one, 1024)  # about one code of a dim viewfinder
+    rows, columns = valid.shape
+    counts[:] = 0
+    sum_r = sum_g = sum_b = strongest = zero
+    for y in range(rows):
+        for x in range(columns):
+            if not valid[y, x]:
+                continue
+            r, g, b = image[y, x, 0], image[y, x, 1], image[y, x, 2]
+            sum_r, sum_g, sum_b = sum_r + r, sum_g + g, sum_b + b
+
+            # An edge is the mean absolute difference to the neighbours; a peak, the mean signed one.
+            edge_r = edge_g = edge_b = peak_r = peak_g = peak_b = zero
+            neighbours = 0
+            for j in range(max(y - 1, 0), min(y + 2, rows)):
+                for i in range(max(x - 1, 0), min(x + 2, columns)):
+                    if valid[j, i]:
+                        dr, dg, db = r - image[j, i, 0], g - image[j, i, 1], b - image[j, i, 2]
+                        edge_r, edge_g, edge_b = edge_r + abs(dr), edge_g + abs(dg), edge_b + abs(db)
+                        peak_r, peak_g, peak_b = peak_r + dr, peak_g + dg, peak_b + db
+                        neighbours += 1
+            brightness, contrast = r + g + b + 3 * noise, quotient(edge_r + edge_g + edge_b, neighbours)
+            texture, strongest = min(over(contrast, brightness), quotient(one, 2)), max(strongest, contrast)
+
+            colour, held = _locate(r, g, b, noise, logs), min(brightness, 8 * one)
+            square = times(held, held)
+            cube = quotient(times(square, held), 64)
+            _add(counts[BRIGHT], colour, square)
+            _add(counts[HIGHLIGHTS], colour, times(cube, cube))
+            _add(counts[SMOOTH], colour, times(min(brightness, one), max(one - 12 * texture, zero)))
+            _add(counts[TEXTURED], colour, times(min(4 * brightness, one), texture))
+
+            floor = neighbours * noise
+            edge, held = _locate(edge_r, edge_g, edge_b, floor, logs), min(contrast, 4 * one)
+            # Where an edge has its cell's own colour, it is shading on one surface.
+            alike = max(one - quotient(abs(edge[0] - colour[0]) + abs(edge[1] - colour[1]), 3), zero)
+            _add(counts[SHADED], colour, times(min(8 * contrast, one), alike))
+            _add(counts[EDGES], edge, min(30 * contrast, one))
+            _add(counts[STRONG_EDGES], edge, times(2 * held, 2 * held))
+            height = quotient(min(peak_r, peak_g, peak_b), neighbours) - noise
+            if height > 0:
+                _add(counts[PEAKS], _locate(peak_r, peak_g, peak_b, floor, logs), height)
+            if y + _FAR < rows and x + _FAR < columns and valid[y + _FAR, x + _FAR]:
+                far = image[y + _FAR, x + _FAR]
+                dr, dg, db = abs(r - far[0]), abs(g - far[1]), abs(b - far[2])
+                _add(counts[FAR_EDGES], _locate(dr, dg, db, noise, logs), min(dr + dg + db, 64 * one))
+    sum_r, sum_g, sum_b = (
+        quotient(sum_r, valid.size),
+        quotient(sum_g, valid.size),
+        quotient(sum_b, valid.size),
+    )
+    _add(counts[GRAY_WORLD], _locate(sum_r, sum_g, sum_b, noise, logs), one)
+    counts[WHITE, 0] = one
+    return strongest
+
+
+@kernel
+def root_shares(counts: np.ndarray, guard: Number, rule: Rule, out: np.ndarray) -> int:
+    """The root of each bin's share of its histogram, narrowed to `histogram`.
+
+    The share is a scalar; times `guard` it has 48 fraction bits, and the root, rounded down, 24.
+    A histogram that weighs less than 1 is not scaled up, since it holds little but noise. That of
+    gray-world keeps its plain shares: the root of a single colour's spill would magnify rounding.
+    """
+    saturations = 0
+    for k in range(len(counts)):
+        row, total = counts[k], like(counts, 0)
+        for i in range(BINS):
+            total += row[i]
+        total = drop(max(total, unit(total)), 4)  # `over` takes 38 bits
+        for i in range(BINS):
+            out[k, i] = 0
+            if row[i] > 0:
+                share = over(drop(row[i], 4), total)
+                out[k, i], overflowed = narrow(share if k == GRAY_WORLD else root(share * guard), rule)
+                saturations += overflowed
+    return saturations
+
+
+@kernel
+def convolve(histograms: np.ndarray, filters: np.ndarray, scores: np.ndarray) -> None:
+    """scores[j] = Σ histograms[k, i] × filters[k, BINS + j - i], exact in 32 bits, over the bins in use.
+
+    Each filter is stored twice in a row, so that no index wraps.
+    """
+    scores[:] = 0
+    for k in range(len(histograms)):
+        shares, weights = histograms[k], filters[k]
+        for i in range(0, BINS, 4):
+            for_a, for_b, for_c, for_d = shares[i], shares[i + 1], shares[i + 2], shares[i + 3]
+            if for_a + for_b + for_c + for_d > 0:
+                start = BINS - i
+                a, b, c, d = weights[start:], weights[start - 1 :], weights[start - 2 :], weights[start - 3 :]
+                for j in range(len(scores)):
+                    scores[j] += word(for_a * a[j] + for_b * b[j] + for_c * c[j] + for_d * d[j])
+
+
+@kernel
+def expected_light(
+    scores: np.ndarray, score_one: Number, inverse: np.ndarray, white: np.ndarray, out: np.ndarray
+) -> None:
+    """The mean u and v of the candidates, each weighted by 2**score, taken back to the sensor's RGB."""
+    one, best = unit(out[0]), scores[0]
+    for score in scores:
+        best = max(best, score)
+    total = u = v = like(out, 0)
+    for j in range(len(scores)):
+        below = long(scores[j]) - long(best)
+        if below > -20 * score_one:
+            weight = drop(exp2(over(below, score_one)), 4)  # keeps the sums within what `over` takes
+            total, u, v = total + weight, u + weight * (j // ROW - ORIGIN), v + weight * (j % ROW - ORIGIN)
+    r, g = exp2(over(u, 2 * BINS_PER_STOP * total)), exp2(over(v, 2 * BINS_PER_STOP * total))
+    b = over(one, r)
+    for c in range(3):
+        out[c] = times(white[c], times(inverse[c, 0], r) + times(inverse[c, 1], g) + times(inverse[c, 2], b))
