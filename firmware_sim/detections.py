@@ -18,16 +18,22 @@ class Detections:
     def forget(self) -> None:
         self.latest: Recognition | None = None
         self.scores: dict[str, float] = {}
+        self._dissent: dict[str, int] = {}  # recognitions in a row that spoke for a switch
         self.engaged = frozenset(self._limits)  # the categories whose segment may move the light
 
     def update(self, recognition: Recognition) -> None:
-        earlier, self.scores = self.latest.detected if self.latest else frozenset(), recognition.scores
-        held = {
-            name: 0.0  # a learned step has seen no score below the threshold
-            for name in earlier - recognition.detected
-            if self.scores[name] > -self._control.score_margin
-        }
-        self.latest = replace(recognition, scores=self.scores | held, detected=recognition.detected | {*held})
+        self.scores, control = recognition.scores, self._control
+        detected = recognition.detected
+        if self.latest:
+            earlier = self.latest.detected
+            wanted = detected | {name for name in earlier if self.scores[name] > -control.score_margin}
+            self._dissent = {name: self._dissent.get(name, 0) + 1 for name in wanted ^ earlier}
+            switched = {name for name, count in self._dissent.items() if count >= control.confirmations}
+            self._dissent = {name: count for name, count in self._dissent.items() if name not in switched}
+            detected = earlier ^ switched
+        # A learned step has seen no score below the threshold.
+        held = {name: max(self.scores[name], 0.0) for name in detected}
+        self.latest = replace(recognition, scores=self.scores | held, detected=detected)
 
     def gate(self, result: Result) -> Recognition | None:
         """Update `engaged`. If `result` used a category that is not, return a recognition without it."""

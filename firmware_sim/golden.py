@@ -10,6 +10,7 @@ from firmware_sim.vector_files import as_stored
 from isp.frame import Frame
 from isp.kernels.backend import covered_by_c
 from isp.pipeline import Pipeline
+from isp.stages.front_end import FrontEnd
 from isp.studies.inventory import recognition_parts
 from isp.studies.taps import number_format
 
@@ -50,13 +51,12 @@ def golden_vectors(pipeline: Pipeline, frame: Frame) -> list[Vector]:
             outputs[nearest] = as_stored(bag.latest.chosen)
             kernels.update({bag.stages[-2]: "isp_project", nearest: "isp_nearest"})
         outputs[stage] = as_stored(output)
-        if stage == "downscale":
-            outputs["valid"] = np.empty(0)  # holds its place
+        if stage == "downscale":  # before the shading, which may clear more of it
+            outputs["valid"] = as_stored(FrontEnd(pipeline.precision, pipeline.backend).run(frame).valid)
 
     pipeline.probe = keep
     view = pipeline.front_end(frame)
     pipeline.render(view, pipeline.estimate(view, pipeline.recognise(view)).gains)
-    outputs["valid"] = as_stored(view.valid)
     if frame.layout.order:
         kernels.update(downscale="isp_front_end", valid="isp_front_end")
     has_c = covered_by_c(pipeline.precision)

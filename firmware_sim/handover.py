@@ -1,7 +1,7 @@
 """The folder that firmware is built and checked against: what `isp export` does."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,9 @@ from isp.files import PathLike, write_bytes
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.sensor import Sensor
+from isp.shading import Window
 from isp.sources.guards import blame, file_bytes
+from isp.stages.unpack import unpacked
 from isp.studies.options import guard_inputs, split_options
 
 FORMAT_VERSION = 1
@@ -52,6 +54,8 @@ def export(source: Source = None, output: PathLike = "export", *, frame: int = 0
     if (read := next(islice(unread, frame, None), None)) is None:
         raise IspError(f"there is no frame {frame} among {count or 'these'}. Count them from 0.")
     chosen = read().frame
+    if chosen.layout.packing == "pisp":  # the kernels take it decoded
+        chosen = unpacked(chosen)
     vectors = golden_vectors(pipeline, chosen)
     header, entries = c_header(pipeline, chosen), [vector.as_dict() for vector in vectors]
     names = [MANIFEST, HEADER, _SENSOR, _PRECISION, _MODEL, *(e[k] for e in entries for k in ("file", "hex"))]
@@ -61,13 +65,19 @@ def export(source: Source = None, output: PathLike = "export", *, frame: int = 0
         "version": FORMAT_VERSION,
         "release": __version__,
         "header": HEADER,
-        "settings": {"awb": settings.get("awb", "gray-world"), "refine": settings.get("refine", True)},
+        "settings": {
+            "awb": settings.get("awb", "gray-world"),
+            "refine": pipeline.refine,
+            "skip": sorted(pipeline.skip),
+        },
         "frame": {
             "name": chosen.name,
             "size": chosen.size,
             "format": chosen.layout.name if chosen.layout.order else None,
             "black": chosen.black,
             "white": chosen.white,
+            "lux": chosen.metadata.get("Lux"),  # the only metadata that a stage reads
+            "window": chosen.window._asdict(),
         },
         "input": entries[0],
         "stages": entries[1:],
@@ -96,7 +106,7 @@ def recompute(folder: Path) -> list[Vector]:
             manifest = json.loads(path.read_bytes())
             if manifest["version"] != FORMAT_VERSION:
                 raise IspError(f"format version {manifest['version']!r} is unknown. Upgrade viewfinder-isp.")
-            settings = {name: manifest["settings"][name] for name in ("awb", "refine")}
+            settings = {name: manifest["settings"][name] for name in ("awb", "refine", "skip")}
             settings |= {"precision": folder / _PRECISION, "model": folder / _MODEL}
             vectors = golden_vectors(_pipeline(settings), _input_frame(folder, manifest))
             digests = {entry["name"]: entry["sha256"] for entry in (manifest["input"], *manifest["stages"])}
@@ -126,4 +136,5 @@ def _input_frame(folder: Path, manifest: dict[str, Any]) -> Frame:
     dtype = {"uint8": "u1", "uint16": "<u2"}[entry["dtype"]]
     pixels = np.memmap(folder / "input.bin", dtype, "r").reshape(entry["shape"])
     levels = frame["black"], frame["white"]
-    return Frame.from_array(pixels, frame["format"], Sensor.load(folder / _SENSOR), frame["size"], *levels)
+    plain = Frame.from_array(pixels, frame["format"], Sensor.load(folder / _SENSOR), frame["size"], *levels)
+    return replace(plain, window=Window(**frame["window"]), metadata={"Lux": frame["lux"]})

@@ -51,8 +51,9 @@ def _identifier(name: str) -> str:
 def _formats(pipeline: Pipeline) -> Iterator[str]:
     precision = pipeline.precision
     for signal, form in precision.formats.items():
+        meaning = SIGNALS[signal].meaning
         yield (
-            f"/* {precision.notation(signal)}, {form.rounding}, {form.overflow}: {SIGNALS[signal].meaning} */\n"
+            f"/* {precision.notation(signal)}, {form.rounding}, {form.overflow}: {meaning} */\n"
             f"#define ISP_{signal.upper()}_BITS {form.bits}\n"
             f"#define ISP_{signal.upper()}_FRACTION {form.fraction}"
         )
@@ -70,7 +71,7 @@ def _recognition(pipeline: Pipeline) -> Iterator[str]:
         f'X({_identifier(bag.feature.descriptor)}, "{bag.feature.descriptor}", {len(bag.latest.chosen)})'
         for bag in bags
     )
-    yield f"/* Each bag of words: its prefix here, its stage's name, its lanes. */\n#define ISP_FEATURES(X) {features}"
+    yield f"/* Each bag of words: prefix, stage name, lanes. */\n#define ISP_FEATURES(X) {features}"
     yield f"#define ISP_SUPPORT_VECTORS {svm.distances.shape[1]} /* with the padding */"
     if covered_by_c(pipeline.precision):
         yield f"/* The isp_rule of isp_project. */\n#define ISP_WORD_RULE {_rule(bags[0].rule)}"

@@ -21,7 +21,7 @@ class FrameRecord:
     work_ms: float | None = None
     response_ms: float | None = None  # waiting and work
     recognised: bool = False  # a recognition came in
-    engaged: tuple[str, ...] = ()  # the categories that passed both hystereses
+    engaged: tuple[str, ...] = ()  # the categories that have passed both thresholds
     written: Triple | None = None  # the smoothed gains that it sent to the registers
     result: Result | None = None  # its own estimate, unsmoothed; `image` is rendered with `gains`
     view: Viewfinder | None = field(default=None, repr=False)

@@ -1,6 +1,7 @@
 """Sequences made from one frame, on the virtual sensor."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ WARMER = np.float32([1, 0.65, 0.36])  # about what a phone's sensor sees when da
 PAN_FRAMES = 50  # for the width of the frame
 SHAKE = 0.01  # of the width, RMS
 _SCALE = 2  # a Bayer quad for each pixel of the viewfinder
+_TILE, _TILE_COLOURS = 20, np.float32([[1.6, 0.8, 0.8], [0.4, 1.2, 1.2]])  # red and teal
 _OVEREXPOSED = 4  # keeps what was clipped so under the second light
 
 
@@ -33,7 +35,7 @@ Unread = Callable[[], Shot]
 class Scenario:
     """`still` repeats the scene. `light-step` turns its light warm at frame `event`.
 
-    `pan` and `cut` start on a colourless copy of the scene, in which no segment can be found. `pan` swings
+    `pan` and `cut` start on a tiled wall that is grey on average and has no memory colour. `pan` swings
     from there to the scene and back in a shaking hand; `cut` jumps to it at frame `event`.
     """
 
@@ -45,9 +47,10 @@ class Scenario:
         self.name, self.light, self.count, self.seed = name, shot.light, count, seed
         self.event = event if name in ("light-step", "cut") else None
         view = pipeline.front_end(shot.frame)
-        self._sensor, self._scene = view.sensor, _scene(view)
+        # The scene's shading is corrected already.
+        self._sensor, self._scene = replace(view.sensor, shading=None), _scene(view)
         grey = np.float32(shot.light or pipeline.estimate(view, pipeline.recognise(view)).illuminant)
-        self._panorama = np.hstack([self._scene[:, ::-1, 1:2] * grey, self._scene])
+        self._panorama = np.hstack([_wall(self._scene) * grey, self._scene])
         self._warm = self._scene * WARMER
 
     def __iter__(self) -> Iterator[Unread]:
@@ -69,6 +72,12 @@ class Scenario:
             red, _, blue = (WARMER / WARMER[1]).tolist()
             return self._warm, light and (light[0] * red, 1.0, light[2] * blue)
         return self._scene, light
+
+
+def _wall(scene: np.ndarray) -> np.ndarray:
+    """Under white light, and as bright as the scene."""
+    rows, columns = np.indices(scene.shape[:2]) // _TILE
+    return _TILE_COLOURS[(rows + columns) % 2] * min(np.minimum(scene[..., 1], 1).mean(), 0.4)
 
 
 def _scene(view: Viewfinder) -> np.ndarray:

@@ -127,7 +127,7 @@ class _Bench:
             yield record
 
     def shortest_interval(self, target: Target, shots: Iterable[Unread]) -> Target:
-        """A recognition done in one frame misses that frame's deadline however rare it is, so it is spread."""
+        """A recognition too long for its frame misses however rare it is, so it is spread."""
 
         def candidate(interval: int) -> Target:
             return target.tuned(interval, interval > 1)
@@ -146,7 +146,10 @@ class _Bench:
         """With no costs, after a change that comes just too late for a recognition."""
         frames, interval = {}, target.control.interval
         for name in ("light-step", "cut"):
-            count, simulation = 4 * interval + _SETTLING_FRAMES, Simulation(replace(target, costs_ms={}))
+            count, simulation = (
+                (3 + target.control.confirmations) * interval + _SETTLING_FRAMES,
+                Simulation(replace(target, costs_ms={})),
+            )
             made = Scenario(name, shot, self.pipeline, count, interval + 1, self.seed)
             frames[name] = (settling(list(self.run(simulation, made)), made.event) or {}).get("frames")
         return frames

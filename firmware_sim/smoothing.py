@@ -10,6 +10,7 @@ from isp.precision import SCALAR_FRACTION
 from isp.result import Triple
 
 _ONE = 1 << SCALAR_FRACTION
+_CALM = 4  # in a still scene only noise moves the goal, so it is followed this much more slowly
 
 
 class GainSmoother:
@@ -43,6 +44,8 @@ class GainSmoother:
         distance, share = _distance(self._gains, goal), self._speed
         step = distance * share // _ONE
         self._hurried = (self._hurried or unrest > self._cut) and step > self._still_slew
+        if unrest < self._still_slew and not self._hurried:
+            share, step = share // _CALM, step // _CALM
         limit = min(max(unrest, self._still_slew), self._slew)
         if step > limit and not self._hurried:
             share = limit * _ONE // distance

@@ -49,7 +49,7 @@ def steadiness(records: Sequence[FrameRecord]) -> dict[str, Any]:
 
 
 def settling(records: Sequence[FrameRecord], event: int | None) -> dict[str, Any] | None:
-    """How the gains answer a change at frame `event`. Their end is the mean goal of the last quarter after it."""
+    """How the gains answer a change at frame `event`. They end at the mean of the last goals."""
     goals = [record.result.gains for record in records[event:] if record.result]
     if not event or not goals:
         return None

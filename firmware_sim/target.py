@@ -16,7 +16,8 @@ class Control:
 
     interval: int = 4  # recognition starts on every such frame
     spread: bool = False  # its work is shared evenly among the frames of an interval
-    score_margin: float = 0.3  # a detection starts above a score of 0, and ends this far below
+    score_margin: float = 0.5  # a detection starts above a score of 0, and ends this far below
+    confirmations: int = 2  # recognitions in a row that must agree to start or end one
     coverage_margin: float = 0.25  # a segment joins this share above its coverage limit, and leaves at it
     speed: float = 0.3  # the share of the remaining way that the gains go in a frame
     still_slew: float = 0.004  # the most that they move in a frame while the scene is still
@@ -25,6 +26,7 @@ class Control:
 
     def __post_init__(self) -> None:
         require_range("interval", self.interval, 1, MAX_INTERVAL, whole=True)
+        require_range("confirmations", self.confirmations, 1, 100, whole=True)
         _require_flag("spread", self.spread)
         for name in ("score_margin", "coverage_margin", "cut"):
             require_range(name, getattr(self, name), 0, 100)

@@ -79,7 +79,7 @@ def _refuse_mixed_options(checking: bool) -> None:
         if given and name != "as_json" and (name in _FOR_A_CHECK) != checking:
             flag = "INPUT" if name == "source" else parameter.opts[-1]
             raise IspError(
-                f"--check takes the frame and the settings from the export that --against names. Leave {flag} out."
+                f"--check takes all from the export, which --against names. Leave {flag} out."
                 if checking
                 else f"{flag} is for a check. Add --check DIR."
             )

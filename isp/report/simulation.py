@@ -1,6 +1,7 @@
 """The report of `isp simulate`: gains, error, categories and deadlines over time."""
 
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -83,11 +84,15 @@ def _coverage(axes: Axes, simulation: Simulation) -> None:
     for i, name in enumerate(dict.fromkeys(name for categories in found for name in categories)):
         shares = [100 * each[name].coverage if name in each else np.nan for each in found]
         axes.plot(shares, color=f"C{2 * i}", label=f" {name}")  # a leading underscore would hide a label
-        engaged = [name in record.engaged for record in records]
+        engaged = list(accumulate((None if r.dropped else name in r.engaged for r in records), _held))
         axes.fill_between(
             range(len(records)), 0, 100, where=engaged, color=f"C{2 * i}", alpha=0.1, linewidth=0
         )
     axes.set(ylabel="coverage, %", ylim=(-2, 100))
+
+
+def _held(earlier: bool | None, later: bool | None) -> bool | None:
+    return earlier if later is None else later
 
 
 def _deadlines(axes: Axes, simulation: Simulation) -> None:

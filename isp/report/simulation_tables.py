@@ -14,8 +14,8 @@ def simulation_facts(simulation: Simulation) -> dict[str, object]:
     facts = {
         "frames": f"{summary['frames']} ({simulation.scenario or 'a sequence'}) at {target.fps:g} a second",
         "recognition": f"interval {control.interval}{', spread' if control.spread else ''}",
-        "deadlines": f"{summary['missed_deadlines']} missed, {summary['dropped_frames']} frames dropped; load "
-        f"{percent(summary['load'])}, slowest frame {summary['worst_response_ms']:.1f} ms"
+        "deadlines": f"{summary['missed_deadlines']} missed, {summary['dropped_frames']} frames dropped; "
+        f"load {percent(summary['load'])}, slowest frame {summary['worst_response_ms']:.1f} ms"
         if target.costs_ms
         else "no costs were given; see --target",
         "exposure to gain": latency and "{min:.1f} to {max:.1f} ms, {mean:.1f} on average".format(**latency),
@@ -23,10 +23,10 @@ def simulation_facts(simulation: Simulation) -> dict[str, object]:
         "switches": ", ".join(f"{name} {count}" for name, count in summary["switches"].items()) or "none",
         "mean error": summary["mean_error"] and f"{summary['mean_error']:.2f}° from the true light",
         "settling": step
-        and f"a step of {step['step_degrees']:.1f}°, within {SETTLED_DEGREES}° after {_frames(step['frames'])}; "
-        f"overshoot {step['overshoot_degrees']:.2f}°",
-        "memory": f"{memory['peak_bytes'] / 1024:.0f}{budget} KiB: tables {memory['table_bytes'] / 1024:.0f}, "
-        f"buffers {memory['buffer_bytes'] / 1024:.0f}",
+        and f"a step of {step['step_degrees']:.1f}°, within {SETTLED_DEGREES}° after "
+        f"{_frames(step['frames'])}; overshoot {step['overshoot_degrees']:.2f}°",
+        "memory": f"{memory['peak_bytes'] / 1024:.0f}{budget} KiB: "
+        f"tables {memory['table_bytes'] / 1024:.0f}, buffers {memory['buffer_bytes'] / 1024:.0f}",
         **_fit_facts(simulation.fit),
     }
     return {name: fact for name, fact in facts.items() if fact}

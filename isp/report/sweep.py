@@ -22,10 +22,10 @@ def write_report(path: PathLike, sweep: Sweep) -> None:
     sections = [Section(facts=sweep_facts(sweep), problems=[*sweep.failures(), *sweep.refused])]
     if sweep.choice:
         sections.append(Section("Budget", tables=budget_tables(sweep, sweep.choice)))
-    sections += [
-        Section("Against float, by width in bits", pictures=[_curves(sweep, name) for name in _MEASURES]),
-        Section("Figures", tables=[width_table(sweep)]),
-    ]
+    if sweep.widths:
+        pictures = [_curves(sweep, name) for name in _MEASURES]
+        sections.append(Section("Against float, by width in bits", pictures=pictures))
+        sections.append(Section("Figures", tables=[width_table(sweep)]))
     write_page(path, "How few bits suffice", sections)
 
 

@@ -13,7 +13,8 @@ def sweep_facts(sweep: Sweep) -> dict[str, object]:
     return {
         "frames": f"{baseline.frames} of {sweep.dataset} ({sweep.split})",
         "settings": ", ".join(f"{name} {value}" for name, value in sweep.settings.items()),
-        "at full width": f"{baseline.mean_error:.4f}° from float, {baseline.psnr:.1f} dB, {baseline.flips} flips",
+        "at full width": f"{baseline.mean_error:.4f}° from float, {baseline.psnr:.1f} dB",
+        "not swept": f"{', '.join(sweep.idle)}: no effect on these frames" if sweep.idle else "none",
     }
 
 

@@ -1,9 +1,7 @@
 """From a sweep of single signals to one narrow table that meets a budget as a whole."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
 from typing import Any
 
 from isp.errors import IspError
@@ -12,6 +10,7 @@ from isp.studies.precision_trials import Trial
 
 # The search leaves room for frames that it has not seen.
 _STANDARD_ERRORS, _SPARE_DB = 2, 1
+_ROUNDS, _TABLES_IN_A_ROUND = 2, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +35,7 @@ class Choice:
     budget: float
     min_psnr: float
     table: Precision
-    fitted: Trial  # on the sweep's frames
+    fitted: Trial  # on the search's frames
     check_split: str
     checked: Trial
     memory_before: dict[str, int]
@@ -67,13 +66,12 @@ class Choice:
 
 def narrowest_table(
     base: Precision,
-    baseline: Trial,
     widths: Sequence[Width],
     budget: float,
     min_psnr: float,
-    measure: Callable[[Precision], Trial],
+    measure: Callable[[list[Precision]], list[Trial]],
 ) -> tuple[Precision, Trial]:
-    """Take the narrowings from the most harmless on, and bisect for the longest run that passes whole.
+    """Take the narrowings from the most harmless on, and search for the longest run that passes whole.
 
     `widths` has each signal's widest first. If not even `base` passes, that is returned.
     """
@@ -92,17 +90,24 @@ def narrowest_table(
             ranked.append((worst[width.signal], width))
     ranked.sort(key=lambda pair: pair[0])
 
-    @cache
-    def attempt(count: int) -> tuple[Precision, Trial | None]:
+    def table_of(count: int) -> Precision | None:
         rows = {width.signal: width.table.formats[width.signal] for _, width in ranked[:count]}
         try:
-            table = replace(base, formats={**base.formats, **rows})
-            return table, measure(table) if count else baseline
+            return replace(base, formats={**base.formats, **rows})
         except IspError:  # together they could overflow an accumulator
-            return base, None
+            return None
 
-    def fails(count: int) -> bool:
-        return (trial := attempt(count)[1]) is None or harm(trial) > 1
-
-    table, trial = attempt(bisect_left(range(1, len(ranked) + 1), True, key=fails))
-    return table, trial or baseline
+    # Each round reads the frames once for several tables, and keeps the last before the first that fails.
+    passes, fails, trials = 0, len(ranked) + 1, dict[int, Trial]()
+    for _ in range(_ROUNDS):
+        spaced = {
+            passes + (fails - passes) * i // (_TABLES_IN_A_ROUND + 1) for i in range(_TABLES_IN_A_ROUND + 1)
+        }
+        tables = {count: table for count in sorted(spaced - {*trials}) if (table := table_of(count))}
+        if tables:
+            trials |= zip(tables, measure([*tables.values()]), strict=True)
+        fails = min(
+            (count for count in spaced if count not in trials or harm(trials[count]) > 1), default=fails
+        )
+        passes = max((count for count in spaced if count < fails), default=0)
+    return table_of(passes) or base, trials[passes]

@@ -115,7 +115,7 @@ def sweep(
     named = [signal.lower() for signal in as_list(signals)]
     base.with_rows(**{signal: {} for signal in named})
     tables, refused = _tables(base, named or list(base.formats), shrink, step, settings)
-    trials = partial(run_trials, settings=settings, jobs=jobs, progress=progress)
+    trials = partial(run_trials, settings=settings, jobs=jobs, cluster=cluster, progress=progress)
 
     # A signal that changes nothing at its narrowest is not used here. It is neither swept nor narrowed.
     narrowest = dict(tables)
@@ -131,6 +131,8 @@ def sweep(
     widths += [Width(signal, table, trial) for (signal, table), trial in zip(tables, measured, strict=True)]
     widths += [Width(signal, base, baseline) for signal in swept]
     widths.sort(key=lambda width: (swept.index(width.signal), -width.bits))
+    if on_rows:
+        on_rows([width.as_dict() for width in widths])
 
     choice = None
     if budget is not None:

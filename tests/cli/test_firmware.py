@@ -1,0 +1,72 @@
+"""`isp simulate`, `isp precision` and `isp export`."""
+
+import csv
+from pathlib import Path
+
+import pytest
+
+
+def test_simulate_prints_frames_and_a_summary(isp_command, dump):
+    ran = isp_command("simulate", *dump, "--frames", 8, "--scenario", "light-step", "--lock-at", 1, "--json")
+    (document,) = ran.json
+    assert ran.code == 0 and document["summary"]["frames"] == 8
+    assert all(frame["gains"] == pytest.approx([2, 1, 4], 0.01) for frame in document["frames"])
+
+
+def test_an_overloaded_target_fails_and_is_reported(isp_command, flat_png):
+    for name in ("a", "b", "c"):
+        flat_png(f"shots/={name}.png")
+    Path("shots/=bad.png").write_text("not an image")
+    Path("<b>.toml").write_text("fps = 10\nframe_buffers = 1\n[costs_ms]\nfront_end = 150")
+    ran = isp_command("simulate", "shots", "--target", "<b>.toml", "--csv", "f.csv", "--report", "r.html")
+    assert ran.code == 1 and "bad.png" in ran.messages[-2]
+    assert "2 deadlines missed and 1 frames dropped" in ran.messages[-1]
+    rows = list(csv.DictReader(Path("f.csv").read_text().splitlines()))
+    assert [(row["time"], row["dropped"]) for row in rows] == [
+        ("0.0", "False"),
+        ("0.1", "True"),
+        ("0.3", "False"),
+    ]
+    assert "&lt;b&gt;.toml" in Path("r.html").read_text("utf-8")
+
+
+def test_precision_writes_a_table_that_run_takes(isp_command, dump):
+    ran = isp_command(
+        "precision", *dump, "--signal", "linear", "--step", 6, "--budget", 1, "--report", "r.html"
+    )
+    assert ran.code == 0 and "data:image/png" in Path("r.html").read_text("utf-8")
+    assert isp_command("run", *dump, "--precision", "precision.toml").code == 0
+
+
+def test_export_and_its_check(isp_command, dump):
+    assert isp_command("export", *dump, "-o", "out").code == 0
+    data = bytearray(Path("out/gains.bin").read_bytes())
+    data[8] ^= 1
+    Path("out/gains.bin").write_bytes(data)
+    ran = isp_command("export", "--check", "out", "--json")
+    assert (ran.code, ran.json[0]["first"]["stage"], ran.json[0]["first"]["element"]) == (1, "gains", 1)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("simulate a.png --scenario zoom", "no scenario"),
+        ("simulate a.png --frames 0", "frames = 0"),
+        ("simulate a.png --frames 1000000000", "to 1000000"),
+        ("simulate a.png --report a.png", "would be overwritten"),
+        ("simulate gone.png", "gone.png"),
+        ("simulate --black 64", "there is none"),
+        ("precision a.png --signal volume", "no signal is called volume"),
+        ("precision a.png -o t.toml", "Add --budget"),
+        ("precision a.png --budget 1 -o a.png", "would be overwritten"),
+        ("precision a.png --precision float", "no widths"),
+        ("export a.png --frame 1", "no frame 1"),
+        ("export a.png -o a.png", "cannot write"),
+        ("export --check .", "--against"),
+        ("export --check . --awb max-rgb", "Leave --awb out"),
+        ("export --require c", "Add --check"),
+    ],
+)
+def test_refusals(isp_command, flat_png, words, cause):
+    flat_png("a.png")
+    assert cause in isp_command(*words.split()).refusal()

@@ -1,0 +1,167 @@
+"""The loop, a frame at a time."""
+
+import gc
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import isp
+from firmware_sim import Control, FrameLoop, Target
+from firmware_sim.detections import Detections
+from firmware_sim.smoothing import GainSmoother
+from isp.result import CategoryResult, Recognition, Result
+from tests.photographs import SENSOR, scene, shoot
+
+INSTANT = Control(speed=1, cut=0)
+
+
+def run(loop, frames):
+    return [loop.step(frame) for frame in frames]
+
+
+@pytest.mark.parametrize("delay", [0, 1, 3])
+def test_gains_land_after_the_delay(flat, delay):
+    loop = FrameLoop(Target(fps=50, gain_delay=delay, control=INSTANT), refine=False)
+    records = run(loop, [flat(2)] * 4 + [flat(3)] * 5)
+    assert [record.gains[0] for record in records] == pytest.approx(
+        [2] * (4 + delay) + [3] * (5 - delay), 1e-3
+    )
+    assert (records[-1].gains_from, records[-1].latency_ms) == (8 - delay, 20 * delay)
+
+
+def test_the_preview_has_the_gains_that_the_frame_got(flat):
+    record = run(FrameLoop(refine=False), [flat(2), flat(3)])[1]
+    pipeline = isp.Pipeline()
+    assert record.gains != record.result.gains
+    np.testing.assert_array_equal(record.result.image, pipeline.render(record.view, record.gains))
+
+
+def test_registers_have_the_format_of_the_precision_table(flat):
+    coarse = isp.Precision().with_rows(gain={"bits": 6, "fraction": 2})
+    record = FrameLoop(precision=coarse, refine=False).step(flat(2.3, 1.6))
+    assert (record.registers, record.gains) == ((9, 4, 6), (2.25, 1, 1.5))
+
+
+def test_misses_and_drops_follow_from_the_costs(flat):
+    # Frames come every 20 ms. Frame 0 ends at 55, so 1 ends at 65 and 2 finds both buffers full.
+    # Frame 3 ends at 75, in time; 4 ends at 90; 5 is the fifth that is worked on, and starts it all again.
+    target = Target(fps=50, costs_ms={"front_end": 10, "recognition": 45}, control=Control(interval=4))
+    records = run(FrameLoop(target), [flat()] * 10)
+    assert [record.response_ms for record in records] == [55, 45, None, 15, 10] * 2
+    assert [record.index for record in records if record.missed] == [0, 1, 5, 6]
+    assert [record.index for record in records if record.dropped] == [2, 7]
+    # Frame 0's gains are written two deadlines late, so they land on frame 4 and not on 2.
+    assert [record.gains_from for record in records[:6]] == [None, None, None, None, 0, 3]
+
+
+@pytest.mark.parametrize(("cost", "missed"), [(20, False), (20.001, True)])
+def test_a_frame_may_take_exactly_its_period(flat, cost, missed):
+    records = run(FrameLoop(Target(fps=50, costs_ms={"render": cost}), refine=False), [flat()] * 5)
+    assert [record.missed for record in records] == [missed] * 5
+
+
+@pytest.mark.parametrize(
+    ("spread", "work", "arrivals"), [(False, [30, 0, 0] * 2, [0, 3]), (True, [10] * 6, [2, 5])]
+)
+def test_recognition_runs_in_one_frame_or_spread(flat, spread, work, arrivals):
+    target = Target(costs_ms={"recognition": 30}, control=Control(interval=3, spread=spread))
+    records = run(FrameLoop(target), [flat()] * 6)
+    assert [record.work_ms for record in records] == work
+    assert [record.index for record in records if record.recognised] == arrivals
+
+
+def test_locked_gains_never_move_even_with_writes_under_way(flat):
+    loop = FrameLoop(refine=False)
+    before = run(loop, [flat(2), flat(3), flat(3), flat(3)])[-1].gains
+    loop.lock()
+    assert {record.gains for record in run(loop, [flat(3), flat(1.2), flat(4)] * 3)} == {before}
+    assert loop.capture(flat(4)).gains == before
+    loop.unlock()
+    assert run(loop, [flat(4)] * 20)[-1].gains[0] == pytest.approx(4, 0.02)
+
+
+def test_the_estimator_changes_between_frames_unless_it_is_refused(flat):
+    loop = FrameLoop(refine=False)
+    loop.step(flat())
+    loop.set_estimator("manual:r=1.5,b=3")
+    with pytest.raises(isp.IspError, match="no estimator"):
+        loop.set_estimator("guess")
+    assert run(loop, [flat()] * 20)[-1].gains == pytest.approx((1.5, 1, 3), 0.02)
+
+
+def test_a_covered_lens_leaves_the_gains_alone(flat):
+    dark = isp.Frame.from_array(np.full((48, 64), 256, np.uint16), "SRGGB12", SENSOR)
+    records = run(FrameLoop(refine=False), [dark, flat(3), *[dark] * 6])
+    assert [record.gains[0] for record in records] == pytest.approx([1] + [3] * 7, 1e-3)
+
+
+def test_a_still_uses_the_recognition_of_the_viewfinder(flat):
+    seen = []
+    loop = FrameLoop(probe=lambda stage, _: seen.append(stage))
+    viewed = loop.step(shoot(scene("trees"))).result
+    seen.clear()
+    still = loop.capture(flat(size=(128, 96)))
+    assert "svm" not in seen and still.image.shape == (96, 128, 3)
+    assert all(still.categories[name].score == found.score for name, found in viewed.categories.items())
+
+
+def test_the_first_frame_agrees_with_the_pipeline():
+    frame = shoot(scene("trees"))
+    assert FrameLoop().step(frame).gains == isp.Pipeline().process(frame).gains
+
+
+def test_turning_the_camera_starts_a_new_recognition(flat):
+    records = run(FrameLoop(), [flat(), flat(), flat(size=(48, 64))])
+    assert [record.recognised for record in records] == [True, False, True]
+
+
+def test_a_camera_s_times_may_jitter_and_skip_but_not_go_back(flat):
+    loop = FrameLoop(Target(fps=50, gain_delay=2), refine=False)
+    sources = [loop.step(flat(), 1000 + ms / 1000).gains_from for ms in (0, 21, 39, 61, 120)]
+    assert sources == [None, None, 0, 1, 3]
+    with pytest.raises(isp.IspError, match="seconds that increase"):
+        loop.step(flat(), 1000)
+
+
+def test_memory_is_flat(flat):
+    loop, frame, held = FrameLoop(refine=False, preview=False), flat(), []
+    tracemalloc.start()
+    for count in (30, 300):
+        for _ in range(count):
+            loop.step(frame)
+        gc.collect()
+        held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert held[1] - held[0] < 10_000
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_smoothing_keeps_its_limit_and_never_passes_the_goal(seed):
+    random, smoother, grey = np.random.default_rng(seed), GainSmoother(Control()), (0.5, 1, 0.7)
+    start, goal = (gains / gains.min() for gains in random.uniform(1, 2, (2, 3)))
+    smoother.reset(start.tolist(), grey)
+    path = np.array([start, *(smoother.follow(goal.tolist(), grey) for _ in range(600))])
+    assert np.abs(path[1:] / path[:-1] - 1).max() < 0.005 and (path[1:].min(axis=1) == 1).all()
+    gaps = np.log(path / path[:, 1:2]) - np.log(goal / goal[1])
+    assert (gaps * np.sign(gaps[0]) > -1e-5).all() and np.abs(gaps[-1]).max() < 1e-4
+
+
+def test_a_detection_has_a_margin_and_needs_confirming():
+    detections, states = Detections(isp.Model.load(), Control(score_margin=0.5, confirmations=2)), ""
+    for score in (-1, 0.2, -0.1, 0.2, 0.2, -0.4, -0.4, -0.6, 0.1, -0.6, -0.6, 0.2):
+        detections.update(Recognition({"sky": score}, frozenset({"sky"} if score > 0 else ())))
+        states += "#" if detections.latest.detected else "."
+    assert states == "....######.."
+
+
+def test_a_segment_joins_above_its_limit_and_leaves_at_it():
+    model = isp.Model.load()
+    name, limit = model.categories[0].name, model.categories[0].colour.min_coverage
+    detections, states = Detections(model, Control(coverage_margin=0.25)), ""
+    detections.update(Recognition({name: 1}, frozenset({name})))
+    for share in (0.9, 1.1, 1.3, 1.1, 0.9, 1.1):
+        found = {name: CategoryResult(1, True, share * limit, share > 1)}
+        held_back = detections.gate(Result((1, 1, 1), (1, 1, 1), (1, 1, 1), found, "", {}, []))
+        states += "#" if name in detections.engaged else "h" if held_back else "."
+    assert states == ".h##.h"

@@ -1,0 +1,131 @@
+"""Scenarios, targets and their figures."""
+
+import json
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+import isp
+from firmware_sim import Control, Target, load_target, simulate
+from isp.metrics import angular_error
+from tests.photographs import scene, shoot
+
+
+@pytest.fixture(scope="module")
+def trees():
+    return shoot(scene("trees"))
+
+
+def gains_of(simulation):
+    return np.array([frame["gains"] for frame in simulation.as_dict()["frames"]])
+
+
+def largest_step(gains):
+    return np.abs(gains[1:] / gains[:-1] - 1).max()
+
+
+@pytest.mark.parametrize("awb", ["gray-world", "max-rgb"])
+def test_a_noisy_still_scene_holds_its_gains(trees, awb):
+    simulation = simulate(trees, frames=30, awb=awb)
+    assert len({record.result.gains for record in simulation.records}) > 1
+    assert simulation.summary["max_gain_step"] == pytest.approx(largest_step(gains_of(simulation)))
+    assert largest_step(gains_of(simulation)) < 0.005
+
+
+def test_a_step_of_light_settles_in_time(trees):
+    simulation = simulate(trees, scenario="light-step", frames=48)
+    end = np.mean([record.result.illuminant for record in simulation.records[-8:]], axis=0)
+    errors, step = angular_error(1 / gains_of(simulation), end)[12:], simulation.summary["settling"]
+    assert errors[0] > 10 and errors[15:].max() < 1
+    assert step["frames"] == np.flatnonzero(errors > 1)[-1] + 1
+    assert step["overshoot_degrees"] < 0.25  # the noise of the estimate itself
+
+
+def test_without_noise_there_is_no_overshoot_at_all(flat):
+    red = gains_of(simulate([flat(3, 1.2)] * 3 + [flat(1.5, 2.4)] * 40, refine=False))[:, 0]
+    assert (np.diff(red) <= 0).all() and 1.5 <= red[-1] < 1.505
+
+
+def test_a_pan_across_the_coverage_limit_neither_jumps_nor_flickers(trees):
+    model = isp.Model.load("paper")
+    foliage = next(category for category in model.categories if category.name == "foliage")
+    colour = replace(foliage.colour, min_coverage=0.2, memory_radius=0.1)
+    always = replace(model, categories=(replace(foliage, bias=25.0, colour=colour),))
+    simulation = simulate(trees, scenario="pan", frames=100, model=always)
+    refined = [record.result.categories["foliage"].refined for record in simulation.records]
+    assert sum(a != b for a, b in pairwise(refined)) == 2 == simulation.summary["switches"]["foliage"]
+    assert largest_step(np.array([record.result.gains for record in simulation.records])) > 0.02
+    assert largest_step(gains_of(simulation)) < 0.02
+
+
+def test_a_seed_gives_the_same_run(trees):
+    first, again, other = (simulate(trees, frames=3, seed=seed).frames() for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_fit_finds_the_interval_that_the_costs_imply(flat):
+    # 20 ms less 8 leaves 12 for a share of 30: a third.
+    target = Target(fps=50, costs_ms={"front_end": 8, "recognition": 30})
+    summary = simulate([flat()] * 8, target, fit=True).summary
+    assert (summary["fit"]["interval"], summary["fit"]["spread"], summary["meets_target"]) == (3, True, True)
+    assert summary["load"] == pytest.approx(0.9)
+    assert summary["fit"]["settling_frames"].keys() == {"light-step", "cut"}
+
+
+def test_memory_is_held_against_the_budget(flat):
+    frames = [flat(), flat()]
+    memory = simulate(frames, Target(frame_buffers=3)).memory
+    sizes = {item["name"]: item["bytes"] for item in memory["items"]}
+    assert sizes["raw_frames"] == 3 * 64 * 48 * 2 and sizes["viewfinder"] == 3 * 320 * 240 * 2
+    assert memory["peak_bytes"] == sum(item["bytes"] for item in memory["items"])
+    tight = Target(frame_buffers=3, memory_kib=memory["peak_bytes"] / 1024 - 1)
+    assert "over the budget" in simulate(frames, tight).shortfalls()[0]
+    assert simulate(frames, replace(tight, packed=True)).summary["meets_target"]
+
+
+def test_frames_may_be_generated(flat):
+    assert simulate((flat() for _ in range(10**9)), frames=3).summary["frames"] == 3
+
+
+def test_costs_come_from_a_profile(flat, tmp_path):
+    profile = isp.profile(flat(), frames=2, worst_case=True, staged=True).as_dict()
+    for stage in profile["stages"]:
+        stage["p50_ms"] = 1
+    (tmp_path / "board.json").write_text(json.dumps(profile))
+    (tmp_path / "t.toml").write_text('profile = "board.json"\nprofile_scale = 2\n[costs_ms]\ngamma = 7')
+    target = load_target(tmp_path / "t.toml")
+    assert (target.costs_ms["front_end"], target.costs_ms["svm"], target.costs_ms["gamma"]) == (6, 2, 7)
+    assert not any("has no cost" in warning for warning in simulate([flat()] * 2, target).warnings)
+
+
+def test_a_cost_that_was_never_charged_is_named(flat):
+    assert "frontend" in simulate([flat()] * 2, Target(costs_ms={"frontend": 5})).warnings[-1]
+
+
+def test_a_target_from_windows_reads(tmp_path):
+    (tmp_path / "t.toml").write_bytes(b"\xef\xbb\xbfFPS = 60\r\n[Control]\r\nInterval = 2\r\n")
+    target = load_target(tmp_path / "t.toml")
+    assert (target.fps, target.control) == (60, Control(interval=2))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("fsp = 30", "unknown key 'fsp'"),
+        ("fps = nan", "fps = nan"),
+        ('fps = "30"', "fps = '30'"),
+        ("gain_delay = 1.5", "whole number"),
+        ("costs_ms = 3", "Make it a table"),
+        ("[costs_ms]\nsvm = -1", "costs_ms.svm"),
+        ("[control]\nspread = 1", "true or false"),
+        ('profile = "gone.json"', "gone.json"),
+        ("version = 9", "version 9"),
+        ("fps =", "not a target"),
+    ],
+)
+def test_a_bad_target_is_refused(tmp_path, text, cause):
+    (tmp_path / "t.toml").write_text(text)
+    with pytest.raises(isp.IspError, match=rf"t\.toml: .*{cause}"):
+        load_target(tmp_path / "t.toml")
