@@ -22,7 +22,7 @@ def write_report(path: PathLike, calibration: Calibration) -> None:
     for i, shot in enumerate(calibration.shots):
         swatches = _swatches([from_lab(before[i]), chart_srgb(calibration.chart), from_lab(after[i])])
         pictures = [
-            Picture.of_image(_sampled(shot), "Where it sampled; red patches are clipped.", 600),
+            Picture.of_image(_sampled(shot), "Where it sampled; a red outline marks a clipped patch.", 600),
             Picture.of_image(swatches, "Each patch from left to right: before, as published, after."),
         ]
         sections.append(Section(shot.file, pictures=pictures))
@@ -39,7 +39,7 @@ def sampled_pictures(calibration: Calibration) -> np.ndarray:
 def _sampled(shot: ChartShot) -> np.ndarray:
     """The shot with the outline of every sample, and patch 1 marked by a dot."""
     picture = shot.picture.copy()
-    outlines = np.rint(shot.reading.outlines * picture.shape[1::-1]).astype(np.int32, "C")
+    outlines = np.rint(shot.outlines).astype(np.int32, "C")
     for outline, usable in zip(outlines, shot.reading.usable, strict=True):
         cv2.polylines(picture, [outline], True, (0, 0, 0), 3, cv2.LINE_AA)
         cv2.polylines(picture, [outline], True, (255, 255, 255) if usable else (255, 0, 0), 1, cv2.LINE_AA)

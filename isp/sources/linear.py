@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from isp.errors import IspError
 from isp.frame import Frame, Size
@@ -27,8 +27,10 @@ class LinearImage:
     @staticmethod
     def of(frame: Frame, longest: int) -> "LinearImage":
         """The pipeline's own front end and shading, to at most `longest` pixels a side."""
+        shrink = max(max(frame.size) / longest, 1)
+        width, height = (max(round(side / shrink), 2) for side in frame.size)
         precision = Precision.load("fixed")
-        view = FrontEnd(precision, select("auto", precision)).run(frame, size=_fitted(frame.size, longest))
+        view = FrontEnd(precision, select("auto", precision)).run(frame, size=(width, height))
         if frame.sensor.shading:
             Shader(precision).run(view, frame.sensor.shading, frame.window)
         return LinearImage(view.linear(), view.valid, frame.size)
@@ -38,23 +40,12 @@ class LinearImage:
         """Multiplies the frame's (x, y) into this image's."""
         return np.divide(self.valid.shape[::-1], self.frame_size)
 
-    def shrunk(self, longest: int) -> "LinearImage":
-        size = _fitted(self.valid.shape[::-1], longest)
-        rgb, valid = (
-            cv2.resize(each, size, interpolation=cv2.INTER_AREA)
-            for each in (self.rgb, self.valid.astype(np.float32))
-        )
-        return LinearImage(rgb, valid > 0.999, self.frame_size)
 
-    def balanced(self, light: np.ndarray | tuple[float, ...]) -> np.ndarray:
-        """Under `light`, and brightened so that all but the highlights fill 0 to 1."""
-        rgb = np.minimum(self.rgb * (max(light) / np.asarray(light, np.float32)), 1)
-        return np.minimum(rgb / max(np.percentile(rgb[::4, ::4], 99.5), 1e-4), 1)
-
-
-def _fitted(size: tuple[int, ...], longest: int) -> Size:
-    width, height = (max(round(side / max(max(size) / longest, 1)), 2) for side in size)
-    return width, height
+def balanced(rgb: np.ndarray, light: ArrayLike) -> np.ndarray:
+    """Under `light`, and brightened so that all but the highlights fill 0 to 1."""
+    gains = np.max(light) / np.asarray(light)
+    neutral = np.minimum(rgb * gains.astype(np.float32), 1)
+    return np.minimum(neutral / max(np.percentile(neutral[::4, ::4], 99.5), 1e-4), 1)
 
 
 def dark_statistics(frame: Frame) -> tuple[Levels, float]:

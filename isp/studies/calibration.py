@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -20,13 +21,13 @@ from isp.sources.guards import blame
 from isp.sources.illuminants import D65_KELVIN, Illuminant, illuminant
 from isp.sources.images import to_display
 from isp.sources.inputs import Item, as_paths, expand
-from isp.sources.linear import LinearImage, dark_statistics
+from isp.sources.linear import LinearImage, balanced, dark_statistics
 from isp.sources.reader import read
 from isp.studies.options import Inputs, guard_inputs
 
 MAX_SHOTS = 32
 NO_DAYLIGHT = "No d65_white: it needs --light D65, or daylights or blackbodies on both sides of 6504 K."
-_LONGEST, _PICTURE = 2048, 1024  # pixels
+_LONGEST, _PICTURE = 2048, 720  # pixels
 _AS_GOOD_AS_D65 = 5  # mired
 _POOR_FIT = 6  # mean ΔE2000
 
@@ -36,7 +37,8 @@ class ChartShot:
     item: Item
     light: Illuminant | None
     reading: ChartReading = field(repr=False)
-    picture: np.ndarray = field(repr=False)  # balanced on the greys
+    picture: np.ndarray = field(repr=False)  # the chart and its surroundings, balanced on the greys
+    outlines: np.ndarray = field(repr=False)  # of the samples, in `picture`
     sensor: Sensor  # what was known before, with the levels that the shot was read with
 
     @property
@@ -208,9 +210,17 @@ def _measure(
             frame = replace(frame, sensor=replace(frame.sensor, shading=flat.shading))
         image = LinearImage.of(frame, _LONGEST)
         reading = read_chart(image, corners)
-        picture = to_display(image.shrunk(_PICTURE).balanced(chart_light(reading.patches)))
         sensor = replace(frame.sensor, black_level=frame.black, white_level=frame.white)
-    return ChartShot(item, light, reading, picture, sensor)
+    return ChartShot(item, light, reading, *_close_up(image, reading), sensor)
+
+
+def _close_up(image: LinearImage, reading: ChartReading) -> tuple[np.ndarray, np.ndarray]:
+    low, high = reading.outlines.min(axis=(0, 1)), reading.outlines.max(axis=(0, 1))
+    left, top = np.maximum(low - 0.3 * (high - low), 0).astype(int)
+    right, bottom = (high + 0.3 * (high - low)).astype(int)
+    part = to_display(balanced(image.rgb[top:bottom, left:right], chart_light(reading.patches)))
+    zoom = _PICTURE / max(part.shape)
+    return cv2.resize(part, None, fx=zoom, fy=zoom), (reading.outlines - (left, top)) * zoom
 
 
 def _fit_sensor(name: str, shots: list[ChartShot], chart: str) -> Sensor:

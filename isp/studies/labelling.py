@@ -19,7 +19,7 @@ from isp.sources.dataset import INDEX_NAME, SPLITS
 from isp.sources.guards import blame
 from isp.sources.images import to_display, write_image
 from isp.sources.inputs import Item, as_paths, expand
-from isp.sources.linear import LinearImage
+from isp.sources.linear import LinearImage, balanced
 from isp.sources.table import Table
 from isp.studies.batch import Failed
 from isp.studies.destinations import unique_names
@@ -118,7 +118,7 @@ class Labeller:
         if pictured:
             shown = codes.any(axis=-1)
             shown[card] = True
-            picture = to_display(image.balanced(light) * shown[..., None])
+            picture = to_display(balanced(image.rgb, light) * shown[..., None])
         sensor = Sensor(
             "camera", 0, _WHITE, frame.sensor.ccm, frame.sensor.d65_white, tuning=frame.sensor.tuning
         )

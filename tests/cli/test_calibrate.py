@@ -31,7 +31,9 @@ def test_the_canon_chart_is_within_3_5_on_patches_left_out(data, corners):
 def test_small_charts_are_found_and_give_the_datasets_lights(data):
     with open(data / "charts/frames.csv") as file:
         lights = [[float(row[channel]) for channel in "rgb"] for row in csv.DictReader(file)]
-    assert angular_error([shot.white for shot in isp.calibrate(data / "charts").shots], lights).max() < 0.6
+    calibration = isp.calibrate(data / "charts")
+    assert angular_error([shot.white for shot in calibration.shots], lights).max() < 0.6
+    assert all((np.diff(shot.reading.patches[18:, 1]) < 0).all() for shot in calibration.shots)
 
 
 def test_a_sensor_that_sees_a_mixture_of_srgb_gets_that_mixture_back(tmp_path):
@@ -55,7 +57,7 @@ def test_the_command_writes_a_sensor_a_picture_rows_and_a_report(isp_command, tm
     assert (sensor.black_level[0], sensor.white_level[0], line["warnings"]) == (64, 1023, [])
     assert line["shots"][0]["corners"][0] == [280, 200]
     assert line["delta_e"]["left_out"]["mean"] < 2 < line["delta_e"]["before"]["mean"]
-    assert cv2.imread("sensor-sampled.png").shape == (240, 320, 3)
+    assert cv2.imread("sensor-sampled.png").shape[1] == 720
     assert len(Path("p.csv").read_text().splitlines()) == 25
     assert "&lt;b&gt;.raw" in Path("r.html").read_text("utf-8")
 

@@ -93,7 +93,7 @@ def measured_tolerances(deviations: Sequence[Deviation]) -> Tolerances:
     spreads = {"sensitivity": _spread([*(gains - np.roll(gains, 1, axis=1))]) / 2**0.5}
     for name in ("crosstalk", "black_level", "shading", "noise"):
         if len(known := [value for each in deviations if (value := getattr(each, name)) is not None]) > 1:
-            spreads[name] = _spread(known)
+            spreads |= {name: spread} if (spread := _spread(known)) else {}
     return Tolerances({name: min(round(value, 6), KINDS[name].largest) for name, value in spreads.items()})
 
 

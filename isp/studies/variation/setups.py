@@ -15,7 +15,7 @@ from isp.sources import spectra
 from isp.sources.dataset import INDEX_NAME
 from isp.sources.illuminants import Illuminant, illuminant
 from isp.sources.inputs import Item, as_paths, expand
-from isp.sources.linear import LinearImage
+from isp.sources.linear import LinearImage, balanced
 from isp.sources.scenes import Scene, sample_photograph
 from isp.stages.viewfinder import LONG_SIDE, viewfinder_size
 from isp.studies.evaluation import choose_split
@@ -89,7 +89,7 @@ def _scene(source: Item | Path) -> Scene:
             "Give photographs as scenes, or a dataset that has both."
         )
     return _lifted(
-        LinearImage.of(frame, LONG_SIDE).balanced(light) @ np.transpose(frame.sensor.ccm), source.name
+        balanced(LinearImage.of(frame, LONG_SIDE).rgb, light) @ np.transpose(frame.sensor.ccm), source.name
     )
 
 
