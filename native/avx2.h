@@ -2,6 +2,8 @@
 #ifndef ISP_AVX2_H
 #define ISP_AVX2_H
 
+#include "dsp.h"
+
 /* Keeps <immintrin.h> from including <stdlib.h>, in GCC and in Clang. */
 #define _MM_MALLOC_H_INCLUDED
 #define __MM_MALLOC_H
@@ -19,6 +21,23 @@ AVX2_INLINE int32_t sum_lanes(__m256i words)
     __m128i sum = _mm_add_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1));
     sum = _mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0x4E));
     return _mm_cvtsi128_si32(_mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0xB1)));
+}
+
+/* Row weights for a multiply-add over a Bayer pair: 0 for one column picks the other. */
+typedef struct {
+    int32_t of_row[ISP_MAX_ROWS][3];
+    uint32_t unbias[3]; /* what the ring's bias takes from each sum */
+} isp_pair_weights;
+
+static inline void pair_weights(const isp_rows *rows, isp_pair_weights *weights)
+{
+    for (int k = 0; k < 3; k++) {
+        weights->unbias[k] = 0;
+        for (size_t i = 0; i < rows->count; i++) {
+            weights->of_row[i][k] = rows->weights[i][k] << 16 * (k ? !rows->site : rows->site);
+            weights->unbias[k] += (uint32_t)rows->weights[i][k] * ISP_RING_BIAS;
+        }
+    }
 }
 
 #endif

@@ -10,6 +10,7 @@ void isp_dsp_init(isp_dsp *dsp, unsigned cpu)
         isp_front_init_avx2(dsp);
         isp_recognise_init_avx2(dsp);
     }
+    if (cpu & ISP_CPU_AVX512) isp_init_avx512(dsp);
 #elif defined(__aarch64__)
     if (cpu & ISP_CPU_NEON) {
         isp_front_init_neon(dsp);

@@ -84,6 +84,7 @@ void isp_front_init_avx2(isp_dsp *dsp);
 void isp_front_init_neon(isp_dsp *dsp);
 void isp_recognise_init_scalar(isp_dsp *dsp);
 void isp_recognise_init_avx2(isp_dsp *dsp);
+void isp_init_avx512(isp_dsp *dsp);
 void isp_recognise_init_neon(isp_dsp *dsp);
 
 /* SIMD variants finish their rows with these. */

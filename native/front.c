@@ -8,6 +8,23 @@ static int16_t *ring_row(const isp_front_plan *plan, int32_t y)
     return plan->ring + (size_t)(y % plan->row_taps) * 2 * (size_t)plan->pairs;
 }
 
+/* The rows that the next output row will load. Asking for them a part at a time, between the
+ * steps of this one, hides the wait for memory behind arithmetic. */
+typedef struct {
+    const uint8_t *next;
+    size_t part;
+} lookahead;
+
+enum { LOOKAHEAD_PARTS = 4, CACHE_LINE = 64 };
+
+static void prefetch_part(lookahead *ahead)
+{
+#if defined(__GNUC__)
+    for (size_t at = 0; at < ahead->part; at += CACHE_LINE) __builtin_prefetch(ahead->next + at, 0, 2);
+#endif
+    ahead->next += ahead->part;
+}
+
 static void load_row(const isp_dsp *dsp, const isp_front_plan *plan, const uint8_t *row, int32_t y,
                      isp_front_counts *counts)
 {
@@ -25,7 +42,8 @@ static void load_row(const isp_dsp *dsp, const isp_front_plan *plan, const uint8
 }
 
 /* Fill plan->quads with the demosaiced column sums of one output row, in quarters. */
-static void sum_columns(const isp_dsp *dsp, const isp_front_plan *plan, int32_t out_y, int32_t stop)
+static void sum_columns(const isp_dsp *dsp, const isp_front_plan *plan, int32_t out_y, int32_t stop,
+                        lookahead *ahead)
 {
     const size_t pitch = (size_t)plan->pairs + 16;
     const int32_t first = plan->row_spans[2 * out_y] - 1;
@@ -45,6 +63,7 @@ static void sum_columns(const isp_dsp *dsp, const isp_front_plan *plan, int32_t 
             rows.weights[rows.count][2] = plain;
         }
         uint32_t *const sums[3] = {columns[rows.site][0], columns[!rows.site][1], columns[!rows.site][2]};
+        prefetch_part(ahead);
         dsp->sum_rows(&rows, (size_t)plan->pairs, sums);
     }
 
@@ -52,6 +71,7 @@ static void sum_columns(const isp_dsp *dsp, const isp_front_plan *plan, int32_t 
     uint32_t *beyond = columns[plan->width & 1][2] + plan->width / 2;
     columns[1][2][-1] = columns[1][2][0];
     beyond[0] = beyond[-1];
+    prefetch_part(ahead);
     dsp->merge(columns[0], columns[1], (size_t)plan->pairs, plan->quads);
 }
 
@@ -88,7 +108,11 @@ void isp_front_end(unsigned cpu, const isp_front_plan *plan, const uint8_t *fram
     for (int32_t out_y = 0, loaded = 0; out_y < plan->out_height; out_y++) {
         const int32_t end = plan->row_spans[2 * out_y + 1], stop = end < plan->height ? end + 1 : end;
         for (; loaded < stop; loaded++) load_row(&dsp, plan, frame + (size_t)loaded * stride, loaded, counts);
-        sum_columns(&dsp, plan, out_y, stop);
+        const int32_t left = plan->height - stop, coming = end - plan->row_spans[2 * out_y] - 1;
+        lookahead ahead = {frame + (size_t)stop * stride,
+                           (size_t)(coming < left ? coming : left) * stride / LOOKAHEAD_PARTS};
+        sum_columns(&dsp, plan, out_y, stop, &ahead);
+        prefetch_part(&ahead);
         int16_t *const row = view + (size_t)out_y * out_width;
         int16_t *const out[3] = {row + even * area, row + area, row + odd * area};
         counts->saturated += dsp.reduce(plan, scales, out);

@@ -68,18 +68,18 @@ AVX2 static uint16_t offset(const uint16_t *samples, size_t width, const uint16_
 }
 
 /* `vectors` is a constant, so the accumulators stay in registers. */
-AVX2_INLINE void sum_block(const isp_rows *rows, int32_t weights[][3], const uint32_t unbias[3], size_t p,
+AVX2_INLINE void sum_block(const isp_rows *rows, const isp_pair_weights *weights, size_t p,
                            int vectors, uint32_t *const sums[3])
 {
     __m256i totals[3][3];
     for (int v = 0; v < vectors; v++)
-        for (int k = 0; k < 3; k++) totals[v][k] = _mm256_set1_epi32((int32_t)unbias[k]);
+        for (int k = 0; k < 3; k++) totals[v][k] = _mm256_set1_epi32((int32_t)weights->unbias[k]);
     for (size_t i = 0; i < rows->count; i++)
         for (int v = 0; v < vectors; v++) {
             const __m256i pixels = load(rows->pixels[i] + 2 * p + 16 * v);
             for (int k = 0; k < 3; k++)
                 totals[v][k] =
-                    _mm256_add_epi32(totals[v][k], _mm256_madd_epi16(pixels, _mm256_set1_epi32(weights[i][k])));
+                    _mm256_add_epi32(totals[v][k], _mm256_madd_epi16(pixels, _mm256_set1_epi32(weights->of_row[i][k])));
         }
     for (int v = 0; v < vectors; v++)
         for (int k = 0; k < 3; k++) store(sums[k] + p + 8 * v, totals[v][k]);
@@ -87,18 +87,12 @@ AVX2_INLINE void sum_block(const isp_rows *rows, int32_t weights[][3], const uin
 
 AVX2 static void sum_rows(const isp_rows *rows, size_t pairs, uint32_t *const sums[3])
 {
-    /* A multiply-add with 0 for one column of the pair picks the other. */
-    int32_t weights[ISP_MAX_ROWS][3];
-    uint32_t unbias[3] = {0, 0, 0};
+    isp_pair_weights weights;
     uint32_t *const out[3] = {sums[0], sums[1], sums[2]};
-    for (size_t i = 0; i < rows->count; i++)
-        for (int k = 0; k < 3; k++) {
-            weights[i][k] = rows->weights[i][k] << 16 * (k ? !rows->site : rows->site);
-            unbias[k] += (uint32_t)rows->weights[i][k] * ISP_RING_BIAS;
-        }
+    pair_weights(rows, &weights);
     size_t p = 0;
-    for (; p + 24 <= pairs; p += 24) sum_block(rows, weights, unbias, p, 3, out);
-    for (; p < pairs; p += 8) sum_block(rows, weights, unbias, p, 1, out);
+    for (; p + 24 <= pairs; p += 24) sum_block(rows, &weights, p, 3, out);
+    for (; p < pairs; p += 8) sum_block(rows, &weights, p, 1, out);
 }
 
 AVX2 static void merge(uint32_t *const even[3], uint32_t *const odd[3], size_t pairs, uint32_t *quads)
@@ -172,14 +166,69 @@ AVX2_INLINE uint32_t reduce_taps(const isp_front_plan *plan, const uint32_t scal
     return 4 * (uint32_t)width - kept_bytes / 2; /* the fourth lane of each pixel is 0, and always kept */
 }
 
+/* The same when totals fit 31 bits, as they do for the usual sensor modes: twice the lanes. */
+AVX2_INLINE uint32_t reduce_taps_narrow(const isp_front_plan *plan, const uint32_t scales[3],
+                                        int16_t *const out[3], int32_t taps)
+{
+    const __m256i bias = _mm256_set1_epi64x(plan->rule.bias), shift = _mm256_set1_epi64x(plan->rule.shift);
+    const __m256i highest = _mm256_set1_epi32(plan->rule.highest);
+    const __m256i scale[3] = {_mm256_set1_epi64x(scales[0]), _mm256_set1_epi64x(scales[1]),
+                              _mm256_set1_epi64x(scales[2])};
+    const uint32_t *const quads = plan->quads, *const weights = plan->pair_weights;
+    const int32_t *starts = plan->pair_starts, width = plan->out_width;
+    int16_t *const planes[3] = {out[0], out[1], out[2]};
+    __m256i saturated = _mm256_setzero_si256();
+
+    for (int32_t x = 0; x < width; x += 8, starts += 16) {
+        __m256i pixels[4]; /* the quads of pixels i and i + 4 */
+        for (int i = 0; i < 4; i++) {
+            __m256i sums[2] = {_mm256_setzero_si256(), _mm256_setzero_si256()};
+            for (int half = 0; half < 2; half++) {
+                const int32_t *start = starts + 2 * i + 8 * half;
+                const uint32_t *quad = quads + start[0], *weight = weights + start[1];
+                for (int32_t at = 0; at < 4 * taps; at += 8)
+                    sums[half] = _mm256_add_epi32(sums[half], _mm256_mullo_epi32(load(quad + at), load(weight + at)));
+            }
+            pixels[i] = _mm256_add_epi32(_mm256_blend_epi32(sums[0], sums[1], 0xF0),
+                                         _mm256_permute2x128_si256(sums[0], sums[1], 0x21));
+        }
+        const __m256i even01 = _mm256_unpacklo_epi32(pixels[0], pixels[1]);
+        const __m256i even23 = _mm256_unpacklo_epi32(pixels[2], pixels[3]);
+        const __m256i odd01 = _mm256_unpackhi_epi32(pixels[0], pixels[1]);
+        const __m256i odd23 = _mm256_unpackhi_epi32(pixels[2], pixels[3]);
+        const __m256i totals[3] = {
+            _mm256_unpacklo_epi64(even01, even23),
+            _mm256_add_epi32(_mm256_unpackhi_epi64(even01, even23), _mm256_unpackhi_epi64(odd01, odd23)),
+            _mm256_unpacklo_epi64(odd01, odd23)};
+        for (int c = 0; c < 3; c++) {
+            const __m256i low = _mm256_add_epi64(_mm256_mul_epu32(totals[c], scale[c]), bias);
+            const __m256i high = _mm256_add_epi64(_mm256_mul_epu32(_mm256_srli_epi64(totals[c], 32), scale[c]), bias);
+            const __m256i value =
+                _mm256_or_si256(_mm256_srlv_epi64(low, shift), _mm256_slli_epi64(_mm256_srlv_epi64(high, shift), 32));
+            const __m256i held = _mm256_min_epi32(value, highest);
+            saturated = _mm256_sub_epi32(saturated, _mm256_cmpgt_epi32(value, highest));
+            _mm_storeu_si128((__m128i *)(void *)(planes[c] + x),
+                             _mm_packs_epi32(_mm256_castsi256_si128(held), _mm256_extracti128_si256(held, 1)));
+        }
+    }
+    return (uint32_t)sum_lanes(saturated);
+}
+
+AVX2_INLINE uint32_t reduce_either(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3],
+                                   int32_t taps)
+{
+    const int narrow = plan->guard == 0 && plan->out_width % 8 == 0;
+    return narrow ? reduce_taps_narrow(plan, scales, out, taps) : reduce_taps(plan, scales, out, taps);
+}
+
 /* A constant count unrolls the loop over taps. These cover frames up to about 4100 columns. */
 AVX2 static uint32_t reduce(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3])
 {
     switch (plan->pair_taps) {
-    case 4: return reduce_taps(plan, scales, out, 4);
-    case 6: return reduce_taps(plan, scales, out, 6);
-    case 8: return reduce_taps(plan, scales, out, 8);
-    default: return reduce_taps(plan, scales, out, plan->pair_taps);
+    case 4: return reduce_either(plan, scales, out, 4);
+    case 6: return reduce_either(plan, scales, out, 6);
+    case 8: return reduce_either(plan, scales, out, 8);
+    default: return reduce_either(plan, scales, out, plan->pair_taps);
     }
 }
 

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 /* cffi begin */
-enum { ISP_CPU_AVX2 = 1, ISP_CPU_NEON = 2 };
+enum { ISP_CPU_AVX2 = 1, ISP_CPU_NEON = 2, ISP_CPU_AVX512 = 4 }; /* AVX512: F, BW, VL and VNNI */
 enum { ISP_U16, ISP_U8, ISP_CSI2P10, ISP_CSI2P12 };
 
 /* x becomes (x + bias) >> shift, saturated to [lowest, highest]. */

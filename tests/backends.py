@@ -5,5 +5,5 @@ import pytest
 from isp.kernels.backend import native_instruction_sets
 
 needs_c = pytest.mark.skipif(not native_instruction_sets(), reason="the C kernels are not built")
-C_BACKENDS = [pytest.param(name, marks=needs_c) for name in ("c", "c-scalar")]
+C_BACKENDS = [f"c-{name}" for name in native_instruction_sets()] or [pytest.param("c", marks=needs_c)]
 every_backend = pytest.mark.parametrize("backend", [*C_BACKENDS, "numba"])

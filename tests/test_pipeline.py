@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import isp
 
 from isp.metrics import angular_error
-from tests.backends import needs_c
+from tests.backends import C_BACKENDS, needs_c
 from tests.photographs import CCM, DAYLIGHT, SENSOR, scene, shoot
 
 
@@ -51,7 +51,7 @@ def noise(shape):
 def test_c_and_numba_agree_bit_for_bit_at_every_stage(make, model):
     frame = make()
     wanted_taps, wanted = every_stage(frame, model=model, backend="numba")
-    for backend in ("c", "c-scalar"):
+    for backend in C_BACKENDS:
         taps, result = every_stage(frame, model=model, backend=backend)
         assert result == wanted
         assert list(taps) == list(wanted_taps)

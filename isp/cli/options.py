@@ -61,7 +61,10 @@ _PIPELINE: dict[str, tuple[str, dict[str, Any]]] = {
         "--precision",
         {"default": "fixed", "metavar": "TABLE", "help": "fixed, float or a TOML file."},
     ),
-    "backend": ("--backend", {"default": "auto", "metavar": "NAME", "help": "auto, c, c-scalar or numba."}),
+    "backend": (
+        "--backend",
+        {"default": "auto", "metavar": "NAME", "help": "auto, c, numba, or c-scalar and the like."},
+    ),
     "model": ("--model", {"default": "default", "metavar": "FILE", "help": "From isp train, or paper."}),
 }
 

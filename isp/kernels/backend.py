@@ -7,7 +7,7 @@ from typing import Any
 from isp.errors import IspError
 from isp.precision import SIGNALS, Precision
 
-BACKENDS = ("auto", "c", "c-scalar", "numba")
+BACKENDS = ("auto", "c", "c-scalar", "c-avx2", "c-avx512", "c-neon", "numba")
 _NUMBA_HOMES = {"project": "words", "nearest": "words", "chi2_counts": "svm", "chi2_floats": "svm"}
 
 
@@ -42,7 +42,7 @@ def select(name: str = "auto", precision: Precision | None = None) -> Backend:
     if name not in BACKENDS:
         raise IspError(f"no backend is called {name!r}. Use {', '.join(BACKENDS)}.")
     built = native_instruction_sets()
-    if not built and name in ("c", "c-scalar"):
+    if not built and name.startswith("c"):
         raise IspError("the C kernels are not built. Reinstall with a C compiler, or use --backend numba.")
     if name == "numba" or not built:
         return Backend("numba", "host", _NumbaKernels())
@@ -51,7 +51,9 @@ def select(name: str = "auto", precision: Precision | None = None) -> Backend:
         return Backend("numba", "host", _NumbaKernels(), None if name == "auto" else note)
     from isp.kernels.native import Kernels
 
-    instruction_set = "scalar" if name == "c-scalar" else built[-1]
+    instruction_set = name.partition("-")[2] or built[-1]
+    if instruction_set not in built:
+        raise IspError(f"this CPU does not run {instruction_set}. Use --backend c.")
     return Backend("c", instruction_set, Kernels(instruction_set))
 
 

@@ -18,8 +18,12 @@ _pointer = ffi.from_buffer
 def instruction_sets() -> dict[str, int]:
     """The variants that this CPU runs and their flags, the fastest last."""
     found = lib.isp_detect_cpu()
-    known = {"avx2": lib.ISP_CPU_AVX2, "neon": lib.ISP_CPU_NEON}
-    return {"scalar": 0} | {name: flag for name, flag in known.items() if found & flag}
+    known = {
+        "avx2": lib.ISP_CPU_AVX2,
+        "avx512": lib.ISP_CPU_AVX2 | lib.ISP_CPU_AVX512,
+        "neon": lib.ISP_CPU_NEON,
+    }
+    return {"scalar": 0} | {name: flag for name, flag in known.items() if found & flag == flag}
 
 
 def _rule_fields(rule: Rule) -> dict[str, float]:

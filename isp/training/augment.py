@@ -11,9 +11,9 @@ import numpy as np
 from isp.kernels.cells import CELL
 from isp.stages.viewfinder import Viewfinder
 
-_BLANKED_SHARE = 0.2
-# The least and the most of R, G and B in stops from grey: for blue paints, and for green ones.
-_PAINTS = ([-1.3, -0.5, 0.2], [-0.3, 0, 1]), ([-1.2, 0, -1.2], [-0.2, 0.5, 0])
+_BLANKED_SHARE = _BARE_SHARE = 0.2
+# The least and the most of R, G and B in stops from grey: for blue paints, green ones and grey.
+_PAINTS = ([-1.3, -0.5, 0.2], [-0.3, 0, 1]), ([-1.2, 0, -1.2], [-0.2, 0.5, 0]), ([-0.1] * 3, [0.1] * 3)
 
 
 def upside_down(view: Viewfinder, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -35,13 +35,20 @@ def repainted(view: Viewfinder, mask: np.ndarray, rng: np.random.Generator) -> n
 
 
 def panelled(view: Viewfinder, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """With much of it behind a plain, unevenly lit blue or green surface, or seen through a gap in one."""
+    """With a plain blue, green or grey surface over much of it or all, unevenly lit and vignetted.
+
+    Under gray-world a bare wall and a bare sky look alike. Taking neither for sky is the safe choice.
+    """
     panel = np.zeros(mask.shape, bool)
-    panel[_rectangle(mask.shape, 0.3, 0.9, rng)] = True
+    panel[_rectangle(mask.shape, 0.1, 0.9, rng)] = rng.random() > _BARE_SHARE
     panel ^= np.count_nonzero(panel) < panel.size / 3
-    paint = np.exp2(rng.uniform(*_PAINTS[rng.integers(2)]) + rng.uniform(-1, 1))
-    shade = 1 + np.add.outer(*(np.linspace(-1, 1, side) * rng.normal(0, 0.15) for side in mask.shape))
-    surface = np.multiply.outer(view.planes.mean(axis=(1, 2)) * paint, shade)
+    paint = np.exp2(rng.uniform(*_PAINTS[rng.integers(len(_PAINTS))]) + rng.uniform(-1, 1))
+    slopes, fall = rng.normal(0, 0.15, 2) * rng.random(), rng.uniform(0, 0.25)
+    down, across = (
+        np.polyval([-fall, s, 0.5], np.linspace(-1, 1, n)) for s, n in zip(slopes, mask.shape, strict=True)
+    )
+    surface = np.multiply.outer(view.planes.mean(axis=(1, 2)) * paint, np.add.outer(down, across))
+    surface *= 1 + rng.standard_normal(surface.shape, np.float32) * 0.02 * rng.random() ** 2
     view.planes[:] = np.where(panel, np.clip(surface, 0, view.one - 1), view.planes)
     view.valid |= panel
     return mask

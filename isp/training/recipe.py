@@ -43,7 +43,7 @@ class Recipe:
 
 
 RECIPES = {
-    "paper": Recipe(("sift",), 1000),
+    "paper": Recipe(("sift",), 1000, support_vectors=1000),
     "default": Recipe(
         ("sift", "colour"),
         384,

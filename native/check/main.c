@@ -1,5 +1,6 @@
 /* Checks every kernel's SIMD variant against the scalar code, or times both.
  * Usage: check [--time] [kernel] */
+#include "host.h"
 #include "trial.h"
 
 #include <stdio.h>
@@ -12,15 +13,8 @@ typedef struct {
 
 static const variant scalar = {"scalar", 0};
 
-static variant fastest_variant(void)
-{
-#if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx2")) return (variant){"avx2", ISP_CPU_AVX2};
-#elif defined(__aarch64__)
-    return (variant){"neon", ISP_CPU_NEON};
-#endif
-    return scalar;
-}
+static const variant simd_variants[] = {
+    {"avx2", ISP_CPU_AVX2}, {"avx512", ISP_CPU_AVX2 | ISP_CPU_AVX512}, {"neon", ISP_CPU_NEON}};
 
 static void run(const check *kernel, variant chosen)
 {
@@ -73,15 +67,11 @@ static void print_times(const check *kernel, variant simd)
     printf("%10.2f us, scalar %10.2f us, %5.1fx\n", fast, slow, slow / fast);
 }
 
-int main(int count, char **arguments)
+/* Returns how many kernels ran, and clears *passed on a failure. */
+static int run_all(variant simd, int timed, const char *only, int *passed)
 {
-    const int timed = count > 1 && !strcmp(arguments[1], "--time");
-    const char *const only = arguments[1 + timed];
     const check *const groups[] = {front_checks, recognise_checks};
-    const variant simd = fastest_variant();
-    int ran = 0, passed = !simd.cpu || replaces_every_kernel(simd);
-
-    if (!simd.cpu) puts("SKIPPED: this CPU runs no SIMD variant, so only the scalar code's memory use is checked");
+    int ran = 0;
     for (size_t group = 0; group < sizeof groups / sizeof *groups; group++)
         for (const check *kernel = groups[group]; kernel->name; kernel++) {
             if (only && strcmp(only, kernel->name)) continue;
@@ -90,9 +80,28 @@ int main(int count, char **arguments)
             if (timed)
                 print_times(kernel, simd);
             else
-                passed &= agrees(kernel, simd);
+                *passed &= agrees(kernel, simd);
             ran++;
         }
+    return ran;
+}
+
+int main(int count, char **arguments)
+{
+    const int timed = count > 1 && !strcmp(arguments[1], "--time");
+    const char *const only = arguments[1 + timed];
+    const unsigned cpu = isp_detect_cpu();
+    int ran = 0, passed = 1;
+
+    if (!cpu) {
+        puts("SKIPPED: this CPU runs no SIMD variant, so only the scalar code's memory use is checked");
+        ran = run_all(scalar, timed, only, &passed);
+    }
+    for (size_t i = 0; i < sizeof simd_variants / sizeof *simd_variants; i++) {
+        if (simd_variants[i].cpu & ~cpu) continue;
+        passed &= replaces_every_kernel(simd_variants[i]);
+        ran += run_all(simd_variants[i], timed, only, &passed);
+    }
     if (!ran) fprintf(stderr, "no kernel is called %s. Run without a name to see them all.\n", only);
     return ran ? !passed : 2;
 }

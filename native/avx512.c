@@ -1,0 +1,157 @@
+/* The kernels that gain from AVX-512 with VNNI; the others stay AVX2. Contracts are in dsp.h. */
+#include "dsp.h"
+
+#if defined(__x86_64__)
+#include "avx2.h"
+
+#define AVX512_TARGET target("avx512f,avx512bw,avx512vl,avx512vnni")
+#define AVX512 __attribute__((AVX512_TARGET))
+#define AVX512_INLINE __attribute__((AVX512_TARGET, always_inline)) static inline
+
+AVX512_INLINE __m512i pair_at(const void *from) { return _mm512_broadcastd_epi32(_mm_loadu_si32(from)); }
+
+/* The first `count` of 32 lanes. */
+AVX512_INLINE __mmask32 first_lanes(size_t count) { return count < 32 ? (1u << count) - 1 : ~0u; }
+
+AVX512 static uint16_t offset(const uint16_t *samples, size_t width, const uint16_t white[2],
+                              const uint16_t black[2], int justify, int16_t *pixels, uint32_t *below_black)
+{
+    const __m512i whites = pair_at(white), blacks = pair_at(black), shift = _mm512_set1_epi16((int16_t)justify);
+    const __m512i bias = _mm512_set1_epi16(-ISP_RING_BIAS);
+    __m512i peaks = _mm512_setzero_si512();
+    uint32_t below = 0;
+    for (size_t x = 0; x < width; x += 32) {
+        const __mmask32 inside = first_lanes(width - x);
+        const __m512i sample = _mm512_maskz_loadu_epi16(inside, samples + x);
+        const __m512i level = _mm512_sllv_epi16(_mm512_min_epu16(sample, whites), shift);
+        peaks = _mm512_max_epu16(peaks, sample);
+        below += (uint32_t)__builtin_popcount(_mm512_mask_cmplt_epu16_mask(inside, level, blacks));
+        _mm512_mask_storeu_epi16(pixels + x, inside, _mm512_xor_si512(_mm512_subs_epu16(level, blacks), bias));
+    }
+    *below_black += below;
+    return (uint16_t)(_mm512_reduce_max_epu32(_mm512_max_epu16(peaks, _mm512_slli_epi32(peaks, 16))) >> 16);
+}
+
+/* Up to `vectors` x 16 pairs; `vectors` is a constant, so the accumulators stay in registers. */
+AVX512_INLINE void sum_block(const isp_rows *rows, const isp_pair_weights *weights, size_t p, int vectors,
+                             __mmask16 inside, uint32_t *const sums[3])
+{
+    __m512i totals[3][3];
+    for (int v = 0; v < vectors; v++)
+        for (int k = 0; k < 3; k++) totals[v][k] = _mm512_set1_epi32((int32_t)weights->unbias[k]);
+    for (size_t i = 0; i < rows->count; i++)
+        for (int v = 0; v < vectors; v++) {
+            const __m512i pixels = _mm512_maskz_loadu_epi32(inside, rows->pixels[i] + 2 * p + 32 * v);
+            for (int k = 0; k < 3; k++)
+                totals[v][k] = _mm512_dpwssd_epi32(totals[v][k], pixels, _mm512_set1_epi32(weights->of_row[i][k]));
+        }
+    for (int v = 0; v < vectors; v++)
+        for (int k = 0; k < 3; k++) _mm512_mask_storeu_epi32(sums[k] + p + 16 * v, inside, totals[v][k]);
+}
+
+AVX512 static void sum_rows(const isp_rows *rows, size_t pairs, uint32_t *const sums[3])
+{
+    isp_pair_weights weights;
+    uint32_t *const out[3] = {sums[0], sums[1], sums[2]};
+    size_t p = 0;
+    pair_weights(rows, &weights);
+    for (; p + 48 <= pairs; p += 48) sum_block(rows, &weights, p, 3, 0xFFFF, out);
+    for (; p < pairs; p += 16) sum_block(rows, &weights, p, 1, (__mmask16)first_lanes(pairs - p), out);
+}
+
+/* Interleave the dimensions of 32 points two by two: points 0 to 15, then 16 to 31. */
+AVX512_INLINE void interleave(const int16_t *points, size_t dimensions, size_t count, int16_t *tile)
+{
+    for (size_t k = 0; k < dimensions; k += 2)
+        for (size_t half = 0; half < 32; half += 16, tile += 32) {
+            const __m512i a = _mm512_cvtepu16_epi32(load(points + k * count + half));
+            const __m512i b = _mm512_cvtepu16_epi32(load(points + (k + 1) * count + half));
+            _mm512_storeu_si512(tile, _mm512_or_si512(a, _mm512_slli_epi32(b, 16)));
+        }
+}
+
+/* The tile's products with four rows of a matrix, plus their offsets. */
+AVX512_INLINE void four_products(const int16_t *tile, size_t dimensions, const int16_t *rows,
+                                 const int32_t *offsets, __m512i sums[4][2])
+{
+    for (int row = 0; row < 4; row++) sums[row][0] = sums[row][1] = _mm512_set1_epi32(offsets[row]);
+    for (size_t k = 0; k < dimensions; k += 2, tile += 64)
+        for (size_t row = 0; row < 4; row++) {
+            const __m512i pair = pair_at(rows + row * dimensions + k);
+            /* Spelled out, since GCC copies the accumulator around the intrinsic. */
+            for (int v = 0; v < 2; v++)
+                __asm__("vpdpwssd %2, %1, %0" : "+v"(sums[row][v]) : "v"(_mm512_loadu_si512(tile + 32 * v)), "v"(pair));
+        }
+}
+
+AVX512 static uint32_t project(const int16_t *points, size_t dimensions, size_t count, const int16_t *basis,
+                               const int32_t *offsets, size_t rows, const isp_rule *rule, int16_t *scratch,
+                               int16_t *out)
+{
+    const __m512i bias = _mm512_set1_epi32((int32_t)rule->bias), shift = _mm512_set1_epi32(rule->shift);
+    const __m512i lowest = _mm512_set1_epi32(rule->lowest), highest = _mm512_set1_epi32(rule->highest);
+    uint32_t saturated = 0;
+    for (size_t i = 0; i < count; i += 32) {
+        interleave(points + i, dimensions, count, scratch);
+        for (size_t first = 0; first < rows; first += 4) {
+            __m512i sums[4][2];
+            four_products(scratch, dimensions, basis + first * dimensions, offsets + first, sums);
+            for (size_t row = 0; row < 4; row++)
+                for (int v = 0; v < 2; v++) {
+                    const __m512i value = _mm512_srav_epi32(_mm512_add_epi32(sums[row][v], bias), shift);
+                    const __m512i held = _mm512_min_epi32(_mm512_max_epi32(value, lowest), highest);
+                    saturated += (uint32_t)__builtin_popcount(_mm512_cmpneq_epi32_mask(held, value));
+                    store(out + (first + row) * count + i + 16 * v, _mm512_cvtepi32_epi16(held));
+                }
+        }
+    }
+    return saturated;
+}
+
+AVX512 static void nearest(const int16_t *points, size_t dimensions, size_t count, const int16_t *words,
+                           const int32_t *offsets, size_t rows, int16_t *scratch, int32_t *out)
+{
+    for (size_t i = 0; i < count; i += 32) {
+        __m512i best[2], chosen[2];
+        best[0] = best[1] = _mm512_set1_epi32(INT32_MIN);
+        chosen[0] = chosen[1] = _mm512_setzero_si512();
+        interleave(points + i, dimensions, count, scratch);
+        for (size_t first = 0; first < rows; first += 4) {
+            __m512i sums[4][2];
+            four_products(scratch, dimensions, words + first * dimensions, offsets + first, sums);
+            for (size_t row = 0; row < 4; row++)
+                for (int v = 0; v < 2; v++) {
+                    const __mmask16 closer = _mm512_cmpgt_epi32_mask(sums[row][v], best[v]);
+                    chosen[v] = _mm512_mask_mov_epi32(chosen[v], closer, _mm512_set1_epi32((int32_t)(first + row)));
+                    best[v] = _mm512_max_epi32(best[v], sums[row][v]);
+                }
+        }
+        for (int v = 0; v < 2; v++) _mm512_storeu_si512(out + i + 16 * v, chosen[v]);
+    }
+}
+
+/* The reciprocals come from exact float division, as in AVX2. */
+AVX512 static void chi2_bin(int32_t x, const uint16_t *y, size_t vectors, const int32_t *reciprocals,
+                            int fraction, int32_t *out)
+{
+    const __m512i xs = _mm512_set1_epi32(x), shift = _mm512_set1_epi32(fraction);
+    const __m512 one = _mm512_set1_ps((float)(1 << fraction));
+    (void)reciprocals;
+    for (size_t i = 0; i < vectors; i += 16) {
+        const __m512i ys = _mm512_cvtepu16_epi32(load(y + i)), difference = _mm512_sub_epi16(xs, ys);
+        const __m512 quotient = _mm512_div_ps(one, _mm512_cvtepi32_ps(_mm512_add_epi32(xs, ys)));
+        const __m512i term = _mm512_mullo_epi32(_mm512_madd_epi16(difference, difference), _mm512_cvttps_epi32(quotient));
+        const __m512i change = _mm512_sub_epi32(term, _mm512_sllv_epi32(ys, shift));
+        _mm512_storeu_si512(out + i, _mm512_add_epi32(_mm512_loadu_si512(out + i), change));
+    }
+}
+
+void isp_init_avx512(isp_dsp *dsp)
+{
+    dsp->offset = offset;
+    dsp->sum_rows = sum_rows;
+    dsp->project = project;
+    dsp->nearest = nearest;
+    dsp->chi2_bin = chi2_bin;
+}
+#endif
