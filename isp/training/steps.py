@@ -19,9 +19,8 @@ from isp.training.network import fit_step
 
 FEWEST_FRAMES = 8
 DAYLIGHT_ERROR = 0.06  # stops: how far a camera's stated `d65_white` may be from its true one
-RELIT_SHARE = 0.15  # of the weight goes to the same scenes under lamps
-# Indoors, and above all under lamps, more detections are mistakes than in a mostly outdoor dataset.
-MISTAKE_WEIGHT, RELIT_MISTAKE_WEIGHT = 2, 6
+RELIT_SHARE = 0.2  # of the weight goes to the same scenes under lamps
+MISTAKE_WEIGHT = 2  # indoors, more detections are mistakes than in a mostly outdoor dataset
 _COPIES = 4
 _NEAR_MISS = 0.15  # frames this far below the threshold teach too: another camera may detect them
 _TRACE = 0.02  # a mask that covers less of the frame counts as empty
@@ -133,7 +132,8 @@ def _curriculum(lessons: list[Lesson], daylight: bool, seed: int) -> tuple[np.nd
     """Inputs, wanted steps and weights.
 
     Under another light every estimate moves with the truth, so of the inputs only the way to daylight
-    changes. Shifting it teaches the step about lamps, and about a `d65_white` that is a little off.
+    changes. Shifting it teaches the step about a `d65_white` that is a little off, and to stay
+    put under lamps, where a detection is as likely a poster as a plant.
     """
     inputs, wanted = (
         np.array([lesson.inputs for lesson in lessons]),
@@ -146,13 +146,11 @@ def _curriculum(lessons: list[Lesson], daylight: bool, seed: int) -> tuple[np.nd
         inputs[:, _DAYLIGHT] = 0
         return inputs, wanted, weights
     rng, frames = np.random.default_rng(seed), len({lesson.example for lesson in lessons})
-    odds = weights, weights * np.where(mistaken, RELIT_MISTAKE_WEIGHT / MISTAKE_WEIGHT, 1)
-    drawn = np.concatenate(
-        [rng.choice(len(lessons), _COPIES * max(frames, 250), p=p / p.sum()) for p in odds]
-    )
+    drawn = rng.choice(len(lessons), 2 * _COPIES * max(frames, 250), p=weights / weights.sum())
     inputs, wanted = inputs[drawn], wanted[drawn]
-    relit = np.arange(len(drawn)) >= len(drawn) // 2
+    relit = np.arange(len(drawn)) % 2 == 1
     lamps = rng.uniform(0.35, 1.2, (len(drawn), 1)) * _LAMP + rng.normal(0, 0.1, (len(drawn), 2))
     inputs[relit, _DAYLIGHT] = (wanted - lamps)[relit]
+    wanted[relit] = 0
     inputs[:, _DAYLIGHT] += rng.normal(0, DAYLIGHT_ERROR, (len(drawn), 2))
     return inputs, wanted, np.where(relit, RELIT_SHARE, 1 - RELIT_SHARE)

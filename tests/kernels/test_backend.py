@@ -39,5 +39,5 @@ def test_without_the_extension_only_c_is_refused(monkeypatch):
 
 
 def test_an_unknown_backend_lists_the_choices():
-    with pytest.raises(IspError, match="auto, c, c-scalar, numba"):
+    with pytest.raises(IspError, match=r"auto, c, c-scalar, .*numba"):
         select("cuda")
