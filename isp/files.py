@@ -26,7 +26,7 @@ def read_toml(path: PathLike, what: str, version: int, way_out: str = "Check the
     except (ValueError, RecursionError) as error:
         raise IspError(f"{path}: not {what} ({error}). Save it as UTF-8 TOML.") from None
     if (found := document.pop("version", version)) != version:
-        raise IspError(f"{path}: format version {found} is unknown here. Upgrade viewfinder-isp.")
+        raise IspError(f"{path}: format version {found!r} is unknown here. Upgrade viewfinder-isp.")
     return document
 
 

@@ -18,6 +18,7 @@ MAX_FILE_BYTES = 1 << 23
 DEFAULT_CAMERA = "Nikon 5100 (NPL)"
 
 _MUST_COVER = 420, 680  # nm
+_NUMBER = re.compile(r"[-+]?[.,]?\d")
 _MOST_CHANNELS = 5
 _NOISE_FLOOR = 0.05  # a measured curve may dip this share of the peak below 0
 
@@ -90,9 +91,17 @@ def _read(path: Path, beyond: float | None) -> tuple[list[str], np.ndarray]:
 
 def _csv_rows(path: Path) -> tuple[list[str], np.ndarray]:
     table = Table.read(path, required=("wavelength",), units=True)
-    names = [name for name in table.columns if name and name != "wavelength"]
+    # A row of units and a column of remarks have no cell that starts as a number does.
+    lines = [(line, values) for line, values in table.rows if any(map(_NUMBER.match, values))]
+    numeric = {
+        name
+        for _, values in lines
+        for name, cell in zip(table.columns, values, strict=False)
+        if _NUMBER.match(cell)
+    }
+    names = [name for name in table.columns if name in numeric and name not in ("", "wavelength")]
     rows = []
-    for line, values in table.rows:
+    for line, values in lines:
         with blame(f"line {line}"):
             table.check_width(values)
             cells = dict(zip(table.columns, values, strict=False))

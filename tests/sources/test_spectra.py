@@ -19,6 +19,7 @@ def expected():
     "text",
     [
         PLAIN,
+        PLAIN.replace("blue\n", "blue,remarks\nnm,-,-,-\n").replace(",2\n", ",2,checked\n"),
         "\ufeffMy camera\n\nWavelength (nm);B;G;R\r\n700;0;0;2\r\n550;0;2;1\r\n400;2;0,5;0\r\n;;;\r\n",
         PLAIN.replace(",", "\t").replace("wavelength", "wavelength_nm").replace("red", "Red QE"),
     ],
