@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,7 +39,7 @@ class Table:
                 raise IspError('not UTF-8 text. Save it as "CSV UTF-8".') from None
             except csv.Error as error:
                 raise IspError(f"not valid CSV ({error}). Look for an unclosed quote.") from None
-            if repeated := [name for name in columns if name and columns.count(name) > 1]:
+            if repeated := [name for name, count in Counter(columns).items() if name and count > 1]:
                 raise IspError(f"two columns are named {repeated[0]!r}. Remove or rename one.")
         return Table(columns, [(line, cells) for line, cells in rows if any(cells)], delimiter)
 

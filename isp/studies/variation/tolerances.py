@@ -142,4 +142,6 @@ def _readout(table: Any) -> Readout:
         )
     if (bits := keys.get("bits", Readout.bits)) not in range(8, 17):
         raise IspError(f"bits = {bits}. Give 8 to 16.")
-    return Readout(**{"black": 2 ** (bits - 4)} | keys | {"bits": int(bits)})
+    keys["bits"] = int(bits)
+    keys.setdefault("black", 2 ** (keys["bits"] - 4))
+    return Readout(**keys)
