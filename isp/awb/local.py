@@ -2,7 +2,6 @@
 
 from functools import cache
 from itertools import pairwise, product
-from numbers import Integral
 
 import numpy as np
 
@@ -26,12 +25,13 @@ class _Tiling:
     def __init__(self, shape: tuple[int, ...], size: int, precision: Precision) -> None:
         self.counts = [max((side + size // 2) // size, 1) for side in shape]
         word, unit = precision.dtype(np.int32), 1 << kernels.WEIGHT_FRACTION
-        spans, self.places = [], list[np.ndarray]()
+        spans, places = [], []
         for side, count in zip(shape, self.counts, strict=True):
             spans.append([slice(*ends) for ends in pairwise(i * side // count for i in range(count + 1))])
             position = (((2 * np.arange(side) + 1) * count - side) * unit + side) // (2 * side)
             before, weight = np.divmod(np.clip(position, 0, (count - 1) * unit), unit)
-            self.places += [before, (weight / unit if precision.floating else weight).astype(word)]
+            places += [before, (weight / unit if precision.floating else weight).astype(word)]
+        self.rows, self.row_weights, self.columns, self.column_weights = places
         self.regions = list(product(*spans))
         self.gains = buffer((*self.counts, 3), word)
         self.lines, self.pixel_gains = buffer((self.counts[0], shape[1]), word), buffer((3, *shape), word)
@@ -53,10 +53,10 @@ class LocalBalance:
             estimator = ShadesOfGray(1, precision)  # the front end's means are of the whole frame
         if not isinstance(estimator, ShadesOfGray | GrayEdge):
             raise IspError(f"this estimator has no local form. Use {', '.join(REGIONAL_ESTIMATORS)}.")
-        if not isinstance(region, Integral) or region not in REGION_SIZES:
+        if region not in REGION_SIZES:
             raise IspError(f"a region of {region!r} pixels. Give {REGION_SIZES[0]} to {REGION_SIZES[-1]}.")
         self.estimator, self.formats = estimator, Lights(precision)
-        self.tiling_for = cache(lambda shape: _Tiling(shape, region, precision))
+        self.tiling_for = cache(lambda shape: _Tiling(shape, int(region), precision))
         self.rule = precision.rule("balanced", precision.guard(30) + precision.fraction("gain"))
 
     def measure(self, view: Viewfinder) -> int:
@@ -68,7 +68,8 @@ class LocalBalance:
         saturations += kernels.green_keeping_gains(
             lights, self.formats.gain_rule, tiling.gains.reshape(-1, 3)
         )
-        kernels.spread_gains(tiling.gains, *tiling.places, tiling.lines, tiling.pixel_gains)
+        places = tiling.rows, tiling.row_weights, tiling.columns, tiling.column_weights
+        kernels.spread_gains(tiling.gains, *places, tiling.lines, tiling.pixel_gains)
         self.lights, self.gains = lights.reshape(tiling.gains.shape), tiling.pixel_gains
         return saturations
 

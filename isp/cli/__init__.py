@@ -26,9 +26,11 @@ COMMANDS = {
     "export": "Write tables and golden vectors, or check a device's dumps.",
     "train": "Learn a model from datasets.",
     "train-awb": "Learn the weights of the learned estimator from datasets.",
+    "compare": "Rank descriptors and kernel combinations by mean average precision.",
     "vary": "Study how units of a sensor differ, and what calibration saves.",
     "calibrate": "Turn chart shots into a sensor file.",
     "label": "Turn grey-card shots into a dataset.",
+    "live": "Show the frame loop on a camera or a recording in a browser.",
     "record": "Record a camera's raw frames with their metadata.",
     "info": "Show versions, the CPU and the backend in use.",
 }

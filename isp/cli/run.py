@@ -22,7 +22,7 @@ FRAMES_ILLUSTRATED = 24
 @click.option("--skip", multiple=True, metavar="STAGE", help="Switch off shading, matrix or gamma.")
 @click.option("--local", is_flag=True, help="Balance each region on its own light, and map the lights.")
 @click.option(
-    "--region", type=int, metavar="PIXELS", help="A region's side in the viewfinder.  [default: 120]"
+    "--region", type=int, metavar="PIXELS", help="A region's side in the viewfinder.  [default: 80]"
 )
 @options.read_options
 @options.pipeline_options()

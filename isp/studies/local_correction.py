@@ -11,7 +11,7 @@ from isp.pipeline import Pipeline
 from isp.stages.colour import Colour
 from isp.stages.render import Renderer, to_aspect
 
-REGION = 120  # larger than a feature's: a small region takes an object's colour for the light's
+REGION = 80  # larger than a feature's: a small region takes an object's colour for the light's
 _MAP_GREY = 0.3
 
 

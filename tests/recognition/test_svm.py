@@ -22,13 +22,14 @@ def counts(rows, words, seed=0, patches=PATCHES):
     return np.array([rng.multinomial(patches, p) for p in rng.dirichlet(np.full(words, 0.3), rows)], np.int32)
 
 
-def make_svm(supports, gammas, categories, precision, backend):
+def make_svm(supports, gammas, categories, precision, backend, kernel_weights=None):
     features = tuple(
         Feature("sift", 10, np.zeros(1), np.zeros((1, 1)), np.zeros((s.shape[1], 1)), g, s.astype(np.uint16))
         for s, g in zip(supports, gammas, strict=True)
     )
     patch_counts = [int(support[0].sum()) for support in supports]
-    return Svm(Model(features, tuple(categories)), patch_counts, precision, select(backend, precision))
+    model = Model(features, tuple(categories), kernel_weights=kernel_weights)
+    return Svm(model, patch_counts, precision, select(backend, precision))
 
 
 def scores(svm, histograms, precision):
@@ -97,3 +98,15 @@ def test_what_could_overflow_chi2_is_refused():
     support[1] *= 2
     with pytest.raises(IspError, match="do not fit its patch grid"):
         make_svm([support], [1.0], categories, Precision(), "auto")
+
+
+@every_backend
+@pytest.mark.parametrize("name", ["fixed", "float"])
+def test_a_sum_of_kernels_is_weighted_by_feature(backend, name):
+    precision, sets = Precision.load(name), [counts(21, 200), counts(21, 30, 1, 3072)]
+    weights = np.random.default_rng(0).normal(size=20)
+    supports, categories = [s[:20] for s in sets], [Category("a", weights, 0.25)]
+    svm = make_svm(supports, [1.0, 1.0], categories, precision, backend, np.array([0.6, 0.8]))
+    first, second = (chi2_kernel(s / s[0].sum())[20, :20] for s in sets)
+    got, _ = scores(svm, [s[20] for s in sets], precision)
+    assert got[0] == pytest.approx((0.6 * first + 0.8 * second) @ weights + 0.25, abs=0.003)

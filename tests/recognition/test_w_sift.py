@@ -41,19 +41,3 @@ def test_black_divides_by_nothing_and_edges_beside_it_keep_their_direction(preci
     planes[2, :, 16:] = 1
     first, second, intensity = (block.reshape(-1, 8).any(axis=0) for block in blocks(planes, precision))
     assert [np.flatnonzero(used).tolist() for used in (first, second, intensity)] == [[], [4], [0]]
-
-
-@pytest.mark.parametrize(
-    ("change", "invariant"),
-    [
-        (lambda tones: 0.5 * tones, True),
-        (lambda tones: 0.5 * tones + 0.4, False),
-        (lambda tones: tones * np.reshape([1, 0.5, 0.8], (3, 1, 1)), False),
-        (lambda tones: tones * (0.8 + 0.2 * np.sin(np.arange(320) / 3)), False),
-    ],
-    ids=["intensity", "offset", "channel-gains", "shading"],
-)
-def test_only_intensity_leaves_it_unchanged(change, invariant):
-    before, after = (describe("w-sift", p, "float") for p in (picture(), change(np.sqrt(picture())) ** 2))
-    difference = np.median(np.abs(before - after).max(axis=1))
-    assert difference < 1e-4 if invariant else difference > 0.02

@@ -117,5 +117,6 @@ def test_corrected_features_and_their_combinations_train_and_run(beaches, tmp_pa
     for sand in (False, True):
         assert all(result.categories["sand"].detected == sand for result, _ in unseen(path, sand))
     (done,) = isp.run(beaches / "1.png", model=path, awb="gray-edge", black=0, taps=tmp_path)
-    stages = {stage["name"]: stage for stage in json.loads((done.taps / "manifest.json").read_text())["stages"]}
+    manifest = json.loads((done.taps / "manifest.json").read_text())
+    stages = {stage["name"]: stage for stage in manifest["stages"]}
     assert stages["normalise@local-gray-edge:region=60"]["signal"] == "balanced"

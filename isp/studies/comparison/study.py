@@ -81,7 +81,7 @@ def compare(
     store = Cache(default_folder() if cache is True else cache or None)
     histograms = count_words(images, recipe, relight, store, jobs, progress)
     contest = Contest(images, seed)
-    entries = [partial(contest.enter, *entry) for entry in zip(names, *histograms, strict=True)]
+    entries = [partial(contest.enter, *entry) for entry in zip(recipe.descriptors, *histograms, strict=True)]
     _in_threads(entries, jobs, progress, "χ² kernels")
     fits = [partial(contest.product, "feature", [name]) for name in names]
     fits += [partial(contest.product, "pair", pair) for pair in combinations(names, 2)]
