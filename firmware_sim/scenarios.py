@@ -15,11 +15,11 @@ from isp.sources.readout import Readout
 from isp.stages.viewfinder import Viewfinder
 
 SCENARIOS = ("still", "light-step", "pan", "cut")
-WARMER = np.float32([1, 0.65, 0.36])  # about what a phone's sensor sees when daylight gives way to 3000 K
+WARMER = np.array([1, 0.65, 0.36], np.float32)  # to a phone's sensor, about daylight giving way to 3000 K
 PAN_FRAMES = 50  # for the width of the frame
 SHAKE = 0.01  # of the width, RMS
 _SCALE = 2  # a Bayer quad for each pixel of the viewfinder
-_TILE, _TILE_COLOURS = 20, np.float32([[1.6, 0.8, 0.8], [0.4, 1.2, 1.2]])  # red and teal
+_TILE, _TILE_COLOURS = 20, np.array([[1.6, 0.8, 0.8], [0.4, 1.2, 1.2]], np.float32)  # red and teal
 _OVEREXPOSED = 4  # keeps what was clipped so under the second light
 
 
@@ -49,8 +49,8 @@ class Scenario:
         view = pipeline.front_end(shot.frame)
         # The scene's shading is corrected already.
         self._sensor, self._scene = replace(view.sensor, shading=None), _scene(view)
-        grey = np.float32(shot.light or pipeline.estimate(view, pipeline.recognise(view)).illuminant)
-        self._panorama = np.hstack([_wall(self._scene) * grey, self._scene])
+        light = shot.light or pipeline.estimate(view, pipeline.recognise(view)).illuminant
+        self._panorama = np.hstack([_wall(self._scene) * np.array(light, np.float32), self._scene])
         self._warm = self._scene * WARMER
 
     def __iter__(self) -> Iterator[Unread]:

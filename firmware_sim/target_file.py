@@ -23,6 +23,8 @@ def load_target(source: Target | PathLike | None) -> Target:
         return source or Target()
     document = read_toml(source, "a target", FORMAT_VERSION)
     with blame(source):
+        if not document:
+            raise IspError("it sets nothing. Give fps, memory_kib or [costs_ms], or leave --target out.")
         settings = _known(document, _KEYS, "the file")
         control = _known(settings.pop("control", {}), [f.name for f in fields(Control)], "[control]")
         costs, scale = _table(settings.pop("costs_ms", {}), "[costs_ms]"), settings.pop("profile_scale", 1)
@@ -30,8 +32,8 @@ def load_target(source: Target | PathLike | None) -> Target:
             if not isinstance(settings["profile"], str):
                 raise IspError(f"profile = {settings['profile']!r}. Give a file's name in quotes.")
             require_range("profile_scale", scale, 0, 1e6)
-            settings["profile"] = Path(source).parent / settings["profile"]
-            costs = _measured_costs(settings["profile"], scale) | costs
+            settings["profile"] = profile = Path(source).parent / settings["profile"]
+            costs = _measured_costs(profile, scale) | costs
         return Target(**settings, costs_ms=costs, control=Control(**control), name=str(source))
 
 

@@ -74,8 +74,8 @@ class LiveSession:
             raise IspError(f"{source}: only a camera can take gains. Leave --apply out, or give pi or fake.")
         (reading, settings), device = split_options(options), load_target(target).tuned(interval)
         checked = Pipeline(**settings)  # before the camera is opened
-        loaded: dict[str, Any] = {"model": checked.model, "precision": checked.precision}
-        self.settings = settings | loaded | {"preview": True}
+        loaded: dict[str, Any] = {"model": checked.model, "precision": checked.precision, "preview": True}
+        self.settings = settings | loaded
         awb = settings.get("awb", "gray-world")
         self.estimator: str = option_name(awb)
         self.estimators = {name: name for name in _READY_MADE} | {self.estimator: awb}

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import announce_files, exit_on_failures, print_facts, print_json, print_table, say, warn
+from isp.cli.printing import announce_files, exit_on_failures, print_facts, print_json, print_table, say
 from isp.cli.progress import show_progress
 
 
@@ -59,8 +59,6 @@ def command(
         swept = sweep(
             dataset, output, **arguments, **reading, **settings, progress=progress, on_rows=stream_csv(csv)
         )
-    for line in swept.refused:
-        warn(line)
     if as_json:
         print_json(swept.as_dict())
     else:
@@ -68,6 +66,8 @@ def command(
         say()
         for table in (width_table(swept), *(budget_tables(swept, swept.choice) if swept.choice else ())):
             print_table(table)
+        for line in swept.refused:
+            say(f"Refused: {line}")
     if report:
         from isp.report.sweep import write_report
 

@@ -84,7 +84,9 @@ def _coverage(axes: Axes, simulation: Simulation) -> None:
     for i, name in enumerate(dict.fromkeys(name for categories in found for name in categories)):
         shares = [100 * each[name].coverage if name in each else np.nan for each in found]
         axes.plot(shares, color=f"C{2 * i}", label=f" {name}")  # a leading underscore would hide a label
-        engaged = list(accumulate((None if r.dropped else name in r.engaged for r in records), _held))
+        engaged = np.array(
+            [*accumulate((None if r.dropped else name in r.engaged for r in records), _held)], bool
+        )
         axes.fill_between(
             range(len(records)), 0, 100, where=engaged, color=f"C{2 * i}", alpha=0.1, linewidth=0
         )

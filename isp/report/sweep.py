@@ -1,5 +1,7 @@
 """The report of `isp precision`: four measures against each signal's width."""
 
+from typing import Any
+
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -10,8 +12,8 @@ from isp.studies.sweep import Sweep
 
 _COLUMNS = 7
 # A field of `Trial`: its caption, and its scale with the range that is linear on it.
-_MEASURES = {
-    "mean_error": ("Mean error of the light, in degrees.", {"value": "symlog", "linthresh": 0.001}),
+_MEASURES: dict[str, tuple[str, dict[str, Any]]] = {
+    "mean_error": ("Mean error of the light, in degrees.", {"value": "symlog", "linthresh": 0.01}),
     "psnr": ("PSNR of the preview, in dB.", {"value": "linear"}),
     "flips": ("Detections that differ.", {"value": "symlog", "linthresh": 1}),
     "saturations": ("Saturations in a frame.", {"value": "linear"}),
@@ -19,13 +21,13 @@ _MEASURES = {
 
 
 def write_report(path: PathLike, sweep: Sweep) -> None:
-    sections = [Section(facts=sweep_facts(sweep), problems=[*sweep.failures(), *sweep.refused])]
+    sections = [Section(facts=sweep_facts(sweep), problems=sweep.failures())]
     if sweep.choice:
         sections.append(Section("Budget", tables=budget_tables(sweep, sweep.choice)))
     if sweep.widths:
         pictures = [_curves(sweep, name) for name in _MEASURES]
         sections.append(Section("Against float, by width in bits", pictures=pictures))
-        sections.append(Section("Figures", tables=[width_table(sweep)]))
+        sections.append(Section("Figures", problems=sweep.refused, tables=[width_table(sweep)]))
     write_page(path, "How few bits suffice", sections)
 
 
@@ -34,7 +36,8 @@ def _curves(sweep: Sweep, measure: str) -> Picture:
     (caption, scale), signals, choice = _MEASURES[measure], sweep.by_signal(), sweep.choice
     rows = -(-len(signals) // _COLUMNS)
     height = 0.1 + 1.5 * rows
-    figure = Figure((11, height), layout="none")  # laying out so many panels would take seconds
+    figure = Figure((11, height))
+    figure.set_layout_engine("none")  # laying out so many panels would take seconds
     margins = {"left": 0.06, "right": 0.99, "top": 1 - 0.25 / height, "bottom": 0.3 / height}
     grid = figure.subplots(rows, _COLUMNS, sharey=True, squeeze=False, gridspec_kw=margins | {"hspace": 0.55})
     limit = {"mean_error": choice.budget, "psnr": choice.min_psnr}.get(measure) if choice else None
@@ -50,6 +53,7 @@ def _curves(sweep: Sweep, measure: str) -> Picture:
     for axes in grid.flat[len(signals) :]:
         axes.set_visible(False)
     grid[0, 0].set_yscale(**scale)
+    grid[0, 0].autoscale_view()
     grid[0, 0].set_ylim(bottom=None if measure == "psnr" else 0)
     grid[0, 0].yaxis.set_major_formatter("{x:g}")
     marks = (" Dotted: the width chosen." if choice else "") + (" Dashed: the budget." if limit else "")

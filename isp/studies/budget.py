@@ -1,21 +1,24 @@
 """From a sweep of single signals to one narrow table that meets a budget as a whole."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from isp.errors import IspError
 from isp.precision import Precision
 from isp.studies.precision_trials import Trial
 
-# The search leaves room for frames that it has not seen.
-_STANDARD_ERRORS, _SPARE_DB = 2, 1
-_ROUNDS, _TABLES_IN_A_ROUND = 2, 5
+# Room for new frames: a model's training frames lie further from its thresholds, and flip less often.
+_SHARE_OF_BUDGET, _SPARE_DB = 0.5, 1
+_NEGLIGIBLE = 0.04  # of the allowance
+_ROUNDS, _TABLES_IN_A_ROUND = 2, 4
 
 
 @dataclass(frozen=True, eq=False)
 class Width:
-    """A table in which only `signal` may be narrower than at the start."""
+    """A table in which only `signal` may differ from the start."""
 
     signal: str
     table: Precision
@@ -48,7 +51,7 @@ class Choice:
         return [
             f"the table gives {checked.mean_error:.3f}° and {checked.psnr:.1f} dB on the {self.check_split} "
             f"frames, against a budget of {self.budget:g}° and {self.min_psnr:g} dB, so it is not written. "
-            "Give more --frames, or a wider budget."
+            "Give a wider budget, or more --frames."
         ]
 
     def as_dict(self) -> dict[str, Any]:
@@ -66,48 +69,72 @@ class Choice:
 
 def narrowest_table(
     base: Precision,
-    widths: Sequence[Width],
+    ladders: Mapping[str, Sequence[Width]],
     budget: float,
     min_psnr: float,
+    is_safe: Callable[[Precision], bool],
     measure: Callable[[list[Precision]], list[Trial]],
 ) -> tuple[Precision, Trial]:
-    """Take the narrowings from the most harmless on, and search for the longest run that passes whole.
+    """Change widths from the most harmless on, and search for the longest run that passes as a whole.
 
-    `widths` has each signal's widest first. If not even `base` passes, that is returned.
+    `ladders` has each signal's widths, the widest first. Changes of negligible harm are always made, so a
+    signal stays wider than in `base` only where that lowers the error.
     """
-
-    def harm(trial: Trial) -> float:
-        """The share of the budget that is used, by the light or by the preview."""
-        error = trial.mean_error + _STANDARD_ERRORS * trial.standard_error
-        return max(error / budget, 10 ** ((min_psnr + _SPARE_DB - trial.psnr) / 10))
-
-    # A width counts as no better than a wider one, which luck could make it seem.
-    worst: dict[str, float] = {}
-    ranked = []
-    for width in widths:
-        worst[width.signal] = max(worst.get(width.signal, 0), harm(width.trial))
-        if worst[width.signal] <= 1 and width.table is not base:
-            ranked.append((worst[width.signal], width))
-    ranked.sort(key=lambda pair: pair[0])
+    allowed = _SHARE_OF_BUDGET * budget
+    ranked = _by_harm(ladders, allowed, min_psnr)
 
     def table_of(count: int) -> Precision | None:
-        rows = {width.signal: width.table.formats[width.signal] for _, width in ranked[:count]}
+        widths = [*(ladder[0] for ladder in ladders.values()), *(width for _, width in ranked[:count])]
         try:
-            return replace(base, formats={**base.formats, **rows})
+            table = replace(
+                base, formats={**base.formats, **{w.signal: w.table.formats[w.signal] for w in widths}}
+            )
         except IspError:  # together they could overflow an accumulator
             return None
+        return table if is_safe(table) else None
 
+    def passes(trial: Trial) -> bool:
+        return trial.mean_error <= allowed and trial.psnr >= min_psnr + _SPARE_DB
+
+    free = sum(harm <= _NEGLIGIBLE for harm, _ in ranked)
+    first = next((count for count in range(free, len(ranked) + 1) if table_of(count)), None)
+    if first is None:
+        return base, measure([base])[0]
     # Each round reads the frames once for several tables, and keeps the last before the first that fails.
-    passes, fails, trials = 0, len(ranked) + 1, dict[int, Trial]()
+    good, bad, trials = first, len(ranked) + 1, dict[int, Trial]()
     for _ in range(_ROUNDS):
-        spaced = {
-            passes + (fails - passes) * i // (_TABLES_IN_A_ROUND + 1) for i in range(_TABLES_IN_A_ROUND + 1)
-        }
-        tables = {count: table for count in sorted(spaced - {*trials}) if (table := table_of(count))}
-        if tables:
+        spaced = {good + (bad - good) * i // _TABLES_IN_A_ROUND for i in range(_TABLES_IN_A_ROUND)}
+        if tables := {count: table for count in sorted(spaced - {*trials}) if (table := table_of(count))}:
             trials |= zip(tables, measure([*tables.values()]), strict=True)
-        fails = min(
-            (count for count in spaced if count not in trials or harm(trials[count]) > 1), default=fails
+        bad = min(
+            (count for count in spaced if count not in trials or not passes(trials[count])), default=bad
         )
-        passes = max((count for count in spaced if count < fails), default=0)
-    return table_of(passes) or base, trials[passes]
+        good = max((count for count in spaced if count < bad), default=first)
+    return table_of(good) or base, trials[good]
+
+
+def _by_harm(
+    ladders: Mapping[str, Sequence[Width]], allowed: float, min_psnr: float
+) -> list[tuple[float, Width]]:
+    """Each step down a ladder, with the share of the allowance that it uses beyond that ladder's top.
+
+    A few flips make or spare much of a small sample's mean by luck. Their rate follows the error of the
+    scores, which is steady, so that stands in for them.
+    """
+    trials = [width.trial for ladder in ladders.values() for width in ladder]
+    degrees_per_score = sum(t.flip_error for t in trials) / (sum(t.score_error for t in trials) or 1)
+
+    def shares(trial: Trial) -> np.ndarray:
+        error = trial.mean_error - trial.flip_error + degrees_per_score * trial.score_error
+        return np.array([error / allowed, 10 ** ((min_psnr + _SPARE_DB - trial.psnr) / 10)])
+
+    ranked = []
+    for top, *rest in ladders.values():
+        harm = 0.0
+        for width in rest:
+            light, preview = shares(width.trial) - shares(top.trial)
+            # A preview that differs because a detection does is counted with the light already.
+            harm = max(harm, light, preview if width.trial.flips == top.trial.flips else 0)
+            if harm <= 1:
+                ranked.append((harm, width))
+    return sorted(ranked, key=lambda pair: pair[0])

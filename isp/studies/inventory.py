@@ -129,9 +129,10 @@ def _recognition(pipeline: Pipeline) -> Iterator[_Entry]:
         yield f"{name}_basis_offsets", means, wide(means, "descriptor", "basis"), "-basis . mean"
         yield f"{name}_vocabulary", bag.words, "word", "the visual words"
         yield f"{name}_vocabulary_offsets", squares, wide(squares, "word", "word"), "-|word|^2 / 2"
-        yield f"{name}_support", support, INTEGER, "counts, by word and support vector"
+        yield f"{name}_bin_values", bag.bin_values, INTEGER, "the histogram's bin for each count"
+        yield f"{name}_support", support, INTEGER, "bins, by word and support vector"
         yield f"{name}_support_totals", totals, INTEGER, "their sums, by support vector"
-    sums = np.arange(2 * max(bag.patch_count for bag in bags) + 1)
+    sums = np.arange(2 * max(int(bins.max()) for bins in (*svm.support, *(b.bin_values for b in bags))) + 1)
     yield (
         "reciprocals",
         (svm.one // np.maximum(sums, 1)).astype(np.int32),
@@ -192,7 +193,7 @@ def _holding(
     bits = 1 if values.dtype == np.bool_ else 8 * values.itemsize
     if values.dtype.kind == "f":
         form = "float"
-    elif form in precision.formats:
+    elif form and form in precision.formats:
         form, bits = precision.notation(form), precision.formats[form].bits
     elif kind == TABLE and form == INTEGER:
         bits = max(int(values.max()).bit_length(), 1)

@@ -29,23 +29,28 @@ class Trial:
 
     frames: int
     mean_error: float  # degrees between the lights that the gains balance
-    standard_error: float  # of that mean
+    flip_error: float  # the part of that mean that frames with a flip make
     p95_error: float
     max_error: float
     psnr: float  # dB, of the previews' mean squared error
     flips: int  # detections that differ
+    score_error: float  # the mean distance of the SVM's scores, summed over the categories
     saturations: float  # per frame, in all stages
 
     @staticmethod
     def of(measures: np.ndarray) -> "Trial":
-        """From a row per frame: error, mean squared error, flips and saturations."""
-        errors, squares, flips, saturations = measures.T
-        spread = errors.std() / np.sqrt(len(errors))
-        psnr = min(10 * np.log10(255**2 / max(squares.mean(), 1e-12)), MAX_PSNR)
-        figures = errors.mean(), spread, np.percentile(errors, 95), errors.max(), psnr
-        mean, standard, p95, most, psnr = map(float, figures)
+        """From a row per frame, as `_differences` gives it."""
+        errors, squares, flips, scores, saturations = measures.T
         return Trial(
-            len(errors), mean, standard, p95, most, psnr, int(flips.sum()), float(saturations.mean())
+            frames=len(errors),
+            mean_error=float(errors.mean()),
+            flip_error=float((errors * (flips > 0)).mean()),
+            p95_error=float(np.percentile(errors, 95)),
+            max_error=float(errors.max()),
+            psnr=min(float(10 * np.log10(255**2 / max(squares.mean(), 1e-12))), MAX_PSNR),
+            flips=int(flips.sum()),
+            score_error=float(scores.mean()),
+            saturations=float(saturations.mean()),
         )
 
 
@@ -89,7 +94,7 @@ class _Measurer:
         for item in items:
             try:
                 frame = item.read()
-                held.append((frame, exact.process(frame), np.empty((len(self.tables), 4))))
+                held.append((frame, exact.process(frame), np.empty((len(self.tables), 5))))
                 outcomes.append(held[-1][2])
             except IspError as error:
                 outcomes.append(str(error))
@@ -100,10 +105,14 @@ class _Measurer:
             yield held
 
 
-def _differences(result: Result, reference: Result) -> tuple[float, float, int, int]:
+def _differences(result: Result, reference: Result) -> tuple[float, ...]:
     assert result.image is not None and reference.image is not None
     # A gain that wrapped may be 0.
     lights = 1 / np.maximum([result.gains, reference.gains], 1e-6)
     squares = cv2.norm(result.image, reference.image, cv2.NORM_L2SQR) / result.image.size
-    flips = sum(found.detected != reference.categories[n].detected for n, found in result.categories.items())
-    return float(angular_error(*lights)), squares, flips, sum(result.saturations.values())
+    pairs = [(found, reference.categories[name]) for name, found in result.categories.items()]
+    flips, scores = (
+        sum(a.detected != b.detected for a, b in pairs),
+        sum(abs(a.score - b.score) for a, b in pairs),
+    )
+    return float(angular_error(*lights)), squares, flips, scores, sum(result.saturations.values())

@@ -1,10 +1,11 @@
 """How few bits suffice: what `isp precision` does."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from isp.files import PathLike
 from isp.frame import Frame
 from isp.parallel import Progress, RowSink
 from isp.pipeline import Pipeline
-from isp.precision import Format, Precision
+from isp.precision import SIGNALS, Precision
 from isp.sources.inputs import expand, is_dataset
 from isp.studies.budget import Choice, Width, narrowest_table
 from isp.studies.evaluation import choose_split
@@ -26,6 +27,7 @@ SHRINKS = ("fraction", "range")
 _FUSED = ("pixel", "demosaic")
 # Rare flips of a detection make most of a mean error, so whole tables are judged on more frames.
 _SEARCH_FACTOR = 10
+_WIDER_BITS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +44,7 @@ class Sweep:
     problems: list[str]  # a line for each frame that could not be read
 
     def by_signal(self) -> dict[str, list[Width]]:
-        return {
-            s: [w for w in self.widths if w.signal == s] for s in dict.fromkeys(w.signal for w in self.widths)
-        }
+        return _by_signal(self.widths)
 
     def failures(self) -> list[str]:
         return [*self.problems, *(self.choice.failures() if self.choice else [])]
@@ -114,6 +114,7 @@ def sweep(
     items, first = _evenly(pool, frames), _first_frame(pool)
     named = [signal.lower() for signal in as_list(signals)]
     base.with_rows(**{signal: {} for signal in named})
+    Pipeline(**settings, precision=base)  # a wrong option is no refused width
     tables, refused = _tables(base, named or list(base.formats), shrink, step, settings)
     trials = partial(run_trials, settings=settings, jobs=jobs, cluster=cluster, progress=progress)
 
@@ -136,10 +137,17 @@ def sweep(
 
     choice = None
     if budget is not None:
-        free = [width for width in widths if named or width.signal not in _FUSED]
-        searched = _evenly(pool, _SEARCH_FACTOR * frames)
+        free = {
+            signal: ladder for signal, ladder in _by_signal(widths).items() if named or signal not in _FUSED
+        }
+        measure = partial(trials, items=_evenly(pool, _SEARCH_FACTOR * frames), task="search")
         table, fitted = narrowest_table(
-            base, free, budget, min_psnr, lambda wholes: trials(wholes, searched, task="search")[0]
+            base,
+            free,
+            budget,
+            min_psnr,
+            lambda t: not _overflow(t, settings),
+            lambda wholes: measure(wholes)[0],
         )
         check_split, check_items = _items(dataset, None, "test", reading)
         (checked,), unread = trials([table], check_items, task="check")
@@ -190,23 +198,34 @@ def _first_frame(items: Sequence[Readable]) -> Frame:
     return items[-1].read()
 
 
+def _by_signal(widths: list[Width]) -> dict[str, list[Width]]:
+    return {signal: list(ladder) for signal, ladder in groupby(widths, lambda width: width.signal)}
+
+
 def _tables(
     base: Precision, signals: list[str], shrink: str, step: int, settings: dict[str, Any]
 ) -> tuple[list[tuple[str, Precision]], list[str]]:
+    """For each signal, the widest first. One wider than `base` shows whether that signal limits it."""
     tables, refused = [], []
     for signal in signals:
-        for row in _narrower(base.formats[signal], shrink, step):
+        form = base.formats[signal]
+        spare = form.fraction if shrink == "fraction" else form.bits - form.fraction
+        wider = min(form.bits + _WIDER_BITS, SIGNALS[signal].most_bits)
+        narrower = range((form.bits - 1) // step * step, max(form.bits - spare, 2) - 1, -step)
+        for bits in [wider, *narrower] if wider > form.bits else narrower:
+            row = {"bits": bits, "fraction": form.fraction - (form.bits - bits) * (shrink == "fraction")}
             try:
-                table = base.with_rows(**{signal: row})
-                Pipeline(**settings, precision=table)
+                Pipeline(**settings, precision=(table := base.with_rows(**{signal: row})))
                 tables.append((signal, table))
             except IspError as error:
-                refused.append(f"{signal} at {row['bits']} bits: {str(error).removeprefix(f'{base.name}: ')}")
+                refused.append(f"{signal} at {bits} bits: {str(error).removeprefix(f'{base.name}: ')}")
     return tables, refused
 
 
-def _narrower(form: Format, shrink: str, step: int) -> Iterator[dict[str, int]]:
-    """Widths that are multiples of `step`."""
-    spare = form.fraction if shrink == "fraction" else form.bits - form.fraction
-    for bits in range((form.bits - 1) // step * step, max(form.bits - spare, 2) - 1, -step):
-        yield {"bits": bits, "fraction": form.fraction - (form.bits - bits) * (shrink == "fraction")}
+def _overflow(table: Precision, settings: dict[str, Any]) -> bool:
+    """Some accumulators depend on the model, so only a pipeline can tell."""
+    try:
+        Pipeline(**settings, precision=table)
+    except IspError:
+        return True
+    return False

@@ -48,6 +48,8 @@ enum { ISP_FEATURES(FEATURE_NUMBER) FEATURES };
         DUMP(stage "_nearest", nearest);                                                                    \
         for (size_t i = 0; i < TABLE(prefix, patches_rows); i++)                                            \
             histogram[nearest[TABLE(prefix, patches)[i]]]++;                                                \
+        for (size_t i = 0; i < TABLE(prefix, support_rows); i++)                                            \
+            histogram[i] = TABLE(prefix, bin_values)[histogram[i]];                                         \
         DUMP(stage "_words", histogram);                                                                    \
         isp_chi2_counts(SCALAR, histogram, TABLE(prefix, support_rows), TABLE(prefix, support),             \
                         TABLE(prefix, support_totals), ISP_SUPPORT_VECTORS, isp_table_reciprocals,          \

@@ -122,6 +122,7 @@ def test_a_target_from_windows_reads(tmp_path):
         ("[control]\nspread = 1", "true or false"),
         ('profile = "gone.json"', "gone.json"),
         ("version = 9", "version 9"),
+        ("", "sets nothing"),
         ("fps =", "not a target"),
     ],
 )

@@ -61,7 +61,7 @@ def test_a_budget_gives_a_smaller_table_and_leaves_unused_signals_alone(dataset)
     swept = isp.sweep(dataset, path, budget=0.2, signals=signals, step=4, refine=False)
     table, fixed, choice = isp.Precision.load(path), isp.Precision(), swept.choice
     assert swept.idle == ["shading"] and table.formats["shading"] == fixed.formats["shading"]
-    assert table.formats["gain"].bits < 16 and all(
+    assert table.formats["linear"].bits < 14 and all(
         choice.memory[k] < choice.memory_before[k] for k in choice.memory
     )
     assert (choice.check_split, choice.checked.frames) == ("test", 1) and choice.checked.mean_error <= 0.2
