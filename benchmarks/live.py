@@ -19,7 +19,8 @@ from isp.sources.recording import RecordingWriter
 FPS, SAMPLES = 30, 10
 COUNT_DRAWS = """
     window.drawn = 0;
-    new MutationObserver(() => drawn++).observe(document.getElementById("refined"), {attributes: true});
+    new MutationObserver(() => drawn++)  // the count of frames changes with each
+        .observe(document.getElementById("facts"), {childList: true, subtree: true});
 """
 READ_COUNTS = """[
     performance.now() / 1000,

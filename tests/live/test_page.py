@@ -1,10 +1,12 @@
 """The page in headless Chromium."""
 
+import base64
 import os
 import shutil
 from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -33,6 +35,12 @@ def page(serve, browser):
     assert not errors
 
 
+def painted(page, canvas):
+    uri = page.locator(f"#{canvas}").evaluate("canvas => canvas.toDataURL()")
+    png = np.frombuffer(base64.b64decode(uri.partition(",")[2]), np.uint8)
+    return cv2.imdecode(png, cv2.IMREAD_COLOR)[..., ::-1].astype(float)
+
+
 def fact(page, name):
     return page.locator(f"#facts td:text-is('{name}') + td")
 
@@ -41,15 +49,12 @@ def test_it_shows_the_loop_and_its_controls_work(serve, page):
     session, address = serve("fake:scene=photo,paced=no,fault=drop,after=5")
     page.goto(address)
     expect(page.locator("#status")).to_have_text("Live")
-    for picture in ("grey", "refined", "segments"):
-        expect(page.locator(f"#{picture}")).to_have_js_property("naturalWidth", 320)
     expect(page.locator("#stages")).to_contain_text("front_end")
-    assert (
-        page.locator("#plane").evaluate(
-            "c => new Set(c.getContext('2d').getImageData(0, 0, 680, 600).data).size"
-        )
-        > 100
-    )
+    shown = session.latest.record.result.image
+    assert np.abs(painted(page, "refined") - shown).mean() < 6  # JPEG's loss
+    assert painted(page, "grey").std() > 20
+    assert np.abs(painted(page, "segments") - shown).mean() > 10 < painted(page, "segments").std()
+    assert len(np.unique(painted(page, "plane"))) > 100
 
     gains = [session.step().gains for _ in range(4)][-1]
     expect(fact(page, "frames")).to_have_text("5")

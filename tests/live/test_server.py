@@ -28,10 +28,8 @@ def request(address, path, method="GET", **headers):
         connection.close()
 
 
-def decoded(uri):
-    return cv2.imdecode(
-        np.frombuffer(base64.b64decode(uri.partition(",")[2]), np.uint8), cv2.IMREAD_UNCHANGED
-    )
+def decoded(text):
+    return cv2.imdecode(np.frombuffer(base64.b64decode(text), np.uint8), cv2.IMREAD_UNCHANGED)
 
 
 def test_the_default_is_loopback(tmp_path):

@@ -96,9 +96,9 @@ class Viewer:
         return {
             "version": FORMAT_VERSION,
             "index": record.index,
-            "grey": _data_uri("jpeg", to_aspect(grey, size)[..., ::-1]),
-            "refined": _data_uri("jpeg", to_aspect(record.result.image, size)[..., ::-1]),
-            "segments": _data_uri("png", self._overlay(view, result)),
+            "grey": _base64("jpeg", to_aspect(grey, size)[..., ::-1]),
+            "refined": _base64("jpeg", to_aspect(record.result.image, size)[..., ::-1]),
+            "segments": _base64("png", self._overlay(view, result)),
             "plane": _plane(view, result, grey),
             "facts": self._facts(moment, result),
             "stages": _latencies(list(moment.laps)),
@@ -135,9 +135,8 @@ class Viewer:
         return [*facts.items(), *((name, verdict(found)) for name, found in result.categories.items())]
 
 
-def _data_uri(kind: str, bgr: np.ndarray) -> str:
-    encoded = cv2.imencode(f".{kind}", bgr, _ENCODINGS[kind])[1].tobytes()
-    return f"data:image/{kind};base64,{base64.b64encode(encoded).decode()}"
+def _base64(kind: str, bgr: np.ndarray) -> str:
+    return base64.b64encode(cv2.imencode(f".{kind}", bgr, _ENCODINGS[kind])[1].tobytes()).decode()
 
 
 def _plane(view: Viewfinder, result: Result, picture: np.ndarray) -> dict[str, Any]:

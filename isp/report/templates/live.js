@@ -107,14 +107,38 @@ function drawPlane({ thousandths, colours, steps }, categories) {
   pen.restore();
 }
 
+function decode(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return createImageBitmap(new Blob([bytes]));
+}
+
+function paint(id, bitmap) {
+  const canvas = byId(id);
+  if (canvas.width !== bitmap.width || canvas.height !== bitmap.height) {
+    Object.assign(canvas, { width: bitmap.width, height: bitmap.height });
+  }
+  const pen = canvas.getContext("2d");
+  pen.drawImage(bitmap, 0, 0);
+  return pen;
+}
+
+// Bitmaps can be freed at once, while a browser would cache every frame that was an <img>.
+async function drawPictures(state) {
+  const [grey, refined, segments] = await Promise.all([state.grey, state.refined, state.segments].map(decode));
+  paint("grey", grey);
+  paint("refined", refined);
+  const pen = paint("segments", refined);
+  pen.globalCompositeOperation = "saturation"; // of black: the backdrop loses its colour
+  pen.fillRect(0, 0, refined.width, refined.height);
+  pen.globalCompositeOperation = "source-over";
+  pen.drawImage(segments, 0, 0, refined.width, refined.height);
+  for (const bitmap of [grey, refined, segments]) bitmap.close();
+}
+
 async function show(state, setup) {
-  const { grey, refined, segments } = state;
-  await Promise.all(
-    Object.entries({ grey, refined, backdrop: refined, segments }).map(([id, picture]) => {
-      byId(id).src = picture;
-      return byId(id).decode();
-    }),
-  );
+  await drawPictures(state);
   drawPlane(state.plane, setup.categories);
   fill("facts", state.facts);
   fill("stages", state.stages);
