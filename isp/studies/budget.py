@@ -72,7 +72,7 @@ def narrowest_table(
     ladders: Mapping[str, Sequence[Width]],
     budget: float,
     min_psnr: float,
-    is_safe: Callable[[Precision], bool],
+    acceptable: Callable[[Precision], bool],
     measure: Callable[[list[Precision]], list[Trial]],
 ) -> tuple[Precision, Trial]:
     """Change widths from the most harmless on, and search for the longest run that passes as a whole.
@@ -91,7 +91,7 @@ def narrowest_table(
             )
         except IspError:  # together they could overflow an accumulator
             return None
-        return table if is_safe(table) else None
+        return table if acceptable(table) else None
 
     def passes(trial: Trial) -> bool:
         return trial.mean_error <= allowed and trial.psnr >= min_psnr + _SPARE_DB

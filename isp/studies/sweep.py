@@ -141,19 +141,21 @@ def sweep(
             signal: ladder for signal, ladder in _by_signal(widths).items() if named or signal not in _FUSED
         }
         measure = partial(trials, items=_evenly(pool, _SEARCH_FACTOR * frames), task="search")
+        before = total_bytes(inventory(first, **settings, precision=base))
+        acceptable = partial(_is_no_larger, before, first, settings)
         table, fitted = narrowest_table(
             base,
             free,
             budget,
             min_psnr,
-            lambda t: not _overflow(t, settings),
+            acceptable,
             lambda wholes: measure(wholes)[0],
         )
         check_split, check_items = _items(dataset, None, "test", reading)
         (checked,), unread = trials([table], check_items, task="check")
         problems = list(dict.fromkeys([*problems, *unread]))
-        memory = [total_bytes(inventory(first, **settings, precision=each)) for each in (base, table)]
-        choice = Choice(budget, min_psnr, table, fitted, check_split, checked, *memory)
+        after = total_bytes(inventory(first, **settings, precision=table))
+        choice = Choice(budget, min_psnr, table, fitted, check_split, checked, before, after)
         if output and not choice.failures():
             table.save(output)
     shown = {name: option_name(value) for name, value in (settings | {"precision": base}).items()}
@@ -222,10 +224,9 @@ def _tables(
     return tables, refused
 
 
-def _overflow(table: Precision, settings: dict[str, Any]) -> bool:
-    """Some accumulators depend on the model, so only a pipeline can tell."""
+def _is_no_larger(limits: dict[str, int], frame: Frame, settings: dict[str, Any], table: Precision) -> bool:
     try:
-        Pipeline(**settings, precision=table)
-    except IspError:
-        return True
-    return False
+        sizes = total_bytes(inventory(frame, **settings, precision=table))
+    except IspError:  # it could overflow one of this model's accumulators
+        return False
+    return all(sizes[kind] <= limit for kind, limit in limits.items())
