@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from isp.awb.caveats import odd_light, why_unrefined
-from isp.awb.estimators import make_estimator
+from isp.awb.estimators import EstimatorSpec, make_estimator
 from isp.awb.lights import Lights, as_illuminant
 from isp.awb.refine import Refiner
 from isp.files import PathLike
@@ -34,7 +34,7 @@ class Pipeline:
 
     def __init__(
         self,
-        awb: str = "gray-world",
+        awb: EstimatorSpec = "gray-world",
         refine: bool = True,
         precision: Precision | PathLike = "fixed",
         backend: str = "auto",

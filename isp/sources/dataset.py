@@ -122,6 +122,13 @@ class Dataset:
         name = name.lower()
         return [row for row in self.rows if row.split == name or (row.problem and row.split not in SPLITS)]
 
+    def training_rows(self) -> list[Row]:
+        """The `train` split, or every row where there are no splits. A bad row among them is an error."""
+        rows = self.split("train") if any(row.split for row in self.rows) else self.rows
+        if problem := next((row.problem for row in rows if row.problem), None):
+            raise IspError(problem)
+        return rows
+
 
 def _load_sensor(folder: Path, name: str) -> Sensor:
     if not name:

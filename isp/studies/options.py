@@ -43,7 +43,8 @@ def guard_inputs(inputs: Inputs, options: Mapping[str, Any]) -> OverwriteGuard:
     )
     named = [os.fspath(value) for value in values if isinstance(value, str | os.PathLike)]
     scripts = [name.rpartition(":")[0] for name in named]  # --awb file.py:function
-    return OverwriteGuard(chain(named, scripts, files_of(inputs)))
+    weights = [name.partition("=")[2].strip() for name in named]  # --awb learned:weights=FILE
+    return OverwriteGuard(chain(named, scripts, weights, files_of(inputs)))
 
 
 def option_name(value: Any) -> Any:

@@ -53,7 +53,7 @@ def train_awb(
     (on its `train` rows, where it has none). The errors go to the card, as `leave_one_sensor_out`.
     """
     opened = [Dataset.open(d) for d in ([datasets] if isinstance(datasets, str | os.PathLike) else datasets)]
-    rows = [row for dataset in opened for row in _lit(_train_rows(dataset))]
+    rows = [row for dataset in opened for row in dataset.training_rows() if row.light]
     shots = [shot for shot in map_batches(_read, rows, jobs, progress) if shot.cells.measurable]
     frames = Counter(shot.sensor_name for shot in shots)
     if validate and len(frames) == 1:
@@ -70,10 +70,6 @@ def train_awb(
         held_out = {name: _rows_of(name, tests) or _rows_of(name, rows) for name in frames}
         card["leave_one_sensor_out"] = _validate(held_out, others, progress)
     return replace(weights, card=card)
-
-
-def _train_rows(dataset: Dataset) -> list[Row]:
-    return dataset.split("train") if any(row.split for row in dataset.rows) else dataset.rows
 
 
 def _lit(rows: list[Row]) -> list[Row]:

@@ -98,10 +98,7 @@ def train(
 
 
 def _examples(dataset: Dataset) -> list[Example]:
-    rows = dataset.split("train") if any(row.split for row in dataset.rows) else dataset.rows
-    if problem := next((row.problem for row in rows if row.problem), None):
-        raise IspError(problem)
-    if not (examples := [Example(row) for row in rows if row.has_mask]):
+    if not (examples := [Example(row) for row in dataset.training_rows() if row.has_mask]):
         raise IspError(f"{dataset.folder}: no train row has a mask or boxes. Add a mask or boxes column.")
     return examples
 
