@@ -7,6 +7,8 @@ from scipy.optimize import least_squares
 from isp.sensor import Triple, as_light
 from isp.sources.colorimetry import GREYS, chart_srgb, delta_e, to_lab
 
+_STEP = 1e-4  # of a matrix entry, for its slope
+
 
 def chart_light(patches: np.ndarray) -> Triple:
     """The light, from the grey patches."""
@@ -39,12 +41,18 @@ def fit_matrix(shots: np.ndarray, used: np.ndarray | None = None, edition: str =
     chosen = np.ones(shots.shape[:2], np.bool_) if used is None else used
 
     def residuals(entries: np.ndarray) -> np.ndarray:
-        return (rendered_lab(shots, lights, _matrix(entries), edition) - target)[chosen].ravel()
+        lab = rendered_lab(shots, lights, _matrix(entries)[..., None, :, :], edition)
+        return (lab - target)[..., chosen, :].reshape(*entries.shape[:-1], -1)
 
-    return _matrix(least_squares(residuals, np.zeros(6), ftol=1e-6).x)
+    def slopes(entries: np.ndarray) -> np.ndarray:
+        here, *stepped = residuals(entries + _STEP * np.eye(7, 6, -1))
+        return np.transpose(np.subtract(stepped, here)) / _STEP
+
+    # NumPy 1's last bits depend on where an array lies in memory. A wide step and rounding keep them out.
+    return _matrix(least_squares(residuals, np.zeros(6), slopes, ftol=1e-6).x.round(4))
 
 
 def _matrix(off_diagonal: np.ndarray) -> np.ndarray:
-    matrix = np.zeros((3, 3))
-    matrix[~np.eye(3, dtype=np.bool_)] = off_diagonal
-    return matrix + np.diag(1 - matrix.sum(axis=1))
+    matrix = np.zeros((*off_diagonal.shape[:-1], 3, 3))
+    matrix[..., ~np.eye(3, dtype=np.bool_)] = off_diagonal
+    return matrix + np.eye(3) * (1 - matrix.sum(axis=-1, keepdims=True))

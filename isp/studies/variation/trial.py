@@ -130,11 +130,14 @@ class Trial:
         )
         truths = np.array([unit.captures[shot].light for shot in seen])[:, None]
         initial = [self.ways.index(way._replace(refine=False)) for way in self.ways]
-        values = {  # each (shots, ways)
+        measures = {  # each (shots, ways)
             "error": angular_error(lights, truths),
             "reproduction_error": reproduction_error(lights, truths),
             "delta_e": chart_errors(lab).mean(axis=-1),
             "mismatch": delta_e(lab, golden_lab).mean(axis=-1),
+        }
+        # Rounded, since NumPy 1's last bits differ from one process to the next.
+        values = {name: each.round(5) for name, each in measures.items()} | {
             "same_detection": detected == golden_detected,
             "refined": (lights != lights[:, initial]).any(axis=-1),
         }
