@@ -54,7 +54,7 @@ SIGNALS = {
     "linear": Signal(False, 15, Format(14, 14), "a linear sRGB value, after the matrix"),
     "tone": Signal(False, 9, Format(9, 9), "the square root of a balanced value, which descriptors read"),
     "cell": Signal(False, 12, Format(12, 12), "a SIFT cell before normalisation"),
-    "descriptor": Signal(False, 15, Format(8, 8), "an element of a descriptor"),
+    "descriptor": Signal(False, 15, Format(10, 10), "an element of a descriptor"),
     "basis": Signal(True, 16, Format(12, 11), "an entry of the PCA basis"),
     "word": Signal(True, 16, Format(12, 9), "a coordinate of a visual word or a projected descriptor"),
     "reciprocal": Signal(False, 23, Format(18, 17), "1 / (x + y) in χ², for counts x and y"),

@@ -74,7 +74,9 @@ def test_trees_under_a_lamp_are_not_dragged_to_daylight(pipeline):
     assert angular_error(result.illuminant, lamp) < angular_error(result.initial_illuminant, lamp) + 1
 
 
-@pytest.mark.parametrize("colour", [(0.1, 0.4, 0.1), (0.1, 0.2, 0.6)], ids=["green", "blue"])
+@pytest.mark.parametrize(
+    "colour", [(0.1, 0.4, 0.1), (0.1, 0.2, 0.6), (0.4, 0.4, 0.4)], ids=["green", "blue", "grey"]
+)
 def test_a_plain_wall_is_not_refined(pipeline, colour):
     wall = np.multiply.outer(np.add.outer(np.linspace(0.3, 0.5, 480), np.linspace(0.3, 0.5, 640)), colour)
     wall[300:420, 200:380] = 0.5
@@ -155,6 +157,17 @@ def test_refinement_and_preview_can_be_switched_off():
 def test_manual_gains_are_never_refined():
     result = isp.Pipeline(awb="manual:r=1.5,b=2").process(shoot(scene("trees")))
     assert result.gains == pytest.approx((1.5, 1, 2), abs=1e-3)
+
+
+def test_the_learned_estimator_is_left_alone():
+    result = isp.Pipeline(awb="learned").process(shoot(scene("trees")))
+    assert result.categories["foliage"].detected
+    assert result.illuminant == result.initial_illuminant
+
+
+def test_a_users_perfect_estimate_is_hardly_moved():
+    result = isp.Pipeline(awb=lambda *_: DAYLIGHT).process(shoot(scene("trees")))
+    assert angular_error(result.illuminant, DAYLIGHT) < 0.5
 
 
 def test_a_portrait_frame_gives_a_portrait_preview(pipeline):

@@ -14,6 +14,8 @@ from isp.sensor import Matrix
 from isp.stages.viewfinder import Viewfinder
 
 OTHER_ESTIMATOR = "other"
+# These know the colours of sky and foliage already: a learned step would only add noise.
+NEVER_STEPPED = ("learned",)
 
 
 def step_key(estimator: str, has_daylight: bool) -> str:
@@ -58,7 +60,7 @@ class LearnedStep(_Step):
         super().__init__(colour, precision)
         self.precision, self.fraction = precision, precision.fraction("step")
         self.layers: dict[bool, list[np.ndarray]] = {}
-        for has_daylight in (False, True):
+        for has_daylight in () if estimator in NEVER_STEPPED else (False, True):
             keys = step_key(estimator, has_daylight), step_key(OTHER_ESTIMATOR, has_daylight)
             if step := category.steps.get(keys[0]) or category.steps.get(keys[1]):
                 if (step.hidden.shape[1], len(step.output)) != (STEP_INPUTS + 1, STEP_OUTPUTS):

@@ -89,7 +89,8 @@ def colour_cells(
 def _contrast(centre: Number, before: Number, after: Number, one: Number) -> Number:
     """The root of the summed differences relative to the sum, over 4: it never saturates."""
     difference = word(abs(centre - before) + abs(centre - after))
-    return root(word(quotient(word(difference * one), word(16 * (2 * centre + before + after))) * one))
+    sixteenfold = quotient(word(16 * difference * one), word(2 * centre + before + after))  # below 2**31
+    return root(word(sixteenfold * quotient(one, 256)))
 
 
 @kernel

@@ -17,10 +17,12 @@ def fit_ellipse(name: str, means: np.ndarray, pixels: np.ndarray, learned_step: 
         return None
     variances, axes = np.linalg.eigh(np.cov(means.T, aweights=pixels, ddof=0))
     memory_radius, segment_radius, coverage = published_settings(name)
-    if learned_step:
-        segment_radius, coverage = _LEARNED_SEGMENT_RADIUS, _LEARNED_COVERAGE
     centre = np.maximum(np.average(means, axis=0, weights=pixels), _LEAST_DEVIATION)
     deviations = np.sqrt(np.maximum(variances, _LEAST_DEVIATION**2))
+    if learned_step:
+        # It segments under gray-world, which drags a category that fills the frame all the way to grey.
+        to_grey = float(np.linalg.norm((1 - centre) @ axes / deviations))
+        segment_radius, coverage = max(_LEARNED_SEGMENT_RADIUS, to_grey + 1), _LEARNED_COVERAGE
     arrays = [array.astype(np.float32) for array in (centre, axes.T, deviations)]
     return MemoryColour(arrays[0], arrays[1], arrays[2], memory_radius, segment_radius, coverage)
 

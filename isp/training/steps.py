@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from isp.awb.estimators import TYPICAL, make_estimator
 from isp.awb.refine import Refiner
-from isp.awb.steps import OTHER_ESTIMATOR, LearnedStep, step_key
+from isp.awb.steps import NEVER_STEPPED, OTHER_ESTIMATOR, LearnedStep, step_key
 from isp.model import Model, Step
 from isp.parallel import Progress, map_batches
 from isp.recognition.recogniser import Recogniser
@@ -103,7 +103,7 @@ def learn_steps(
     """Steps by category and `step_key`. Where few frames teach one, there is none."""
     tasks = []
     for category in dict.fromkeys(lesson.category for lesson in lessons):
-        for family in [*TYPICAL, OTHER_ESTIMATOR]:
+        for family in [*(name for name in TYPICAL if name not in NEVER_STEPPED), OTHER_ESTIMATOR]:
             for daylight in (False, True):
                 chosen = [
                     lesson

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
+from threadpoolctl import threadpool_limits
 
 from isp.errors import IspError
 from isp.model import Feature
@@ -89,7 +90,8 @@ def _cluster(name: str, patches: np.ndarray, recipe: Recipe) -> Feature:
     if words > _MOST_CAREFUL_WORDS:
         starts = np.random.default_rng(recipe.seed).choice(distinct, words, replace=False)
         means.set_params(init=points[starts], max_iter=_QUICK_ITERATIONS)
-    means.fit(points)
+    with threadpool_limits(1, "openmp"):  # threads would add up the centres in any order
+        means.fit(points)
     centres, support = means.cluster_centers_.astype(np.float32), np.zeros((1, words), np.uint16)
     damped = recipe.damped and words <= _MOST_DAMPED_WORDS
     return Feature(name, recipe.grid_step, pca.mean_, pca.components_, centres, 0.0, support, damped)
