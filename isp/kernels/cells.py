@@ -62,12 +62,13 @@ def colour_cells(
     Quotients are rounded toward zero, and results are narrowed to `descriptor`.
     """
     count = linear.shape[1]
-    one, floor = word(one), quotient(word(one), 32)
+    one, haze = word(one), quotient(word(one * one), 256)  # keeps noise in the shadows from being colour
     red, green, blue, lightness = linear[0], linear[1], linear[2], tones[columns : columns + count]
     saturations = np.int32(0)
     for i in range(count):
-        r, g, b = root(word(red[i] * scale)), root(word(green[i] * scale)), root(word(blue[i] * scale))
-        total, middle = word(r + g + b + floor), quotient(one, 2)
+        r, g = root(word(red[i] * scale + haze)), root(word(green[i] * scale + haze))
+        b = root(word(blue[i] * scale + haze))
+        total, middle = word(r + g + b), quotient(one, 2)
         lightness[i] = total
         out[0, i], first = narrow(word(middle + quotient(word(3 * (r - g) * middle), total)), rule)
         out[1, i], second = narrow(word(middle + quotient(word((2 * b - r - g) * middle), total)), rule)

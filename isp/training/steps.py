@@ -25,6 +25,8 @@ _COPIES = 4
 _NEAR_MISS = 0.15  # frames this far below the threshold teach too: another camera may detect them
 _TRACE = 0.02  # a mask that covers less of the frame counts as empty
 _DAYLIGHT = slice(2, 4)  # of the network's inputs
+# Words flip at the least change of a frame. Noise on what they decide keeps the step from following them.
+_WOBBLE = [0.03, 0.03, 0, 0, 0, 0, 0.03, 0.03, 0.03, 0.03, 0.05, 0.5]
 _LAMP = np.array([0.85, -1.0])  # from daylight to tungsten, in log2 of R/G and B/G
 
 
@@ -142,12 +144,12 @@ def _curriculum(lessons: list[Lesson], daylight: bool, seed: int) -> tuple[np.nd
     perfect = np.array([lesson.family == OTHER_ESTIMATOR for lesson in lessons])
     mistaken = np.array([lesson.mistaken for lesson in lessons])
     weights = np.where(mistaken, MISTAKE_WEIGHT, 1) / np.bincount(perfect)[perfect.astype(int)]
-    if not daylight:
-        inputs[:, _DAYLIGHT] = 0
-        return inputs, wanted, weights
     rng, frames = np.random.default_rng(seed), len({lesson.example for lesson in lessons})
     drawn = rng.choice(len(lessons), 2 * _COPIES * max(frames, 250), p=weights / weights.sum())
-    inputs, wanted = inputs[drawn], wanted[drawn]
+    inputs, wanted = inputs[drawn] + rng.normal(0, _WOBBLE, (len(drawn), len(_WOBBLE))), wanted[drawn]
+    if not daylight:
+        inputs[:, _DAYLIGHT] = 0
+        return inputs, wanted, np.ones(len(drawn))
     relit = np.arange(len(drawn)) % 2 == 1
     lamps = rng.uniform(0.35, 1.2, (len(drawn), 1)) * _LAMP + rng.normal(0, 0.1, (len(drawn), 2))
     inputs[relit, _DAYLIGHT] = (wanted - lamps)[relit]
