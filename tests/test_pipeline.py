@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import isp
-
 from isp.metrics import angular_error
 from tests.backends import C_BACKENDS, needs_c
 from tests.photographs import CCM, DAYLIGHT, SENSOR, scene, shoot

@@ -146,7 +146,7 @@ def _rows(dataset: str, frame: Scored) -> list[dict[str, Any]]:
 
 
 def choose_split(path: PathLike, split: str | None, usual: str = "test") -> tuple[str, Sequence[Row]]:
-    """A split's name and rows. The default is `usual` where the dataset has such rows, and otherwise "all"."""
+    """A split's name and rows. The default is `usual` where the dataset has such rows, else "all"."""
     dataset = Dataset.open(path)
     present = [name for name in SPLITS if any(row.split == name for row in dataset.rows)]
     name = (split or (usual if usual in present else "all")).lower()
