@@ -32,7 +32,7 @@ class _Tiling:
             before, weight = np.divmod(np.clip(position, 0, (count - 1) * unit), unit)
             places += [before, (weight / unit if precision.floating else weight).astype(word)]
         self.rows, self.row_weights, self.columns, self.column_weights = places
-        self.regions = list(product(*spans))
+        self.regions = list(product(spans[0], spans[1]))
         self.gains = buffer((*self.counts, 3), word)
         self.lines, self.pixel_gains = buffer((self.counts[0], shape[1]), word), buffer((3, *shape), word)
 
