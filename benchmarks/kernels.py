@@ -11,12 +11,13 @@ import isp
 
 def chi2_times(queries, rounds):
     rng = np.random.default_rng(0)
-    xs, ys = ([rng.dirichlet(np.ones(1000), n).astype(np.float32) for _ in range(2)] for n in (queries, 1000))
-    rows = [list(y) for y in ys]
+    xs = [rng.dirichlet(np.ones(1000), queries).astype(np.float32) for _ in range(rounds + 1)]
+    y = rng.dirichlet(np.ones(1000), 1000).astype(np.float32)  # as support vectors do, these stay
+    rows = list(y)
     calls = [
-        lambda t: isp.chi2_distances(xs[t % 2], ys[t % 2]),
-        lambda t: [[cv2.compareHist(a, b, cv2.HISTCMP_CHISQR_ALT) for b in rows[t % 2]] for a in xs[t % 2]],
-        lambda t: additive_chi2_kernel(xs[t % 2], ys[t % 2]),
+        lambda t: isp.chi2_distances(xs[t], y),
+        lambda t: [[cv2.compareHist(a, b, cv2.HISTCMP_CHISQR_ALT) for b in rows] for a in xs[t]],
+        lambda t: additive_chi2_kernel(xs[t], y),
     ]
     return interleaved(calls, rounds)
 

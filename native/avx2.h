@@ -16,6 +16,9 @@ AVX2_INLINE __m256i load(const void *from) { return _mm256_loadu_si256((const __
 AVX2_INLINE __m128i load_half(const void *from) { return _mm_loadu_si128((const __m128i *)from); }
 AVX2_INLINE void store(void *to, __m256i value) { _mm256_storeu_si256((__m256i *)to, value); }
 
+/* A hint: the address may lie past the end of the array. */
+AVX2_INLINE void prefetch_ahead(const void *from, size_t bytes) { __builtin_prefetch((const void *)((uintptr_t)from + bytes)); }
+
 AVX2_INLINE int32_t sum_lanes(__m256i words)
 {
     __m128i sum = _mm_add_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1));

@@ -146,6 +146,36 @@ AVX512 static void chi2_bin(int32_t x, const uint16_t *y, size_t vectors, const 
     }
 }
 
+AVX512_INLINE void chi2_terms(__m512 a, __m512 b, __m512 *total, __m512i *signs)
+{
+    __asm__("" : "+v"(a), "+v"(b)); /* or GCC loads each again for every use */
+    const __m512 difference = _mm512_sub_ps(a, b), sum = _mm512_max_ps(_mm512_add_ps(a, b), _mm512_set1_ps(ISP_TINY));
+    *signs = _mm512_ternarylogic_epi32(*signs, _mm512_castps_si512(a), _mm512_castps_si512(b), 0xFE); /* or */
+    /* A 14-bit reciprocal and a Newton step are as exact as the sum needs, and faster than dividing. */
+    const __m512 reciprocal = _mm512_rcp14_ps(sum), rough = _mm512_mul_ps(difference, reciprocal);
+    const __m512 share = _mm512_mul_ps(rough, _mm512_fnmadd_ps(sum, reciprocal, _mm512_set1_ps(2)));
+    *total = _mm512_fmadd_ps(difference, share, *total);
+}
+
+AVX512 static float chi2_pair(const float *x, const float *y, size_t bins, int *negative)
+{
+    __m512 totals[2] = {_mm512_setzero_ps(), _mm512_setzero_ps()};
+    __m512i signs = _mm512_setzero_si512();
+    size_t k = 0;
+    for (; k + 32 <= bins; k += 32)
+        for (int v = 0; v < 2; v++) {
+            prefetch_ahead(y + k + 16 * v, 4096);
+            chi2_terms(_mm512_loadu_ps(x + k + 16 * v), _mm512_loadu_ps(y + k + 16 * v), totals + v, &signs);
+        }
+    for (; k < bins; k += 16) {
+        const __mmask16 inside = (__mmask16)first_lanes(bins - k);
+        chi2_terms(_mm512_maskz_loadu_ps(inside, x + k), _mm512_maskz_loadu_ps(inside, y + k), totals, &signs);
+    }
+    /* A sign bit may be that of -0, so the scalar code decides. */
+    if (_mm512_cmplt_epi32_mask(signs, _mm512_setzero_si512())) return isp_chi2_pair_scalar(x, y, bins, negative);
+    return _mm512_reduce_add_ps(_mm512_add_ps(totals[0], totals[1]));
+}
+
 void isp_init_avx512(isp_dsp *dsp)
 {
     dsp->offset = offset;
@@ -153,5 +183,6 @@ void isp_init_avx512(isp_dsp *dsp)
     dsp->project = project;
     dsp->nearest = nearest;
     dsp->chi2_bin = chi2_bin;
+    dsp->chi2_pair = chi2_pair;
 }
 #endif

@@ -285,6 +285,9 @@ AVX2 static void demosaic(const uint16_t *above, const uint16_t *here, const uin
     isp_demosaic_span(above, here, below, width, site, blue_row, 0, 1, rgb);
     for (size_t next = 1; next < width - 1; next += 16) {
         const size_t x = next + 17 <= width ? next : width - 17; /* the last step overlaps the one before */
+        prefetch_ahead(below + x, 2 * width);
+        prefetch_ahead(rgb + 3 * x, 2048);
+        prefetch_ahead(rgb + 3 * x, 2048 + 48);
         const __m256i on_site = (int)(x & 1) == site ? alternate(0xFFFF, 0) : alternate(0, 0xFFFF);
         const __m256i left = load(here + x - 1), centre = load(here + x), right = load(here + x + 1);
         const __m256i up = load(above + x), down = load(below + x);

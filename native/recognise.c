@@ -31,7 +31,7 @@ void isp_chi2_counts(unsigned cpu, const int32_t *histogram, size_t bins, const 
 
 int isp_chi2_floats(unsigned cpu, const float *x, size_t n, const float *y, size_t m, size_t bins, float *out)
 {
-    enum { BLOCK = 32 }; /* rows of y that stay in cache while every row of x passes */
+    enum { BLOCK = 8 }; /* rows of y that stay in the first-level cache while every row of x passes */
     isp_dsp dsp;
     isp_dsp_init(&dsp, cpu);
     int negative = 0;

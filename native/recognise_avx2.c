@@ -116,7 +116,8 @@ AVX2 static float chi2_pair(const float *x, const float *y, size_t bins, int *ne
     size_t k = 0;
     for (; k + 16 <= bins; k += 16)
         for (int v = 0; v < 2; v++) {
-            const __m256 a = _mm256_loadu_ps(x + k + 8 * v), b = _mm256_loadu_ps(y + k + 8 * v);
+            __m256 a = _mm256_loadu_ps(x + k + 8 * v), b = _mm256_loadu_ps(y + k + 8 * v);
+            __asm__("" : "+x"(a), "+x"(b)); /* or GCC loads each again for every use */
             const __m256 difference = _mm256_sub_ps(a, b);
             const __m256 sum = _mm256_max_ps(_mm256_add_ps(a, b), _mm256_set1_ps(ISP_TINY));
             least = _mm256_min_ps(least, _mm256_min_ps(a, b));

@@ -1,6 +1,7 @@
 """The one table that picks between the C kernels and their Numba twins."""
 
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -55,6 +56,12 @@ def select(name: str = "auto", precision: Precision | None = None) -> Backend:
     if instruction_set not in built:
         raise IspError(f"this CPU does not run {instruction_set}. Use --backend c.")
     return Backend("c", instruction_set, Kernels(instruction_set))
+
+
+@cache
+def named(name: str) -> Backend:
+    """`select`, remembered: for calls so short that choosing would show."""
+    return select(name)
 
 
 def covered_by_c(precision: Precision) -> bool:

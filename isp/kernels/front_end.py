@@ -132,8 +132,7 @@ def downscale_rows(
     guard: int,
     scales: np.ndarray,
     rule: Rule,
-    sums: np.ndarray,
-    marks: np.ndarray,
+    scratch: tuple[np.ndarray, ...],
     view: np.ndarray,
     valid: np.ndarray,
 ) -> int:
@@ -143,11 +142,11 @@ def downscale_rows(
     `guard`, multiplied by its channel's 31-bit scale, and rounded once, by `rule`.
     """
     row_spans, row_weights, column_spans, column_weights = areas
+    sums, marks, totals = scratch
     red, green, blue = sums[0], sums[1], sums[2]
     saturations = 0
     for out_y in range(start, stop):
-        sums[:] = 0
-        marks[:] = 0
+        red[:], green[:], blue[:], marks[:] = 0, 0, 0, 0
         for y in range(row_spans[out_y, 0], row_spans[out_y, 1]):
             weight = like(rgb, row_weights[out_y, y - row_spans[out_y, 0]])
             for c in range(3):
@@ -166,10 +165,12 @@ def downscale_rows(
                 r, g, b = r + share * long(red[at]), g + share * long(green[at]), b + share * long(blue[at])
                 marked |= marks[at]
             valid[out_y, out_x] = marked == 0
-            view[0, out_y, out_x], red_over = narrow(drop(r, guard) * scales[0], rule)
-            view[1, out_y, out_x], green_over = narrow(drop(g, guard) * scales[1], rule)
-            view[2, out_y, out_x], blue_over = narrow(drop(b, guard) * scales[2], rule)
-            saturations += red_over + green_over + blue_over
+            totals[0, out_x], totals[1, out_x], totals[2, out_x] = r, g, b
+        for c in range(3):
+            out, total, scale = view[c, out_y], totals[c], scales[c]
+            for out_x in range(len(out)):
+                out[out_x], overflowed = narrow(drop(total[out_x], guard) * scale, rule)
+                saturations += overflowed
     return saturations
 
 

@@ -12,6 +12,7 @@ from isp.kernels.arithmetic import (
     like,
     log2,
     long,
+    multiply_add,
     narrow,
     over,
     quotient,
@@ -72,16 +73,20 @@ def segment(
     red, blue = chroma[0], chroma[1]
     red0, blue0, limit = centre[0], centre[1], word(radius * radius)
     ur, ub, vr, vb = whitening[0, 0], whitening[0, 1], whitening[1, 0], whitening[1, 1]
-    count = np.int32(0)
-    red_sum = blue_sum = like(centre, 0)
+    zero = like(centre, 0)
     for i in range(len(usable)):
         r, b = word(red[i] - red0), word(blue[i] - blue0)
-        u, v = narrow(word(ur * r + ub * b), rule)[0], narrow(word(vr * r + vb * b), rule)[0]
-        member = usable[i] & (word(u * u + v * v) <= limit)
-        inside[i] = member
-        count = np.int32(count + member)
-        red_sum = word(red_sum + like(centre, member) * red[i])
-        blue_sum = word(blue_sum + like(centre, member) * blue[i])
+        u = narrow(multiply_add(multiply_add(zero, ur, r), ub, b), rule)[0]
+        v = narrow(multiply_add(multiply_add(zero, vr, r), vb, b), rule)[0]
+        inside[i] = usable[i] & (multiply_add(multiply_add(zero, u, u), v, v) <= limit)
+    members, count = inside.view(np.uint8), np.int32(0)  # as bytes, the sums vectorise
+    red_sum = blue_sum = zero
+    for i in range(len(members)):
+        count = np.int32(count + members[i])
+        red_sum, blue_sum = (
+            multiply_add(red_sum, members[i], red[i]),
+            multiply_add(blue_sum, members[i], blue[i]),
+        )
     mean[0], mean[1] = over(long(red_sum), max(count, 1) * one), over(long(blue_sum), max(count, 1) * one)
     return int(count)
 
@@ -151,12 +156,13 @@ def side_colours(
 
     Each also gets 16 cells of the frame's mean colour, so that an empty side is grey and not noise.
     """
+    members, valids = member.view(np.uint8), valid.view(np.uint8)
     for c in range(3):
         plane = cells[c]
         within = everywhere = word(like(cells, 0))
         for i in range(len(valid)):
-            within = word(within + like(cells, member[i]) * plane[i])
-            everywhere = word(everywhere + like(cells, valid[i]) * plane[i])
+            within = multiply_add(within, members[i], plane[i])
+            everywhere = multiply_add(everywhere, valids[i], plane[i])
         inside[c] = over(long(within), one) + 16 * means[c]
         outside[c] = over(long(everywhere - within), one) + 16 * means[c]
 

@@ -15,6 +15,7 @@ _I16, _U16, _I32, _U8, _F32 = map(
 _pointer = ffi.from_buffer
 
 
+@cache
 def instruction_sets() -> dict[str, int]:
     """The variants that this CPU runs and their flags, the fastest last."""
     found = lib.isp_detect_cpu()

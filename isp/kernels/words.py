@@ -9,7 +9,7 @@ from isp.kernels.arithmetic import Number, multiply_add, narrow, word
 from isp.kernels.jit import kernel
 from isp.precision import Rule
 
-TILE = 256  # patches at a time, so that their coordinates stay in the first-level cache
+TILE = 512  # patches at a time, so that their coordinates stay in the first-level cache
 
 
 @kernel
@@ -65,6 +65,11 @@ def project(
 
 
 @kernel
+def _closer(lead: tuple[Number, Number], closeness: Number, index: int) -> tuple[Number, Number]:
+    return max(lead[0], closeness), np.int32(index) if closeness > lead[0] else lead[1]
+
+
+@kernel
 def nearest(
     points: np.ndarray, words: np.ndarray, offsets: np.ndarray, scratch: np.ndarray, out: np.ndarray
 ) -> None:
@@ -72,19 +77,19 @@ def nearest(
 
     It maximises point · word + offset in 32 bits, where the offset is -|word|² / 2, rounded down.
     """
-    best = scratch[4 * TILE :]
     for start in range(0, len(out), TILE):
         chosen = out[start : start + TILE]
-        best[:] = -(2**31)
+        scratch[4 * TILE : 5 * TILE] = -(2**31)  # the best closeness so far
         for first in range(0, len(words), 4):
             scratch[: 4 * TILE] = 0
             _four_products(points, start, start + len(chosen), words[first:], scratch)
-            for k in range(4):
-                sums, offset, index = scratch[k * TILE :], offsets[first + k], np.int32(first + k)
-                for i in range(len(chosen)):
-                    closeness, leader = word(sums[i] + offset), best[i]
-                    chosen[i] = index if closeness > leader else chosen[i]
-                    best[i] = max(closeness, leader)
+            o0, o1, o2, o3 = offsets[first], offsets[first + 1], offsets[first + 2], offsets[first + 3]
+            for i in range(min(len(chosen), TILE)):
+                lead = scratch[4 * TILE + i], chosen[i]
+                lead = _closer(lead, word(scratch[i] + o0), first)
+                lead = _closer(lead, word(scratch[TILE + i] + o1), first + 1)
+                lead = _closer(lead, word(scratch[2 * TILE + i] + o2), first + 2)
+                scratch[4 * TILE + i], chosen[i] = _closer(lead, word(scratch[3 * TILE + i] + o3), first + 3)
 
 
 @kernel

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from isp.errors import IspError
 from isp.frame import ORDERS
-from isp.kernels.backend import select
+from isp.kernels.backend import named
 from isp.kernels.buffers import read_only
 from isp.stages.geometry import red_site
 
@@ -37,7 +37,7 @@ def demosaic(
     elif not out.flags.carray or np.may_share_memory(out, samples):
         raise IspError("out is strided, read-only or part of the mosaic. Give a contiguous array of its own.")
 
-    chosen = select(backend)
+    chosen = named(str(backend))
     if chosen.name == "c":
         chosen.kernels.demosaic(samples, site, out)
     else:

@@ -38,6 +38,7 @@ class StagedFrontEnd:
         self.clipped = buffer((ring, width), np.uint8)
         self.sums = buffer((3, width), precision.dtype(np.uint32))
         self.marks = buffer(width, np.uint8)
+        self.totals = buffer((3, geometry.out_size[0]), precision.dtype(np.int64))
         self.scales = np.array(geometry.scales, precision.dtype(np.int64))
         self.levels = (
             self.white,
@@ -100,8 +101,7 @@ class StagedFrontEnd:
             stop,
             weights,
             *scaling,
-            self.sums,
-            self.marks,
+            (self.sums, self.marks, self.totals),
             view.planes,
             view.valid,
         )
