@@ -59,6 +59,54 @@ AVX512 static void sum_rows(const isp_rows *rows, size_t pairs, uint32_t *const 
     for (; p < pairs; p += 16) sum_block(rows, &weights, p, 1, (__mmask16)first_lanes(pairs - p), out);
 }
 
+/* (a + b + c + d + 2) >> 2, as in AVX2. */
+AVX512_INLINE __m512i average4(__m512i a, __m512i b, __m512i c, __m512i d)
+{
+    const __m512i s = _mm512_avg_epu16(a, b), t = _mm512_avg_epu16(c, d);
+    return _mm512_sub_epi16(_mm512_avg_epu16(s, t), ((a ^ b) | (c ^ d)) & (s ^ t) & _mm512_set1_epi16(1));
+}
+
+AVX512_INLINE __m512i load_once(const void *from)
+{
+    __m512i value = _mm512_loadu_si512(from);
+    __asm__("" : "+v"(value)); /* or GCC loads it again for every use */
+    return value;
+}
+
+/* Where each of 96 interleaved samples comes from: red and blue by pixel, green from a second vector. */
+#define PIXEL(p) p, 32 + p, p
+#define FOUR_PIXELS(p) PIXEL(p), PIXEL(p + 1), PIXEL(p + 2), PIXEL(p + 3)
+static const uint16_t sources[96] = {FOUR_PIXELS(0),  FOUR_PIXELS(4),  FOUR_PIXELS(8),  FOUR_PIXELS(12),
+                                     FOUR_PIXELS(16), FOUR_PIXELS(20), FOUR_PIXELS(24), FOUR_PIXELS(28)};
+static const __mmask32 blue_lanes[3] = {0x24924924, 0x49249249, 0x92492492};
+
+AVX512 static void demosaic(const uint16_t *above, const uint16_t *here, const uint16_t *below, size_t width,
+                            int site, int blue_row, uint16_t *rgb)
+{
+    isp_demosaic_span(above, here, below, width, site, blue_row, 0, width < 34 ? width : 1, rgb);
+    if (width < 34) return;
+    for (size_t next = 1; next < width - 1; next += 32) {
+        const size_t x = next + 33 <= width ? next : width - 33; /* the last step overlaps the one before */
+        const __mmask32 on_site = (int)(x & 1) == site ? 0x55555555 : 0xAAAAAAAA;
+        const __m512i left = load_once(here + x - 1), centre = load_once(here + x), right = load_once(here + x + 1);
+        const __m512i up = load_once(above + x), down = load_once(below + x);
+        const __m512i corners = average4(load_once(above + x - 1), load_once(above + x + 1),
+                                         load_once(below + x - 1), load_once(below + x + 1));
+        const __m512i own = _mm512_mask_blend_epi16(on_site, _mm512_avg_epu16(left, right), centre);
+        const __m512i green = _mm512_mask_blend_epi16(on_site, centre, average4(left, right, up, down));
+        const __m512i other = _mm512_mask_blend_epi16(on_site, _mm512_avg_epu16(up, down), corners);
+        prefetch_ahead(below + x, 2 * width);
+        for (size_t v = 0; v < 3; v++) {
+            const __m512i from = _mm512_loadu_si512(sources + 32 * v);
+            const __m512i two = _mm512_permutex2var_epi16(blue_row ? other : own, from, green);
+            prefetch_ahead(rgb + 3 * x + 32 * v, 4096);
+            _mm512_storeu_si512(rgb + 3 * x + 32 * v,
+                                _mm512_mask_permutexvar_epi16(two, blue_lanes[v], from, blue_row ? own : other));
+        }
+    }
+    isp_demosaic_span(above, here, below, width, site, blue_row, width - 1, width, rgb);
+}
+
 /* Interleave the dimensions of 32 points two by two: points 0 to 15, then 16 to 31. */
 AVX512_INLINE void interleave(const int16_t *points, size_t dimensions, size_t count, int16_t *tile)
 {
@@ -180,6 +228,7 @@ void isp_init_avx512(isp_dsp *dsp)
 {
     dsp->offset = offset;
     dsp->sum_rows = sum_rows;
+    dsp->demosaic = demosaic;
     dsp->project = project;
     dsp->nearest = nearest;
     dsp->chi2_bin = chi2_bin;

@@ -23,14 +23,17 @@ def chi2_distances(x: ArrayLike, y: ArrayLike, *, backend: str = "auto") -> np.n
     if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[1]:
         raise IspError(f"the histograms have shapes {a.shape} and {b.shape}. Give (n, d) and (m, d).")
     out = np.empty((len(a), len(b)), np.float32)
-    if named(str(backend)).kernels.chi2_floats(a, b, out) or not np.isfinite(out).all():
+    chosen = named(str(backend))
+    if chosen.name == "numba":
+        a, b = read_only(a), read_only(b)
+    if chosen.kernels.chi2_floats(a, b, out) or not out.max(initial=0) < np.inf:
         raise IspError("a histogram has a negative, infinite or NaN bin. Give counts or frequencies.")
     return out
 
 
 def _as_float32(rows: ArrayLike) -> np.ndarray:
     if type(rows) is np.ndarray and rows.dtype == np.float32 and rows.flags.carray:
-        return read_only(rows)  # the checks below take as long as a hundred distances
+        return rows  # the checks below take as long as a hundred distances
     with np.errstate(over="ignore"):  # what float32 cannot hold becomes infinite, and is refused as that
         floats = np.asarray(rows).astype(np.float32, casting="same_kind", copy=False)
-    return read_only(np.require(floats, requirements=("C", "A")))
+    return np.require(floats, requirements=("C", "A"))
