@@ -6,6 +6,7 @@ from common import BLACK, SENSOR, interleaved, mosaics, packed, table
 from peer import Peer
 
 import isp
+from isp.kernels.backend import native_instruction_sets
 
 ROUNDS = 64
 MAIN = (1640, 1232)
@@ -34,10 +35,13 @@ def main():
     cases |= {
         "packed CSI2P": {"csi2p": True},
         '`model="paper"`': {"model": "paper"},
+        '`backend="c-avx2"`': {"backend": "c-avx2"},
         '`backend="numba"`': {"backend": "numba"},
         '`precision="float"`': {"precision": "float"},
         "`preview=False`": {"preview": False},
     }
+    if "avx512" not in native_instruction_sets():
+        del cases['`backend="c-avx2"`']
     for name, options in cases.items():
         peer, product, refined = race(**options)
         row(name, f"{peer:.1f}", f"{product:.2f}", f"{peer / product:.1f}×", f"{refined:.0%}")
