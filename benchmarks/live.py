@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -59,7 +58,7 @@ def main(seconds=300):
                 page.goto(next(found[0] for line in server.stderr if (found := re.search(r"http\S+", line))))
                 watch(page, server, float(seconds))
             finally:
-                server.send_signal(signal.SIGINT)
+                server.terminate()  # SIGINT is ignored when this runs in the background
             summary = json.loads(server.stdout.read())
     print("\n{frames} frames at {fps:.2f} a second; {late} took longer than a period.".format(**summary))
 
