@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -58,10 +59,12 @@ def main(seconds=300):
                 page.goto(next(found[0] for line in server.stderr if (found := re.search(r"http\S+", line))))
                 watch(page, server, float(seconds))
             finally:
-                server.terminate()  # SIGINT is ignored when this runs in the background
+                server.send_signal(signal.SIGINT)
             summary = json.loads(server.stdout.read())
     print("\n{frames} frames at {fps:.2f} a second; {late} took longer than a period.".format(**summary))
 
 
 if __name__ == "__main__":
+    # Started in the background, this would inherit an ignored SIGINT and pass that on to the server.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     main(*sys.argv[1:])
