@@ -8,7 +8,8 @@ from typing import Any
 
 from firmware_sim.target import Control, Target, require_range
 from isp.errors import IspError
-from isp.files import PathLike, read_toml
+from isp.files import PathLike
+from isp.settings_file import read_toml
 from isp.sources.guards import blame
 from isp.studies.baseline import Baseline
 

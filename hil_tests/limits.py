@@ -4,7 +4,8 @@ from pathlib import Path
 
 from firmware_sim.target import require_range
 from isp.errors import IspError
-from isp.files import PathLike, read_toml
+from isp.files import PathLike
+from isp.settings_file import read_toml
 from isp.sources.guards import blame
 
 FORMAT_VERSION = 1
