@@ -7,6 +7,7 @@ import numpy as np
 
 from isp.awb.caveats import odd_light, why_unrefined
 from isp.awb.estimators import EstimatorSpec, make_estimator
+from isp.awb.gray_world import Statistics
 from isp.awb.lights import Lights, as_illuminant
 from isp.awb.refine import Refiner
 from isp.files import PathLike
@@ -17,6 +18,7 @@ from isp.precision import Precision
 from isp.recognition.recogniser import Recogniser
 from isp.result import CategoryResult, Recognition, Result
 from isp.stages.colour import Colour
+from isp.stages.contracts import check_recognition
 from isp.stages.front_end import FrontEnd
 from isp.stages.optional import stages_to_skip
 from isp.stages.render import Renderer, develop
@@ -52,6 +54,7 @@ class Pipeline:
         self._colour, self._lights = Colour(self.precision), Lights(self.precision)
         self._front_end = FrontEnd(self.precision, self.backend, staged)
         self._shader, self.skip = Shader(self.precision), stages_to_skip(skip)
+        self._statistics = Statistics(self.precision)
         self._recogniser = Recogniser(self.model, self.precision, self.backend, self._colour)
         self._refiner = Refiner(self.model, self.estimator.family, self.precision, self._colour)
 
@@ -67,22 +70,25 @@ class Pipeline:
         view = self._front_end.run(frame, self.probe)
         if frame.sensor.shading and "shading" not in self.skip:
             self._shader.run(view, frame.sensor.shading, frame.window)
-        self._lights.measure(view)
+        self._statistics.measure(view)
         return view
 
     def recognise(self, view: Viewfinder) -> Recognition:
         """Descriptors, words and the SVM, on the gray-world image."""
+        self._front_end.check(view)
         return self._recogniser.run(view)
 
     def estimate(self, view: Viewfinder, recognition: Recognition | None = None) -> Result:
         """The initial light, its refinement by what was recognised, and the gains."""
+        self._front_end.check(view)
         lights, estimator = self._lights, self.estimator
         initial = (
             estimator.estimate(view) if view.measurable or not estimator.measures else lights.neutral.copy()
         )
         view.record("estimate", initial, lights.settle(initial))
         light, categories, unrefined = initial, {}, why_unrefined(view.sensor)
-        if recognition:
+        if recognition is not None:
+            check_recognition(recognition)
             categories = {
                 n: CategoryResult(s, n in recognition.detected) for n, s in recognition.scores.items()
             }
@@ -105,6 +111,7 @@ class Pipeline:
 
     def render(self, view: Viewfinder, gains: Sequence[float]) -> np.ndarray:
         """Gains, colour matrix and gamma: a uint8 sRGB image of the viewfinder's size."""
+        self._front_end.check(view)
         return self._renderer.run(view, self._lights.gain_codes(gains))
 
     def develop(self, frame: Frame, gains: Sequence[float], bits: int = 8) -> np.ndarray:

@@ -15,6 +15,7 @@ class Recognition:
     scores: dict[str, float]
     detected: frozenset[str]  # the categories whose score is above 0
     words: np.ndarray | None = None  # the colour word of each cell, where the model segments by them
+    word_layout: tuple[int, ...] = ()  # the viewfinder's rows and columns, and the size of that vocabulary
 
 
 @dataclass(eq=False)

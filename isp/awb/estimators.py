@@ -9,9 +9,10 @@ import numpy as np
 
 from isp.awb.bayes import Bayes
 from isp.awb.gray_edge import GrayEdge
+from isp.awb.gray_world import GrayWorld
 from isp.awb.learned import Learned
 from isp.awb.manual import Manual
-from isp.awb.minkowski import GrayWorld, ShadesOfGray
+from isp.awb.minkowski import ShadesOfGray
 from isp.awb.user_function import LightFunction, UserFunction, load_function
 from isp.errors import IspError
 from isp.precision import Precision

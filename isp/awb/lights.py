@@ -1,4 +1,4 @@
-"""Lights and gains in their number formats, and the gray-world statistics that every frame needs."""
+"""Lights and gains in their number formats."""
 
 import math
 from collections.abc import Sequence
@@ -6,15 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from isp.errors import IspError
-from isp.kernels import colour as kernels
+from isp.kernels.gains import gains_for, settle_light
 from isp.precision import Precision
 from isp.result import Triple
-from isp.stages.viewfinder import Viewfinder
 
-DARK = 1 / 512  # of the range
-MIN_LIT_SHARE = 0.01
 MAX_GAIN = 15.99
-NOTHING_TO_MEASURE = "Under 1% of the frame is neither dark nor clipped: there is nothing to measure."
 
 
 class Lights:
@@ -24,7 +20,6 @@ class Lights:
         self.precision = precision
         scalar_fraction = precision.scalar_fraction
         self.neutral = precision.scalars([1, 1, 1])
-        self.dark = precision.constant(DARK, precision.fraction("viewfinder"))
         self.light_formats = (
             precision.constant(1 / MAX_GAIN, scalar_fraction),
             precision.rule("light", scalar_fraction),
@@ -32,21 +27,9 @@ class Lights:
         )
         self.gain_rule, self.unit_gain = precision.rule("gain", scalar_fraction), precision.one("gain")
 
-    def measure(self, view: Viewfinder) -> None:
-        """Set the viewfinder's `means`, `measurable` and `grey_light`."""
-        view.means = np.empty_like(self.neutral)
-        lit = kernels.channel_means(
-            view.planes.reshape(3, -1), view.valid.ravel(), self.dark, view.one, view.means
-        )
-        view.measurable = lit >= MIN_LIT_SHARE * view.valid.size
-        if not view.measurable:
-            view.warnings.append(NOTHING_TO_MEASURE)
-        view.grey_light = (view.means if view.measurable else self.neutral).copy()
-        view.record("gray_world", view.grey_light, self.settle(view.grey_light))
-
     def settle(self, light: np.ndarray) -> int:
         """Scale and round a light in place; return the saturations."""
-        return kernels.settle_light(light, *self.light_formats)
+        return settle_light(light, *self.light_formats)
 
     def mean(self, weighted: list[tuple[int, np.ndarray]]) -> np.ndarray:
         """A new light from (weight, light) pairs, rounded down."""
@@ -56,12 +39,16 @@ class Lights:
     def gains(self, light: np.ndarray) -> tuple[np.ndarray, int]:
         """Codes of `gain` for a settled light, and the saturations."""
         gains = np.empty_like(light)
-        return gains, kernels.gains_for(light, self.gain_rule, gains)
+        return gains, gains_for(light, self.gain_rule, gains)
 
     def gain_codes(self, gains: Sequence[float]) -> np.ndarray:
         """Gains as a register holds them."""
-        if len(gains) != 3 or not all(0 <= gain < math.inf for gain in gains):
-            raise IspError(f"the gains are {gains}. Give three finite numbers, none negative.")
+        try:
+            r, g, b = gains = [float(gain + 0) for gain in gains]
+        except (TypeError, ValueError, OverflowError):
+            r = g = b = math.nan
+        if not (0 <= r < math.inf and 0 <= g < math.inf and 0 <= b < math.inf):
+            raise IspError("these are not gains. Give three finite numbers, none negative.")
         return self.precision.quantise(gains, "gain", np.int64)
 
     def gain_values(self, codes: np.ndarray) -> Triple:

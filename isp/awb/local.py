@@ -7,8 +7,9 @@ import numpy as np
 
 from isp.awb.estimators import Estimator
 from isp.awb.gray_edge import GrayEdge
+from isp.awb.gray_world import GrayWorld
 from isp.awb.lights import Lights
-from isp.awb.minkowski import GrayWorld, ShadesOfGray
+from isp.awb.minkowski import ShadesOfGray
 from isp.errors import IspError
 from isp.kernels import local as kernels
 from isp.kernels.buffers import buffer

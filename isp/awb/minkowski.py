@@ -45,15 +45,6 @@ class MinkowskiMean:
         )
 
 
-class GrayWorld:
-    """The mean of the valid pixels, which the front end has taken already."""
-
-    family, measures = "gray-world", True
-
-    def estimate(self, view: Viewfinder) -> np.ndarray:
-        return view.means.copy()
-
-
 class ShadesOfGray:
     """The Minkowski mean of the valid pixels."""
 

@@ -5,6 +5,7 @@ import numpy as np
 from isp.awb.lights import Lights
 from isp.awb.segments import Segment, SegmentEllipse, Segmenter
 from isp.awb.steps import ClosestPointStep, LearnedStep
+from isp.errors import IspError
 from isp.model import Model
 from isp.precision import Precision
 from isp.result import CategoryResult, Recognition
@@ -49,11 +50,17 @@ class Refiner:
             self.segmenter.look(view, initial)
         found = {}
         for name in names:
-            votes, words = self.votes[name], recognition.words
-            allowed = None if votes is None or words is None else votes.take(words)
+            allowed = self._voted_cells(name, view, recognition)
             found[name] = self.segmenter.segment(self.ellipses[name], allowed)
         view.record("segment", np.array([segment.mask for segment in found.values()]))
         return found
+
+    def _voted_cells(self, name: str, view: Viewfinder, recognition: Recognition) -> np.ndarray | None:
+        if (votes := self.votes[name]) is None or recognition.words is None:
+            return None
+        if recognition.word_layout != (*view.valid.shape, len(votes)):
+            raise IspError("the recognition is of another model or shape of frame. Recognise this view.")
+        return votes.take(recognition.words)
 
     def run(
         self,

@@ -17,7 +17,9 @@ def announce_compiling() -> Iterator[None]:
         def on_start(self, _: event.Event) -> None:
             if not self.announced:
                 self.announced = True
-                note("Compiling kernels, which takes up to half a minute. They are cached for later runs.")
+                note(
+                    "Compiling kernels, for up to half a minute. A writable cache keeps them for later runs."
+                )
 
         def on_end(self, _: event.Event) -> None:
             pass

@@ -10,7 +10,7 @@ from isp.awb.estimators import make_estimator
 from isp.awb.lights import Lights
 from isp.awb.local import REGIONAL_ESTIMATORS, LocalBalance
 from isp.errors import IspError
-from isp.kernels.colour import exposure_gains
+from isp.kernels.gains import exposure_gains
 from isp.precision import Precision
 from isp.stages.colour import HEADROOM, Colour
 from isp.stages.viewfinder import Viewfinder

@@ -26,5 +26,9 @@ class Recogniser:
         images = zip(self.bags, self.corrections.run(view), strict=True)
         codes = self.svm.run(view, [bag.run(view, image) for bag, image in images])
         scores = {name: code / self.unit_score for name, code in zip(self.names, codes.tolist(), strict=True)}
-        words = self.bags[-1].latest.chosen.copy() if self.keeps_words else None
-        return Recognition(scores, frozenset(name for name, score in scores.items() if score > 0), words)
+        detected, bag = frozenset(name for name, score in scores.items() if score > 0), self.bags[-1]
+        if not self.keeps_words:
+            return Recognition(scores, detected)
+        return Recognition(
+            scores, detected, bag.latest.chosen.copy(), (*view.valid.shape, len(bag.histogram))
+        )

@@ -4,8 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from isp.kernels import colour as kernels
 from isp.kernels.buffers import buffer
+from isp.kernels.gains import balance, exposure_gains
+from isp.kernels.matrix import apply_matrix
 from isp.precision import Precision, Rule
 from isp.sensor import Matrix
 from isp.stages.viewfinder import LONG_SIDE, SHORT_SIDE, Viewfinder
@@ -15,7 +16,7 @@ _IDENTITY = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 
 
 def _balance_formats(precision: Precision, fraction: int) -> tuple[int, Rule]:
-    """The guard and the rule of `kernels.balance`, for products with `fraction` bits after the point."""
+    """The guard and the rule of `balance`, for products with `fraction` bits after the point."""
     guard = int(fraction >= precision.fraction("balanced") + 2)
     return guard, precision.rule("balanced", fraction - guard)
 
@@ -42,16 +43,14 @@ class Colour:
 
     def normalise(self, view: Viewfinder, light: np.ndarray) -> int:
         """Fill `balanced` with the image under `light`, at a brightness that exposure does not change."""
-        kernels.exposure_gains(light, view.means, HEADROOM, self.one, self.span, self.exposure, self.caps)
+        exposure_gains(light, view.means, HEADROOM, self.one, self.span, self.exposure, self.caps)
         return self._balance(view, self.exposure, self.caps, self.exposure_formats)
 
     def apply_matrix(self, ccm: Matrix | None) -> int:
         """Fill `linear` from `balanced`; return the saturations."""
-        return kernels.apply_matrix(self.balanced, self.matrix(ccm), self.matrix_rule, self.linear)
+        return apply_matrix(self.balanced, self.matrix(ccm), self.matrix_rule, self.linear)
 
     def _balance(
         self, view: Viewfinder, gains: np.ndarray, caps: np.ndarray, formats: tuple[int, Rule]
     ) -> int:
-        return kernels.balance(
-            view.planes.reshape(3, -1), view.valid.ravel(), gains, caps, *formats, self.balanced
-        )
+        return balance(view.planes.reshape(3, -1), view.valid.ravel(), gains, caps, *formats, self.balanced)

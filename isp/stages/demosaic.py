@@ -41,7 +41,7 @@ def demosaic(
     if chosen.name == "c":
         chosen.kernels.demosaic(samples, site, out)
     else:
-        from isp.kernels.front_end import demosaic_image
+        from isp.kernels.demosaic import demosaic_image
 
         rings = np.empty((3, width + 2), np.int32), np.empty((1, 3, width), np.int32)
         demosaic_image(read_only(samples), site, *rings, out.reshape(height, -1))

@@ -4,10 +4,10 @@ from collections import OrderedDict
 
 import numpy as np
 
-from isp.errors import IspError
 from isp.frame import Frame, Size
 from isp.kernels.backend import Backend
 from isp.precision import Precision
+from isp.stages.contracts import check_frame, check_view
 from isp.stages.fused import FusedFrontEnd
 from isp.stages.geometry import Geometry
 from isp.stages.staged import StagedFrontEnd
@@ -27,8 +27,7 @@ class FrontEnd:
 
     def run(self, frame: Frame, probe: Probe | None = None, size: Size | None = None) -> Viewfinder:
         """The viewfinder, or the frame at another `size`."""
-        if not isinstance(frame, Frame):
-            raise IspError(f"{type(frame).__name__} is not a Frame. Use isp.read or isp.Frame.from_array.")
+        check_frame(frame)
         if frame.layout.packing == "pisp":
             frame = unpacked(frame)
         kind = frame.size, frame.layout, frame.black, frame.white, size
@@ -44,6 +43,10 @@ class FrontEnd:
         if probe:
             probe("downscale" if self.staged else "front_end", planes)
         return view
+
+    def check(self, view: Viewfinder) -> None:
+        """Raise unless `view` could have come from here."""
+        check_view(view, self.dtype, self.one)
 
     def _plan(self, frame: Frame, size: Size | None) -> FusedFrontEnd | StagedFrontEnd:
         geometry = Geometry(frame, size or viewfinder_size(frame.size), self.precision)

@@ -10,8 +10,8 @@ from numpy.typing import DTypeLike
 from isp.curves import interpolate
 from isp.errors import IspError
 from isp.frame import Frame, Size
-from isp.kernels import colour as kernels
 from isp.kernels.backend import select
+from isp.kernels.gamma import apply_curve, srgb_curve
 from isp.precision import Precision
 from isp.sensor import Curve
 from isp.stages.colour import Colour
@@ -36,7 +36,7 @@ def gamma_table(precision: Precision, dtype: DTypeLike, gamma: Curve | None = No
         encoded = precision.scalars(interpolate(inputs, outputs, linear))
     else:
         encoded = precision.scalars(linear)
-        kernels.srgb_curve(encoded)
+        srgb_curve(encoded)
     return np.floor(encoded / 2**precision.scalar_fraction * np.iinfo(dtype).max + 0.5).astype(dtype)
 
 
@@ -61,7 +61,7 @@ class Renderer:
         curve = self.curves(_STRAIGHT if "gamma" in self.skip else sensor.gamma)
         view.record("matrix", colour.linear, colour.apply_matrix(ccm))
         image = np.empty((*view.valid.shape, 3), self.dtype)
-        kernels.apply_curve(colour.linear, curve, image.ravel())
+        apply_curve(colour.linear, curve, image.ravel())
         view.record("gamma", image)
         return image
 

@@ -3,8 +3,11 @@
 import numpy as np
 
 from isp.frame import GROUPS
-from isp.kernels import front_end as kernels
 from isp.kernels.buffers import buffer, read_only, round_up
+from isp.kernels.demosaic import demosaic_rows
+from isp.kernels.downscale import downscale_rows
+from isp.kernels.offset import offset_rgb_rows, offset_rows
+from isp.kernels.unpack import unpack_rows
 from isp.precision import Precision
 from isp.stages.geometry import Geometry
 from isp.stages.viewfinder import Viewfinder
@@ -64,7 +67,7 @@ class StagedFrontEnd:
             if self.whole:
                 view.record("offset", self.pixels[:, 1:-1] if is_mosaic else self.rgb.transpose(1, 0, 2))
             if is_mosaic:
-                counts["demosaic"] += kernels.demosaic_rows(
+                counts["demosaic"] += demosaic_rows(
                     self.pixels,
                     demosaic_done,
                     end,
@@ -84,17 +87,17 @@ class StagedFrontEnd:
         layout = self.geometry.layout
         if layout.packing == "rgb":
             rows = pixels.reshape(len(pixels), -1)
-            return kernels.offset_rgb_rows(rows, start, stop, *self.levels, self.rgb, self.clipped)
+            return offset_rgb_rows(rows, start, stop, *self.levels, self.rgb, self.clipped)
         if layout.packing != "u16":
-            kernels.unpack_rows(pixels, start, stop, layout.bits, self.samples)
+            unpack_rows(pixels, start, stop, layout.bits, self.samples)
             pixels = read_only(self.samples)
-        return kernels.offset_rows(pixels, start, stop, *self.levels, self.pixels, self.clipped)
+        return offset_rows(pixels, start, stop, *self.levels, self.pixels, self.clipped)
 
     def _downscale(self, start: int, stop: int, view: Viewfinder) -> int:
         geometry = self.geometry
         weights = *geometry.rows, *geometry.columns
         scaling = geometry.guard, self.scales, geometry.rule
-        return kernels.downscale_rows(
+        return downscale_rows(
             self.rgb,
             self.clipped,
             start,

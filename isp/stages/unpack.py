@@ -6,8 +6,8 @@ import numpy as np
 
 from isp.frame import GROUPS, Frame, Layout
 from isp.kernels.buffers import read_only, round_up
-from isp.kernels.front_end import unpack_rows
 from isp.kernels.pisp import decompress
+from isp.kernels.unpack import unpack_rows
 
 LOSSY = "PISP_COMP1 is lossy. For exact samples, capture an unpacked format (rpicam-raw --mode W:H:BITS:U)."
 

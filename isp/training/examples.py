@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from isp.awb.gray_world import Statistics
 from isp.awb.lights import Lights
 from isp.kernels.backend import select
 from isp.precision import Precision
@@ -58,6 +59,7 @@ class Viewer:
         self.precision, self.backend = Precision(), select()
         self.front_end = FrontEnd(self.precision, self.backend)
         self.lights, self.colour = Lights(self.precision), Colour(self.precision)
+        self.statistics = Statistics(self.precision)
 
     def view(self, example: Example) -> tuple[Viewfinder, np.ndarray]:
         """The viewfinder and its mask, all 0 where the row has none."""
@@ -69,7 +71,7 @@ class Viewer:
         if example.alteration:
             alter = (ALTERATIONS | RELIGHTINGS)[example.alteration]
             mask = alter(view, mask, np.random.default_rng(example.seed))
-        self.lights.measure(view)
+        self.statistics.measure(view)
         return view, mask
 
     def corrections(self, features: Iterable[str]) -> Corrections:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isp import __version__
+from isp.awb.gray_world import Statistics
 from isp.awb.histograms import Histograms, to_standard
 from isp.awb.learned import Learned
-from isp.awb.lights import Lights
 from isp.awb.weights import Weights
 from isp.errors import IspError
 from isp.files import PathLike
@@ -83,10 +83,10 @@ def _rows_of(sensor_name: str, rows: list[Row]) -> list[Row]:
 
 
 def _views(rows: Sequence[Row]) -> Iterable[Viewfinder]:
-    front_end, lights = FrontEnd(_FIXED, select()), Lights(_FIXED)
+    front_end, statistics = FrontEnd(_FIXED, select()), Statistics(_FIXED)
     for row in rows:
         view = front_end.run(row.read())
-        lights.measure(view)
+        statistics.measure(view)
         yield view
 
 
@@ -131,11 +131,11 @@ def _fit(
 
 def _lessons(shots: list[_Shot], daylight: bool, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """For a varied copy of each shot, its histograms' spectra and the place of the true light in them."""
-    histograms, lights = Histograms(_FIXED), Lights(_FIXED)
+    histograms, statistics = Histograms(_FIXED), Statistics(_FIXED)
     spectra, places = [], []
     for shot in shots:
         cells = varied(shot.cells, shot.light, rng)
-        lights.measure(cells)
+        statistics.measure(cells)
         white = _FIXED.scalars(cells.sensor.d65_white or 1) if daylight else cells.grey_light
         histograms.measure(cells, white)
         spectra.append(spectra_of(histograms.shares / _FIXED.one("histogram")))

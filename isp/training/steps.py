@@ -1,7 +1,7 @@
 """Learning how far to step: for each category, each family of estimators, with and without daylight."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +13,6 @@ from isp.awb.steps import NEVER_STEPPED, OTHER_ESTIMATOR, LearnedStep, step_key
 from isp.model import Model, Step
 from isp.parallel import Progress, map_batches
 from isp.recognition.recogniser import Recogniser
-from isp.result import Recognition
 from isp.training.examples import Example, Viewer
 from isp.training.network import fit_step
 
@@ -74,7 +73,7 @@ def _lessons_of(tasks: Sequence[tuple[int, Example, np.ndarray]], model: Model) 
         scores = dict(zip(recogniser.names, held_out.tolist(), strict=True))
         near = frozenset(name for name, score in scores.items() if score > -_NEAR_MISS)
         segments = refiner.segments(
-            view, Recognition(scores, near, recogniser.run(view).words), view.grey_light
+            view, replace(recogniser.run(view), scores=scores, detected=near), view.grey_light
         )
         shown = {name for value, name in example.row.categories.items() if (mask == value).mean() > _TRACE}
         truth = precision.scalars(example.row.light)

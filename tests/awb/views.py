@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from isp.awb.estimators import make_estimator
-from isp.awb.lights import Lights
+from isp.awb.gray_world import Statistics
 from isp.precision import Precision
 from tests.definitions import photograph, viewfinder_of
 
@@ -20,7 +20,7 @@ def scene(light=LIGHT):
 
 def measured(planes, precision=FIXED, valid=None, sensor=None):
     view = viewfinder_of(planes, precision, valid=valid)
-    Lights(precision).measure(view)
+    Statistics(precision).measure(view)
     return replace(view, sensor=sensor) if sensor else view
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from isp.awb.lights import Lights
+from isp.awb.gray_world import Statistics
 from isp.errors import IspError
 from isp.precision import Precision
 from isp.recognition.corrections import Corrections, feature_names
@@ -15,7 +15,7 @@ CAST = np.reshape([0.5, 1, 0.8], (3, 1, 1))
 def corrected(feature, planes, precision="fixed"):
     precision = Precision.load(precision)
     view = viewfinder_of(planes, precision)
-    Lights(precision).measure(view)
+    Statistics(precision).measure(view)
     (image,) = Corrections([feature], precision, Colour(precision)).run(view)
     return image.reshape(planes.shape) / precision.one("balanced")
 

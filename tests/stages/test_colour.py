@@ -6,7 +6,7 @@ from hypothesis import example, given, reject
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from isp.awb.lights import Lights
+from isp.awb.gray_world import Statistics
 from isp.errors import IspError
 from isp.precision import Precision
 from isp.stages.colour import Colour
@@ -41,7 +41,7 @@ def extremes_and_noise():
 
 def normalised(planes, precision, valid=None):
     view, colour = viewfinder_of(planes, precision, valid=valid), Colour(precision, planes[0].size)
-    Lights(precision).measure(view)
+    Statistics(precision).measure(view)
     colour.normalise(view, view.grey_light)
     return colour.balanced.reshape(planes.shape) / precision.one("balanced")
 

@@ -1,15 +1,10 @@
-"""Per-pixel colour work on planar images of shape (3, pixels): statistics, gains, matrix and gamma."""
+"""From a light to gains, and gains on a planar image, (3, pixels)."""
 
 import numpy as np
 
 from isp.kernels.arithmetic import (
     Number,
     drop,
-    exp2,
-    like,
-    log2,
-    lookup,
-    multiply_add,
     narrow,
     over,
     quotient,
@@ -19,32 +14,6 @@ from isp.kernels.arithmetic import (
 )
 from isp.kernels.jit import kernel
 from isp.precision import Rule
-
-_RUN = 4096  # this many 15-bit values sum safely in 32 bits, which vectorises twice as wide as 64
-
-
-@kernel
-def channel_means(view: np.ndarray, valid: np.ndarray, dark: Number, one: Number, means: np.ndarray) -> int:
-    """Means of the valid pixels, as scalars; return how many of those have a channel above `dark`."""
-    means[:] = 0
-    counted: Number = 0
-    lit: Number = 0
-    for start in range(0, len(valid), _RUN):
-        keep = valid[start : start + _RUN].view(np.uint8)
-        for c in range(3):
-            plane, total = view[c, start:], word(like(view, 0))
-            for i in range(len(keep)):
-                total = multiply_add(total, keep[i], plane[i])
-            means[c] += total
-        red, green, blue, floor = view[0, start:], view[1, start:], view[2, start:], like(view, dark)
-        run_counted = run_lit = np.int16(0)
-        for i in range(len(keep)):
-            run_counted = np.int16(run_counted + keep[i])
-            run_lit = np.int16(run_lit + keep[i] * (max(red[i], max(green[i], blue[i])) > floor))
-        counted, lit = counted + run_counted, lit + run_lit
-    for c in range(3):
-        means[c] = over(means[c], max(counted, 1) * one)
-    return lit
 
 
 @kernel
@@ -127,37 +96,3 @@ def balance(
         out_blue[i], third = narrow(drop(b if valid[i] else min(b, ceiling), guard), rule)
         saturations = np.int32(saturations + first + second + third)
     return int(saturations)
-
-
-@kernel
-def apply_matrix(balanced: np.ndarray, matrix: np.ndarray, rule: Rule, out: np.ndarray) -> int:
-    """`matrix` × `balanced`, summed in 32 bits and narrowed to `linear`."""
-    red, green, blue = balanced[0], balanced[1], balanced[2]
-    saturations = np.int32(0)
-    for c in range(3):
-        plane, from_r, from_g, from_b = out[c], matrix[c, 0], matrix[c, 1], matrix[c, 2]
-        for i in range(len(plane)):
-            plane[i], overflowed = narrow(word(from_r * red[i] + from_g * green[i] + from_b * blue[i]), rule)
-            saturations = np.int32(saturations + overflowed)
-    return int(saturations)
-
-
-@kernel
-def apply_curve(linear: np.ndarray, curve: np.ndarray, out: np.ndarray) -> None:
-    """Look every value up in `curve`, and interleave the planes into the flat `out`."""
-    red, green, blue = linear[0], linear[1], linear[2]
-    for i in range(len(red)):
-        out[3 * i] = lookup(curve, red[i])
-        out[3 * i + 1] = lookup(curve, green[i])
-        out[3 * i + 2] = lookup(curve, blue[i])
-
-
-@kernel
-def srgb_curve(values: np.ndarray) -> None:
-    """Encode scalars in 0 to 1 with the sRGB transfer function, in place."""
-    one = unit(values[0])
-    for i in range(len(values)):
-        if values[i] * 10_000_000 <= 31_308 * one:
-            values[i] = quotient(values[i] * 1292, 100)
-        else:
-            values[i] = quotient(1055 * exp2(quotient(log2(values[i]) * 5, 12)) - 55 * one, 1000)
