@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isp.kernels import memory as kernels
+from isp.kernels import segment as kernels
 from isp.kernels.buffers import buffer
 from isp.model import MemoryColour
 from isp.precision import Precision

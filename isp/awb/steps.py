@@ -6,8 +6,8 @@ import numpy as np
 
 from isp.awb.segments import Segment
 from isp.errors import IspError
-from isp.kernels import memory as kernels
-from isp.kernels.memory import STEP_INPUTS, STEP_LIGHTS, STEP_OUTPUTS
+from isp.kernels import refine as kernels
+from isp.kernels.refine import STEP_INPUTS, STEP_LIGHTS, STEP_OUTPUTS
 from isp.model import Category, MemoryColour
 from isp.precision import Precision
 from isp.sensor import Matrix

@@ -1,8 +1,8 @@
-"""Fitting the small network of a learned step. `kernels.memory.learned_step` is its forward pass."""
+"""Fitting the small network of a learned step. `kernels.refine.learned_step` is its forward pass."""
 
 import numpy as np
 
-from isp.kernels.memory import STEP_INPUTS, STEP_OUTPUTS
+from isp.kernels.refine import STEP_INPUTS, STEP_OUTPUTS
 from isp.model import Step
 
 UNITS = 16

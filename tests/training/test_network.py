@@ -1,7 +1,7 @@
 import numpy as np
 
 import isp
-from isp.kernels.memory import STEP_INPUTS, STEP_OUTPUTS, learned_step
+from isp.kernels.refine import STEP_INPUTS, STEP_OUTPUTS, learned_step
 from isp.training.network import UNITS, fit_step, loss
 
 
