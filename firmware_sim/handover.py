@@ -20,9 +20,10 @@ from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.sensor import Sensor
 from isp.shading import Window
-from isp.sources.guards import blame, file_bytes
+from isp.sources.guards import blame
 from isp.stages.unpack import unpacked
 from isp.studies.options import guard_inputs, split_options
+from isp.text_file import parse_json, read_limited, require_version
 
 FORMAT_VERSION = 1
 MANIFEST, HEADER = "manifest.json", "isp_model.h"
@@ -100,17 +101,14 @@ def recompute(folder: Path) -> list[Vector]:
     """An export's vectors, from its input and its model. Its own copies are not trusted."""
     path, way_out = folder / MANIFEST, "Run isp export again."
     with blame(path):
-        if file_bytes(path) > _MAX_MANIFEST_BYTES:
-            raise IspError(f"too large for a manifest. {way_out}")
+        manifest = parse_json(read_limited(path, _MAX_MANIFEST_BYTES), way_out)
         try:
-            manifest = json.loads(path.read_bytes())
-            if manifest["version"] != FORMAT_VERSION:
-                raise IspError(f"format version {manifest['version']!r} is unknown. Upgrade viewfinder-isp.")
+            require_version(manifest["version"], FORMAT_VERSION)
             settings = {name: manifest["settings"][name] for name in ("awb", "refine", "skip")}
             settings |= {"precision": folder / _PRECISION, "model": folder / _MODEL}
             vectors = golden_vectors(_pipeline(settings), _input_frame(folder, manifest))
             digests = {entry["name"]: entry["sha256"] for entry in (manifest["input"], *manifest["stages"])}
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except (ValueError, KeyError, TypeError, OverflowError):
             raise IspError(f"not the manifest of an export, or its input.bin is damaged. {way_out}") from None
         if changed := [v.name for v in vectors if digests.get(v.name) != v.as_dict()["sha256"]]:
             raise IspError(
@@ -137,4 +135,4 @@ def _input_frame(folder: Path, manifest: dict[str, Any]) -> Frame:
     pixels = np.memmap(folder / "input.bin", dtype, "r").reshape(entry["shape"])
     levels = frame["black"], frame["white"]
     plain = Frame.from_array(pixels, frame["format"], Sensor.load(folder / _SENSOR), frame["size"], *levels)
-    return replace(plain, window=Window(**frame["window"]), metadata={"Lux": frame["lux"]})
+    return replace(plain, window=Window.from_dict(frame["window"]), metadata={"Lux": frame["lux"]})

@@ -1,7 +1,6 @@
 """A target as a TOML file."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -28,20 +27,23 @@ def load_target(source: Target | PathLike | None) -> Target:
             raise IspError("it sets nothing. Give fps, memory_kib or [costs_ms], or leave --target out.")
         settings = _known(document, _KEYS, "the file")
         control = _known(settings.pop("control", {}), [f.name for f in fields(Control)], "[control]")
-        costs, scale = _table(settings.pop("costs_ms", {}), "[costs_ms]"), settings.pop("profile_scale", 1)
+        costs = _table(settings.pop("costs_ms", {}), "[costs_ms]")
+        if "profile_scale" in settings and "profile" not in settings:
+            raise IspError("profile_scale has no effect without a profile. Remove it, or scale [costs_ms].")
+        scale = settings.pop("profile_scale", 1)
         if "profile" in settings:
-            if not isinstance(settings["profile"], str):
-                raise IspError(f"profile = {settings['profile']!r}. Give a file's name in quotes.")
+            if not (isinstance(settings["profile"], str) and settings["profile"].isprintable()):
+                raise IspError(f"profile = {settings['profile']!r}. Give a file's name in single quotes.")
             require_range("profile_scale", scale, 0, 1e6)
-            settings["profile"] = profile = Path(source).parent / settings["profile"]
+            settings["profile"] = profile = Path(source).parent / settings["profile"].replace("\\", "/")
             costs = _measured_costs(profile, scale) | costs
         return Target(**settings, costs_ms=costs, control=Control(**control), name=str(source))
 
 
 def _table(value: Any, place: str) -> dict[str, Any]:
-    if not isinstance(value, Mapping):
+    if not isinstance(value, dict):
         raise IspError(f"{place} is {value!r}. Make it a table.")
-    return {key.lower(): member for key, member in value.items()}
+    return value
 
 
 def _known(value: Any, keys: list[str], place: str) -> dict[str, Any]:

@@ -24,8 +24,8 @@ def load_limits(path: PathLike | None = None) -> Limits:
         for name, table in given.items():
             if name not in limits or not isinstance(table, dict):
                 raise IspError(f"{name!r} is not a table of limits. Use [{'], ['.join(limits)}].")
-            for spelling, value in table.items():
-                if (key := spelling.lower()) not in limits[name]:
+            for key, value in table.items():
+                if key not in limits[name]:
                     raise IspError(f"[{name}] has the unknown key {key!r}. Use {', '.join(limits[name])}.")
                 require_range(f"{name}.{key}", value, _LEAST.get(key, 0), 1e9, whole=key.endswith("frames"))
                 limits[name][key] = value

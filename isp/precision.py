@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,7 +58,7 @@ SIGNALS = {
     "descriptor": Signal(False, 15, Format(10, 10), "an element of a descriptor"),
     "basis": Signal(True, 16, Format(12, 11), "an entry of the PCA basis"),
     "word": Signal(True, 16, Format(12, 9), "a coordinate of a visual word or a projected descriptor"),
-    "reciprocal": Signal(False, 23, Format(18, 17), "1 / (x + y) in χ², for counts x and y"),
+    "reciprocal": Signal(False, 23, Format(18, 17, "floor"), "1 / (x + y) in χ², for counts x and y"),
     "chi2": Signal(False, 24, Format(18, 14), "the kernel's exponent, γχ² in base 2"),
     "kernel": Signal(False, 24, Format(16, 15), "a kernel value"),
     "weight": Signal(True, 24, Format(20, 12), "a support vector's weight"),
@@ -67,6 +67,8 @@ SIGNALS = {
     "ellipse": Signal(True, 16, Format(16, 9), "an entry of the matrix that maps an ellipse to a circle"),
     "step": Signal(True, 24, Format(16, 12), "a weight of the learned step"),
 }
+# Tables that are quantised once, on load. They always saturate.
+CONSTANTS = {"shading", "tap", "filter", "matrix", "basis", "reciprocal", "weight", "ellipse", "step"}
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,11 @@ class Precision:
         rows = read_toml(path, "a precision table", FORMAT_VERSION, "Give fixed, float or a TOML table.")
         if not isinstance(floating := rows.pop("floating", False), bool):
             raise IspError(f"{path}: floating = {floating!r}. Give true or false.")
-        return Precision(str(path), floating=floating).with_rows(**rows)
+        table = Precision(str(path), floating=floating).with_rows(**rows)
+        for signal, row in rows.items():
+            if idle := [key for key in row if key not in table._keys]:
+                raise IspError(f"{path}: {signal}.{idle[0]} has no effect with floating = true. Remove one.")
+        return table
 
     def with_rows(self, /, **rows: Mapping[str, Any]) -> "Precision":
         """A copy with some rows changed, as in `with_rows(gain={"bits": 12, "fraction": 8})`."""
@@ -110,8 +116,9 @@ class Precision:
             if signal not in SIGNALS:
                 raise IspError(f"{self.name}: no signal is called {signal}. Use {', '.join(SIGNALS)}.")
             try:
-                formats[signal] = replace(formats[signal], **row)
-            except TypeError:
+                words = {key: value.lower() for key, value in row.items() if isinstance(value, str)}
+                formats[signal] = replace(formats[signal], **{**row, **words})
+            except (TypeError, AttributeError):
                 keys = "bits, fraction, rounding and overflow"
                 raise IspError(f"{self.name}: [{signal}] must be a table with only {keys}.") from None
         return replace(self, formats=formats)
@@ -121,7 +128,7 @@ class Precision:
         lines = [f"version = {FORMAT_VERSION}", *(["floating = true"] if self.floating else [])]
         for signal, form in self.formats.items():
             lines += ["", f"[{signal}]  # {self.notation(signal)}: {SIGNALS[signal].meaning}"]
-            lines += [f"{key} = {value!r}" for key, value in asdict(form).items()]
+            lines += [f"{key} = {getattr(form, key)!r}" for key in self._keys]
         write_bytes(path, "\n".join([*lines, ""]).encode())
 
     def notation(self, signal: str) -> str:
@@ -197,6 +204,11 @@ class Precision:
             widths = " and ".join(f"{s} ({self.notation(s)})" for s in signals)
             raise IspError(f"{self.name}: {widths} could overflow a 32-bit accumulator. Use fewer bits.")
 
+    @property
+    def _keys(self) -> tuple[str, ...]:
+        """Those of a row that take effect."""
+        return ("bits", "fraction") if self.floating else ("bits", "fraction", "rounding", "overflow")
+
     def _lowest(self, signal: str) -> float:
         return -self.highest(signal) - (not self.floating) if SIGNALS[signal].signed else 0
 
@@ -210,6 +222,12 @@ class Precision:
             problem = f"rounding = {form.rounding!r}. Give nearest or floor"
         elif form.overflow not in ("saturate", "wrap"):
             problem = f"overflow = {form.overflow!r}. Give saturate or wrap"
+        elif form.overflow == "wrap" and signal in CONSTANTS:
+            problem = "overflow = 'wrap', but a table of constants always saturates. Give saturate"
+        elif signal == "reciprocal" and form.rounding != "floor":
+            problem = f"rounding = {form.rounding!r}, but the kernels round it down. Give floor"
+        elif signal == "reciprocal" and form.fraction == form.bits:
+            problem = f"fraction = {form.fraction} leaves no bit for 1 / 1. Give at most {form.bits - 1}"
         else:
             return
         raise IspError(f"{self.name}: {signal}.{problem}.")

@@ -1,12 +1,11 @@
 """What is known about a camera: its levels, its colours and its lens."""
 
-import difflib
 import json
 import os
 import re
 import reprlib
 from collections.abc import Container, Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,8 @@ from isp.curves import rises
 from isp.errors import IspError
 from isp.files import PathLike, write_bytes
 from isp.shading import Shading
+from isp.spelling import plain_keys, refuse_misspelt
+from isp.text_file import parse_json, read_limited, require_version
 from isp.tuning import Tuning
 from isp.tuning_file import is_tuning, sensor_keys
 
@@ -32,7 +33,21 @@ MAX_MATRIX_ENTRY = 8
 ROW_SUM_TOLERANCE = 0.05
 MAX_CHANNEL_RATIO = 1000
 
-_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[]}])')  # the group steps over a string
+# The keys of a sensor file, with what else people call them.
+_KEYS = {
+    "version": (),
+    "name": (),
+    "black_level": ("black", "pedestal", "blc"),
+    "white_level": ("white", "saturation_level"),
+    "ccm": ("matrix", "colour_matrix", "colour_correction_matrix"),
+    "d65_white": ("d65", "white_point"),
+    "black_16bit": (),
+    "shading": ("lens_shading", "lsc"),
+    "gamma": ("gamma_curve",),
+    "tuning": ("tuning_file",),
+}
+_TUNING_KEYS = {"target", "rpi.awb", "rpi.ccm"}
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True, init=False)
@@ -87,7 +102,7 @@ class Sensor:
                 f"{show_levels(black or (0, 0, 0, 0))}. Give both in the frames' own codes."
             )
         vars(self).update(
-            name=name,
+            name=_UNPRINTABLE.sub(" ", name).strip(),  # it goes into one-line messages
             black_level=black,
             white_level=white,
             ccm=None if ccm is None else _as_matrix(ccm),
@@ -115,14 +130,7 @@ class Sensor:
     @staticmethod
     def load(path: PathLike) -> "Sensor":
         """Read a sensor file or a Pi tuning file. It is read on every call, so an edit is never missed."""
-        try:
-            with open(path, "rb") as file:
-                text = file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES))
-        except OSError as error:
-            raise IspError(
-                f"{path}: cannot read the sensor file ({error.strerror}). Check the path."
-            ) from None
-        return _parse(text, os.fspath(path))
+        return _parse(read_limited(path, MAX_FILE_BYTES, "Check the sensor file's path."), os.fspath(path))
 
     def save(self, path: PathLike) -> None:
         """Write a sensor file, one key a line."""
@@ -228,8 +236,10 @@ def _as_curve(value: ArrayLike) -> Curve:
 
 
 def _as_tuning(value: object) -> Tuning:
-    if not isinstance(value, Tuning | dict):
-        raise IspError(f"tuning is {reprlib.repr(value)}. Give an object with rpi.ccm and rpi.awb.")
+    if not (isinstance(value, Tuning) or (isinstance(value, dict) and value.keys() <= _TUNING_KEYS)):
+        raise IspError(
+            f"tuning is {reprlib.repr(value)}. Give an object with only rpi.ccm, rpi.awb and target."
+        )
     tuning = value if isinstance(value, Tuning) else Tuning(value)
     for row in tuning.matrices:
         _as_matrix(row[1:])
@@ -242,28 +252,21 @@ _tuned_matrix = lru_cache(maxsize=256)(Tuning.matrix)
 @lru_cache(maxsize=64)
 def _parse(text: bytes, path: str) -> Sensor:
     try:
-        # A Pi reads its tuning files as YAML, so some have trailing commas.
-        document = json.loads(_TRAILING_COMMA.sub(r"\1", text.decode(json.detect_encoding(text))))
+        document = parse_json(text, "Correct it, or give a sensor file.")
         # Pi 4 and Pi 5 have tuning files of the same names, so the folder is part of the name.
         return Sensor.from_dict(document, path if is_tuning(document) else Path(path).stem)
-    except (ValueError, RecursionError) as error:
-        raise IspError(f"{path}: not valid JSON ({error}). Correct it, or give a sensor file.") from None
     except IspError as error:
         raise IspError(f"{path}: {error}") from None
 
 
-def _known_keys(document: object) -> dict:
-    keys = [field.name for field in fields(Sensor)]
-    entries = document if isinstance(document, dict) else {}
-    # Other keys are the user's notes, but a misspelt one would silently lose its value.
-    for key in sorted(entries.keys() - keys):
-        if meant := difflib.get_close_matches(key.lower(), keys, n=1, cutoff=0.85):
-            raise IspError(f"unknown key {key!r}. Write {meant[0]!r}.")
-    if not entries.keys() & keys:
+def _known_keys(document: object) -> dict[str, Any]:
+    entries = plain_keys(document) if isinstance(document, dict) else {}
+    require_version(entries.get("version", FORMAT_VERSION), FORMAT_VERSION)
+    refuse_misspelt("key", entries, _KEYS)
+    keys = [key for key in _KEYS if key != "version"]
+    if not (known := {key: entries[key] for key in keys if entries.get(key) is not None}):
         raise IspError(f"not a sensor file. Give a JSON object with some of {', '.join(keys)}.")
-    if (version := entries.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise IspError(f"format version {version!r}, but this release reads {FORMAT_VERSION}. Upgrade it.")
-    return {key: entries[key] for key in keys if key in entries}
+    return known
 
 
 UNKNOWN = Sensor()

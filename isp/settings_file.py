@@ -1,26 +1,42 @@
-"""Reading a file of settings."""
+"""A TOML file of settings."""
 
-import os
 import tomllib
-from pathlib import Path
 from typing import Any
 
 from isp.errors import IspError
 from isp.files import PathLike
+from isp.spelling import plain_keys
+from isp.text_file import read_limited, require_shallow, require_version
 
-MAX_TOML_BYTES = 1 << 20
+MAX_FILE_BYTES = 1 << 16
+# Past these, a number has too many digits to print, and tomllib's memory grows with the square of a key.
+_LONGEST_LINE, _MOST_DOTS = 2000, 100
 
 
 def read_toml(path: PathLike, what: str, version: int, way_out: str = "Check the path.") -> dict[str, Any]:
-    """A file of settings, with its top-level keys in lower case and its `version` checked and removed."""
+    """The settings, with `plain_keys` in every table, and their `version` checked and removed."""
+    data = read_limited(path, MAX_FILE_BYTES, way_out)
     try:
-        if os.stat(path).st_size > MAX_TOML_BYTES:
-            raise ValueError(f"it is larger than {MAX_TOML_BYTES} bytes")
-        document = {k.lower(): v for k, v in tomllib.loads(Path(path).read_text("utf-8-sig")).items()}
-    except OSError as error:
-        raise IspError(f"{path}: {error.strerror}. {way_out}") from None
+        document = _plain(_parse(data.decode("utf-8-sig")))
+        require_version(document.pop("version", version), version)
+    except UnicodeDecodeError:
+        raise IspError(f"{path}: not {what} (not UTF-8 text). Save it as UTF-8 TOML.") from None
     except (ValueError, RecursionError) as error:
-        raise IspError(f"{path}: not {what} ({error}). Save it as UTF-8 TOML.") from None
-    if (found := document.pop("version", version)) != version:
-        raise IspError(f"{path}: format version {found!r} is unknown here. Upgrade viewfinder-isp.")
+        raise IspError(f"{path}: not {what} ({error}). Correct its TOML.") from None
+    except IspError as error:
+        raise IspError(f"{path}: {error}") from None
     return document
+
+
+def _parse(text: str) -> dict[str, Any]:
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    for number, line in enumerate(lines, 1):
+        if len(line) > _LONGEST_LINE or line.count(".") > _MOST_DOTS:
+            raise ValueError(f"line {number} is too long")
+    document = tomllib.loads("\n".join(lines))
+    require_shallow(document)
+    return document
+
+
+def _plain(value: Any) -> Any:
+    return {k: _plain(v) for k, v in plain_keys(value).items()} if isinstance(value, dict) else value

@@ -10,8 +10,10 @@ from isp.curves import interpolate, rises
 from isp.errors import IspError
 
 DEFAULT_KELVIN = 4500
+KELVIN_RANGE = 100, 100_000
 MAX_GAIN = 16
 MAX_CELLS = 128  # along a side
+MAX_GAINS = 500_000  # in all tables, so that they fit a sensor file
 
 
 class Window(NamedTuple):
@@ -23,6 +25,14 @@ class Window(NamedTuple):
     height: float = 1.0
     hflip: bool = False
     vflip: bool = False
+
+    @staticmethod
+    def from_dict(document: Any) -> "Window":
+        """The inverse of `_asdict`. Raises TypeError or ValueError on anything else."""
+        window = Window(**document)
+        if not all(0 <= share <= 1 for share in window):
+            raise ValueError("a window beyond the sensor")
+        return window
 
 
 @dataclass(frozen=True)
@@ -47,10 +57,12 @@ class Shading:
                 "shading has the wrong shape. Give gains as (3, rows, columns) for each temperature, "
                 f"with 2 to {MAX_CELLS} cells a side."
             )
+        if tables.size > MAX_GAINS:
+            raise IspError(f"shading has over {MAX_GAINS:,} gains. Give fewer temperatures or cells.")
         if not ((tables > 1 / MAX_GAIN) & (tables < MAX_GAIN)).all():
             raise IspError(f"shading has a gain outside 1/{MAX_GAIN} to {MAX_GAIN}. Give 1 for no change.")
-        if not (np.isfinite(kelvins).all() and rises(kelvins)):
-            raise IspError("the temperatures of shading do not rise. Sort its tables.")
+        if not (are_kelvins(kelvins) and rises(kelvins)):
+            raise IspError("the temperatures of shading do not rise, or are not in kelvin. Sort its tables.")
         return Shading(tuple(kelvins.tolist()), (tables.shape[2], tables.shape[3]), tables.tobytes())
 
     @property
@@ -64,3 +76,7 @@ class Shading:
 
     def as_dict(self) -> dict[str, Any]:
         return {"temperatures": list(self.temperatures), "gains": self.gains.tolist()}
+
+
+def are_kelvins(values: np.ndarray) -> bool:
+    return bool(((values >= KELVIN_RANGE[0]) & (values <= KELVIN_RANGE[1])).all())

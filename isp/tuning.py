@@ -12,10 +12,10 @@ import numpy as np
 
 from isp.curves import interpolate, rises
 from isp.errors import IspError
-from isp.shading import DEFAULT_KELVIN
+from isp.shading import DEFAULT_KELVIN, KELVIN_RANGE, are_kelvins
 
 DAYLIGHT_KELVIN = 6500
-KELVIN_RANGE = 100, 100_000
+MAX_CURVE_POINTS = 1024
 
 # The numbers of rpi.awb: libcamera's default, and the least and the most that make sense.
 _SEARCH_SETTINGS = {
@@ -73,8 +73,10 @@ class Tuning:
         settings = {key: number(awb, key, *limits) for key, limits in _SEARCH_SETTINGS.items()}
         searches = awb.get("bayes", 1) and all(awb.get(key) for key in ("ct_curve", "priors", "modes"))
         curve = table(awb, "ct_curve", 3, 2) if searches else np.empty((0, 3))
-        if not ((curve[:, 1:] > 0.01) & (curve[:, 1:] < 100)).all():
-            raise IspError("ct_curve has a ratio outside 0.01 to 100. Give triples of kelvin, R/G and B/G.")
+        if not (are_kelvins(curve[:, 0]) and ((curve[:, 1:] > 0.01) & (curve[:, 1:] < 100)).all()):
+            raise IspError(
+                "ct_curve is out of range. Give triples of kelvin, and R/G and B/G from 0.01 to 100."
+            )
         vars(self).update(
             text=json.dumps(document),
             matrices=by_temperature(ccm, "ccms", "ccm", 9),
@@ -148,8 +150,10 @@ def numbers(parent: Mapping[str, Any], key: str, count: int | None = None) -> np
 def table(parent: Mapping[str, Any], key: str, columns: int, least_rows: int) -> np.ndarray:
     """A flat list as rows, whose first column rises."""
     flat = numbers(parent, key)
-    if flat.size % columns or flat.size < least_rows * columns or not rises(flat[::columns]):
-        raise _wrong(key, parent[key], f"{least_rows} or more groups of {columns} numbers, in rising order")
+    rows, rest = divmod(flat.size, columns)
+    if rest or not least_rows <= rows <= MAX_CURVE_POINTS or not rises(flat[::columns]):
+        wanted = f"{least_rows} to {MAX_CURVE_POINTS} groups of {columns} numbers, in rising order"
+        raise _wrong(key, parent[key], wanted)
     return flat.reshape(-1, columns)
 
 
@@ -182,4 +186,5 @@ def _modes(modes: Mapping[str, Any]) -> dict[str, tuple[float, float]]:
 
 
 def _wrong(key: str, value: object, wanted: str) -> IspError:
-    return IspError(f"{key} is {'missing' if value is None else reprlib.repr(value)}. Give {wanted}.")
+    shown = key if key.isprintable() else repr(key)
+    return IspError(f"{shown} is {'missing' if value is None else reprlib.repr(value)}. Give {wanted}.")

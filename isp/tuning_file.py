@@ -14,6 +14,7 @@ from isp.tuning import DAYLIGHT_KELVIN, Tuning, by_temperature, number, numbers,
 # A Pi scales its colour tables after blending them, which is not linear in kelvin; steps this short are.
 _SHADING_STEP_KELVIN = 500
 _MAX_SHADING_STEPS = 8  # between two calibrations
+_SENSOR_KEYS = {"black_level", "white_level", "ccm", "d65_white", "black_16bit", "shading", "gamma"}
 
 
 def is_tuning(document: Any) -> bool:
@@ -22,6 +23,8 @@ def is_tuning(document: Any) -> bool:
 
 def sensor_keys(document: dict[str, Any]) -> dict[str, Any]:
     algorithms = _algorithms(document)
+    if stray := sorted(document.keys() & _SENSOR_KEYS):
+        raise IspError(f"{stray[0]} has no effect in a tuning file. Remove it, or give a sensor file.")
     kept: dict[str, Any] = {name: algorithms[name] for name in ("rpi.awb", "rpi.ccm") if name in algorithms}
     tuning = Tuning({"target": document.get("target", "bcm2835"), **kept})
     levels, contrast = section(algorithms, "rpi.black_level"), section(algorithms, "rpi.contrast")
@@ -43,12 +46,13 @@ def _algorithms(document: dict[str, Any]) -> dict[str, Any]:
     listed = document.get("algorithms", [document])
     if not (isinstance(listed, list) and all(isinstance(entry, dict) for entry in listed)):
         raise IspError("algorithms is not a list of objects. Give a Raspberry Pi tuning file.")
-    found = {
-        name: entry[name]
-        for entry in listed
-        for name in entry
-        if name.startswith("rpi.") and section(entry, name).get("enabled", True)
-    }
+    found = {}
+    for entry in listed:
+        for name in entry:
+            if name.startswith("rpi.") and section(entry, name).get("enabled", True):
+                if name in found:
+                    raise IspError(f"the algorithm {name!r} is there twice. Remove or disable one.")
+                found[name] = entry[name]
     if not found:
         raise IspError("no algorithm is called rpi.*. Give a Raspberry Pi tuning file, or a sensor file.")
     return found
@@ -66,7 +70,7 @@ def _shading(alsc: Mapping[str, Any], grid: tuple[int, int]) -> Shading | None:
         kelvins += [low + (high - low) * step / steps for step in range(1, steps + 1)]
     gains = np.ones((len(kelvins), 3, cells))
     for channel, tables in ((0, red), (2, blue)):
-        if (tables <= 0).any():
+        if (tables < 1e-6).any():
             raise IspError("a table of rpi.alsc has a gain of 0 or less. Give 1 for no change.")
         if len(tables):
             blended = interpolate(tables[:, 0], tables[:, 1:], kelvins)

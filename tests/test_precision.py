@@ -21,16 +21,16 @@ FIXED = Precision()
 
 @pytest.mark.parametrize("name", ["fixed", "float"])
 def test_a_table_survives_its_file(tmp_path, name):
-    table = Precision.load(name).with_rows(
-        gain={"bits": 12, "fraction": 8, "rounding": "floor"}, word={"overflow": "wrap"}
-    )
+    table = Precision.load(name).with_rows(gain={"bits": 12, "fraction": 8})
+    if not table.floating:
+        table = table.with_rows(gain={"rounding": "floor"}, word={"overflow": "wrap"})
     table.save(tmp_path / "table.toml")
     assert replace(Precision.load(tmp_path / "table.toml"), name=name) == table
 
 
 def test_a_file_needs_only_the_rows_that_differ(tmp_path):
-    (tmp_path / "table.toml").write_text("\ufeff[Gain]\nfraction = 8\n", "utf-8")
-    assert Precision.load(tmp_path / "table.toml").formats == {**FIXED.formats, "gain": Format(16, 8)}
+    (tmp_path / "table.toml").write_text("\ufeff[Gain]\nFraction = 8\nrounding = 'Floor'\n", "utf-8")
+    assert Precision.load(tmp_path / "table.toml").formats == {**FIXED.formats, "gain": Format(16, 8, "floor")}
 
 
 @pytest.mark.parametrize(
@@ -50,12 +50,17 @@ def test_a_file_needs_only_the_rows_that_differ(tmp_path):
         ("[gain]\nbits = 17", "viewfinder (UQ0.15) and gain (UQ5.12) could overflow"),
         ("[matrix]\nbits = 17", "balanced (UQ0.14) and matrix (Q5.12) could overflow"),
         ("[viewfinder]\nfraction = 0", "viewfinder (UQ15.0) and gain (UQ4.12) could overflow"),
+        ("[matrix]\noverflow = 'wrap'", "always saturates"),
+        ("[reciprocal]\nrounding = 'nearest'", "round it down"),
+        ("[reciprocal]\nbits = 17", "no bit for 1 / 1"),
+        ("floating = true\n[gain]\nrounding = 'floor'", "gain.rounding has no effect"),
+        ("", "empty"),
         ("floating = 1", "true or false"),
         ("version = 2", "version 2 is unknown"),
         ("[gain", "not a precision table"),
         ("# \xff", "not a precision table"),
         pytest.param("gain = " + "[" * 5000, "not a precision table", id="nested"),
-        pytest.param("#" * (2**20 + 1), "larger than", id="huge"),
+        pytest.param("#" * (2**16 + 1), "larger than", id="huge"),
     ],
 )
 def test_a_bad_file_gets_one_line_with_its_cause(tmp_path, text, cause):

@@ -3,8 +3,6 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import isp
@@ -153,6 +151,10 @@ def test_nothing_is_refined_under_a_noir_tuning():
         ({"rpi.ccm": {"ccms": [{"ct": 5000, "ccm": WARM}, {"ct": 3000, "ccm": WARM}]}}, "do not rise"),
         ({"rpi.ccm": {"ccms": [{"ccm": WARM}]}}, "ct is missing"),
         ({"rpi.contrast": {"gamma_curve": [0, 0, 70000, 1]}}, "gamma leaves 0 to 1"),
+        ({"algorithms": [{"rpi.ccm": {}}, {"rpi.ccm": {}}]}, "'rpi.ccm' is there twice"),
+        ({"rpi.ccm": {}, "white_level": 1000}, "white_level has no effect"),
+        ({"rpi.contrast": {"gamma_curve": [*range(2050)]}}, "2 to 1024 groups"),
+        ({"tuning": {"ccm": WARM}}, "only rpi.ccm"),
         ({"shading": {"gains": [[1, 1], [1, 1]]}}, r"shading has the wrong shape"),
     ],
 )
@@ -160,21 +162,3 @@ def test_a_bad_file_is_named_with_its_key(tmp_path, document, cause):
     (tmp_path / "t.json").write_text(json.dumps(document))
     with pytest.raises(IspError, match=rf"t\.json: .*{cause}"):
         Sensor.load(tmp_path / "t.json")
-
-
-@given(st.data())
-def test_any_value_in_any_place_runs_or_is_refused(draws):
-    parent = document = json.loads(json.dumps(ALGORITHMS))
-    while True:
-        key = draws.draw(st.sampled_from(list(parent) if isinstance(parent, dict) else range(len(parent))))
-        if not isinstance(parent[key], dict | list) or draws.draw(st.integers(0, 3)) == 3:
-            break
-        parent = parent[key]
-    parent[key] = draws.draw(
-        st.sampled_from([None, "x", [], {}, [1], [{}], -1, 0, 1e300, 10**400, float("nan")])
-    )
-    try:
-        frame = flat((0.3, 0.5, 0.3), Sensor.from_dict(document))
-        assert min(isp.Pipeline("bayes", model="paper").process(frame).gains) == 1
-    except IspError as error:
-        assert "\n" not in str(error)

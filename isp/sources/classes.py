@@ -12,8 +12,10 @@ from isp.files import PathLike
 from isp.sources.dataset import INDEX_NAME, SPLITS, Dataset, Row
 from isp.sources.guards import blame
 from isp.sources.inputs import files_of, frame_files, is_dataset
+from isp.sources.table import read_lines
 
 PRESENT, ABSENT, DIFFICULT = 1, -1, 0  # as VOC writes them
+MAX_CLASSES = 1000
 _VOC_PLACES = (".", "VOC2007", "VOCdevkit/VOC2007")
 _VOC_LISTS = "ImageSets/Main"
 
@@ -77,11 +79,15 @@ def _from_rows(folder: Path, rows: list[Row]) -> ClassSet:
             rows[i] = replace(row, split=SPLITS[seen[row.label] % 2])
             seen[row.label] += 1
     classes = sorted({str(row.label) for row in rows})
+    if len(classes) > MAX_CLASSES:
+        raise IspError(f"{folder}: {len(classes):,} classes. Give at most {MAX_CLASSES:,}.")
+    numbers = {label: number for number, label in enumerate(classes)}
 
     def split(name: str) -> Split:
         members = [row for row in rows if row.split == name]
-        matches = np.array(classes, str)[:, None] == np.array([row.label for row in members], str)
-        return Split(members, np.where(matches, PRESENT, ABSENT).astype(np.int8))
+        marks = np.full((len(classes), len(members)), ABSENT, np.int8)
+        marks[[numbers[str(row.label)] for row in members], np.arange(len(members))] = PRESENT
+        return Split(members, marks)
 
     return ClassSet(folder, classes, *map(split, SPLITS))
 
@@ -122,9 +128,10 @@ def _from_voc(root: Path) -> ClassSet:
 
 def _voc_lines(path: Path) -> list[list[str]]:
     with blame(path):
-        return [
-            words for line in path.read_text("utf-8-sig", "replace").splitlines() if (words := line.split())
-        ]
+        lines = read_lines(path)
+        if any("\0" in line for line in lines):
+            raise IspError("not a list of images. Unpack the archive again.")
+    return [words for line in lines if (words := line.split(maxsplit=2))]
 
 
 def _voc_marks(path: Path, ids: list[str]) -> list[int]:

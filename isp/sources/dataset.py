@@ -1,6 +1,5 @@
 """A dataset: a folder with `frames.csv`, a row per frame, and the sensor files that it names."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -12,13 +11,29 @@ from isp.files import PathLike
 from isp.frame import Frame
 from isp.sensor import SRGB, Sensor, Triple, as_light
 from isp.sources import images
+from isp.sources.finder import Finder
 from isp.sources.guards import blame
 from isp.sources.labels import Box, paint_boxes, parse_boxes, read_categories
 from isp.sources.reader import Reader
 from isp.sources.table import Table
+from isp.spelling import folded, refuse_misspelt
+from isp.text_file import require_version
 
+FORMAT_VERSION = 1
 INDEX_NAME = "frames.csv"
 SPLITS = ("train", "test")
+
+# The columns whose absence would go unnoticed, with what else people call them.
+_OPTIONAL = {
+    "r": ("red",),
+    "g": ("green",),
+    "b": ("blue",),
+    "split": (),
+    "scene": ("scene_id",),
+    "label": ("class",),
+    "mask": ("mask_file", "mask_path"),
+    "boxes": ("box",),
+}
 
 
 @dataclass(frozen=True)
@@ -103,19 +118,15 @@ class Dataset:
     @staticmethod
     def open(folder: PathLike) -> "Dataset":
         """Read the index, given the folder or the CSV file. A bad row becomes a `Row` with a `problem`."""
-        index = Path(folder) if Path(folder).is_file() else Path(folder, INDEX_NAME)
-        if not index.exists():
-            raise IspError(f"{folder}: not a dataset. Give a folder that holds a {INDEX_NAME}.")
+        with blame(folder):
+            index = Path(folder) if Path(folder).is_file() else Path(folder, INDEX_NAME)
+            if not index.exists():
+                raise IspError(f"not a dataset. Give a folder that holds a {INDEX_NAME}.")
         table = Table.read(index, required=("file", "sensor"))
-        if not table.rows:
-            raise IspError(f"{index}: no rows under the header. Add one for each frame.")
-        if 0 < len({"r", "g", "b"} & {*table.columns}) < 3:
-            raise IspError(f"{index}: only some of the columns r, g and b. Give all three, or none.")
-        root = index.parent
-        categories = read_categories(root / "categories.json")
-        sensor_named = cache(lambda name: _load_sensor(root, name))
-        rows = [_row(index, table, line, cells, categories, sensor_named) for line, cells in table.rows]
-        return Dataset(root, rows, categories)
+        with blame(index):
+            _check_index(table)
+        maker = _RowMaker(index, table)
+        return Dataset(index.parent, [maker.row(*row) for row in table.rows], maker.categories)
 
     def split(self, name: str) -> list[Row]:
         """The rows of one split, with the bad rows that may belong to it, so that they get reported."""
@@ -130,63 +141,90 @@ class Dataset:
         return rows
 
 
-def _load_sensor(folder: Path, name: str) -> Sensor:
-    if not name:
-        raise IspError("no sensor. Write a name from sensors/, or srgb for a photograph.")
-    if name.lower() == SRGB.name:
-        return SRGB
-    return Sensor.load(folder / "sensors" / f"{name.removesuffix('.json')}.json")
+def _check_index(table: Table) -> None:
+    if not table.rows:
+        raise IspError("no rows under the header. Add one for each frame.")
+    if "version" in table.columns:
+        column = table.columns.index("version")
+        for cell in {cell for _, cells in table.rows for cell in cells[column : column + 1]}:
+            if cell.isdecimal() and len(cell) < 10:  # anything else is the user's own note
+                with blame("the column version (rename it if it is your own)"):
+                    require_version(int(cell), FORMAT_VERSION)
+    refuse_misspelt("column", table.columns, _OPTIONAL)
+    if 0 < len({"r", "g", "b"} & {*table.columns}) < 3:
+        raise IspError("only some of the columns r, g and b. Give all three, or none.")
 
 
-def _row(
-    index: Path,
-    table: Table,
-    line: int,
-    values: list[str],
-    categories: dict[int, str],
-    sensor_named: Callable[[str], Sensor],
-) -> Row:
-    cells = dict(zip(table.columns, values, strict=False))
-    file, mask = (cells.get(column, "").replace("\\", "/") for column in ("file", "mask"))
-    row = Row(
-        file=file,
-        path=index.parent / file,
-        line=line,
-        place=f"{index} line {line}",
-        sensor_name=cells.get("sensor", ""),
-        categories=categories,
-        split=cells.get("split", "").lower() or None,
-        scene=cells.get("scene") or None,
-        label=cells.get("label") or None,
-        mask_path=index.parent / mask if mask else None,
-    )
-    try:
-        with blame(row.place):
-            table.check_width(values)
-            if any("\n" in value or "\0" in value for value in (file, mask, row.sensor_name)):
-                raise IspError("a name runs over the end of a line. Look for an unclosed quote.")
-            if not row.path.is_file():
-                raise IspError(f"the frame {file!r} is missing. Give its path from the dataset's folder.")
-            if row.mask_path and not row.mask_path.is_file():
-                raise IspError(f"the mask {mask!r} is missing. Give its path from the dataset's folder.")
-            if row.split not in (None, *SPLITS):
-                raise IspError(f"split is {row.split!r}. Write {' or '.join(SPLITS)}, or leave it empty.")
-            if mask and cells.get("boxes"):
-                raise IspError("both a mask and boxes. Keep one.")
-            has_boxes = "boxes" in table.columns and not mask
-            return replace(
-                row,
-                light=_light(table, cells),
-                boxes=parse_boxes(cells.get("boxes", ""), categories) if has_boxes else None,
-                reader=Reader(
-                    sensor_named(row.sensor_name),
-                    cells.get("size") or None,
-                    cells.get("format") or None,
-                    _stride(table, cells),
-                ),
-            )
-    except IspError as error:
-        return replace(row, problem=str(error))
+class _RowMaker:
+    """Makes the rows of one index, which share their sensors and the spelling of their labels."""
+
+    def __init__(self, index: Path, table: Table) -> None:
+        self.index, self.table, self.finder = index, table, Finder(index.parent)
+        self.categories = read_categories(
+            self.finder.find("categories.json") or index.parent / "categories.json"
+        )
+        self._sensor, self._labels = cache(self._load_sensor), dict[str, str]()
+
+    def row(self, line: int, values: list[str]) -> Row:
+        cells = dict(zip(self.table.columns, values, strict=False))
+        file, label = cells.get("file", "").replace("\\", "/"), cells.get("label", "")
+        row = Row(
+            file=file,
+            path=self.index.parent / file,
+            line=line,
+            place=f"{self.index} line {line}",
+            sensor_name=cells.get("sensor", ""),
+            categories=self.categories,
+            split=cells.get("split", "").lower() or None,
+            scene=cells.get("scene") or None,
+            label=self._labels.setdefault(folded(label), label) or None,
+        )
+        mask = cells.get("mask", "").replace("\\", "/")
+        row = replace(row, mask_path=self.index.parent / mask) if mask else row
+        try:
+            with blame(row.place):
+                self.table.check_width(values)
+                return self._completed(row, cells, mask)
+        except IspError as error:
+            return replace(row, problem=str(error))
+
+    def _completed(self, row: Row, cells: dict[str, str], mask: str) -> Row:
+        names = f"{row.file}{mask}{row.sensor_name}{row.label}{row.scene}"
+        if "\n" in names or "\0" in names:
+            raise IspError("a name runs over the end of a line. Look for an unclosed quote.")
+        path, mask_path = self._file("frame", row.file), self._file("mask", mask) if mask else None
+        if row.split not in (None, *SPLITS):
+            raise IspError(f"split is {row.split!r}. Write {' or '.join(SPLITS)}, or leave it empty.")
+        if mask and cells.get("boxes"):
+            raise IspError("both a mask and boxes. Keep one.")
+        has_boxes = "boxes" in self.table.columns and not mask
+        sensor_name, sensor = self._sensor(row.sensor_name)
+        return replace(
+            row,
+            path=path,
+            mask_path=mask_path,
+            sensor_name=sensor_name,
+            light=_light(self.table, cells),
+            boxes=parse_boxes(cells.get("boxes", ""), self.categories) if has_boxes else None,
+            reader=Reader(
+                sensor, cells.get("size") or None, cells.get("format") or None, _stride(self.table, cells)
+            ),
+        )
+
+    def _file(self, what: str, name: str) -> Path:
+        if not (path := self.finder.find(name)):
+            raise IspError(f"the {what} {name!r} is missing. Give its path from the dataset's folder.")
+        return path
+
+    def _load_sensor(self, cell: str) -> tuple[str, Sensor]:
+        """With the name that its file has, since rows are grouped by that."""
+        if not cell:
+            raise IspError("no sensor. Write a name from sensors/, or srgb for a photograph.")
+        if cell.lower() == SRGB.name:
+            return SRGB.name, SRGB
+        name = "sensors/" + cell.replace("\\", "/") + ("" if cell.lower().endswith(".json") else ".json")
+        path = self.finder.find(name) or self.index.parent / name
+        return "/".join([*Path(name).parts[1:-1], path.stem]), Sensor.load(path)
 
 
 def _light(table: Table, cells: dict[str, str]) -> Triple | None:

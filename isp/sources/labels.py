@@ -1,7 +1,7 @@
 """What a dataset is labelled with: its categories, and boxes in place of masks."""
 
-import json
 import re
+import reprlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,8 +10,11 @@ import numpy as np
 from isp.errors import IspError
 from isp.frame import Size
 from isp.sources.guards import blame
+from isp.spelling import folded
+from isp.text_file import parse_json, read_limited
 
 DEFAULT_CATEGORIES = {1: "sky", 2: "foliage"}
+MAX_FILE_BYTES = 1 << 16
 
 _NAME = r"\w[\w-]*"
 _BOX = re.compile(rf"({_NAME}):(\d{{1,9}}),(\d{{1,9}}),(\d{{1,9}}),(\d{{1,9}})")
@@ -33,15 +36,18 @@ def read_categories(path: Path) -> dict[int, str]:
         return dict(DEFAULT_CATEGORIES)
     example = 'Write one word for each mask value from 1 to 255, such as {"1": "sky", "3": "sand"}.'
     with blame(path):
-        try:
-            entries = json.loads(path.read_bytes())
-            categories = {int(value): name.strip().lower() for value, name in entries.items()}
-        except (ValueError, AttributeError, RecursionError):
-            raise IspError(f"not a JSON object of mask values and names. {example}") from None
-        names = list(categories.values())
-        for value, name in categories.items():
-            if not 1 <= value <= 255 or not re.fullmatch(_NAME, name) or names.count(name) > 1:
-                raise IspError(f"{value}: {name!r} is out of range, not one word, or repeated. {example}")
+        entries = parse_json(read_limited(path, MAX_FILE_BYTES), example)
+        if not (entries and isinstance(entries, dict)):
+            raise IspError(f"not a JSON object of mask values and names. {example}")
+        categories: dict[int, str] = {}
+        for key, text in entries.items():
+            value = int(key) if re.fullmatch(r" *[0-9]{1,3} *", key) else 0
+            name = folded(text.strip()) if isinstance(text, str) else ""
+            repeated = value in categories or name in categories.values()
+            if not 1 <= value <= 255 or not re.fullmatch(_NAME, name) or repeated:
+                entry = f"{reprlib.repr(key)}: {reprlib.repr(text)}"
+                raise IspError(f"{entry} is out of range, not one word, or repeated. {example}")
+            categories[value] = name
     return categories
 
 
@@ -49,7 +55,7 @@ def parse_boxes(cell: str, categories: dict[int, str]) -> tuple[Box, ...]:
     """Read "sand:x,y,w,h sand:x,y,w,h"."""
     values = {name: value for value, name in categories.items()}
     boxes = []
-    for text in re.sub(r"\s*([:,])\s*", r"\1", cell.lower()).split():
+    for text in re.sub(" ?([:,]) ?", r"\1", " ".join(folded(cell).split())).split():
         if not (match := _BOX.fullmatch(text)):
             raise IspError(f"cannot read the box {text!r}. Write name:x,y,w,h in whole pixels.")
         name, *numbers = match.groups()

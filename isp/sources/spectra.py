@@ -1,6 +1,5 @@
 """Spectra from files: CSV with a wavelength column, or rawtoaces JSON."""
 
-import json
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -10,8 +9,9 @@ import numpy as np
 from isp.errors import IspError
 from isp.files import PathLike
 from isp.sources.colorimetry import colour, on_grid, tabulated
-from isp.sources.guards import blame, file_bytes
-from isp.sources.table import Table
+from isp.sources.guards import blame
+from isp.sources.table import MAX_COLUMNS, Table
+from isp.text_file import parse_json, read_limited
 
 SUFFIXES = (".csv", ".json")
 MAX_FILE_BYTES = 1 << 23
@@ -20,6 +20,7 @@ DEFAULT_CAMERA = "Nikon 5100 (NPL)"
 _MUST_COVER = 420, 680  # nm
 _NUMBER = re.compile(r"[-+]?[.,]?\d")
 _MOST_CHANNELS = 5
+_LARGEST = 1e30  # so that sums of products stay finite
 _NOISE_FLOOR = 0.05  # a measured curve may dip this share of the peak below 0
 
 
@@ -35,7 +36,7 @@ def read_sensitivities(path: PathLike | None = None) -> np.ndarray:
     if any(len(found) != 1 for found in channels):
         raise IspError(f"{path}: the curves are {names[:6]}. Give one each of red, green and blue.")
     curves = curves[np.ravel(channels)]
-    if not curves.any(axis=1).all():
+    if (curves.max(axis=1) <= curves.max() / _LARGEST).any():
         raise IspError(f"{path}: a channel is 0 everywhere. Give all three.")
     return curves / curves.max()
 
@@ -65,12 +66,14 @@ def holds_patches(path: Path) -> bool:
 
 def _read(path: Path, beyond: float | None) -> tuple[list[str], np.ndarray]:
     with blame(path):
-        if file_bytes(path) > MAX_FILE_BYTES:
-            raise IspError(f"over the limit of {MAX_FILE_BYTES >> 20} MiB for spectra. Give fewer rows.")
         names, rows = _json_rows(path) if path.suffix.lower() == ".json" else _csv_rows(path)
-        if not names or len(rows) < 2 or not np.isfinite(rows).all():
+        if not 0 < len(names) < MAX_COLUMNS or len(rows) < 2:
+            raise IspError("no curve, or too many. Give a row of numbers for each wavelength.")
+        if len(bad := np.argwhere(~(np.abs(rows) < _LARGEST))):
+            row, column = bad[0]
             raise IspError(
-                "no curve, or a value that is not finite. Give a row of numbers for each wavelength."
+                f"{rows[row, column]:g} in the row for {rows[row, 0]:g} nm. "
+                f"Give finite numbers below {_LARGEST:g}."
             )
         rows = rows[rows[:, 0].argsort()]
         wavelengths, values = rows[:, 0], rows[:, 1:]
@@ -82,7 +85,7 @@ def _read(path: Path, beyond: float | None) -> tuple[list[str], np.ndarray]:
                 f"Give them in nm, from {_MUST_COVER[0]} to {_MUST_COVER[1]} at least."
             )
         curves = on_grid(wavelengths, values, beyond)
-        if curves.max() <= 0 or curves.min() < -_NOISE_FLOOR * curves.max():
+        if curves.max() < 1 / _LARGEST or curves.min() < -_NOISE_FLOOR * curves.max():
             raise IspError(
                 f"the values run from {curves.min():g} to {curves.max():g}. Give linear ones, from 0 up."
             )
@@ -90,7 +93,7 @@ def _read(path: Path, beyond: float | None) -> tuple[list[str], np.ndarray]:
 
 
 def _csv_rows(path: Path) -> tuple[list[str], np.ndarray]:
-    table = Table.read(path, required=("wavelength",), units=True)
+    table = Table.read(path, required=("wavelength",), units=True, limit=MAX_FILE_BYTES)
     # A row of units and a column of remarks have no cell that starts as a number does.
     lines = [(line, values) for line, values in table.rows if any(map(_NUMBER.match, values))]
     numeric = {
@@ -110,12 +113,13 @@ def _csv_rows(path: Path) -> tuple[list[str], np.ndarray]:
 
 
 def _json_rows(path: Path) -> tuple[list[str], np.ndarray]:
+    document = parse_json(read_limited(path, MAX_FILE_BYTES), "Correct it, or give a CSV file.")
     try:
-        spectra = json.loads(path.read_bytes())["spectral_data"]
+        spectra = document["spectral_data"]
         names = [name.lower() for name in spectra["index"]["main"]]
         rows = np.array([[float(nm), *values] for nm, values in spectra["data"]["main"].items()], np.float64)
         return names, rows.reshape(len(rows), 1 + len(names))
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
         raise IspError(
             "not rawtoaces JSON. Give spectral_data with the names in index.main and a row for each "
             "wavelength in data.main, or a CSV file."

@@ -1,6 +1,5 @@
 """Holding a profile against an earlier one."""
 
-import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,13 +8,16 @@ from typing import Any
 
 from isp.errors import IspError
 from isp.files import PathLike
-from isp.sources.guards import blame, file_bytes
+from isp.sources.guards import blame
 from isp.studies.profiling import FORMAT_VERSION
+from isp.text_file import parse_json, read_limited, require_version
 
 TOLERANCE = 0.2
 FLOOR_MS = 0.01  # a stage of a few microseconds doubles when the cache is cold
 MAX_FILE_BYTES = 1 << 24
 _BOARD = ("board", "cpu", "architecture")
+
+Medians = dict[str, tuple[float, float]]  # each stage's median and spread
 
 
 @dataclass(frozen=True)
@@ -24,25 +26,18 @@ class Baseline:
 
     path: Path
     board: dict[str, Any]
-    runs: list[
-        tuple[dict[str, Any], dict[str, tuple[float, float]]]
-    ]  # a mode; each stage's median and spread
+    runs: list[tuple[dict[str, Any], Medians]]  # with the mode of each
 
     @staticmethod
     def load(path: PathLike) -> "Baseline":
         way_out = "Give the output of isp profile --json."
         with blame(path):
-            if file_bytes(Path(path)) > MAX_FILE_BYTES:
-                raise IspError(f"too large for a profile. {way_out}")
+            document = parse_json(read_limited(path, MAX_FILE_BYTES), way_out)
             try:
-                document = json.loads(Path(path).read_bytes())
-                if document["version"] != FORMAT_VERSION:
-                    raise IspError(
-                        f"format version {document['version']!r} is unknown. Upgrade viewfinder-isp."
-                    )
+                require_version(document["version"], FORMAT_VERSION)
                 runs = [(dict(run["mode"]), _medians(run)) for run in _runs(document)]
                 return Baseline(Path(path), _board(document), runs)
-            except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+            except (ValueError, KeyError, TypeError, OverflowError):
                 raise IspError(f"not a profile. {way_out}") from None
 
     def slowdowns(self, profile: Mapping[str, Any], tolerance: float = TOLERANCE) -> list[str]:
@@ -83,13 +78,17 @@ def _board(profile: Mapping[str, Any]) -> dict[str, Any]:
     return {key: profile["machine"][key] for key in _BOARD}
 
 
-def _medians(run: Mapping[str, Any]) -> dict[str, tuple[float, float]]:
+def _medians(run: Mapping[str, Any]) -> Medians:
     stages = (*run["stages"], run["total"])
     medians = {str(stage["name"]): (float(stage["p50_ms"]), float(stage["iqr_ms"])) for stage in stages}
     if not all(0 <= time < math.inf for times in medians.values() for time in times):
         raise ValueError("not a time")
+    if len(medians) < len(stages) or not all(name.isprintable() for name in medians):
+        raise ValueError("not a list of stages")
     return medians
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    return [f"{key} was {old.get(key)}, is {value}" for key, value in new.items() if old.get(key) != value]
+    return [
+        f"{key} was {old.get(key)!r}, is {value!r}" for key, value in new.items() if old.get(key) != value
+    ]

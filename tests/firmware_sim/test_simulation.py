@@ -43,6 +43,15 @@ def test_a_step_of_light_settles_in_time(trees):
     assert step["overshoot_degrees"] < 0.25  # the noise of the estimate itself
 
 
+def test_a_score_at_its_threshold_gives_no_overshoot(trees):
+    model, score = isp.Model.load(), simulate(trees, frames=1).records[0].result.categories["foliage"].score
+    foliage = next(category for category in model.categories if category.name == "foliage")
+    borderline = replace(model, categories=(replace(foliage, bias=foliage.bias - score - 0.01),))
+    simulation = simulate(trees, scenario="light-step", frames=60, model=borderline)
+    assert len({record.result.categories["foliage"].score > 0 for record in simulation.records}) == 2
+    assert not simulation.summary["switches"] and simulation.summary["settling"]["overshoot_degrees"] < 0.25
+
+
 def test_without_noise_there_is_no_overshoot_at_all(flat):
     red = gains_of(simulate([flat(3, 1.2)] * 3 + [flat(1.5, 2.4)] * 40, refine=False))[:, 0]
     assert (np.diff(red) <= 0).all() and 1.5 <= red[-1] < 1.505
@@ -72,6 +81,24 @@ def test_fit_finds_the_interval_that_the_costs_imply(flat):
     assert (summary["fit"]["interval"], summary["fit"]["spread"], summary["meets_target"]) == (3, True, True)
     assert summary["load"] == pytest.approx(0.9)
     assert summary["fit"]["settling_frames"].keys() == {"light-step", "cut"}
+
+
+def test_a_target_must_hold_the_stages_that_these_frames_do_not_run(flat):
+    # Nothing is detected, so 8 + 30 / 3 is in time. With `segment`, 20 less 8 less 7 leaves a sixth of 30.
+    target = Target(fps=50, costs_ms={"front_end": 8, "segment": 7, "recognition": 30})
+    hopeful = simulate([flat()] * 4, target, interval=3, spread=True)
+    assert (hopeful.summary["missed_deadlines"], hopeful.summary["meets_target"]) == (0, False)
+    assert "takes 25.0 ms. It fits with --interval 6 --spread." in hopeful.shortfalls()[0]
+    assert not hopeful.warnings
+
+
+def test_a_target_that_no_interval_helps_gets_a_rate_that_fits(flat):
+    # 49 + 128 / 128 is 50 ms.
+    target = Target(costs_ms={"front_end": 40, "render": 9, "recognition": 128})
+    simulation = simulate([flat()] * 2, target, fit=True)
+    assert simulation.fit == {"met": False}
+    assert "lower fps to 20 or less, or shorten front_end" in simulation.shortfalls()[0]
+    assert simulate([flat()] * 2, replace(target, fps=20), interval=128, spread=True).summary["meets_target"]
 
 
 def test_memory_is_held_against_the_budget(flat):
@@ -122,7 +149,7 @@ def test_a_target_from_windows_reads(tmp_path):
         ("[control]\nspread = 1", "true or false"),
         ('profile = "gone.json"', "gone.json"),
         ("version = 9", "version 9"),
-        ("", "sets nothing"),
+        ("# to do", "sets nothing"),
         ("fps =", "not a target"),
     ],
 )

@@ -19,7 +19,7 @@ from isp.sources.virtual import VirtualSensor
 FORMAT_VERSION = 1
 _FURTHEST = 4  # deviations
 _IR_CUT_SHARE = np.interp(WAVELENGTHS, (610, 650), (0, 1))  # where the filter, not the dye, shapes a curve
-_READOUT_KEYS = ("bits", "black", "full_well", "read_noise")
+_READOUT_RANGES = {"bits": (8, 16), "black": (0, 65535), "full_well": (1, 1e12), "read_noise": (0, 1e6)}
 
 Draw = dict[str, list[float]]  # by tolerance, in standard deviations
 
@@ -66,7 +66,7 @@ class Tolerances:
 
     @staticmethod
     def load(path: PathLike) -> "Tolerances":
-        keys = _lower(read_toml(path, "a file of tolerances", FORMAT_VERSION))
+        keys = read_toml(path, "a file of tolerances", FORMAT_VERSION)
         with blame(path):
             readout = _readout(keys.pop("readout", {}))
             if not keys:
@@ -77,7 +77,7 @@ class Tolerances:
         lines = ["# Standard deviations from unit to unit, for isp vary.", f"version = {FORMAT_VERSION}"]
         lines += [f"{name} = {value:.4g}  # {KINDS[name].meaning}" for name, value in self.deviations.items()]
         if self.readout != Readout():
-            lines += ["", "[readout]", *(f"{key} = {getattr(self.readout, key)}" for key in _READOUT_KEYS)]
+            lines += ["", "[readout]", *(f"{key} = {getattr(self.readout, key)}" for key in _READOUT_RANGES)]
         write_bytes(path, "\n".join([*lines, ""]).encode())
 
     def draw(self, seed: int, unit: int) -> Draw:
@@ -131,18 +131,14 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _lower(table: dict[str, Any]) -> dict[str, Any]:
-    return {key.lower().replace("-", "_"): value for key, value in table.items()}
-
-
 def _readout(table: Any) -> Readout:
-    keys: dict[str, Any] = _lower(table) if isinstance(table, dict) else {"": None}
-    if not all(key in _READOUT_KEYS and _is_number(value) for key, value in keys.items()):
-        raise IspError(
-            f"[readout] takes only numbers for {', '.join(_READOUT_KEYS)}. Put the tolerances above it."
-        )
-    if (bits := keys.get("bits", Readout.bits)) not in range(8, 17):
-        raise IspError(f"bits = {bits}. Give 8 to 16.")
-    keys["bits"] = int(bits)
-    keys.setdefault("black", 2 ** (keys["bits"] - 4))
-    return Readout(**keys)
+    if not (isinstance(table, dict) and table.keys() <= _READOUT_RANGES.keys()):
+        raise IspError(f"[readout] takes only {', '.join(_READOUT_RANGES)}. Put the tolerances above it.")
+    for key, value in table.items():
+        least, most = _READOUT_RANGES[key]
+        noiseless = key == "full_well" and value == math.inf
+        if not (noiseless or (_is_number(value) and least <= value <= most)):
+            raise IspError(f"{key} = {value!r}. Give a number from {least:g} to {most:g}.")
+    if (bits := table.get("bits", Readout.bits)) % 1:
+        raise IspError(f"bits = {bits}. Give a whole number.")
+    return Readout(**{"black": 2 ** (int(bits) - 4), **table, "bits": int(bits)})
