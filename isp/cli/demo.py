@@ -25,7 +25,7 @@ def command(output: str, settings: dict[str, Any], report: Path | None, as_json:
     if report:
         from isp.report.frames import write_report
 
-        write_report(report, [processed])
+        write_report(report, [processed], [SCENE, CAVEAT])
     for warning in processed.result.warnings:
         warn(warning)
     if as_json:

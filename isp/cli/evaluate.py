@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import announce_files, exit_on_failures, print_json, print_table, warn
+from isp.cli.printing import announce_files, exit_on_failures, print_json, print_table, say, warn
 from isp.cli.progress import show_progress
 
 
@@ -33,7 +33,7 @@ def command(
     A DATASET is a folder with a frames.csv.
     """
     from isp.report.csv_file import stream_csv
-    from isp.report.evaluation_tables import evaluation_tables
+    from isp.report.evaluation_tables import evaluation_tables, verdict
     from isp.studies.evaluation import evaluate
     from isp.studies.options import guard_inputs
 
@@ -48,6 +48,8 @@ def command(
         for scores in evaluation.datasets:
             for table in evaluation_tables(scores):
                 print_table(table)
+            if line := verdict(scores):
+                say(line)
     if report:
         from isp.report.evaluation import write_report
 

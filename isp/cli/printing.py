@@ -1,28 +1,27 @@
 """Results go to standard output, all else to standard error. No text is ever read as markup."""
 
 import json
-import re
+import math
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import click
 
-from isp.report.tables import Table
+from isp.report.tables import Table, printable
 
 JSON_VERSION = 1
 FAILED = 1
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 def say(line: str = "") -> None:
     """Print a line of the results."""
-    print(_one_line(line), flush=True)
+    print(printable(line), flush=True)
 
 
 def note(line: str) -> None:
     """Print a line that is no part of the results."""
-    print(_one_line(line), file=sys.stderr, flush=True)
+    print(printable(line), file=sys.stderr, flush=True)
 
 
 def warn(line: str) -> None:
@@ -41,7 +40,7 @@ def announce_files(*paths: object) -> None:
 
 def print_json(document: Mapping[str, Any]) -> None:
     """Print a JSON object on one line, with its format's version."""
-    say(json.dumps({"version": JSON_VERSION, **document}, allow_nan=False))
+    say(json.dumps(_finite({"version": JSON_VERSION, **document})))
 
 
 def print_facts(facts: Mapping[str, object], indent: str = "") -> None:
@@ -59,11 +58,11 @@ def print_table(table: Table) -> None:
 
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for i, column in enumerate(table.columns):
-        grid.add_column(column, justify="left" if i < table.labels else "right")
+        grid.add_column(printable(column), justify="left" if i < table.labels else "right")
     for row in table.rows:
-        grid.add_row(*map(_one_line, row))
+        grid.add_row(*map(printable, row))
     console = Console(width=10_000, markup=False, emoji=False, highlight=False)
-    console.print(_one_line(table.title), style="bold")
+    console.print(printable(table.title), style="bold")
     console.print(grid)
     if table.note:
         say(table.note)
@@ -79,6 +78,10 @@ def exit_on_failures(failures: Iterable[str]) -> None:
         raise click.exceptions.Exit(FAILED)
 
 
-def _one_line(text: str) -> str:
-    """A file's name may hold newlines and terminal escapes."""
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+def _finite(value: Any) -> Any:
+    """JSON has no NaN and no infinity, so they become null."""
+    if isinstance(value, Mapping):
+        return {key: _finite(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_finite, value)]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

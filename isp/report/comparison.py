@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from isp.files import PathLike
 from isp.report.comparison_tables import comparison_tables
 from isp.report.page import Picture, Section, plot_style, write_page
+from isp.report.tables import printable
 from isp.studies.comparison.results import Comparison, Scored
 
 _COLOURS = colormaps["tab20"](np.r_[0:20:2, 1:20:2])
@@ -24,7 +25,7 @@ def write_report(path: PathLike, comparison: Comparison) -> None:
         name.replace("_", " "): value for name, value in comparison.settings.items() if value is not None
     }
     sections = [
-        Section(facts=facts, problems=comparison.warnings, tables=[summary], pictures=pictures),
+        Section("", facts, comparison.warnings, [summary._replace(note="")], pictures, verdict=summary.note),
         Section("In detail", tables=details),
     ]
     write_page(path, "Features and their combinations", sections)
@@ -60,7 +61,7 @@ def _by_class(results: list[Scored], caption: str) -> Picture:
         )
     for place in places[::2]:
         axes.axvspan(place - 0.5, place + 0.5, color="0.95", zorder=0)
-    axes.set_xticks(places, classes, rotation=35, ha="right")
+    axes.set_xticks(places, [*map(printable, classes)], rotation=35, ha="right")
     axes.set(ylabel="average precision", xlim=(-0.5, len(classes) - 0.5))
     figure.legend(markers, [scored.name for scored in results], loc="outside upper center", ncols=4)
     return Picture.of_figure(figure, f"{caption} Lines are 95% intervals.")

@@ -7,8 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from isp.files import PathLike
-from isp.report.evaluation_tables import evaluation_tables
+from isp.report.evaluation_tables import evaluation_tables, verdict
 from isp.report.page import Picture, Section, plot_style, write_page
+from isp.report.tables import printable
 from isp.studies.batch import light_errors
 from isp.studies.evaluation import DatasetScores, Evaluation
 from isp.studies.scoring import Scored
@@ -22,7 +23,8 @@ def write_report(path: PathLike, evaluation: Evaluation) -> None:
     problems = [*evaluation.problems(), *evaluation.warnings()]
     sections = [Section(facts=settings | {"awb": "; ".join(estimators)}, problems=problems)]
     for scores in evaluation.datasets:
-        sections.append(Section(scores.name, tables=evaluation_tables(scores), pictures=[*_curves(scores)]))
+        tables, curves = evaluation_tables(scores), [*_curves(scores)]
+        sections.append(Section(scores.name, tables=tables, pictures=curves, verdict=verdict(scores)))
         for awb in estimators if scores.measured else ():
             heading = f"{scores.name}: the worst frames with {awb}, before, after and under the true light"
             sections.append(Section(heading, pictures=[*_worst(evaluation, scores, awb)]))
@@ -47,10 +49,13 @@ def _error_curves(frames: list[Scored], caption: str) -> Picture:
     for i, awb in enumerate(frames[0].results):
         before, after = (np.sort(np.append(errors, 0)) for errors in errors_of(frames, awb))
         axes.step(before, shares, f"C{i}--", where="post", linewidth=1)
-        axes.step(after, shares, f"C{i}", where="post", label=awb)
+        axes.step(after, shares, f"C{i}", where="post")
     axes.set(xlim=(0, None), ylim=(0, 1.01), xlabel="angular error in degrees", ylabel="frames within it")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(axes.lines[1::2], frames[0].results, loc="lower right")
+    names = [*map(printable, frames[0].results)]
+    figure.legend(
+        axes.lines[1::2], names, loc="outside upper center", ncols=1 if max(map(len, names)) > 16 else 2
+    )
     return Picture.of_figure(figure, caption)
 
 

@@ -25,6 +25,19 @@ def evaluation_tables(scores: DatasetScores) -> list[Table]:
     return [table for table in tables if table.rows] or [_detections(scores)]
 
 
+def verdict(scores: DatasetScores) -> str:
+    """Each estimator's mean error on all frames, the best first. Empty without measured lights."""
+    overall = sorted(
+        (each for each in scores.errors if each["group"] == "all"), key=lambda each: each["after"]["mean"]
+    )
+    parts = [
+        f"{each['awb']} {number(each['after']['mean'])}°"
+        + (f" ({number(each['before']['mean'])}° unrefined)" if each["unchanged"] < 1 else "")
+        for each in overall
+    ]
+    return f"Mean error on {len(scores.measured)} frames: {', '.join(parts)}." if parts else ""
+
+
 def _title(what: str, scores: DatasetScores, frames: list[Scored]) -> str:
     sizes = list(resolutions(frames))
     shown = ", ".join(sizes[:3]) + (f" and {len(sizes) - 3} other sizes" if len(sizes) > 3 else "")
@@ -54,14 +67,16 @@ def _refinement(scores: DatasetScores) -> Table:
         [
             *_names(entry),
             *(percent(entry[key], "+") for key in ("mean_gain", "median_gain")),
-            *(percent(entry[key]) for key in ("improved", "unchanged")),
+            *map(
+                percent, (entry["improved"] - entry["unchanged"], entry["unchanged"], 1 - entry["improved"])
+            ),
         ]
         for entry in scores.errors
         if entry["group"] != "sensor"
     ]
-    columns = ("frames", "awb", "count", "Δmean", "Δmedian", "improved", "unchanged")
-    note = "Δ: the share of the error that is removed. As in the paper, improved includes unchanged."
-    return Table(_title("Refinement (Table 2)", scores, scores.measured), columns, rows, 2, note)
+    columns = ("frames", "awb", "count", "Δmean", "Δmedian", "better", "same", "worse")
+    note = "Δ: the share of the error that is removed. Better, same and worse are shares of the frames."
+    return Table(_title("Refinement", scores, scores.measured), columns, rows, 2, note)
 
 
 def _recognition(scores: DatasetScores) -> Table:
@@ -78,7 +93,7 @@ def _recognition(scores: DatasetScores) -> Table:
     columns = ("category", "positives", "negatives", "true positive", "false positive", "true at 5% false")
     note = "Against the dataset's masks. The first two rates are at the model's own threshold."
     masked = [frame for frame in scores.frames if frame.coverage]
-    return Table(_title("Recognition (Table 1)", scores, masked), columns, rows, 1, note)
+    return Table(_title("Recognition", scores, masked), columns, rows, 1, note)
 
 
 def _detections(scores: DatasetScores) -> Table:

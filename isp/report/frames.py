@@ -1,6 +1,7 @@
 """The report of `isp run` and `isp demo`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from isp.files import PathLike
 from isp.report.chromaticity import chromaticity_plane
@@ -11,7 +12,7 @@ from isp.studies.batch import Failed, Processed
 from isp.studies.explanation import Explanation
 
 
-def write_report(path: PathLike, outcomes: Sequence[Processed | Failed]) -> None:
+def write_report(path: PathLike, outcomes: Sequence[Processed | Failed], notes: Sequence[str] = ()) -> None:
     """List every frame, and illustrate those that have an explanation."""
     done = [outcome for outcome in outcomes if isinstance(outcome, Processed)]
     problems = [outcome.problem for outcome in outcomes if isinstance(outcome, Failed)]
@@ -20,16 +21,21 @@ def write_report(path: PathLike, outcomes: Sequence[Processed | Failed]) -> None
             frame.file,
             frame_facts(frame),
             frame.result.warnings,
-            pictures=[*previews(shown), *_local(frame), *_segments(shown), chromaticity_plane(shown)],
+            pictures=[*_previews(shown), *_local(frame), *_segments(shown), chromaticity_plane(shown)],
         )
         for frame in done
         if (shown := frame.explanation)
     ]
-    listing = [Section("All frames", tables=[_listing(done, len(sections))])] if len(outcomes) > 1 else []
-    write_page(path, "Viewfinder frames", [Section(problems=problems), *sections, *listing])
+    summary = Section(problems=problems, notes=notes)
+    if len(outcomes) > 1:
+        refined = sum(frame.result.illuminant != frame.result.initial_illuminant for frame in done)
+        verdict = f"{len(done)} of {len(outcomes)} frames ran. Memory colours refined {refined}."
+        summary = replace(summary, verdict=verdict)
+        sections.append(Section("All frames", tables=[_listing(done, len(sections))]))
+    write_page(path, "Viewfinder frames", [summary, *sections])
 
 
-def previews(explanation: Explanation) -> list[Picture]:
+def _previews(explanation: Explanation) -> list[Picture]:
     images = {
         "Before: the initial light": explanation.before,
         "After the refinement": explanation.after,

@@ -16,11 +16,14 @@ def write_report(path: PathLike, outcomes: Sequence[Labelled | Failed]) -> None:
     pictures = [
         Picture.of_image(each.picture, each.file, 340) for each in labelled if each.picture is not None
     ]
+    verdict = f"{len(labelled)} of {len(outcomes)} shots are labelled."
+    if pictures:
+        verdict += " Check below that the black box hides all of the card; if not, give a larger --blank."
     sections = [
-        Section(problems=problems, tables=[Table("Lights", ("shot", "R/G", "B/G"), rows)]),
+        Section(problems=problems, tables=[Table("Lights", ("shot", "R/G", "B/G"), rows)], verdict=verdict),
         Section(
             "Under the measured light: black is blanked, and the box inside it was measured",
             pictures=pictures,
         ),
     ]
-    write_page(path, "Grey-card labels", sections)
+    write_page(path, "Grey-card labels", sections if pictures else sections[:1])

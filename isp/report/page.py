@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 
 from isp import __version__
 from isp.files import PathLike, write_bytes
-from isp.report.tables import Table
+from isp.report.tables import Table, printable, setting
 from isp.sources.images import encode_png
 
 FORMAT_VERSION = 1
@@ -44,7 +45,11 @@ class Picture:
     @staticmethod
     def of_figure(figure: Figure, caption: str) -> "Picture":
         stream = io.BytesIO()
-        figure.savefig(stream, format="png", dpi=_PIXELS_PER_INCH * _SHARPNESS, metadata={"Software": None})
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables beside it have the whole name
+            figure.savefig(
+                stream, format="png", dpi=_PIXELS_PER_INCH * _SHARPNESS, metadata={"Software": None}
+            )
         return Picture(stream.getvalue(), round(figure.get_figwidth() * _PIXELS_PER_INCH), caption)
 
     @property
@@ -54,21 +59,32 @@ class Picture:
 
 @dataclass(frozen=True)
 class Section:
-    """Its parts are shown in this order."""
+    """The verdict is shown first, and the notes after the problems."""
 
     heading: str = ""
     facts: Mapping[str, object] = field(default_factory=dict)
     problems: Sequence[str] = ()
     tables: Sequence[Table] = ()
     pictures: Sequence[Picture] = ()
+    verdict: str = ""
+    notes: Sequence[str] = ()
 
 
 def write_page(path: PathLike, title: str, sections: Sequence[Section]) -> None:
     """Write the page atomically. All text is escaped."""
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("isp.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader("isp.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_shown,
     )
     page = templates.get_template("page.html").render(
         title=title, sections=sections, version=FORMAT_VERSION, release=__version__
     )
-    write_bytes(path, page.lstrip().encode("utf-8", "backslashreplace"))
+    write_bytes(path, page.lstrip().encode())
+
+
+def _shown(value: object) -> object:
+    """What the template's own macros return is markup already."""
+    return value if hasattr(value, "__html__") else printable(setting(value))

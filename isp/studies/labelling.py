@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -69,7 +70,8 @@ class Labeller:
         self.folder, self.split, self.pictured = Path(output), split, pictured
         paths = as_paths(captures)
         self.items = expand(paths, **reading)
-        self.outputs = [self.folder / "frames" / f"{name}.png" for name in unique_names(self.items)]
+        names = unique_names([replace(item, path=_plain(item.path)) for item in self.items])
+        self.outputs = [self.folder / "frames" / f"{name}.png" for name in names]
         self.index = self.folder / INDEX_NAME
         self.guard = guard_inputs(paths, reading)
         self.guard.claim(self.index, *self.outputs)
@@ -131,7 +133,7 @@ class Labeller:
         for sensor, name in names.items():
             self.guard.claim(path := self.folder / "sensors" / f"{name}.json")
             replace(sensor, name=name).save(path)
-        # No cell starts with the user's text, so none can be taken for a formula.
+        # No cell starts with the user's text, and names are plain, so none can be taken for a formula.
         rows = [
             [
                 f"frames/{each.output.name}",
@@ -144,7 +146,7 @@ class Labeller:
         ]
         text = io.StringIO()
         csv.writer(text).writerows([_COLUMNS, *rows])
-        write_bytes(self.index, text.getvalue().encode("utf-8", "backslashreplace"))
+        write_bytes(self.index, text.getvalue().encode())
 
 
 def label(
@@ -171,6 +173,11 @@ def label(
         Also those of `isp.read`.
     """
     return Labeller(captures, output, grey, **options).run(progress)
+
+
+def _plain(path: Path) -> Path:
+    """Its name, without what a CSV reader, a spreadsheet or another system would read as something else."""
+    return Path(re.sub(r"[^\w .()+-]", "_", path.name))
 
 
 def _rectangle(value: Sequence[int] | str, option: str) -> Rectangle:

@@ -45,7 +45,15 @@ def test_errors_of_the_test_split_overall_and_per_sensor(isp_command, dataset):
 def test_tables_and_report_show_estimators_side_by_side(isp_command, dataset):
     ran = isp_command("evaluate", "set", "--awb", "gray-world", "--awb", "max-rgb", "--report", "page.html")
     page = Path("page.html").read_text("utf-8")
-    for text in ("Table 1", "Table 2", "frames of 64x32", "[red]a", "max-rgb", f"{WARM_ERROR:.2f}"):
+    for text in (
+        "Recognition: ",
+        "Refinement: ",
+        "Mean error on",
+        "frames of 64x32",
+        "[red]a",
+        "max-rgb",
+        f"{WARM_ERROR:.2f}",
+    ):
         assert text in ran.out
         assert text in page
     assert "the worst frames with max-rgb" in page

@@ -9,7 +9,7 @@ def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
         assert list(csv.reader(file)) == [
             ["file", "score", "'@note", "version"],
             ["'=1+1", "-1.5", "", "1"],
-            ['é,"\n', "", "'-x", "1"],
+            ['é,"\\n', "", "'-x", "1"],
         ]
 
 
