@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import announce_files, print_facts, print_json, print_table, warn
+from isp.cli.printing import announce_files, print_facts, print_json, print_table, say, warn
 from isp.cli.progress import show_progress
 
 
@@ -44,9 +44,12 @@ def command(
     as_json: bool,
     **arguments: Any,
 ) -> None:
-    """Fit a colour matrix to raw shots of a 24-patch ColorChecker, and write a sensor file."""
+    """Fit a colour matrix to raw shots of a 24-patch ColorChecker, and write a sensor file.
+
+    SHOT may be a unit's folder, with files such as D65.dng, A.dng, dark.dng and flat.dng.
+    """
     from isp.report.calibration import sampled_pictures, write_report
-    from isp.report.calibration_tables import calibration_facts, error_table
+    from isp.report.calibration_tables import calibration_facts, error_table, verdict
     from isp.report.csv_file import write_csv
     from isp.sources.images import write_image
     from isp.studies.calibration import calibrate
@@ -66,6 +69,7 @@ def command(
     else:
         print_table(error_table(calibration))
         print_facts(calibration_facts(calibration))
+        say(verdict(calibration))
     if csv:
         write_csv(csv, calibration.rows())
     if report:

@@ -31,6 +31,9 @@ _MEASURED = Path("measured-tolerances.toml")
     help="On a unit's mean error, reproduction_error, delta_e or mismatch.  [default: mismatch=1]",
 )
 @click.option(
+    "--min-yield", default=0.9, metavar="SHARE", help="The share of units that must be within the budget."
+)
+@click.option(
     "-o", "--output", type=options.OUTPUT_FILE, help=f"For measured tolerances.  [default: {_MEASURED}]"
 )
 @options.daylight_option
@@ -52,13 +55,13 @@ def command(
     as_json: bool,
     **arguments: Any,
 ) -> None:
-    """Compare units on one golden calibration and on their own, with and without memory colours.
+    """Decide whether units need calibrations of their own, or can share a golden one.
 
     INPUT is a TOML file of tolerances, a folder of cameras' spectral sensitivities, a dataset whose scene
     column pairs sensors, or a folder with each unit's chart shots. Without it, tolerances are illustrative.
     """
     from isp.report.csv_file import stream_csv
-    from isp.report.variation_tables import variation_facts, variation_tables
+    from isp.report.variation_tables import variation_facts, variation_tables, verdict
     from isp.studies.variation.sources import guard_study, identify
     from isp.studies.variation.study import vary
 
@@ -76,6 +79,7 @@ def command(
         say()
         for table in variation_tables(variation):
             print_table(table)
+        say(verdict(variation))
     if report:
         from isp.report.variation import write_report
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from isp.files import PathLike
-from isp.report.calibration_tables import calibration_facts, error_table
+from isp.report.calibration_tables import calibration_facts, error_table, verdict
 from isp.report.page import Picture, Section, write_page
 from isp.sources.colorimetry import CHART_COLUMNS, CHART_ROWS, chart_srgb, from_lab
 from isp.sources.images import to_display
@@ -16,9 +16,8 @@ _SWATCH = 72  # pixels
 def write_report(path: PathLike, calibration: Calibration) -> None:
     assert calibration.sensor.ccm
     before, after = calibration.lab(calibration.earlier_matrices), calibration.lab(calibration.sensor.ccm)
-    sections = [
-        Section("", calibration_facts(calibration), calibration.warnings(), [error_table(calibration)])
-    ]
+    facts, tables = calibration_facts(calibration), [error_table(calibration)]
+    sections = [Section("", facts, calibration.warnings(), tables, verdict=verdict(calibration))]
     for i, shot in enumerate(calibration.shots):
         swatches = _swatches([from_lab(before[i]), chart_srgb(calibration.chart), from_lab(after[i])])
         pictures = [

@@ -5,6 +5,20 @@ from isp.sensor import show_levels
 from isp.studies.calibration import Calibration
 
 
+def verdict(calibration: Calibration) -> str:
+    errors = calibration.delta_e()
+    before, after = errors["before"]["mean"], errors["left_out"]["mean"]
+    answer = "The fitted matrix is better" if after < before else "The fitted matrix is no better"
+    return (
+        f"{answer}: a mean ΔE2000 of {after:.2f} on patches that it never saw, "
+        f"against {before:.2f} with {_earlier(calibration)}."
+    )
+
+
+def _earlier(calibration: Calibration) -> str:
+    return "the matrix that the shots came with" if calibration.shots[0].sensor.ccm else "no matrix"
+
+
 def calibration_facts(calibration: Calibration) -> dict[str, str]:
     sensor = calibration.sensor
     assert sensor.black_level and sensor.white_level and sensor.ccm
@@ -30,9 +44,6 @@ def error_table(calibration: Calibration) -> Table:
         ]
         for i, shot in enumerate(calibration.shots)
     ]
-    earlier = "the matrix it came with" if calibration.shots[0].sensor.ccm else "no matrix"
-    note = (
-        f"Balanced on the grey patches. Before: {earlier}. Left out: each patch by a fit that never saw it."
-    )
+    note = "Balanced on the grey patches. Left out: each patch by a fit that never saw it."
     columns = ("shot", "light", "R/G", "B/G", "before", "after", "left out")
     return Table("ΔE2000: mean (largest)", columns, rows, 2, note)

@@ -6,7 +6,8 @@ from matplotlib.ticker import PercentFormatter
 
 from isp.files import PathLike
 from isp.report.page import Picture, Section, plot_style, write_page
-from isp.report.variation_tables import LABELS, variation_facts, variation_tables, way_name
+from isp.report.tables import printable
+from isp.report.variation_tables import LABELS, variation_facts, variation_tables, verdict, way_name
 from isp.studies.variation.results import Variation
 from isp.studies.variation.trial import CALIBRATIONS
 
@@ -15,8 +16,9 @@ _MOST_NAMED = 3
 
 
 def write_report(path: PathLike, variation: Variation) -> None:
+    facts = variation_facts(variation)
     sections = [
-        Section("", variation_facts(variation), [*variation.problems, *variation.notes]),
+        Section("", facts, variation.problems, verdict=verdict(variation), notes=variation.notes),
         Section(pictures=[*plots(variation).values()]),
         Section(tables=variation_tables(variation)),
     ]
@@ -47,7 +49,11 @@ def _white_points(variation: Variation) -> Picture:
         :_MOST_NAMED
     ]:
         side = "right" if points[name][0] > np.mean(axes.get_xlim()) else "left"
-        axes.annotate(name[:24], points[name], (0, 4), textcoords="offset points", fontsize=7, ha=side)
+        axes.annotate(
+            printable(name)[:24], points[name], (0, 4), textcoords="offset points", fontsize=7, ha=side
+        )
+    axes.margins(0.1)
+    axes.locator_params(nbins=5)
     axes.set(xlabel="R/G against the golden unit", ylabel="B/G")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
@@ -81,7 +87,9 @@ def _yield_curves(variation: Variation, awb: str, measure: str) -> Picture:
             axes.step([column[0], *column], shares, style, where="post", linewidth=1.2, label=way_name(way))
     if measure in variation.budget:
         axes.axvline(variation.budget[measure], color="grey", linewidth=1)
+        axes.axhline(variation.min_yield, color="grey", linewidth=1)
     axes.set(ylim=(0, 1.01), xlabel=f"a unit's mean {LABELS[measure]}", ylabel="units within it")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside upper center", ncols=2, columnspacing=1)
-    return Picture.of_figure(figure, f"The yield at every limit on {measure}, with {awb}.")
+    lines = " Grey: the budget and the yield that is needed." if measure in variation.budget else ""
+    return Picture.of_figure(figure, f"The yield at every limit on {measure}, with {awb}.{lines}")

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from isp.report.tables import Table, number, percent
+from isp.report.tables import Table, number, percent, setting
+from isp.studies.variation.decision import fewest_units
 from isp.studies.variation.results import Variation
 from isp.studies.variation.trial import MEASURES, UnitScores, Way
 
@@ -17,9 +18,36 @@ LABELS = {
 }
 
 
+_ANSWERS = {
+    "golden": "One golden calibration is enough.",
+    "per-unit": "Per-unit calibration is needed.",
+    "neither": "Even per-unit calibration is not enough.",
+    "undecided": "Undecided: too few units to tell.",
+}
+
+
+def verdict(variation: Variation) -> str:
+    """The decision, and the counts that it rests on."""
+    golden, own = (variation.summaries[way] for way in (variation.shipped, variation.calibrated))
+    count, fewest = len(variation.units), fewest_units(variation.min_yield)
+    sentences = [
+        _ANSWERS[variation.decision],
+        f"{variation.min_yield * 100:g}% of units must be within the budget.",
+        f"On the golden calibration {golden['passed']} of {count} are (95% interval {_interval(golden)}),",
+        f"and on their own {own['passed']}.",
+    ]
+    if variation.decision == "undecided":
+        sentences += ["Add units." if count >= fewest else f"It takes {fewest} units even if all pass."]
+    if variation.illustrative:
+        sentences += ["This is for illustrative tolerances, not for your sensor."]
+    return " ".join(sentences)
+
+
 def variation_facts(variation: Variation) -> dict[str, str]:
     tolerances = ", ".join(f"{name} {value:.3g}" for name, value in variation.tolerances.deviations.items())
-    settings = ", ".join(f"{name} {value}" for name, value in variation.settings.items() if name != "awb")
+    settings = ", ".join(
+        f"{name} {setting(value)}" for name, value in variation.settings.items() if name != "awb"
+    )
     return {
         "study": f"{variation.description}, on {variation.shots} shots",
         "golden unit": variation.golden,
@@ -29,7 +57,7 @@ def variation_facts(variation: Variation) -> dict[str, str]:
 
 
 def variation_tables(variation: Variation) -> list[Table]:
-    tables = [_yields, _errors, _white_points, _influence, _worst, _outliers]
+    tables = [_yields, _errors, _white_points, _influence, _units, _outliers]
     return [table for make in tables if (table := make(variation)).rows]
 
 
@@ -38,7 +66,11 @@ def way_name(way: Way) -> str:
 
 
 def _names(summary: dict[str, Any]) -> list[str]:
-    return [summary["awb"], summary["calibration"], "yes" if summary["refine"] else "no"]
+    return [summary["awb"], summary["calibration"], setting(summary["refine"])]
+
+
+def _interval(summary: dict[str, Any]) -> str:
+    return " to ".join(map(percent, summary["yield_interval"]))
 
 
 def _by_estimator(variation: Variation) -> list[dict[str, Any]]:
@@ -51,7 +83,7 @@ def _yields(variation: Variation) -> Table:
             *_names(each),
             f"{each['passed']} of {len(variation.units)}",
             percent(each["yield"]),
-            " to ".join(map(percent, each["yield_interval"])),
+            _interval(each),
         ]
         for each in _by_estimator(variation)
     ]
@@ -106,22 +138,27 @@ def _influence(variation: Variation) -> Table:
     return Table("Which tolerance matters most", columns, rows, 1, note)
 
 
-def _worst(variation: Variation) -> Table:
+def _units(variation: Variation) -> Table:
+    """Every unit that exists, but only the worst of those that were drawn."""
+    ways = [variation.shipped, variation.calibrated]
+    passes = dict(zip(variation.units, variation.passes[:, ways].tolist(), strict=True))
     rows = [
         [
             unit.name,
             *([_furthest_draw(unit)] if variation.drawn_from else []),
             *(percent(np.expm1(ratio), "+") for ratio in unit.deviation.white),
-            *(number(unit.means[name][variation.shipped]) for name in MEASURES),
+            *(" → ".join(map(number, unit.means[name][ways])) for name in MEASURES),
+            " → ".join(map(setting, passes[unit])),
         ]
-        for unit in variation.worst
+        for unit in (variation.worst if variation.drawn_from else variation.ranked)
     ]
     names = ["unit", "furthest draw"] if variation.drawn_from else ["unit"]
-    columns = *names, "R/G", "B/G", "error °", "reproduction °", "ΔE2000", "mismatch"
+    columns = *names, "R/G", "B/G", "error °", "reproduction °", "ΔE2000", "mismatch", "within budget"
     note = (
-        f"By {next(iter(variation.budget))}, with {variation.ways[0].awb} refined on the golden calibration."
+        f"On the golden calibration → on its own, with {variation.ways[0].awb} refined. "
+        f"The worst {next(iter(variation.budget))} comes first."
     )
-    return Table("Worst units", columns, rows, len(names), note)
+    return Table("Worst units" if variation.drawn_from else "Units", columns, rows, len(names), note)
 
 
 def _furthest_draw(unit: UnitScores) -> str:

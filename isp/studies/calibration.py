@@ -1,8 +1,10 @@
 """Chart shots to a sensor file: what `isp calibrate` does."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -20,7 +22,7 @@ from isp.sources.flat_field import FlatField
 from isp.sources.guards import blame
 from isp.sources.illuminants import D65_KELVIN, Illuminant, illuminant
 from isp.sources.images import to_display
-from isp.sources.inputs import Item, as_paths, expand
+from isp.sources.inputs import Item, as_paths, expand, frame_files, is_dataset
 from isp.sources.linear import LinearImage, balanced, dark_statistics
 from isp.sources.reader import read
 from isp.studies.options import Inputs, guard_inputs
@@ -89,11 +91,15 @@ class Calibration:
         }
 
     def warnings(self) -> list[str]:
-        lines = [] if self.sensor.d65_white else [NO_DAYLIGHT]
-        for i, shot in enumerate(self.shots):
+        return ([] if self.sensor.d65_white else [NO_DAYLIGHT]) + self.shot_warnings()
+
+    def shot_warnings(self) -> list[str]:
+        assert self.sensor.ccm
+        lines = []
+        for shot, errors in zip(self.shots, chart_errors(self.lab(self.sensor.ccm), self.chart), strict=True):
             if clipped := np.array(patch_names())[~shot.reading.usable].tolist():
                 lines.append(f"{shot.file}: left out as clipped: {', '.join(clipped)}.")
-            if self.delta_e(i)["after"]["mean"] > _POOR_FIT:
+            if errors[shot.reading.usable].mean() > _POOR_FIT:
                 lines.append(f"{shot.file}: a poor fit. Check the black level, glare and uneven light.")
         return lines
 
@@ -146,6 +152,8 @@ def calibrate(
 
     Parameters
     ----------
+    shots
+        Files, or a unit's folder. There `dark.*` and `flat.*` are those frames, and `D65.*` is under D65.
     light, corners
         One for all the shots, or a list with one for each. Without corners the chart is searched for.
     dark, flat
@@ -158,6 +166,11 @@ def calibrate(
     shots = as_paths(shots)
     chart_srgb(chart)
     guard_inputs([*shots, *filter(None, (dark, flat))], reading | {"light": light}).claim(output)
+    if in_folder := len(shots) == 1 and shots[0].is_dir() and not is_dataset(shots[0]):
+        shots, roles = _sort_folder(shots[0], [dark, flat])
+        if not dark and "dark" in roles:
+            dark, reading["black"] = roles["dark"], None
+        flat = flat or roles.get("flat")
     dark_noise = None
     if dark:
         if reading.get("black") is not None:
@@ -168,6 +181,8 @@ def calibrate(
     items = expand(shots, **reading)
     if not 0 < len(items) <= MAX_SHOTS:
         raise IspError(f"{len(items)} shots. Give 1 to {MAX_SHOTS}.")
+    if in_folder and not light:
+        light = [_light_named(item.path.stem) for item in items]
     lights = _for_each(light if isinstance(light, list | tuple) else [light], len(items), "--light")
     boxes = _for_each(_corner_sets(corners), len(items), "--corners")
     found: list[ChartShot] = []
@@ -180,6 +195,24 @@ def calibrate(
     if output:
         sensor.save(output)
     return Calibration(sensor, found, chart, dark_noise, flat_field)
+
+
+def _sort_folder(folder: Path, given: list[PathLike | None]) -> tuple[list[Path], dict[str, Path]]:
+    """Its chart shots, and its dark and flat frames by those names."""
+    taken = {Path(path).resolve() for path in given if path}
+    files = [file for file in frame_files(folder) if file.resolve() not in taken]
+    # A camera saves a JPEG beside each raw file, and a JPEG cannot be calibrated on.
+    files = [file for file in files if file.suffix.lower() not in (".jpg", ".jpeg")] or files
+    roles = {role: file for file in files if (role := file.stem.casefold()) in ("dark", "flat")}
+    if not (shots := [file for file in files if file not in roles.values()]):
+        raise IspError(f"{folder}: it has only dark and flat frames. Add a shot of the chart.")
+    return shots, roles
+
+
+def _light_named(stem: str) -> str | None:
+    with suppress(IspError):
+        return illuminant(stem).name
+    return None
 
 
 def _for_each(values: Sequence[Any], count: int, option: str) -> Sequence[Any]:

@@ -128,3 +128,13 @@ def test_bad_input_is_refused_and_nothing_is_written(isp_command, tmp_path, word
 def test_a_lit_frame_is_no_dark_frame(isp_command, tmp_path):
     shot = shoot(tmp_path / "a.raw", CAMERA)
     assert "lens covered" in isp_command("calibrate", shot, *DUMP, "--dark", shot).refusal()
+
+
+def test_names_in_a_folder_stand_for_the_options(isp_command, tmp_path):
+    camera, unit = VirtualSensor(readout=Readout(black=70, shading=(0.3, 0.2, 0.2))), tmp_path / "unit"
+    chart, (dark, flat) = shoot(unit / "D65.raw", camera), shoot_dark_and_flat(unit, camera)
+    (unit / "D65.jpg").write_bytes(b"the camera's own rendering")
+    words = "calibrate", *DUMP, "--corners", CORNERS, "--json"
+    (found,) = isp_command(*words, unit).json
+    assert [found] == isp_command(*words, chart, "--light", "D65", "--dark", dark, "--flat", flat).json
+    assert found["sensor"]["d65_white"] == pytest.approx(camera.true_light("D65"), rel=0.02)

@@ -1,4 +1,5 @@
 import csv
+import re
 import tomllib
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from isp.sources.colorimetry import WAVELENGTHS
 from isp.sources.readout import Readout
 from isp.sources.virtual import VirtualSensor
-from tests.charts import CORNERS, DUMP, shoot, shoot_dark_and_flat
+from tests.charts import CORNERS, DUMP, chart_scene, shoot, shoot_dark_and_flat
 
 SMALL = ["--max-scenes", "1", "--light", "D65", "--jobs", "1"]
 CURVES = VirtualSensor().sensitivities
@@ -115,6 +116,8 @@ def test_every_measured_camera_is_read(isp_command, data):
         (["--units", "0"], "1 to 100000"),
         (["--units", "1000000000"], "1 to 100000"),
         (["--seed", "-1"], "0 or more"),
+        (["--min-yield", "95"], "such as 0.95"),
+        (["--black", "64"], "--black has no use"),
         (["--max-scenes", "0"], "1 to 1000"),
         (["--budget", "speed=3"], "NAME=LIMIT"),
         (["--budget", "nan"], "NAME=LIMIT"),
@@ -133,3 +136,64 @@ def test_bad_input_is_refused_in_one_line(isp_command, flat_png, words, hint):
     Path("t.toml").write_text("noise = 0.1")
     Path("empty").mkdir()
     assert hint in isp_command("vary", *words).refusal()
+
+
+def batch(folder, curves, **readouts):
+    """Six units that are alike, but for those whose readout is given by name."""
+    for name in "abcdef":
+        camera = VirtualSensor(curves.get(name, CURVES), readouts.get(name, Readout()))
+        shoot_dark_and_flat(folder / name, camera)
+        shoot(folder / name / "D65.raw", camera)
+    return ["vary", folder, *DUMP, "--corners", CORNERS, "--jobs", "1"]
+
+
+def test_each_unit_has_its_error_before_and_after_its_own_calibration(isp_command, tmp_path):
+    words = batch(tmp_path / "units", {"f": (np.eye(3) * 0.82 + 0.06) @ CURVES})
+    ran = isp_command(*words, "--report", "r.html")
+    row = next(line for line in ran.out.splitlines() if line.startswith("f "))
+    before, after = map(float, re.findall(r"([\d.]+) → ([\d.]+)", row)[-1])
+    assert before > 1 > after and row.endswith("no → yes")
+    assert re.search(r"Outliers\n.*\n.*\nf .*crosstalk", ran.out)
+    for text in (ran.out.splitlines()[-1], Path("r.html").read_text("utf-8")):
+        assert "Undecided" in text and "5 of 6" in text and "36 units" in text  # 0.9^36 < 0.025 < 0.9^35
+
+
+def test_framing_and_background_do_not_count_against_a_unit(isp_command, tmp_path):
+    for name, patch in {"orange": 6, "blue": 12}.items():
+        (scene := chart_scene()).pixels[:, :35] = patch
+        shoot(tmp_path / f"units/{name}.raw", VirtualSensor(), scene=scene)
+    (study,) = isp_command("vary", "units", *DUMP, "--black", 64, "--corners", CORNERS, "--json").json
+    assert max(way["mismatch"]["max"] for way in study["summaries"]) < 0.05
+
+
+def test_a_unit_with_odd_shading_is_not_golden(isp_command, tmp_path):
+    curves = {name: CURVES * np.array(gains)[:, None] for name, gains in GAINS.items()}
+    curves["f"] = CURVES * [[1.01], [1], [0.99]]
+    (study,) = isp_command(*batch(tmp_path / "units", curves, a=Readout(shading=(0.2,) * 3)), "--json").json
+    assert [*study["outliers"]] == ["a"] and study["golden"] != "a"
+
+
+@pytest.mark.parametrize(
+    "tolerance, budget, decision, answer",
+    [
+        ("noise = 0.01", 1, "golden", "One golden calibration is enough"),
+        ("shading = 0.1", 0.1, "per-unit", "Per-unit calibration is needed"),
+        ("peak_shift = 5", 0.01, "neither", "Even per-unit calibration is not enough"),
+    ],
+)
+def test_a_study_ends_in_a_decision(isp_command, tolerance, budget, decision, answer):
+    """Six of six show a yield above 0.025^(1/6) = 54%, and none of six one below 46%."""
+    Path("t.toml").write_text(tolerance)
+    words = "vary", "t.toml", "--units", 6, *SMALL, "--budget", f"mismatch={budget}", "--min-yield", 0.5
+    assert isp_command(*words, "--json").json[0]["decision"] == decision
+    assert isp_command(*words).out.splitlines()[-1].startswith(answer)
+
+
+def test_shots_may_share_a_light_and_a_clipped_one_is_named(isp_command, tmp_path):
+    for name in "ab":
+        for number, light in enumerate(("D65", "A", "D65")):
+            shoot(tmp_path / f"units/{name}/{number}.raw", VirtualSensor(), light)
+    shoot(tmp_path / "units/b/2.raw", VirtualSensor(), exposure=1.2)
+    lights = ["--light", "D65", "--light", "A", "--light", "D65"]
+    ran = isp_command("vary", "units", *DUMP, "--black", 64, "--corners", CORNERS, *lights, "--jobs", 1)
+    assert ran.code == 0 and any("b/2.raw: left out as clipped" in line for line in ran.messages)

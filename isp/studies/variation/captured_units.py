@@ -2,23 +2,27 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from isp.errors import IspError
 from isp.files import PathLike
+from isp.frame import Frame, depth_of
 from isp.parallel import Progress, map_batches
+from isp.sensor import Sensor
+from isp.shading import DEFAULT_KELVIN
 from isp.sources.colorimetry import chart_srgb
 from isp.sources.dataset import Dataset, Row
-from isp.sources.illuminants import illuminant
-from isp.sources.inputs import expand
+from isp.sources.scenes import Scene
 from isp.sources.virtual import EXPOSURE
 from isp.studies.calibration import calibrate
-from isp.studies.variation.units import Capture, Population, Shot, Unit, measured_population
+from isp.studies.variation.golden import measured_population
+from isp.studies.variation.units import Capture, Population, Shot, Unit
 
 MODELLED_CHART = (
     "The dataset holds no chart, so ΔE and crosstalk come from one modelled by each sensor's matrix."
@@ -80,7 +84,25 @@ def chart_units(
             for number, shot in enumerate([*unit.captures], 1):
                 unit.captures[Shot(f"shot {number}", shot.light)] = unit.captures.pop(shot)
     problems = [outcome for outcome in outcomes if isinstance(outcome, str)]
-    return measured_population("units with chart shots", units, [FITTED_ON_THESE], problems)
+    notes = [FITTED_ON_THESE, *(warning for unit in units for warning in unit.warnings)]
+    return measured_population("units with chart shots", units, notes, problems)
+
+
+def _chart_frame(patches: np.ndarray, sensor: Sensor, name: str) -> Frame:
+    """The measured patches filling a frame of that unit.
+
+    On the shot itself, a few percent of other background would move the light more than units differ.
+    """
+    assert sensor.black_level and sensor.white_level
+    rgb = Scene.chart().paint(np.vstack([patches, patches[-1]]))  # the board is as dark as the last patch
+    if sensor.shading:
+        rgb /= cv2.resize(np.dstack([*sensor.shading.at(DEFAULT_KELVIN)]), rgb.shape[1::-1])
+    codes = np.random.default_rng(0).random(rgb.shape[:2])  # dither, so that rounding tints no patch
+    for site, (black, white) in enumerate(zip(sensor.black_level, sensor.white_level, strict=True)):
+        sites = np.s_[site // 2 :: 2, site % 2 :: 2]
+        codes[sites] += black + (white - black) * rgb[sites][..., (site + 1) // 2].clip(0, 1)
+    bits = depth_of(sensor.white_level)
+    return Frame.from_array(codes.astype(np.uint16), f"SRGGB{bits + bits % 2}", sensor, name=name)
 
 
 @dataclass(frozen=True)
@@ -94,28 +116,22 @@ class _Calibrator:
             try:
                 outcomes.append(self._unit(name, place))
             except IspError as error:
-                outcomes.append(f"{place}: {str(error).removeprefix(f'{place}: ')}")
+                outcomes.append(str(error) if str(error).startswith(str(place)) else f"{place}: {error}")
         return outcomes
 
     def _unit(self, name: str, place: Path) -> Unit:
-        files = {item.path.stem.casefold(): item.path for item in expand(place)}
-        dark, flat = (files.pop(role, None) if place.is_dir() else None for role in ("dark", "flat"))
-        lights: list[PathLike | None] = [*self.lights] or [_light_named(stem) for stem in files]
-        options: dict[str, Any] = self.options | ({"black": None} if dark else {})
-        calibration = calibrate([*files.values()], light=lights, dark=dark, flat=flat, name=name, **options)
-        captures = {
-            Shot(
+        calibration = calibrate(place, light=self.lights, name=name, **self.options)
+        captures = {}
+        for shot in calibration.shots:
+            scene, patches = (
                 shot.item.path.stem.casefold() if place.is_dir() else "chart",
-                shot.light.name if shot.light else "",
-            ): Capture(shot.item.read, shot.white, shot.reading.patches)
-            for shot in calibration.shots
-        }
+                shot.reading.patches,
+            )
+            read = partial(_chart_frame, patches, calibration.sensor, shot.file)
+            captures[Shot(scene, shot.light.name if shot.light else "")] = Capture(read, shot.white, patches)
         corner_loss = calibration.flat.corner_loss() if calibration.flat else None
         noise = calibration.dark_noise or 0  # under one code, it is mostly the converter's rounding
-        return Unit(name, calibration.sensor, captures, {}, corner_loss, noise if noise >= 1 else None)
-
-
-def _light_named(stem: str) -> str | None:
-    with suppress(IspError):
-        return illuminant(stem).name
-    return None
+        warnings = calibration.shot_warnings()
+        return Unit(
+            name, calibration.sensor, captures, {}, corner_loss, noise if noise >= 1 else None, warnings
+        )

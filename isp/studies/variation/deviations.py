@@ -71,9 +71,9 @@ def deviation(unit: Unit, golden: Unit, shots: Sequence[Shot]) -> Deviation:
     )
 
 
-def outliers(deviations: Mapping[str, Deviation]) -> dict[str, dict[str, float]]:
-    """By unit: the traits in which it stands out, each in robust standard deviations from the median."""
-    found: dict[str, dict[str, float]] = {}
+def robust_scores(deviations: Mapping[str, Deviation]) -> dict[str, dict[str, float]]:
+    """By unit: each trait that enough units have, in robust standard deviations from the median."""
+    found: dict[str, dict[str, float]] = {name: {} for name in deviations}
     traits = {name: each.traits() for name, each in deviations.items()}
     for trait, least in _LEAST_SPREAD.items():
         known = {name: value for name in traits if (value := traits[name][trait]) is not None}
@@ -81,9 +81,17 @@ def outliers(deviations: Mapping[str, Deviation]) -> dict[str, dict[str, float]]
             values = np.array([*known.values()])
             scores = (values - np.median(values)) / max(median_abs_deviation(values, scale="normal"), least)
             for name, score in zip(known, scores.tolist(), strict=True):
-                if abs(score) > _OUTLIER_SCORE:
-                    found.setdefault(name, {})[trait] = score
+                found[name][trait] = score
     return found
+
+
+def outliers(deviations: Mapping[str, Deviation]) -> dict[str, dict[str, float]]:
+    """The units that stand out, with the `robust_scores` in which they do."""
+    return {
+        name: far
+        for name, scores in robust_scores(deviations).items()
+        if (far := {trait: score for trait, score in scores.items() if abs(score) > _OUTLIER_SCORE})
+    }
 
 
 def measured_tolerances(deviations: Sequence[Deviation]) -> Tolerances:

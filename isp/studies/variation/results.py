@@ -11,6 +11,7 @@ from scipy.stats import binomtest
 
 from isp.errors import IspError
 from isp.studies.variation import deviations
+from isp.studies.variation.decision import CONFIDENCE, Decision, decide
 from isp.studies.variation.tolerances import Tolerances
 from isp.studies.variation.trial import MEASURES, UnitScores, Way
 
@@ -44,6 +45,7 @@ class Variation:
     settings: dict[str, Any]
     ways: list[Way]
     budget: dict[str, float]
+    min_yield: float
     units: list[UnitScores]
     probes: list[UnitScores]  # each named after the one tolerance that it strays in
     drawn_from: Tolerances | None
@@ -60,6 +62,15 @@ class Variation:
     def shipped(self) -> int:
         """The way that ranks units: the first estimator, refined, on the golden calibration."""
         return self.ways.index(Way(self.ways[0].awb, "golden", True))
+
+    @property
+    def calibrated(self) -> int:
+        """That way on each unit's own calibration."""
+        return self.ways.index(self.ways[self.shipped]._replace(calibration="per-unit"))
+
+    @property
+    def decision(self) -> Decision:
+        return decide(self.summaries[self.shipped], self.summaries[self.calibrated], self.min_yield)
 
     def values(self, measure: str) -> np.ndarray:
         """(units, ways): each unit's mean over its shots."""
@@ -79,7 +90,7 @@ class Variation:
             | {name: _statistics(values[name][:, i]) for name in MEASURES}
             | {name: float(values[name][:, i].mean()) for name in ("same_detection", "refined")}
             | {"passed": passed, "yield": passed / len(self.units)}
-            | {"yield_interval": [*map(float, binomtest(passed, len(self.units)).proportion_ci())]}
+            | {"yield_interval": [*map(float, binomtest(passed, len(self.units)).proportion_ci(CONFIDENCE))]}
             for i, (way, passed) in enumerate(zip(self.ways, self.passes.sum(axis=0).tolist(), strict=True))
         ]
 
@@ -92,10 +103,14 @@ class Variation:
         return {"r": _statistics(r), "b": _statistics(b), "angle": _statistics(angle)}
 
     @cached_property
-    def worst(self) -> list[UnitScores]:
-        """By the budget's first measure."""
+    def ranked(self) -> list[UnitScores]:
+        """The worst first, by the budget's first measure."""
         measure = next(iter(self.budget))
-        return sorted(self.units, key=lambda unit: -unit.means[measure][self.shipped])[:WORST_UNITS]
+        return sorted(self.units, key=lambda unit: -unit.means[measure][self.shipped])
+
+    @property
+    def worst(self) -> list[UnitScores]:
+        return self.ranked[:WORST_UNITS]
 
     @cached_property
     def outliers(self) -> dict[str, dict[str, float]]:
@@ -115,11 +130,10 @@ class Variation:
     @cached_property
     def influence(self) -> list[dict[str, Any]]:
         """What one standard deviation of each tolerance does alone, the largest mismatch first."""
-        per_unit = self.ways.index(self.ways[self.shipped]._replace(calibration="per-unit"))
         entries = []
         for name in dict.fromkeys(probe.name for probe in self.probes):
             effects = [
-                (probe.deviation.white_angle, *probe.means["mismatch"][[self.shipped, per_unit]])
+                (probe.deviation.white_angle, *probe.means["mismatch"][[self.shipped, self.calibrated]])
                 for probe in self.probes
                 if probe.name == name
             ]
@@ -137,19 +151,9 @@ class Variation:
             | {"passes": passes}
             for unit, passes in zip(self.units, self.passes.tolist(), strict=True)
         ]
-        plain = (
-            "description",
-            "golden",
-            "shots",
-            "settings",
-            "budget",
-            "illustrative",
-            "white_points",
-            "summaries",
-        )
-        return {
-            name: getattr(self, name) for name in (*plain, "influence", "outliers", "notes", "problems")
-        } | {
+        study = "description", "golden", "shots", "settings", "budget", "min_yield", "illustrative"
+        found = "decision", "white_points", "summaries", "influence", "outliers", "notes", "problems"
+        return {name: getattr(self, name) for name in (*study, *found)} | {
             "tolerances": dict(self.tolerances.deviations),
             "worst": [unit.name for unit in self.worst],
             "units": units,

@@ -1,5 +1,6 @@
 """From an input to a finished study."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,8 +8,9 @@ from isp.errors import IspError
 from isp.files import PathLike
 from isp.parallel import Progress, RowSink, map_batches
 from isp.sources.spectra import read_sensitivities
-from isp.studies.options import Inputs, as_list, named_estimators, option_name, split_options
+from isp.studies.options import Inputs, named_estimators, option_name, split_options
 from isp.studies.variation.captured_units import chart_units, paired_cameras
+from isp.studies.variation.decision import MIN_YIELD
 from isp.studies.variation.results import Variation, parse_budget
 from isp.studies.variation.setups import SCENES, setups
 from isp.studies.variation.sources import Source, guard_study, identify
@@ -39,6 +41,7 @@ def vary(
     light: PathLike | Sequence[PathLike] | None = None,
     corners: Any = None,
     budget: Any = (),
+    min_yield: float = MIN_YIELD,
     awb: Any = "gray-world",
     daylight: bool = True,
     jobs: int | None = None,
@@ -63,6 +66,8 @@ def vary(
         and one light or several.
     budget
         Limits on a unit's means, such as `{"mismatch": 1}`, the default. A number is degrees of error.
+    min_yield
+        The share of units that must be within the budget, which `decision` goes by.
     on_rows
         Gets each unit's rows as it finishes. Only their means are kept.
     **options
@@ -71,14 +76,15 @@ def vary(
     (kind, paths), (reading, settings) = identify(source), split_options(options)
     given = {"output": output, "units": units, "seed": seed, "sensitivities": sensitivities, "scenes": scenes}
     given |= {"max_scenes": max_scenes, "light": light, "corners": corners}
-    for name, value in given.items():
-        if name not in _APPLIES[kind] and value is not None and not (isinstance(value, tuple) and not value):
-            raise IspError(f"--{name.replace('_', '-')} has no use in a study of {kind}. Leave it out.")
+    _refuse_idle_options(kind, given, reading)
+    if not 0 < min_yield < 1:
+        raise IspError(f"--min-yield is {min_yield:g}. Give a share between 0 and 1, such as 0.95.")
     if units is not None and not 1 <= units <= MAX_UNITS:
         raise IspError(f"{units} units. Give 1 to {MAX_UNITS}.")
     if (seed := seed or 0) < 0:
         raise IspError(f"the seed is {seed}. Give 0 or more.")
-    limits, estimators, lights = parse_budget(budget), named_estimators(awb), as_list(light) if light else []
+    limits, estimators = parse_budget(budget), named_estimators(awb)
+    lights = [light] if isinstance(light, str | os.PathLike) else [*(light or ())]  # shots may share a light
     guard_study(source, options | given | {"awb": awb}).claim(output)
 
     population: Population
@@ -91,13 +97,9 @@ def vary(
         if kind == "camera models":
             population = camera_models(paths, shots, seed)
         else:
-            tolerances = (
-                Tolerances.load(paths[0])
-                if paths
-                else source
-                if isinstance(source, Tolerances)
-                else Tolerances.illustrative()
-            )
+            tolerances = source if isinstance(source, Tolerances) else Tolerances.illustrative()
+            if paths:
+                tolerances = Tolerances.load(paths[0])
             population = drawn_units(
                 tolerances, read_sensitivities(sensitivities), units or UNITS, shots, seed
             )
@@ -134,6 +136,7 @@ def vary(
         shown,
         trial.ways,
         limits,
+        min_yield,
         scores,
         probes,
         population.tolerances,
@@ -143,3 +146,10 @@ def vary(
     if output:
         variation.tolerances.save(output)
     return variation
+
+
+def _refuse_idle_options(kind: str, given: dict[str, Any], reading: dict[str, Any]) -> None:
+    reads_frames = kind == "chart shots" or given["scenes"]
+    for name, value in (given if reads_frames else given | reading).items():
+        if name not in _APPLIES[kind] and value is not None and not (isinstance(value, tuple) and not value):
+            raise IspError(f"--{name.replace('_', '-')} has no use in a study of {kind}. Leave it out.")

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isp.errors import IspError
 from isp.frame import Frame
 from isp.sensor import Sensor, Triple
 from isp.studies.variation.tolerances import Draw, Tolerances
@@ -32,6 +31,7 @@ class Unit:
     draw: Draw = field(default_factory=dict)
     corner_loss: np.ndarray | None = None  # as `Readout.shading`, where it is known
     dark_noise: float | None = None  # from a dark frame
+    warnings: Sequence[str] = ()  # about its shots
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,28 +46,3 @@ class Population:
     probes: Sequence[Any] = ()  # items that each stray in one tolerance
     notes: Sequence[str] = ()
     problems: Sequence[str] = ()
-
-
-def measured_population(
-    description: str, units: list[Unit], notes: Sequence[str] = (), problems: Sequence[str] = ()
-) -> Population:
-    """The golden unit is the one nearest to the median white point, of those with the most shots."""
-    if len(units) < 2:
-        raise IspError(problems[0] if problems else f"only {len(units)} {description}. Give two or more.")
-    most = max(len(unit.captures) for unit in units)
-    whites: dict[Shot, list[Triple]] = {}
-    for unit in units:
-        for shot, capture in unit.captures.items():
-            whites.setdefault(shot, []).append(capture.light)
-    medians = {shot: np.median(np.log(lights), axis=0) for shot, lights in whites.items()}
-
-    def distance(unit: Unit) -> float:
-        offsets = [np.log(each.light) - medians[shot] for shot, each in unit.captures.items()]
-        return float(np.linalg.norm(offsets, axis=1).sum())
-
-    golden = min((unit for unit in units if len(unit.captures) == most), key=distance)
-    return Population(f"{len(units)} {description}", golden, units, _as_it_is, None, (), notes, problems)
-
-
-def _as_it_is(unit: Unit) -> Unit:
-    return unit

@@ -12,9 +12,10 @@ from isp.sources.colorimetry import chart_reflectances
 from isp.sources.guards import blame
 from isp.sources.spectra import holds_patches, read_sensitivities
 from isp.sources.virtual import EXPOSURE, VirtualSensor
+from isp.studies.variation.golden import measured_population
 from isp.studies.variation.setups import Setup
 from isp.studies.variation.tolerances import Draw, Tolerances
-from isp.studies.variation.units import Capture, Population, Shot, Unit, measured_population
+from isp.studies.variation.units import Capture, Population, Shot, Unit
 
 
 def virtual_unit(camera: VirtualSensor, setups: list[Setup], seed: int, draw: Draw | None = None) -> Unit:
