@@ -22,6 +22,7 @@ _HOMES = {
     "demosaic": "isp.stages.demosaic",
     "chi2_distances": "isp.recognition.chi2",
     "train": "isp.training.trainer",
+    "train_awb": "isp.training.illuminant",
     "run": "isp.studies.batch",
     "evaluate": "isp.studies.evaluation",
     "correct_locally": "isp.studies.local_correction",
