@@ -108,7 +108,7 @@ def recompute(folder: Path) -> list[Vector]:
             settings |= {"precision": folder / _PRECISION, "model": folder / _MODEL}
             vectors = golden_vectors(_pipeline(settings), _input_frame(folder, manifest))
             digests = {entry["name"]: entry["sha256"] for entry in (manifest["input"], *manifest["stages"])}
-        except (ValueError, KeyError, TypeError, OverflowError):
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
             raise IspError(f"not the manifest of an export, or its input.bin is damaged. {way_out}") from None
         if changed := [v.name for v in vectors if digests.get(v.name) != v.as_dict()["sha256"]]:
             raise IspError(

@@ -46,6 +46,7 @@ _KEYS = {
     "gamma": ("gamma_curve",),
     "tuning": ("tuning_file",),
 }
+_MOST_KEYS = 1000
 _TUNING_KEYS = {"target", "rpi.awb", "rpi.ccm"}
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -140,7 +141,8 @@ class Sensor:
     @staticmethod
     def from_dict(document: Any, name: str = "unknown") -> "Sensor":
         """From the JSON of a sensor file or of a Pi tuning file."""
-        return Sensor(**{"name": name} | (sensor_keys if is_tuning(document) else _known_keys)(document))
+        keys: dict[str, Any] = {"name": name}
+        return Sensor(**keys | (sensor_keys if is_tuning(document) else _known_keys)(document))
 
     def as_dict(self) -> dict[str, Any]:
         """The JSON of a sensor file."""
@@ -262,6 +264,8 @@ def _parse(text: bytes, path: str) -> Sensor:
 def _known_keys(document: object) -> dict[str, Any]:
     entries = plain_keys(document) if isinstance(document, dict) else {}
     require_version(entries.get("version", FORMAT_VERSION), FORMAT_VERSION)
+    if len(entries) > _MOST_KEYS:
+        raise IspError(f"not a sensor file: it has {len(entries):,} keys. Give at most {_MOST_KEYS:,}.")
     refuse_misspelt("key", entries, _KEYS)
     keys = [key for key in _KEYS if key != "version"]
     if not (known := {key: entries[key] for key in keys if entries.get(key) is not None}):

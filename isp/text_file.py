@@ -12,6 +12,7 @@ from isp.errors import IspError
 from isp.files import PathLike
 
 MAX_DEPTH = 16
+MAX_JSON_MARKS = 2_000_000  # commas, quotes and brackets: once parsed, each may take a hundred bytes
 
 _TRAILING_COMMA = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[]}])')  # the group steps over a string
 
@@ -39,6 +40,8 @@ def read_limited(path: PathLike, limit: int, way_out: str = "Check the path.") -
 
 def parse_json(text: bytes, way_out: str) -> Any:
     """Refuses a repeated key. Takes a trailing comma, as a Pi does, which reads its tuning files as YAML."""
+    if sum(map(text.count, b',"[{')) > MAX_JSON_MARKS:
+        raise IspError(f"too many values for a JSON file of its kind. {way_out}")
     try:
         document = json.loads(_TRAILING_COMMA.sub(rb"\1", text), object_pairs_hook=_without_repeats)
         require_shallow(document)

@@ -35,6 +35,11 @@ def test_a_file_needs_no_version_or_name_and_may_hold_notes(tmp_path):
     assert Sensor.load(tmp_path / "cam.json") == Sensor("cam", 64)
 
 
+def test_keys_as_people_type_them(tmp_path):
+    (tmp_path / "cam.json").write_text('{"Name": null, "Black Level": 64, "WHITE-LEVEL": 1023}')
+    assert Sensor.load(tmp_path / "cam.json") == Sensor("cam", 64, 1023)
+
+
 @pytest.mark.parametrize(
     "text, cause",
     [
@@ -42,6 +47,11 @@ def test_a_file_needs_no_version_or_name_and_may_hold_notes(tmp_path):
         ("[1]", "not a sensor file"),
         ('{"name": "a", "version": 2}', "format version 2"),
         ('{"name": "a", "blacklevel": 2}', "Write 'black_level'"),
+        ('{"black_level": 2, "white": 900}', "Write 'white_level'"),
+        ('{"black_level": 2, "Color Matrix": []}', "Write 'ccm'"),
+        ('{"black_level": 2, "black_level": 3}', "'black_level' is there twice"),
+        ('{"black_level": 2, "Black_Level": 3}', "'black_level' is there twice"),
+        ('{"black_levels": 2, "Version": 2}', "format version 2"),
         ('{"black_level": NaN}', "finite"),
         ('{"black_level": [1, 2]}', "one number, three"),
         ('{"black_level": -1}', "from 0 to 65535"),

@@ -167,7 +167,8 @@ class _RowMaker:
 
     def row(self, line: int, values: list[str]) -> Row:
         cells = dict(zip(self.table.columns, values, strict=False))
-        file, label = cells.get("file", "").replace("\\", "/"), cells.get("label", "")
+        file, mask = (cells.get(column, "").replace("\\", "/") for column in ("file", "mask"))
+        label = cells.get("label", "")
         row = Row(
             file=file,
             path=self.index.parent / file,
@@ -178,9 +179,8 @@ class _RowMaker:
             split=cells.get("split", "").lower() or None,
             scene=cells.get("scene") or None,
             label=self._labels.setdefault(folded(label), label) or None,
+            mask_path=self.index.parent / mask if mask else None,
         )
-        mask = cells.get("mask", "").replace("\\", "/")
-        row = replace(row, mask_path=self.index.parent / mask) if mask else row
         try:
             with blame(row.place):
                 self.table.check_width(values)
@@ -198,7 +198,9 @@ class _RowMaker:
         if mask and cells.get("boxes"):
             raise IspError("both a mask and boxes. Keep one.")
         has_boxes = "boxes" in self.table.columns and not mask
-        sensor_name, sensor = self._sensor(row.sensor_name)
+        if isinstance(loaded := self._sensor(row.sensor_name), IspError):
+            raise IspError(str(loaded))
+        sensor_name, sensor = loaded
         return replace(
             row,
             path=path,
@@ -216,15 +218,18 @@ class _RowMaker:
             raise IspError(f"the {what} {name!r} is missing. Give its path from the dataset's folder.")
         return path
 
-    def _load_sensor(self, cell: str) -> tuple[str, Sensor]:
-        """With the name that its file has, since rows are grouped by that."""
+    def _load_sensor(self, cell: str) -> tuple[str, Sensor] | IspError:
+        """With its file's name, by which rows are grouped. An error is returned, so that it is cached too."""
         if not cell:
-            raise IspError("no sensor. Write a name from sensors/, or srgb for a photograph.")
+            return IspError("no sensor. Write a name from sensors/, or srgb for a photograph.")
         if cell.lower() == SRGB.name:
             return SRGB.name, SRGB
         name = "sensors/" + cell.replace("\\", "/") + ("" if cell.lower().endswith(".json") else ".json")
         path = self.finder.find(name) or self.index.parent / name
-        return "/".join([*Path(name).parts[1:-1], path.stem]), Sensor.load(path)
+        try:
+            return "/".join([*Path(name).parts[1:-1], path.stem]), Sensor.load(path)
+        except IspError as error:
+            return error
 
 
 def _light(table: Table, cells: dict[str, str]) -> Triple | None:

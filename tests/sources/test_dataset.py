@@ -51,6 +51,19 @@ def test_the_index_as_people_save_it(dataset, text, line):
     assert row.categories == {1: "sky", 2: "foliage"}
 
 
+def test_names_as_windows_and_macos_match_them(dataset):
+    rows = ["Shots/E\u0301.NPY,CAM,Forest", "shots/é.npy,cam.json,forest", "shots/é.npy,sRGB,"]
+    first, second, third = dataset("\n".join(["file,sensor,label", *rows])).rows
+    assert first.path == second.path and first.read().black[0] == 64
+    assert [row.sensor_name for row in (first, second, third)] == ["cam", "cam", "srgb"]
+    assert first.label == second.label == "Forest"
+
+
+def test_columns_of_notes_are_left_alone(dataset):
+    (row,) = dataset(f"{HEADER},masks,site,lux,version\n{GOOD},2,roof,400,v2").rows
+    assert row.problem is None
+
+
 @pytest.mark.parametrize(
     "old, new, cause",
     [
@@ -75,7 +88,15 @@ def test_a_bad_row_is_named_and_spares_the_rest(dataset, old, new, cause):
 
 @pytest.mark.parametrize(
     "text, cause",
-    [("", "empty"), ("a,b\n1,2", "no header"), (HEADER, "no rows"), (f"{HEADER},R\n{GOOD}", "two columns")],
+    [
+        ("", "empty"),
+        ("a,b\n1,2", "no header"),
+        (HEADER, "no rows"),
+        (f"{HEADER},R\n{GOOD}", "two columns"),
+        (f"{HEADER.replace('split', 'spilt')}\n{GOOD}", "Write 'split'"),
+        (f"{HEADER.replace('r,g,b', 'red,green,blue')}\n{GOOD}", "Write 'r'"),
+        (f"{HEADER},version\n{GOOD},2", "version 2 is unknown"),
+    ],
 )
 def test_a_bad_index(dataset, text, cause):
     with pytest.raises(IspError, match=rf"frames\.csv: .*{cause}"):
@@ -107,7 +128,10 @@ def test_a_row_may_be_unlabelled(dataset):
     assert (row.has_mask, row.read_mask(), row.light, row.split) == (False, None, None, None)
 
 
-@pytest.mark.parametrize("categories", ["[]", '{"sand": 3}', '{"0": "sand"}', '{"1": "a", "2": "a"}', "{"])
+@pytest.mark.parametrize(
+    "categories",
+    ["[]", '{"sand": 3}', '{"0": "sand"}', '{"1": "a", "2": "a"}', "{", "{}", '{"1": "a", "01": "b"}'],
+)
 def test_bad_categories(dataset, categories):
     with pytest.raises(IspError, match=r"categories\.json: "):
         dataset(f"{HEADER}\n{GOOD}", categories)

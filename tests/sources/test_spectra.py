@@ -55,6 +55,7 @@ def test_a_line_between_the_grids_points_keeps_its_power(tmp_path):
         ("a.csv", PLAIN.replace("blue", "ir"), read_sensitivities, "red, green and blue"),
         ("a.csv", PLAIN, read_power, "3 curves"),
         ("a.csv", PLAIN.replace("0.5", "50"), read_reflectances, "percent"),
+        ("a.json", '{"400": [1], "400": [2]}', read_power, "'400' is there twice"),
         ("a.json", "[1]", read_sensitivities, "rawtoaces"),
         pytest.param("a.csv", PLAIN + " " * 2**23, read_sensitivities, "limit", id="huge"),
     ],
