@@ -1,0 +1,143 @@
+"""Files as release 0.1.0 wrote them. Every later release must open them: add files, and never rewrite one."""
+
+import json
+import shutil
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import isp
+from firmware_sim import check_dumps
+from isp.awb.weights import Weights
+from isp.precision import Format
+from isp.shading import Shading, Window
+from isp.sources.dataset import Dataset
+from isp.sources.readout import Readout
+from isp.sources.recording import Recording
+from isp.studies.baseline import Baseline
+from isp.studies.variation.tolerances import Tolerances
+
+V1 = Path(__file__).with_name("v1")
+CCM = [1.5, -0.25, -0.25, -0.5, 2, -0.5, 0, -0.5, 1.5]
+SENSOR = isp.Sensor(
+    "stored é",
+    black_level=[64, 64.5, 65, 66],
+    white_level=1023,
+    ccm=CCM,
+    d65_white=[0.5, 1, 0.75],
+    black_16bit=4096,
+    shading=Shading.of(1 + np.arange(24).reshape(2, 3, 2, 2) / 32, [3000, 6000]),
+    gamma=[[0, 0], [0.25, 0.5], [1, 1]],
+    tuning={"target": "pisp", "rpi.ccm": {"ccms": [{"ct": 5000, "ccm": CCM}]}},
+)
+WINDOW = Window(0.25, 0, 0.5, 1, hflip=True)
+MOSAIC = 300 + np.arange(48, dtype=np.uint16).reshape(6, 8)
+
+
+def ramp(*shape):
+    return (np.arange(np.prod(shape)).reshape(shape) % 7 - 3) / 16
+
+
+def test_sensor():
+    assert isp.Sensor.load(V1 / "sensor.json") == SENSOR
+
+
+def test_precision_table():
+    formats = isp.Precision.load(V1 / "precision.toml").formats
+    assert formats["gain"] == Format(12, 8, "floor", "wrap")
+    assert (formats["pixel"], formats["step"]) == (Format(16, 16), Format(16, 12))
+
+
+def test_tolerances():
+    expected = Tolerances({"sensitivity": 0.03, "ir_cut": 5}, Readout(bits=12, black=200, full_well=9000))
+    assert Tolerances.load(V1 / "tolerances.toml") == expected
+
+
+def test_recording():
+    recording = Recording.open(V1 / "frames.isprec")
+    assert len(recording) == 2 and not recording.is_cut
+    for number, frame in enumerate(recording):
+        assert_array_equal(frame.pixels, MOSAIC + number)
+        assert (frame.layout.name, frame.size, frame.window) == ("SGRBG10", (8, 6), WINDOW)
+        assert (frame.sensor, frame.black, frame.white) == (SENSOR, (64, 64.5, 65, 66), (1023,) * 4)
+        assert frame.metadata == {"SensorTimestamp": 1000 * number, "ColourGains": (2.0, 1.5)}
+
+
+def test_baseline():
+    written = json.loads((V1 / "baseline.json").read_text())
+    baseline = Baseline.load(V1 / "baseline.json")
+    ((mode, medians),) = baseline.runs
+    stages = [*written["stages"], written["total"]]
+    assert medians == {stage["name"]: (stage["p50_ms"], stage["iqr_ms"]) for stage in stages}
+    assert mode == written["mode"] and baseline.slowdowns(written) == []
+
+
+def test_dataset():
+    (row,) = Dataset.open(V1 / "dataset").rows
+    frame = row.read()
+    assert (row.split, frame.size) == ("train", (32, 24))
+    assert_allclose([row.light, frame.pixels[-1, -1] / frame.pixels[-1, -1, 1]], [(0.5, 1, 0.75)] * 2, 1e-3)
+    assert_array_equal(np.ravel(frame.sensor.ccm), CCM)
+
+
+def test_model():
+    model = isp.Model.load(V1 / "model.npz")
+    (feature,), (category,) = model.features, model.categories
+    colour, step = category.colour, category.steps["gray-world"]
+    assert (feature.descriptor, feature.grid_step, feature.gamma, feature.damped) == ("colour", 40, 2, True)
+    assert (category.name, category.bias, category.weights.tolist()) == ("sand", 0.5, [1, -0.5])
+    assert (feature.support.tolist(), category.votes.tolist()) == (
+        [[1, 2, 3], [3, 0, 1]],
+        [True, False, True],
+    )
+    assert [colour.centre.tolist(), colour.deviations.tolist()] == [[1.25, 0.75], [0.25, 0.125]]
+    assert colour.axes.tolist() == [[0, 1], [1, 0]]
+    assert (colour.memory_radius, colour.segment_radius, colour.min_coverage) == (1, 3, 0.25)
+    assert (model.learned_step, model.card, model.kernel_weights.tolist()) == (True, {"frames": 2}, [1])
+    tables = feature.mean, feature.basis, feature.words, step.hidden, step.output
+    for table, shape in zip(tables, [(5,), (4, 5), (3, 4), (2, 13), (3, 15)], strict=True):
+        assert_array_equal(table, ramp(*shape))
+    frame = isp.Frame.from_array(MOSAIC, "SGRBG10", replace(SENSOR, tuning=None))
+    assert list(isp.Pipeline(model=model).process(frame).categories) == ["sand"]
+
+
+def test_learned_weights():
+    weights = Weights.load(V1 / "weights.npz")
+    assert_array_equal([weights.with_daylight, -weights.without_daylight], [ramp(11, 2048)] * 2)
+    assert weights.card == {"frames": 2}
+
+
+def test_export():
+    """Only the files that a check reads are kept. It fails too if any stage's fixed-point output changes."""
+    checked = check_dumps(V1 / "export")
+    assert checked.stages["gains"] == "same" and not checked.failures()
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "load"),
+    [
+        ("sensor.json", b'"version": 1', isp.Sensor.load),
+        ("precision.toml", b"version = 1", isp.Precision.load),
+        ("tolerances.toml", b"version = 1", Tolerances.load),
+        ("frames.isprec", b'"version": 1', Recording.open),
+        ("baseline.json", b'"version": 1', Baseline.load),
+        ("dataset/frames.csv", b"train,1", Dataset.open),
+        ("export/manifest.json", b'"version": 1', lambda path: check_dumps(path.parent)),
+        ("model.npz", b'"version": 1', isp.Model.load),
+        ("weights.npz", b'"version": 1', Weights.load),
+    ],
+)
+def test_a_newer_version_is_refused(tmp_path, name, old, load):
+    path, new = shutil.copytree(V1, tmp_path / "v9") / name, old[:-1] + b"9"
+    if path.suffix == ".npz":
+        with zipfile.ZipFile(V1 / name) as source, zipfile.ZipFile(path, "w") as copy:
+            for member in source.namelist():
+                copy.writestr(member, source.read(member).replace(old, new, 1))
+    else:
+        path.write_bytes(path.read_bytes().replace(old, new, 1))
+    with pytest.raises(isp.IspError, match=rf"{path.name}: .* 9\b.*Upgrade"):
+        load(path)
