@@ -1,11 +1,13 @@
 """The file that trained models are kept in: a zip of NumPy arrays and one JSON header. Nothing is pickled."""
 
-import io
 import json
 import math
+import os
+import textwrap
+import warnings
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from tokenize import TokenError
@@ -17,10 +19,25 @@ from isp.errors import IspError
 from isp.files import PathLike, atomic_output
 
 MAX_BYTES = 512 << 20  # of all arrays, unpacked
+_MAX_HEADER_BYTES = 4 << 20  # parsed, JSON takes many times its length
+_LARGEST_ENTRY = 1e6
 BUILT_IN = Path(__file__).with_name("models")
-_MALFORMED = (ValueError, KeyError, TypeError, IndexError, AttributeError, OverflowError, RuntimeError)
+_MALFORMED = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+)
 
 Root = TypeVar("Root")
+
+
+class BadPart(IspError):
+    """A part of a model that kernels could not take. `Archive.read` reports it as a damaged file."""
 
 
 @dataclass(frozen=True)
@@ -36,35 +53,67 @@ class Archive(Generic[Root]):
         """Write `model` atomically."""
         arrays: dict[str, Any] = {}
         header = {"version": self.version, "model": _flatten(model, "model", arrays)}
-        with atomic_output(path) as scratch, scratch.open("wb") as file:
+        with atomic_output(path) as file:
             np.savez_compressed(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
     def read(self, path: PathLike) -> Root:
+        if not isinstance(path, str | os.PathLike):
+            raise IspError(f"{type(path).__name__} is not the name of a file. {self.way_out}")
         try:
-            with zipfile.ZipFile(path) as archive:
+            if os.path.exists(path) and not os.path.isfile(path):  # opening a pipe would wait for ever
+                raise IspError(f"not a file. {self.way_out}")
+            with zipfile.ZipFile(path) as archive, warnings.catch_warnings(action="ignore"):
                 return self._unpack(archive)
+        except (BadPart, zipfile.BadZipFile, zlib.error, EOFError, *_MALFORMED) as error:
+            cause = textwrap.shorten(str(error), 80)
+            raise IspError(f"{path}: not a model, or damaged ({cause}). {self.way_out}") from None
         except IspError as error:
             raise IspError(f"{path}: {error}") from None
         except OSError as error:
             raise IspError(f"{path}: {error.strerror}. {self.way_out}") from None
-        except (zipfile.BadZipFile, zlib.error, EOFError, TokenError, *_MALFORMED) as error:
-            raise IspError(f"{path}: not a model, or damaged ({error}). {self.way_out}") from None
+        except MemoryError:
+            raise IspError(f"{path}: too large for the free memory. Close other programs.") from None
 
     def _unpack(self, archive: zipfile.ZipFile) -> Root:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise IspError(f"its arrays are over the limit of {MAX_BYTES >> 20} MB. {self.way_out}")
-        header = json.loads(_read_array(archive, "header").tobytes())
+        unread = {member.filename: member for member in archive.infolist()}
+        require(unread["header.npy"].file_size <= _MAX_HEADER_BYTES, "header length")
+
+        def take(name: str) -> np.ndarray:
+            # Each is read once, or a header could name one large array a million times.
+            return _read_array(archive, unread.pop(f"{name}.npy"))
+
+        header = json.loads(take("header").tobytes())
+        require(type(header["version"]) is int, "version")
         if header["version"] != self.version:
             raise IspError(f"model format {header['version']} is unknown. Upgrade viewfinder-isp.")
         if header["model"]["$type"] != self.root.__name__:
             raise IspError(f"a model of another kind. {self.way_out}")
-        return _restore(header["model"], archive, {part.__name__: part for part in (self.root, *self.parts)})
+        model = _restore(header["model"], take, {part.__name__: part for part in (self.root, *self.parts)})
+        require(isinstance(model, self.root), "header")
+        return model
 
 
-def require(condition: bool, what: str) -> None:
-    """For the checks of a model's parts; `Archive.read` reports a failure as a damaged file."""
+def require(condition: object, what: str) -> None:
+    """For the checks of a model's parts."""
     if not condition:
-        raise ValueError(f"bad {what}")
+        raise BadPart(f"bad {what}")
+
+
+def is_table(value: object, dimensions: int, largest: float = _LARGEST_ENTRY) -> bool:
+    """Whether `value` is an array of numbers within ±`largest`, and not an empty one."""
+    return (
+        isinstance(value, np.ndarray)
+        and value.dtype.kind in "fiu"
+        and value.ndim == dimensions
+        and value.size > 0
+        and -largest <= float(value.min()) <= float(value.max()) <= largest
+    )
+
+
+def is_number(value: object, lowest: float, highest: float) -> bool:
+    return isinstance(value, int | float | np.floating) and lowest <= value <= highest
 
 
 def _flatten(value: Any, place: str, arrays: dict[str, Any]) -> Any:
@@ -82,23 +131,29 @@ def _flatten(value: Any, place: str, arrays: dict[str, Any]) -> Any:
     return value
 
 
-def _restore(value: Any, archive: zipfile.ZipFile, parts: Mapping[str, type]) -> Any:
+def _restore(value: Any, take: Callable[[str], np.ndarray], parts: Mapping[str, type]) -> Any:
     if isinstance(value, list):
-        return tuple(_restore(item, archive, parts) for item in value)
+        return tuple(_restore(item, take, parts) for item in value)
     if not isinstance(value, dict):
         return value
     if "$array" in value:
-        return _read_array(archive, value["$array"])
-    members = {key: _restore(item, archive, parts) for key, item in value.items() if key != "$type"}
+        return take(value["$array"])
+    members = {key: _restore(item, take, parts) for key, item in value.items() if key != "$type"}
     return parts[value["$type"]](**members) if "$type" in value else members
 
 
-def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    """Like `np.load`, but the data must be there before its claimed size is believed."""
-    stream = io.BytesIO(archive.read(f"{name}.npy"))
-    require(np.lib.format.read_magic(stream) == (1, 0), "array version")
-    shape, by_columns, dtype = np.lib.format.read_array_header_1_0(stream)
-    require(dtype.kind in "buif", "array type")
-    array = np.frombuffer(stream.read(), dtype, math.prod(shape))
-    require(bool(np.isfinite(array).all()), "numbers")
+def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    """Like `np.load`, but no more is unpacked than the zip's directory says is there."""
+    # Python unpacks the other methods without a bound.
+    require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "compression")
+    with archive.open(member) as stream:
+        require(np.lib.format.read_magic(stream) == (1, 0), "array version")
+        shape, by_columns, dtype = np.lib.format.read_array_header_1_0(stream)
+        require(dtype.kind in "buif", "array type")
+        length = math.prod(shape) * dtype.itemsize
+        require(length == member.file_size - stream.tell(), "array length")
+        array = np.frombuffer(stream.read(length), dtype)
+    if dtype.kind == "f":
+        array = array.astype(np.float32, copy=False)
+        require(np.isfinite(array).all(), "numbers")
     return array.reshape(shape, order="F" if by_columns else "C")

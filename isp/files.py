@@ -1,15 +1,23 @@
-"""Writing files so that a failure never leaves half of one."""
+"""Writing files so that a failure never leaves half of one, and no input is lost."""
 
 import os
 import secrets
+import shutil
+import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from errno import EDQUOT, EFBIG, ENOSPC
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO
 
 from isp.errors import IspError
 
 PathLike = str | os.PathLike[str]
+
+# Inside `all_or_none`: each scratch file, and the file that it is to replace.
+_held_back: ContextVar[dict[Path, Path] | None] = ContextVar("held_back", default=None)
 
 
 class OverwriteGuard:
@@ -24,11 +32,12 @@ class OverwriteGuard:
     def claim(self, *outputs: PathLike | None) -> None:
         """Raise if an output is an input, or was claimed before."""
         for output in filter(None, outputs):
-            if os.path.exists(output) and _identity(output) in self._identities:
+            place = os.path.realpath(output)
+            if os.path.isfile(place) and _identity(place) in self._identities:
                 raise IspError(
                     f"{output}: this is an input and would be overwritten. Choose another output name."
                 )
-            if (place := os.path.realpath(output)) in self._claimed:
+            if place in self._claimed and not is_stream(output):
                 raise IspError(f"{output}: two outputs have this name. Give each its own.")
             self._claimed.add(place)
 
@@ -37,46 +46,110 @@ class OverwriteGuard:
         return {_identity(path) for path in self._inputs if os.path.exists(path)}
 
 
-def _identity(path: PathLike) -> tuple[int, int]:
-    status = os.stat(path)
-    return status.st_dev, status.st_ino
+def is_stream(path: PathLike) -> bool:
+    """Whether `path` is a device, a pipe or this process's own output, none of which may be replaced."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return False
+    is_special = not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode))
+    return is_special or _standard_descriptor(path) is not None
 
 
 @contextmanager
-def atomic_output(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` once the block ends without an error."""
-    target = Path(path)
-    scratch = target.parent / f".{secrets.token_hex(6)}{target.suffix}"
-    try:
+def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
+    """Yield a scratch file that replaces `path` once the block ends without an error.
+
+    A link stays, and what it points to is replaced. A stream is written as it is.
+    """
+    with _blame_output(path):
+        if is_stream(path):
+            with _open_to_append(path) as stream:
+                yield stream
+            return
+        target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield scratch
-            os.replace(scratch, target)
-        finally:
-            scratch.unlink(missing_ok=True)
-    except OSError as error:
-        raise _cannot_write(target, error) from None
+        scratch = target.parent / f".isp-{secrets.token_hex(6)}.part"
+        with all_or_none() as renames:
+            renames[scratch] = target
+            try:
+                with open(scratch, "wb") as file:
+                    with suppress(OSError):  # there may be no earlier file, and FAT has no modes
+                        shutil.copymode(target, scratch)
+                    yield file
+            except BaseException:
+                _discard(scratch)
+                del renames[scratch]
+                raise
 
 
-def write_bytes(path: PathLike, data: bytes) -> None:
-    """Write `data` atomically."""
-    with atomic_output(path) as scratch:
-        scratch.write_bytes(data)
+@contextmanager
+def all_or_none() -> Iterator[dict[Path, Path]]:
+    """The files written in the block appear together at its end, in order; after an error, none does."""
+    if (outer := _held_back.get()) is not None:
+        yield outer
+        return
+    renames: dict[Path, Path] = {}
+    token = _held_back.set(renames)
+    try:
+        yield renames
+        for scratch, target in list(renames.items()):
+            with _blame_output(target):
+                os.replace(scratch, target)
+            del renames[scratch]
+    finally:
+        _held_back.reset(token)
+        for scratch in renames:
+            _discard(scratch)
+
+
+def write_bytes(path: PathLike, *parts: bytes | memoryview) -> None:
+    """Write `parts` atomically."""
+    with atomic_output(path) as file:
+        file.writelines(parts)
 
 
 def append_bytes(path: PathLike, data: bytes) -> None:
     """Add all of `data` to a file, or none of it."""
-    try:
+    with _blame_output(path):
         length = os.path.getsize(path)
         try:
-            with open(path, "ab") as file:
+            with _open_to_append(path) as file:
                 file.write(data)
         except BaseException:
-            os.truncate(path, length)
+            if not is_stream(path):
+                os.truncate(path, length)
             raise
+
+
+def _identity(file: PathLike | int) -> tuple[int, int]:
+    status = os.stat(file)
+    return status.st_dev, status.st_ino
+
+
+def _standard_descriptor(path: PathLike) -> int | None:
+    with suppress(OSError):
+        return next((descriptor for descriptor in (1, 2) if _identity(descriptor) == _identity(path)), None)
+    return None
+
+
+def _open_to_append(path: PathLike) -> BinaryIO:
+    # Opened anew, /dev/stdout would have a position of its own, and later prints would overwrite this.
+    descriptor = _standard_descriptor(path)
+    return open(path if descriptor is None else os.dup(descriptor), "ab")
+
+
+def _discard(scratch: Path) -> None:
+    with suppress(OSError):
+        scratch.unlink()
+
+
+@contextmanager
+def _blame_output(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # the reader has seen enough, which is no fault of the path
+        raise
     except OSError as error:
-        raise _cannot_write(path, error) from None
-
-
-def _cannot_write(path: PathLike, error: OSError) -> IspError:
-    return IspError(f"{path}: cannot write it ({error.strerror}). Choose another place.")
+        way_out = "Free some space" if error.errno in (ENOSPC, EDQUOT, EFBIG) else "Choose another place"
+        raise IspError(f"{path}: cannot write it ({error.strerror or error}). {way_out}.") from None

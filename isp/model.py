@@ -1,16 +1,21 @@
 """A trained model of the categories. `isp.archive` defines its file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from isp.archive import BUILT_IN, Archive, require
+from isp.archive import BUILT_IN, Archive, is_number, is_table, require
 from isp.files import PathLike
 
 FORMAT_VERSION = 1
+# Kernels check no bounds, so every part checks its own shapes and ranges. These limits keep the sum of a
+# support vector's bins within 32 bits, and a small file from asking for gigabytes of buffers.
+MAX_WORDS = 4096
+_MAX_DIMENSIONS, _MAX_UNITS, _MAX_FEATURES, _MAX_CATEGORIES, _MAX_VECTORS = 1024, 1024, 32, 255, 1 << 17
+_LARGEST_CHROMATICITY = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +32,15 @@ class Feature:
     damped: bool = False  # whether a bin is the root of its word's count; see `recognition.words.bin_values`
 
     def __post_init__(self) -> None:
-        require(self.basis.shape == (self.words.shape[1], *self.mean.shape), "PCA shapes")
-        require(self.support.dtype == np.uint16 and self.support.shape[1:] == self.words.shape[:1], "support")
-        require(min(*self.basis.shape, *self.support.shape) > 0, "empty tables")
-        require(isinstance(self.descriptor, str), "descriptor")
-        require(type(self.grid_step) is int and 0 <= self.gamma < 100, "grid step or gamma")
+        require(
+            is_table(self.mean, 1) and is_table(self.basis, 2) and is_table(self.words, 2), "PCA or words"
+        )
+        require(self.basis.shape == (self.words.shape[1], len(self.mean)), "PCA shapes")
+        require(len(self.words) <= MAX_WORDS and max(self.basis.shape) <= _MAX_DIMENSIONS, "table sizes")
+        require(is_table(self.support, 2) and self.support.dtype == np.uint16, "support")
+        require(self.support.shape[1] == len(self.words) and len(self.support) <= _MAX_VECTORS, "support")
+        require(_is_name(self.descriptor) and isinstance(self.damped, bool), "descriptor")
+        require(type(self.grid_step) is int and is_number(self.gamma, 0, 100), "grid step or gamma")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,20 +55,25 @@ class MemoryColour:
     min_coverage: float  # p
 
     def __post_init__(self) -> None:
-        require(self.centre.shape == self.deviations.shape == (2,) and self.axes.shape == (2, 2), "ellipse")
-        require(min(*self.centre, *self.deviations, self.memory_radius, self.segment_radius) > 0, "ellipse")
-        require(0 <= self.min_coverage <= 1, "coverage limit")
+        for pair in (self.centre, self.deviations):
+            require(is_table(pair, 1, _LARGEST_CHROMATICITY) and len(pair) == 2 and pair.min() > 0, "ellipse")
+        require(is_table(self.axes, 2, 1.001) and self.axes.shape == (2, 2), "axes")
+        require(
+            is_number(self.memory_radius, 1e-3, 1e6) and is_number(self.segment_radius, 1e-3, 1e6), "radius"
+        )
+        require(is_number(self.min_coverage, 0, 1), "coverage limit")
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """A learned step: a network with one hidden layer. See `isp.kernels.memory.learned_step`."""
+    """A learned step: a network with one hidden layer. See `isp.kernels.refine.learned_step`."""
 
     hidden: np.ndarray  # (units, inputs + 1); the last column is the bias
     output: np.ndarray  # (outputs, inputs + units + 1)
 
     def __post_init__(self) -> None:
-        require(self.hidden.ndim == 2 and self.output.shape[1:] == (sum(self.hidden.shape),), "step")
+        require(is_table(self.hidden, 2) and is_table(self.output, 2), "step")
+        require(self.output.shape[1] == sum(self.hidden.shape) and len(self.hidden) <= _MAX_UNITS, "step")
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +88,11 @@ class Category:
     steps: Mapping[str, Step] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        require(isinstance(self.name, str) and abs(self.bias) < 1000, "category")
+        require(_is_name(self.name), "category name")
+        require(is_table(self.weights, 1) and is_number(self.bias, -1000, 1000), "weights or bias")
+        require(isinstance(self.colour, MemoryColour | None), "memory colour")
+        require(isinstance(self.votes, np.ndarray | None), "votes")
+        require(isinstance(self.steps, Mapping) and _all_are(Step, self.steps.values()), "steps")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +106,16 @@ class Model:
     kernel_weights: np.ndarray | None = None  # by feature, of a sum of their kernels; None for the product
 
     def __post_init__(self) -> None:
-        vectors = {(len(f.support),) for f in self.features} | {c.weights.shape for c in self.categories}
-        require(len(vectors) == 1 and bool(self.features), "support vector counts")
-        if self.kernel_weights is not None:
-            require(self.kernel_weights.shape == (len(self.features),), "kernel weights")
+        require(_all_are(Feature, self.features) and 0 < len(self.features) <= _MAX_FEATURES, "features")
+        require(_all_are(Category, self.categories) and len(self.categories) <= _MAX_CATEGORIES, "categories")
+        require(
+            len({category.name for category in self.categories}) == len(self.categories), "category names"
+        )
+        require(isinstance(self.learned_step, bool) and isinstance(self.card, Mapping), "header")
+        vectors = {len(f.support) for f in self.features} | {len(c.weights) for c in self.categories}
+        require(len(vectors) == 1, "support vector counts")
+        if (weights := self.kernel_weights) is not None:
+            require(is_table(weights, 1) and len(weights) == len(self.features), "kernel weights")
         last = self.features[-1]
         for votes in (category.votes for category in self.categories if category.votes is not None):
             require(self.learned_step and last.descriptor == "colour", "votes")
@@ -102,13 +126,21 @@ class Model:
         """The default model, `paper`, or a file from `isp train`."""
         if isinstance(source, Model):
             return source
-        if source is None or source in ("default", "paper"):
+        if source is None or (isinstance(source, str) and source in ("default", "paper")):
             return _built_in(source or "default")
         return _ARCHIVE.read(source)
 
     def save(self, path: PathLike) -> None:
         """Write the model atomically."""
         _ARCHIVE.write(self, path)
+
+
+def _is_name(name: object) -> bool:
+    return isinstance(name, str) and name.isprintable()
+
+
+def _all_are(kind: type, parts: Iterable[object]) -> bool:
+    return all(isinstance(part, kind) for part in parts)
 
 
 _ARCHIVE = Archive(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from isp.archive import BUILT_IN, Archive, require
+from isp.archive import BUILT_IN, Archive, is_table, require
 from isp.files import PathLike
 from isp.kernels.log_chroma import BINS, HISTOGRAMS
 
@@ -22,7 +22,9 @@ class Weights:
     card: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        require(self.with_daylight.shape == self.without_daylight.shape == (HISTOGRAMS, BINS), "filters")
+        for filters in (self.with_daylight, self.without_daylight):
+            require(is_table(filters, 2) and filters.shape == (HISTOGRAMS, BINS), "filters")
+        require(isinstance(self.card, Mapping), "card")
 
     @staticmethod
     def load(source: "Weights | PathLike" = "default") -> "Weights":

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -12,6 +13,7 @@ import click
 
 from isp import __version__
 from isp.cli.compiling import announce_compiling
+from isp.cli.interrupts import Interrupts
 from isp.cli.printing import complain
 from isp.errors import IspError
 
@@ -65,19 +67,38 @@ def _isp() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command line. Returns 0, 1 after a failed check or a bad file in a batch, or 2 for bad input."""
+    """Run a command line. Returns 0, 1 after a failed check or a bad file in a batch, or 2 for bad input.
+
+    After Ctrl-C, SIGTERM or SIGHUP it returns 128 plus the signal's number.
+    """
     atexit.register(gc.freeze)  # collecting Numba's objects on the way out takes a fifth of a short run
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if arguments is None else arguments)
+    interrupts = Interrupts()
     try:
-        return _isp.main(words or ["--help"], "isp", standalone_mode=False) or 0
+        with interrupts:
+            return _isp.main(words or ["--help"], "isp", standalone_mode=False) or 0
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "isp"
         complain(f"{' '.join(error.format_message().split())} See '{command} --help'.")
     except IspError as error:
         complain(str(error))
+    except MemoryError:
+        complain("out of memory. Give smaller or fewer frames, or fewer --jobs.")
+    except OSError as error:  # Readers and writers name their own files; this is what they do not cover.
+        place = error.filename or "the results, or a cache"
+        complain(f"cannot use {place} ({error.strerror or error}). Check the disk and its free space.")
+        _drop_unwritten_results()
     except (click.Abort, KeyboardInterrupt):
-        return INTERRUPTED
+        return interrupts.exit_code
     return BAD_INPUT
+
+
+def _drop_unwritten_results() -> None:
+    """Or Python would try them again on its way out, and print an error of its own."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -40,6 +40,8 @@ def decode(path: Path) -> tuple[np.ndarray, str, Sensor]:
             ccm, daylight = _colour(raw)
     except rawpy.LibRawFileUnsupportedError:
         raise IspError(_UNKNOWN_TYPE) from None
+    except rawpy.LibRawUnsufficientMemoryError:
+        raise MemoryError from None
     except (rawpy.LibRawError, OSError):
         raise IspError("the raw data is truncated or damaged. Copy the file again.") from None
     # A Pi bakes the shot's gains into its matrix, so its "daylight" only repeats them.

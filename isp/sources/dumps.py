@@ -1,17 +1,21 @@
 """Headerless Bayer dumps: frames end to end, each a run of equally long rows."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from isp.errors import IspError
-from isp.frame import GROUPS, Layout, Size, depth_of, parse_size
+from isp.frame import Layout, Size, depth_of, parse_size
 from isp.sensor import Levels
+from isp.sources.dump_checks import SEAM_ROWS, is_garbled, runs_on
 
 SUFFIXES = frozenset({".raw", ".bin"})
 
 _MAX_FRAMES = 500_000
+_SEAMS_CHECKED = 3
+_COUNTED_SIZE = re.compile(r"(.+[xX×].+)[xX×]\s*([1-9][0-9]{0,8})\s*")
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class DumpShape:
     layout: Layout
     stride: int
     stride_was_given: bool
+    stated_frames: int | None  # the N of a size WxHxN
 
     @staticmethod
     def of(
@@ -30,12 +35,15 @@ class DumpShape:
         """Check what the user said about a dump. `white` gives a bare order its depth."""
         if size is None or format is None:
             raise IspError("a headerless dump needs --size WxH and --format, such as SBGGR10_CSI2P.")
+        frames = None
+        if isinstance(size, str) and (counted := _COUNTED_SIZE.fullmatch(size)):
+            size, frames = counted[1], int(counted[2])
         size, layout = parse_size(size), Layout.parse(str(format), depth_of(white))
-        if stride is not None and not isinstance(stride, int | np.integer):
-            raise IspError(f"stride is {stride!r}. Give a whole number of bytes.")
         if stride is None:
-            return DumpShape(size, layout, layout.row_bytes(size[0]), stride_was_given=False)
-        return DumpShape(size, layout, int(stride), stride_was_given=True)
+            return DumpShape(size, layout, layout.row_bytes(size[0]), False, frames)
+        if not isinstance(stride, int | np.integer):
+            raise IspError(f"stride is {stride!r}. Give a whole number of bytes.")
+        return DumpShape(size, layout, int(stride), True, frames)
 
     def __str__(self) -> str:
         return f"{self.size[0]}x{self.size[1]} {self.layout.name} with stride {self.stride}"
@@ -51,22 +59,25 @@ class DumpShape:
         One frame read with too small a size also divides into several. That counts as 1, so that
         reading it fails with the byte counts.
         """
-        if (
-            self.stride < self.layout.row_bytes(self.size[0])
-            or not 2 <= length / self.frame_bytes <= _MAX_FRAMES
-        ):
+        if self.stride < self._row_bytes or not 2 <= length / self.frame_bytes <= _MAX_FRAMES:
             return 1
-        if not self.stride_was_given and _is_garbled(self.read(path, length, 0), self.layout):
-            return 1
-        return -(-length // self.frame_bytes)
+        count = self._divide(length)
+        is_believed = (
+            count == self.stated_frames if self.stated_frames else self._looks_like_video(path, length)
+        )
+        return count if is_believed else 1
 
     def read(self, path: Path, length: int, index: int | None) -> np.ndarray:
         """The uint8 rows of frame `index`, or of the file's only frame."""
-        row_bytes = self.layout.row_bytes(self.size[0])
-        if self.stride < row_bytes:
+        if self.stride < (row_bytes := self._row_bytes):
             raise IspError(
                 f"{self} has rows of {row_bytes} bytes, so needs at least {row_bytes * self.size[1]} bytes, "
                 f"not {self.frame_bytes}; the file has {length}. Give --stride in bytes, not pixels."
+            )
+        if self.stated_frames not in (None, self._divide(length)):
+            raise IspError(
+                f"{self} needs {self.frame_bytes} bytes a frame, and the file has {length}: "
+                f"{length / self.frame_bytes:g} frames, not {self.stated_frames}. Check --size."
             )
         if index is None and length != self.frame_bytes:
             raise IspError(
@@ -80,6 +91,42 @@ class DumpShape:
             )
         return rows.reshape(-1, self.stride)
 
+    def doubt(self, rows: np.ndarray, length: int, index: int | None) -> str | None:
+        """A warning, where the length fits the description but does not prove it."""
+        if self.stated_frames or index:
+            return None
+        if index == 0:
+            return (
+                f"Read as several frames: {self} needs {self.frame_bytes} bytes and "
+                f"the file has {length}. If it is one frame, check --size and --format."
+            )
+        if is_garbled(rows[:, : self._row_bytes], self.layout):
+            return f"The rows do not line up as {self}. If the picture is garbled, check --size and --format."
+        return None
+
+    @property
+    def _row_bytes(self) -> int:
+        return self.layout.row_bytes(self.size[0])
+
+    def _divide(self, length: int) -> int:
+        return -(-length // self.frame_bytes)
+
+    def _looks_like_video(self, path: Path, length: int) -> bool:
+        def rows(first: int, count: int) -> np.ndarray:
+            data = np.fromfile(path, np.uint8, count * self.stride, offset=first * self.stride)
+            return data.reshape(-1, self.stride)[:, : self._row_bytes]
+
+        height = self.size[1]
+        if not self.stride_was_given and is_garbled(rows(0, height), self.layout):
+            return False
+        if height < SEAM_ROWS:
+            return True
+        seams = range(height, length // self.frame_bytes * height, height)[:_SEAMS_CHECKED]
+        return not any(
+            runs_on(rows(seam - height, SEAM_ROWS), rows(seam - SEAM_ROWS, 2 * SEAM_ROWS), self.layout)
+            for seam in seams
+        )
+
     def _hint(self, length: int) -> str:
         width, height = self.size
         fits = [
@@ -87,29 +134,14 @@ class DumpShape:
             for depth in ("8", "10_CSI2P", "12_CSI2P", "16")
             if (layout := Layout.parse(f"S{self.layout.order}{depth}")).row_bytes(width) * height == length
         ]
-        if length % height == 0 and length // height >= self.layout.row_bytes(width):
+        if length % self.stride == 0 and length >= 2 * self.stride:
+            fits.append(f"--size {width}x{length // self.stride}")
+        if length % height == 0 and length // height >= self._row_bytes:
             fits.append(f"--stride {length // height}")
         hint = f"That would fit {' or '.join(fits)}." if fits else "Check --size, --format and --stride."
-        if length < self.frame_bytes and not fits:
-            return f"{hint} If they are right, the file is truncated."
+        if length < self.frame_bytes:
+            return f"{hint} Otherwise the file is truncated."
         if length >= 2 * self.frame_bytes:
-            return f"{hint} For several frames, use isp run or inputs.expand with --stride {self.stride}."
+            counted = f"{width}x{height}x{self._divide(length)}"
+            return f"{hint} If it holds several frames, use isp run or inputs.expand with --size {counted}."
         return hint
-
-
-def _is_garbled(rows: np.ndarray, layout: Layout) -> bool:
-    """Whether the rows are plainly no picture: they do not line up, or 8-bit samples are halves of 16."""
-    if layout.packing == "pisp":  # Its bytes never look like a picture.
-        return False
-    if layout.is_packed:  # The first byte of each group: always the high bits of one colour.
-        samples, same_colour = rows[:, :: GROUPS[layout.packing][1]], 1
-    else:
-        samples, same_colour = rows.view("<u2") if layout.packing == "u16" else rows, 2
-    if min(samples.shape) < 32:
-        return False
-    tops = np.arange(0, len(samples) - 2, len(samples) // 32)
-    upper, lower = samples[tops].astype(np.int32), samples[tops + 2].astype(np.int32)
-    across = np.abs(upper[:, same_colour:] - upper[:, :-same_colour])
-    if np.median(np.abs(lower - upper)) > 2 * np.median(across) > 0:
-        return True
-    return layout.packing == "u8" and bool(np.median(across[:, ::2]) > 4 * (np.median(across[:, 1::2]) + 1))

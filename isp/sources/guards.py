@@ -1,6 +1,7 @@
 """What stands between a decoder and the user: one-line errors, and no other output."""
 
 import os
+import reprlib
 import threading
 import warnings
 from collections.abc import Iterator
@@ -8,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from isp.errors import IspError
+from isp.files import PathLike
+from isp.frame import NO_MEMORY
 
 _STDERR_LOCK = threading.RLock()
 
@@ -22,7 +25,17 @@ def blame(place: object) -> Iterator[None]:
     except OSError as error:
         raise IspError(f"{place}: cannot read it ({error.strerror or error}). Check the path.") from None
     except MemoryError:
-        raise IspError(f"{place}: too large for the free memory. Crop or bin it.") from None
+        raise IspError(f"{place}: {NO_MEMORY}") from None
+
+
+def as_path(path: PathLike) -> Path:
+    """Refuse what no file can be called."""
+    try:
+        if b"\0" not in os.fsencode(path):
+            return Path(os.fsdecode(path))
+    except (TypeError, UnicodeError):
+        pass
+    raise IspError(f"{' '.join(reprlib.repr(path).split())} is not a path. Give the name of a file.")
 
 
 def file_bytes(path: Path) -> int:

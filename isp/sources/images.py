@@ -1,14 +1,14 @@
 """Image files, in and out.
 
-Pillow reads headers, masks and 8-bit formats. OpenCV decodes the formats that may be deeper, because
-Pillow silently cuts 16-bit RGB to 8 bits.
+Pillow reads headers, masks and 8-bit formats. OpenCV decodes what may be deeper, because Pillow silently
+cuts 16-bit RGB to 8 bits.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -23,55 +23,56 @@ if TYPE_CHECKING:
 SUFFIXES = frozenset({".png", ".tif", ".tiff", ".pgm", ".ppm", ".pnm", ".jpg", ".jpeg", ".bmp", ".webp"})
 OUTPUT_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 
-_DEEP_FORMATS = ("PNG", "TIFF", "PPM")
-_BITS_PER_SAMPLE, _PLANAR_CONFIGURATION = 258, 284  # TIFF tags
+_BITS_PER_SAMPLE, _PHOTOMETRIC, _PLANAR_CONFIGURATION = 258, 262, 284  # TIFF tags
+_BLACK_IS_ZERO, _RGB, _SEPARATE = 1, 2, 2  # and their values
+_OPENCV_NO_MEMORY = -4
 _DAMAGED = "the image is truncated or damaged. Copy or export it again."
 
 
+class Decoded(NamedTuple):
+    pixels: np.ndarray  # (H, W) or (H, W, 3) RGB at the file's own depth, without alpha, upright
+    maximum: int | None = None  # a PPM's own white, where it is not the largest code
+    is_lossy: bool = False
+    has_profile: bool = False
+
+
 def decode(path: Path) -> np.ndarray:
-    """(H, W) or (H, W, 3) RGB at the file's own depth, without alpha, turned upright by EXIF."""
+    """The pixels alone."""
+    return load(path).pixels
+
+
+def load(path: Path) -> Decoded:
     with _open(path) as image:
-        if image.format not in _DEEP_FORMATS:
-            from PIL import ImageOps
-
-            return np.array(ImageOps.exif_transpose(image).convert("L" if image.mode == "L" else "RGB"))
-
-        # OpenCV would return these scrambled, without a word.
-        tags = getattr(image, "tag_v2", {})
-        if (
-            tags.get(_PLANAR_CONFIGURATION) == 2
-            and image.mode.startswith("RGB")
-            and 16 in tags[_BITS_PER_SAMPLE]
-        ):
-            raise IspError("a 16-bit TIFF with separate planes. Save it with interleaved channels.")
-
-        import cv2
-
-        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-        if pixels is None:
-            raise IspError(_DAMAGED)
-        return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+        is_deep_tiff = max(getattr(image, "tag_v2", {}).get(_BITS_PER_SAMPLE, [1])) > 8
+        if is_deep_tiff:
+            _check_deep_tiff(image)
+        if is_deep_tiff or image.format in ("PNG", "PPM"):
+            has_profile = bool(image.info.keys() & {"icc_profile", "srgb"})
+            return Decoded(_decode_deep(path), _ppm_maximum(image), has_profile=has_profile)
+        upright = _upright(image).convert("L" if image.mode == "L" else "RGB")
+        return Decoded(np.asarray(upright), is_lossy=image.format not in ("TIFF", "BMP"))
 
 
 def read_mask(path: Path) -> np.ndarray:
-    """uint8 (H, W): the grey levels of an image, or its indices if it has a palette."""
+    """uint8 (H, W), upright: the grey levels of an image, or its indices if it has a palette."""
     with blame(path):
         file_bytes(path)
         with _open(path) as image:
             if image.mode not in ("1", "L", "P"):
                 raise IspError(f"a mask in mode {image.mode}. Save it as an 8-bit grey or palette PNG.")
-            return np.asarray(image).astype(np.uint8)
+            return np.asarray(_upright(image)).astype(np.uint8)
 
 
-def linearise(photograph: np.ndarray) -> np.ndarray:
+def linearise(photograph: np.ndarray, white: int | None = None) -> np.ndarray:
     """uint8 or uint16 sRGB, grey or colour, to linear uint16 (H, W, 3)."""
-    linear = _linear_codes(np.iinfo(photograph.dtype).max)[photograph]
+    largest = np.iinfo(photograph.dtype).max
+    linear = _linear_codes(largest, white or largest)[photograph]
     return linear if linear.ndim == 3 else np.dstack([linear] * 3)
 
 
 def to_display(linear: np.ndarray) -> np.ndarray:
     """Linear values from 0 to 1 to uint8 sRGB, for pictures that are only looked at."""
-    curve = _linear_codes(255).astype(np.int32)
+    curve = _linear_codes(255, 255).astype(np.int32)
     nearest = np.searchsorted((curve[1:] + curve[:-1]) / 2, np.arange(65536)).astype(np.uint8)
     return nearest[(np.clip(linear, 0, 1) * 65535).astype(np.uint16)]
 
@@ -94,15 +95,62 @@ def _encode(rgb: np.ndarray, suffix: str) -> bytes:
         raise IspError(f"cannot write this type of image. End the name in {', '.join(OUTPUT_SUFFIXES)}.")
     if rgb.dtype not in (np.uint8, np.uint16) or rgb.shape[2:] != (3,) or not rgb.size:
         raise IspError(f"cannot write {rgb.dtype} {rgb.shape}. Give uint8 or uint16 (H, W, 3).")
-    if suffix in (".jpg", ".jpeg") and rgb.dtype == np.uint16:
-        rgb = cv2.convertScaleAbs(rgb, alpha=1 / 257)
     # OpenCV's default for TIFF, LZW, is slow and not every reader has it.
     options = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if suffix in (".tif", ".tiff") else []
-    with quiet_decoder():
+    with quiet_decoder(), _opencv_memory():
+        if suffix in (".jpg", ".jpeg") and rgb.dtype == np.uint16:
+            rgb = cv2.convertScaleAbs(rgb, alpha=1 / 257)
         done, encoded = cv2.imencode(suffix, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), options)
     if not done:
         raise IspError(f"{rgb.shape[1]}x{rgb.shape[0]} is too large for {suffix}. Write a TIFF.")
     return encoded.tobytes()
+
+
+def _upright(image: "Image") -> "Image":
+    from PIL import ImageOps
+
+    return ImageOps.exif_transpose(image)
+
+
+def _check_deep_tiff(image: "Image") -> None:
+    """OpenCV would return these scrambled or inverted, without a word."""
+    tags = image.tag_v2  # type: ignore[attr-defined]
+    if tags.get(_PHOTOMETRIC) not in (_BLACK_IS_ZERO, _RGB):
+        raise IspError("a 16-bit TIFF in CMYK or inverted grey. Save it as RGB, or with 8 bits.")
+    if tags.get(_PHOTOMETRIC) == _RGB and tags.get(_PLANAR_CONFIGURATION) == _SEPARATE:
+        raise IspError("a 16-bit TIFF with separate planes. Save it with interleaved channels.")
+
+
+def _decode_deep(path: Path) -> np.ndarray:
+    import cv2
+
+    with _opencv_memory():
+        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+        if pixels is None:
+            raise IspError(_DAMAGED)
+        return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+
+
+def _ppm_maximum(image: "Image") -> int | None:
+    """Pillow has a decoder of that name for a binary PPM with an unusual maximum, and passes it along."""
+    match image.tile:  # type: ignore[attr-defined]
+        case [("ppm", _, _, (_, maximum))] if maximum != 65535:
+            return maximum
+        case [("ppm_plain", _, _, (_, maximum))] if 255 < maximum < 65535:  # OpenCV scales lower ones
+            return maximum
+    return None
+
+
+@contextmanager
+def _opencv_memory() -> Iterator[None]:
+    import cv2
+
+    try:
+        yield
+    except cv2.error as error:
+        if error.code == _OPENCV_NO_MEMORY:
+            raise MemoryError from None
+        raise
 
 
 @contextmanager
@@ -121,7 +169,7 @@ def _open(path: Path) -> Iterator["Image"]:
             raise IspError(
                 "the image is truncated or of an unknown type. Save it as an 8- or 16-bit PNG or TIFF."
             ) from None
-        except (IspError, MemoryError):
+        except (IspError, MemoryError, ImportError):
             raise
         except Exception:  # The codecs share no error class.
             raise IspError(_DAMAGED) from None
@@ -130,8 +178,8 @@ def _open(path: Path) -> Iterator["Image"]:
 
 
 @cache
-def _linear_codes(full_scale: int) -> np.ndarray:
+def _linear_codes(largest: int, white: int) -> np.ndarray:
     """The sRGB decoding curve of IEC 61966-2-1, for every code."""
-    encoded = np.arange(full_scale + 1) / full_scale
+    encoded = np.minimum(np.arange(largest + 1) / white, 1)
     linear = np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
     return np.rint(linear * 65535).astype(np.uint16)

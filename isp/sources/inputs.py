@@ -15,7 +15,7 @@ from isp.sensor import Triple
 from isp.sources.camera import is_camera
 from isp.sources.camera.burst import Burst
 from isp.sources.dataset import INDEX_NAME, Dataset
-from isp.sources.guards import blame
+from isp.sources.guards import as_path, blame
 from isp.sources.reader import SUFFIXES, Reader, frame_name
 
 
@@ -65,7 +65,8 @@ def expand(inputs: Iterable[PathLike] | PathLike, **read_options: Any) -> list[I
 
 def as_paths(inputs: Iterable[PathLike] | PathLike) -> list[Path]:
     """One path or several."""
-    return [*map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    is_one = isinstance(inputs, str | bytes) or not isinstance(inputs, Iterable)
+    return [*map(as_path, [inputs] if is_one else inputs)]  # type: ignore[arg-type]
 
 
 def files_of(inputs: Iterable[PathLike] | PathLike) -> Iterator[Path]:

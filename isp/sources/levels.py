@@ -59,5 +59,5 @@ def with_justified_white(frame: Frame) -> Frame:
     return replace(frame, white=(white, white, white, white), white_source="file")
 
 
-def warned(frame: Frame, warning: str) -> Frame:
-    return replace(frame, warnings=(*frame.warnings, warning))
+def warned(frame: Frame, warning: str | None) -> Frame:
+    return replace(frame, warnings=(*frame.warnings, warning)) if warning else frame

@@ -9,18 +9,23 @@ from numpy.typing import ArrayLike
 
 from isp.errors import IspError
 from isp.files import PathLike
-from isp.frame import Frame, Layout, Size, check_size, depth_of
+from isp.frame import Frame, Layout, Size, depth_of
 from isp.sensor import SRGB, UNKNOWN, Levels, Sensor, SensorLike, as_levels, as_sensor, at_depth
-from isp.sources import camera_raw, dumps, images, recording
+from isp.sources import arrays, camera_raw, dumps, images, recording
 from isp.sources.camera import Camera, is_camera
 from isp.sources.camera.modes import usual_window
 from isp.sources.dumps import DumpShape
-from isp.sources.guards import blame, file_bytes
+from isp.sources.guards import as_path, blame, file_bytes
 from isp.sources.levels import check_samples, warned, with_justified_white
 from isp.sources.recording import Recording
 
-SELF_DESCRIBING_SUFFIXES = camera_raw.SUFFIXES | images.SUFFIXES | {".npy"}
+SELF_DESCRIBING_SUFFIXES = camera_raw.SUFFIXES | images.SUFFIXES | {arrays.SUFFIX}
 SUFFIXES = SELF_DESCRIBING_SUFFIXES | dumps.SUFFIXES | {recording.SUFFIX}
+
+_READ_AS_PHOTOGRAPH = "Read as an sRGB photograph, so the given sensor and levels were not used."
+_READ_AS_LINEAR = (
+    "Read as linear sensor RGB, though it has a colour profile. For a photograph, give --sensor srgb."
+)
 
 
 def read(
@@ -40,14 +45,16 @@ def read(
         A `Sensor`, a sensor file, a Pi tuning file or "srgb". What it knows overrides what the file says.
     size, format, stride
         For a dump: (width, height) or "WxH", libcamera's format name, and the bytes in a padded row.
-        `format` also marks a single-channel image or array as a mosaic.
+        "WxHxN" states that the dump holds N frames. `format` also marks a single-channel image or array
+        as a mosaic.
     black, white
         1, 3 or 4 numbers in the file's codes. They override the sensor's and the file's.
     """
-    if is_camera(path):
-        with Camera(path, sensor, black, white) as camera:
+    file = as_path(path)
+    if is_camera(file):
+        with Camera(str(file), sensor, black, white) as camera:
             return camera.capture()
-    return Reader.of(sensor, size, format, stride, black, white).read(Path(path))
+    return Reader.of(sensor, size, format, stride, black, white).read(file)
 
 
 @dataclass(frozen=True)
@@ -98,8 +105,8 @@ class Reader:
                 frame = self._camera_raw(path, name)
             elif suffix in images.SUFFIXES:
                 frame = self._image(path, name)
-            elif suffix == ".npy":
-                frame = self._array(_load_array(path), name)
+            elif suffix == arrays.SUFFIX:
+                frame = self._array(arrays.load(path, length, self.size is not None), name)
             elif suffix in dumps.SUFFIXES or self.size is not None:
                 frame = self._dump(path, name, length, index)
             else:
@@ -130,15 +137,9 @@ class Reader:
 
     def _dump(self, path: Path, name: str, length: int, index: int | None) -> Frame:
         shape = self._dump_shape()
-        frame = replace(self, format=shape.layout.name)._array(shape.read(path, length, index), name)
-        frame = with_justified_white(frame)
-        if index == 0:
-            return warned(
-                frame,
-                f"Read as several frames: {shape} needs {shape.frame_bytes} bytes and "
-                f"the file has {length}. If it is one frame, check --size and --format.",
-            )
-        return frame
+        rows = shape.read(path, length, index)
+        frame = replace(self, size=shape.size, format=shape.layout.name)._array(rows, name)
+        return warned(with_justified_white(frame), shape.doubt(rows, length, index))
 
     def _array(self, pixels: np.ndarray, name: str) -> Frame:
         # Options meant for the mosaics of a mixed batch leave its RGB files alone.
@@ -146,15 +147,24 @@ class Reader:
         return Frame.from_array(pixels, format, self.sensor, size, self.black, self.white, name=name)
 
     def _image(self, path: Path, name: str) -> Frame:
-        pixels = images.decode(path)
-        is_mosaic = pixels.ndim == 2 and self.format is not None
-        is_photograph = pixels.dtype == np.uint8 or (pixels.dtype == np.uint16 and self.sensor == SRGB)
-        if is_mosaic or not is_photograph:
+        image = images.load(path)
+        pixels, is_grey = image.pixels, image.pixels.ndim == 2
+        if is_grey and self.format is not None and not image.is_lossy:
             return self._array(pixels, name)
-        frame = Frame.from_array(images.linearise(pixels), sensor=SRGB, name=name)
-        if self.sensor not in (SRGB, UNKNOWN) or self.black or self.white:
-            return warned(frame, "Read as an sRGB photograph, so the given sensor and levels were not used.")
-        return frame
+        if pixels.dtype == np.uint8 or (pixels.dtype == np.uint16 and self.sensor == SRGB):
+            frame = Frame.from_array(images.linearise(pixels, image.maximum), sensor=SRGB, name=name)
+            is_overruled = self.sensor not in (SRGB, UNKNOWN) or self.black or self.white
+            return warned(frame, _READ_AS_PHOTOGRAPH if is_overruled else None)
+        if is_grey:
+            raise IspError(
+                "one deep channel. Give --format, such as SRGGB10, for a Bayer mosaic, "
+                "or --sensor srgb for a 16-bit photograph."
+            )
+        if image.maximum and not (self.white or self.sensor.white_level):
+            own_white = as_levels(image.maximum, "white")
+            return replace(replace(self, white=own_white)._array(pixels, name), white_source="file")
+        is_doubtful = image.has_profile and self.sensor is UNKNOWN
+        return warned(self._array(pixels, name), _READ_AS_LINEAR if is_doubtful else None)
 
     def _camera_raw(self, path: Path, name: str) -> Frame:
         mosaic, order, own = camera_raw.decode(path)
@@ -188,17 +198,3 @@ def _first_known(
     argument: Levels | None, sensor: Levels | None, file: Levels | None
 ) -> tuple[Levels | None, str]:
     return (argument, "argument") if argument else (sensor, "sensor") if sensor else (file, "file")
-
-
-def _load_array(path: Path) -> np.ndarray:
-    # Mapping reads the header alone, so a huge array is refused before it is loaded.
-    try:
-        mapped = np.lib.format.open_memmap(path, mode="r")
-    except OSError:
-        raise
-    except Exception:  # NumPy's header parser lets tokenizer errors through.
-        raise IspError("not a .npy array of numbers, or truncated. Save it again with numpy.save.") from None
-    if mapped.ndim not in (2, 3) or mapped.shape[2:] not in ((), (3,)):
-        return mapped  # Frame.from_array names what is wrong with the shape.
-    check_size(mapped.shape[1], mapped.shape[0])
-    return np.array(mapped)

@@ -13,8 +13,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from isp.errors import IspError
-from isp.files import PathLike, atomic_output
-from isp.frame import MAX_PIXELS, Frame
+from isp.files import PathLike, is_stream, write_bytes
+from isp.frame import Frame
+from isp.layout import MAX_ELEMENTS, parse_size
 from isp.sensor import MAX_FILE_BYTES, Sensor
 from isp.shading import Window
 from isp.sources.guards import blame, file_bytes
@@ -37,6 +38,8 @@ class RecordingWriter:
         self.path, self.count = Path(path), 0
         if self.path.suffix.lower() != SUFFIX:
             raise IspError(f"{path}: not a recording's name. End it in {SUFFIX}.")
+        if is_stream(path):
+            raise IspError(f"{path}: a device or pipe. Record to a file.")
         self._file: BinaryIO | None = None
 
     def __enter__(self) -> "RecordingWriter":
@@ -48,8 +51,7 @@ class RecordingWriter:
     def write(self, frame: Frame) -> None:
         kind = frame.layout, frame.size, frame.pixels.shape, frame.window, frame.sensor
         if self._file is None:
-            with atomic_output(self.path) as scratch, open(scratch, "wb", buffering=0) as file:
-                _write_all(file, MAGIC + json.dumps(_header(frame)).encode() + b"\n", *_record(frame))
+            write_bytes(self.path, MAGIC + json.dumps(_header(frame)).encode() + b"\n", *_record(frame))
             self._kind, self._file = kind, open(self.path, "ab", buffering=0)  # noqa: SIM115
         elif kind != self._kind:
             raise IspError(
@@ -123,7 +125,7 @@ class Recording:
                 pixels = np.fromfile(file, _DTYPES[header["dtype"]], math.prod(header["shape"]))
                 text = file.read(NOTE_BYTES)
             try:
-                note = json.loads(text)
+                note = _parse_json(text)
                 described = header["format"], header["sensor"], header["size"], note["black"], note["white"]
                 frame = Frame.from_array(pixels.reshape(header["shape"]), *described, name=name)
                 metadata = {k: tuple(v) if isinstance(v, list) else v for k, v in note["metadata"].items()}
@@ -156,8 +158,8 @@ def _record(frame: Frame) -> tuple[memoryview, bytes]:
     room = NOTE_BYTES - 1 - len(json.dumps(note))
     for key, value in frame.metadata.items():
         with suppress(TypeError, ValueError):
-            length = len(json.dumps({key: value}, allow_nan=False))
-            if length <= min(room, _MAX_VALUE_CHARACTERS):
+            length = len(text := json.dumps({key: value}))
+            if length <= min(room, _MAX_VALUE_CHARACTERS) and _parse_json(text):
                 note["metadata"][key], room = value, room - length
     pixels = frame.pixels.astype(_DTYPES[frame.pixels.dtype.name], copy=False)
     return pixels.data.cast("B"), json.dumps(note).encode().ljust(NOTE_BYTES - 1) + b"\n"
@@ -169,6 +171,22 @@ def _write_all(file: BinaryIO, *parts: bytes | memoryview) -> None:
             part = part[os.write(file.fileno(), part) :]
 
 
+def _parse_json(text: str | bytes) -> Any:
+    """Numbers past 64 bits, infinities and NaN are refused: timestamps and exposures go into arithmetic."""
+
+    def bounded(number: float) -> float:
+        if not abs(number) < 2**64:
+            raise ValueError(number)
+        return number
+
+    return json.loads(
+        text,
+        parse_int=lambda digits: bounded(int(digits)),
+        parse_float=lambda digits: bounded(float(digits)),
+        parse_constant=lambda name: bounded(float(name)),
+    )
+
+
 @lru_cache(maxsize=8)
 def _parse_header(line: bytes) -> dict[str, Any]:
     try:
@@ -178,13 +196,15 @@ def _parse_header(line: bytes) -> dict[str, Any]:
                 f"format version {version!r}, but this release reads {FORMAT_VERSION}. Upgrade it."
             )
         window, shape = Window(**header["window"]), header["shape"]
+        parse_size(header["size"])
         if (
             header["dtype"] in _DTYPES
-            and header.keys() >= {"format", "size"}
+            and "format" in header
             and all(type(side) is int and side > 0 for side in shape)
             and len(shape) in (2, 3)
-            and math.prod(shape) <= 3 * MAX_PIXELS
+            and math.prod(shape) <= MAX_ELEMENTS
             and all(0 <= share <= 1 for share in window)
+            and min(window.width, window.height) > 0
         ):
             return header | {"window": window, "sensor": Sensor.from_dict(header["sensor"])}
     except (ValueError, TypeError, KeyError, RecursionError):

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from isp.errors import IspError
-from isp.files import PathLike
-from isp.frame import Frame
+from isp.files import PathLike, all_or_none
+from isp.frame import NO_MEMORY, Frame
 from isp.metrics import angular_error
 from isp.pipeline import Pipeline
 from isp.result import Result, Triple
@@ -116,7 +116,7 @@ class Batch:
         self.guard = guard_inputs(paths, options)
         self.guard.claim(*self.outputs or ())
         self.pipeline = Pipeline(
-            **settings, preview=output is not None or taps is not None, staged=taps is not None
+            **settings, preview=self.outputs is not None or taps is not None, staged=taps is not None
         )
         self.full, self.taps, self.explained = full, taps, explained
         if local and full:
@@ -136,6 +136,8 @@ class Batch:
                 yield self._process(number, item)
             except IspError as error:
                 yield Failed(item.name, str(error))
+            except MemoryError:
+                yield Failed(item.name, f"{item.name}: {NO_MEMORY}")
 
     def _process(self, number: int, item: Item) -> Processed:
         frame, pipeline = item.read(), self.pipeline
@@ -155,8 +157,9 @@ class Batch:
 
     def _write(self, frame: Frame, result: Result, local: LocalCorrection | None, output: Path) -> None:
         if local:
-            write_image(output, local.image)
-            write_image(_light_map_path(output), local.light_map)
+            with all_or_none():
+                write_image(output, local.image)
+                write_image(_light_map_path(output), local.light_map)
         elif self.full:
             bits = 16 if output.suffix.lower() in (".tif", ".tiff") else 8
             write_image(output, self.pipeline.develop(frame, result.gains, bits))

@@ -1,12 +1,13 @@
 """Where the frames of a batch are written."""
 
 import os
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
 from isp.errors import IspError
-from isp.files import PathLike
+from isp.files import PathLike, is_stream
 from isp.sources.images import OUTPUT_SUFFIXES
 from isp.sources.inputs import Item
 
@@ -18,19 +19,34 @@ def unique_names(items: Sequence[Item]) -> list[str]:
     names = []
     for item in items:
         stem = item.path.stem if item.index is None else f"{item.path.stem}_{item.index:05}"
-        unused = endings.setdefault(stem.casefold(), (f"-{n}" if n > 1 else "" for n in count(1)))
-        names.append(next(stem + end for end in unused if (stem + end).casefold() not in taken))
-        taken.add(names[-1].casefold())
+        stem = stem if stem.strip(".") else item.path.name or "frame"  # as a folder, ".." would lead out
+        unused = endings.setdefault(_key(stem), (f"-{n}" if n > 1 else "" for n in count(1)))
+        names.append(next(stem + end for end in unused if _key(stem + end) not in taken))
+        taken.add(_key(names[-1]))
     return names
 
 
-def image_paths(output: PathLike, names: Sequence[str], image_type: str | None) -> list[Path]:
-    """`output` is a folder if it is one, ends in a slash or has no extension; otherwise a file."""
+def _key(name: str) -> str:
+    """Some file systems tell neither case apart, nor the two ways to spell an accent."""
+    return unicodedata.normalize("NFD", name).casefold()
+
+
+def image_paths(output: PathLike, names: Sequence[str], image_type: str | None) -> list[Path] | None:
+    """`output` is a folder if it is one, ends in a slash or has no extension; otherwise a file.
+
+    /dev/null stands for no images.
+    """
+    if os.path.realpath(output) == os.devnull:
+        return None
     path, types = Path(output), ", ".join(OUTPUT_SUFFIXES)
     suffix = f".{(image_type or 'png').lower()}"
     if suffix not in OUTPUT_SUFFIXES:
         raise IspError(f"cannot write images of type {image_type!r}. Use {types.replace('.', '')}.")
     if os.path.isdir(path) or os.fspath(output).endswith(("/", os.sep)) or not path.suffix:
+        if is_stream(path):
+            raise IspError(
+                f"{output}: a device or pipe. Give a file or a folder, or {os.devnull} for no images."
+            )
         if os.path.isfile(path):
             raise IspError(f"{output}: a file, not a folder. Choose another output name.")
         return [path / f"{name}{suffix}" for name in names]

@@ -2,11 +2,12 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from isp.files import OverwriteGuard, atomic_output, write_bytes
+from isp.files import OverwriteGuard, all_or_none, atomic_output, write_bytes
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.precision import SCALAR_FRACTION
@@ -31,8 +32,9 @@ _SIGNALS = {
 _LIGHTS = ("gray_world", "estimate", "refine")
 
 
+@all_or_none()
 def process_with_taps(pipeline: Pipeline, frame: Frame, folder: Path, guard: OverwriteGuard) -> Result:
-    """Process a frame through a staged pipeline, writing each stage as it ends and the manifest last."""
+    """Process a frame in a staged pipeline, and write all of its stages and their manifest, or none."""
     columns, rows = viewfinder_size(frame.size)
     stages: list[dict[str, Any]] = []
 
@@ -41,8 +43,9 @@ def process_with_taps(pipeline: Pipeline, frame: Frame, folder: Path, guard: Ove
             output = output.reshape(-1, rows, columns)
         path = folder / f"{stage}.npy"
         guard.claim(path)
-        with atomic_output(path) as scratch:
-            np.save(scratch, output)
+        with atomic_output(path) as file:
+            # Given a real file, NumPy bypasses `write`: a full disk then loses its cause, or goes unnoticed.
+            np.lib.format.write_array(SimpleNamespace(write=file.write), output)
         layout = {"name": stage, "file": path.name, "dtype": output.dtype.name, "shape": output.shape}
         stages.append(layout | number_format(stage, pipeline))
 

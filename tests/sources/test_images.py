@@ -1,6 +1,4 @@
 import io
-import struct
-import zlib
 
 import numpy as np
 import pytest
@@ -11,19 +9,11 @@ from isp.errors import IspError
 from isp.sensor import SRGB, Sensor
 from isp.sources import read
 from isp.sources.images import encode_png, write_image
+from tests.raw_files import png
 
 DEEP = np.random.default_rng(0).integers(0, 65536, (24, 40, 3), np.uint16)
 SHALLOW = (DEEP >> 8).astype(np.uint8)
 LINEAR = {0: 0, 10: 199, 128: 14146, 255: 65535}  # from the sRGB curve
-
-
-def png(width, height, rows):
-    def chunk(body):
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
-    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 16, 2, 0, 0, 0)
-    pixels = b"IDAT" + zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in rows))
-    return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(pixels) + chunk(b"IEND")
 
 
 def test_a_16_bit_png_is_linear_at_full_depth(tmp_path):

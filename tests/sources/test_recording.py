@@ -80,7 +80,7 @@ def test_each_frame_is_in_the_file_before_the_next_is_taken(tmp_path):
 
 
 def test_a_full_disk_leaves_whole_frames_only(tmp_path, monkeypatch):
-    room, write = [500_000], os.write
+    room, write = [350_000], os.write  # after the first frame, which is written with the header
 
     def filling(descriptor, data):
         if not room[0]:
