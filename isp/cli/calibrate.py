@@ -48,20 +48,23 @@ def command(
 
     SHOT may be a unit's folder, with files such as D65.dng, A.dng, dark.dng and flat.dng.
     """
+    from isp.files import is_stream
     from isp.report.calibration import sampled_pictures, write_report
     from isp.report.calibration_tables import calibration_facts, error_table, verdict
     from isp.report.csv_file import write_csv
     from isp.sources.images import write_image
     from isp.studies.calibration import calibrate
-    from isp.studies.destinations import image_paths
-    from isp.studies.options import guard_inputs
+    from isp.studies.options import guard_inputs, picture_path
 
-    (picture,) = image_paths(picture or output.with_name(f"{output.stem}-sampled.png"), ["sampled"], None)
+    if not (picture or is_stream(output)):
+        picture = output.with_name(f"{output.stem}-sampled.png")
+    picture = picture_path(picture, "sampled")
     inputs = [*shots, *filter(None, (arguments["dark"], arguments["flat"]))]
     guard_inputs(inputs, reading | arguments).claim(output, picture, csv, report)
     with show_progress() as progress:
         calibration = calibrate(shots, output, name=output.stem, progress=progress, **arguments, **reading)
-    write_image(picture, sampled_pictures(calibration))
+    if picture:
+        write_image(picture, sampled_pictures(calibration))
     for warning in calibration.warnings():
         warn(warning)
     if as_json:

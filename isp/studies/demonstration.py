@@ -14,9 +14,8 @@ from isp.sources.images import write_image
 from isp.sources.scenes import Scene, sample_photograph
 from isp.sources.virtual import VirtualSensor
 from isp.studies.batch import Processed, describe_frame
-from isp.studies.destinations import image_paths
 from isp.studies.explanation import explain, gains_for
-from isp.studies.options import guard_inputs
+from isp.studies.options import guard_inputs, picture_path
 
 KELVIN = 5500
 SCENE = f"The trees of scikit-learn's china.jpg (danielbuechele, CC BY 2.0), under daylight of {KELVIN} K."
@@ -43,7 +42,7 @@ def demo_frame() -> tuple[Frame, Triple]:
 
 def demo(output: PathLike | None = None, **settings: Any) -> Demonstration:
     """Run `demo_frame` through a `Pipeline(**settings)`, and write the picture if `output` is given."""
-    path = None if output is None else image_paths(output, ["demo"], None)[0]
+    path = picture_path(output, "demo")
     guard_inputs([], settings).claim(path)
     pipeline, (frame, truth) = Pipeline(**settings), demo_frame()
     result = pipeline.process(frame)

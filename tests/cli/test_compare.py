@@ -150,3 +150,11 @@ def test_bad_sets_are_refused(isp_command, folders):
     for path in sorted((folders / "red").iterdir())[1:]:
         path.unlink()
     assert "red has no test image" in isp_command("compare", folders).refusal()
+
+
+def test_it_runs_where_the_users_cache_cannot_be_written(folders, tmp_path, monkeypatch):
+    (blocked := tmp_path / "a file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(blocked))
+    assert isp.compare(folders, "colour", **QUICK).classes == [*CLASSES]
+    with pytest.raises(isp.IspError, match="a file"):
+        isp.compare(folders, "colour", cache=blocked, **QUICK)

@@ -14,7 +14,7 @@ from isp.sources.virtual import VirtualSensor
 from tests.charts import chart_scene
 from tests.cli.test_compare import write_stripes
 from tests.photographs import CCM, DAYLIGHT, SENSOR
-from tests.sources.test_camera_raw import write_dng
+from tests.raw_files import write_dng
 from tests.test_tuning import ALGORITHMS
 
 READOUT = Readout(black=61.5)  # the middle of the levels that `write_dng` states

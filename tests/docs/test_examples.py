@@ -18,6 +18,7 @@ import isp
 from hil_tests.limits import load_limits
 from isp.cli import main
 from isp.sources.labels import read_categories
+from isp.sources.spectra import read_sensitivities
 from isp.studies import calibration
 from tests.charts import CORNERS, needs_finder
 from tests.docs import stand_ins
@@ -47,6 +48,7 @@ READERS = {
     "tolerances.toml": isp.Tolerances.load,
     "limits.toml": load_limits,
     "categories.json": read_categories,
+    "curves.json": read_sensitivities,
     "camera.json": isp.Sensor.load,
 }
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -63,6 +64,7 @@ class Cache:
     """Holds dataclasses of arrays. With no folder it holds nothing."""
 
     folder: PathLike | None
+    optional: bool = False  # a folder that cannot be written is then no error
 
     def get(self, key: str, kind: type[Entry]) -> Entry | None:
         """None for an entry that is missing or damaged."""
@@ -73,7 +75,8 @@ class Cache:
 
     def put(self, key: str, entry: object) -> None:
         if self.folder:
-            _archive(type(entry)).write(entry, Path(self.folder, f"{key}.npz"))
+            with suppress(IspError) if self.optional else nullcontext():
+                _archive(type(entry)).write(entry, Path(self.folder, f"{key}.npz"))
 
 
 def _archive(kind: type[Entry]) -> Archive[Entry]:

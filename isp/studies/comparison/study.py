@@ -78,7 +78,7 @@ def compare(
             f"{MAX_KERNEL_BYTES >> 30}. Use fewer features or images."
         )
 
-    store = Cache(default_folder() if cache is True else cache or None)
+    store = Cache(default_folder(), optional=True) if cache is True else Cache(cache or None)
     histograms = count_words(images, recipe, relight, store, jobs, progress)
     contest = Contest(images, seed)
     entries = [partial(contest.enter, *entry) for entry in zip(recipe.descriptors, *histograms, strict=True)]
