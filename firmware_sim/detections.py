@@ -7,6 +7,22 @@ from isp.model import Model
 from isp.result import Recognition, Result
 
 
+class DeadBand:
+    """Holds each named value until it has moved by more than a band.
+
+    Hysteresis alone is a ratchet: noise carries a value that lies at a threshold across it sooner or later,
+    and the gains would then move in a scene that has not changed.
+    """
+
+    def __init__(self) -> None:
+        self._held: dict[str, float] = {}
+
+    def steady(self, name: str, value: float, band: float) -> float:
+        if name not in self._held or abs(value - self._held[name]) > band:
+            self._held[name] = value
+        return self._held[name]
+
+
 class Detections:
     """Holds the latest recognition. With no history, both switches are the pipeline's own."""
 
@@ -19,16 +35,19 @@ class Detections:
         self.latest: Recognition | None = None
         self.scores: dict[str, float] = {}
         self._dissent: dict[str, int] = {}  # recognitions in a row that spoke for a switch
+        self._score_band, self._coverage_band = DeadBand(), DeadBand()
         self.engaged = frozenset(self._limits)  # the categories whose segment may move the light
 
-    def update(self, recognition: Recognition) -> None:
-        self.scores, control = recognition.scores, self._control
+    def update(self, recognition: Recognition, after_cut: bool = False) -> None:
+        """The first recognition after a cut needs no confirming: the earlier ones saw another picture."""
+        self.scores, margin = recognition.scores, self._control.score_margin
+        steady = {name: self._score_band.steady(name, s, margin / 2) for name, s in self.scores.items()}
         detected = recognition.detected
         if self.latest:
-            earlier = self.latest.detected
-            wanted = detected | {name for name in earlier if self.scores[name] > -control.score_margin}
+            earlier, needed = self.latest.detected, 1 if after_cut else self._control.confirmations
+            wanted = {name for name, score in steady.items() if score > (-margin if name in earlier else 0)}
             self._dissent = {name: self._dissent.get(name, 0) + 1 for name in wanted ^ earlier}
-            switched = {name for name, count in self._dissent.items() if count >= control.confirmations}
+            switched = {name for name, count in self._dissent.items() if count >= needed}
             self._dissent = {name: count for name, count in self._dissent.items() if name not in switched}
             detected = earlier ^ switched
         # A learned step has seen no score below the threshold.
@@ -37,12 +56,16 @@ class Detections:
 
     def gate(self, result: Result) -> Recognition | None:
         """Update `engaged`. If `result` used a category that is not, return a recognition without it."""
-        entry = 1 + self._control.coverage_margin
         self.engaged = frozenset(
             name
             for name, found in result.categories.items()
-            if name in self._limits
-            and found.coverage > self._limits[name] * (1 if name in self.engaged else entry)
+            if name in self._limits and self._covers_enough(name, found.coverage)
         )
         early = {name for name, found in result.categories.items() if found.refined} - self.engaged
         return replace(self.latest, detected=self.latest.detected - early) if self.latest and early else None
+
+    def _covers_enough(self, name: str, coverage: float) -> bool:
+        limit = self._limits[name]
+        margin = limit * self._control.coverage_margin
+        steady = self._coverage_band.steady(name, coverage, margin / 2)
+        return coverage > limit if name in self.engaged else steady > limit + margin

@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from firmware_sim.detections import Detections
 from firmware_sim.processor import MILLISECOND, SECOND, Processor
 from firmware_sim.record import FrameRecord
 from firmware_sim.registers import GainRegisters, Setting
-from firmware_sim.smoothing import GainSmoother
+from firmware_sim.smoothing import CutDetector, GainSmoother
 from firmware_sim.target import Target
+from firmware_sim.workload import RECOGNITION, RENDER, shares_of
 from isp.awb.lights import as_illuminant
 from isp.errors import IspError
 from isp.frame import Frame
@@ -17,8 +18,11 @@ from isp.pipeline import Pipeline
 from isp.result import Recognition, Result, Triple
 from isp.stages.viewfinder import Probe, Viewfinder
 
-# Costs may be given for these as a whole, beside those of single stages.
-RECOGNITION, RENDER = PHASES = "recognition", "render"
+
+class _UnderWay(NamedTuple):
+    recognition: Recognition
+    cost: int
+    after_cut: bool
 
 
 class FrameLoop:
@@ -35,13 +39,14 @@ class FrameLoop:
         self._processor = Processor(self.target)
         self.period = self._processor.period / SECOND
         self._registers = GainRegisters(self.pipeline.precision)
-        self._smoother = GainSmoother(self.target.control)
+        self._smoother, self._cuts = GainSmoother(self.target.control), CutDetector(self.target.control)
         self._detections = Detections(self.pipeline.model, self.target.control)
         self._stages: list[str] = []
         self._index, self._arrival, self._started = -1, -self._processor.period, False
         self._shape: tuple[int, ...] = ()
         self._turn = 0  # how far into the interval of recognition the next frame is
-        self._under_way: tuple[Recognition, int] | None = None  # with its cost
+        self._under_way: _UnderWay | None = None
+        self._after_cut = False  # no recognition has started since the last cut
 
     def step(self, frame: Frame, time: float | None = None) -> FrameRecord:
         """Take the frame whose exposure ended at `time`, in seconds; by default a period after the last."""
@@ -125,18 +130,26 @@ class FrameLoop:
             self._shape, self._turn, self._under_way = view.valid.shape, 0, None
         if not self.pipeline.refine:
             return False
+        if view.measurable and self._cuts.is_cut(as_illuminant(view.grey_light)):
+            # The gains are about to hurry, and on a stale verdict they would have to come back.
+            # A recognition that has itself followed a cut is finished, or flicker would starve them all.
+            self._after_cut = True
+            if not (self._under_way and self._under_way.after_cut):
+                self._turn = 0
         turn, self._turn = self._turn, (self._turn + 1) % control.interval
         if turn == 0:
-            recognition = self.pipeline.recognise(view)
-            self._under_way = (recognition, self._take_cost(RECOGNITION)) if view.measurable else None
+            recognition, self._under_way = self.pipeline.recognise(view), None
+            if view.measurable:
+                self._under_way = _UnderWay(recognition, self._take_cost(RECOGNITION), self._after_cut)
+                self._after_cut = False
         if not self._under_way:
             return False
-        (recognition, cost), shares = self._under_way, control.interval if control.spread else 1
+        (recognition, cost, after_cut), shares = self._under_way, shares_of(control)
         self._processor.work(cost * (turn + 1) // shares - cost * turn // shares)
         if finished := turn + 1 == shares:
             self._under_way = None
         if finished or not self._started:
-            self._detections.update(recognition)
+            self._detections.update(recognition, after_cut)
         return finished
 
     def _estimate(self, view: Viewfinder) -> Result:

@@ -1,5 +1,6 @@
 """A finished run of the loop."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -10,6 +11,7 @@ import numpy as np
 from firmware_sim.record import FrameRecord
 from firmware_sim.summary import applied_lights, settling, steadiness, timing
 from firmware_sim.target import Target
+from firmware_sim.workload import Workload
 from isp.metrics import angular_error
 from isp.result import Triple
 from isp.studies.options import option_name
@@ -23,6 +25,8 @@ class Simulation:
     scenario: str | None = None
     event: int | None = None  # the frame at which the scenario changes abruptly
     settings: dict[str, Any] = field(default_factory=dict)
+    source: str | None = None  # the first frame's file
+    workload: Workload = field(default_factory=lambda: Workload({}, {}))
     records: list[FrameRecord] = field(default_factory=list)  # without their pictures
     files: list[str | None] = field(default_factory=list)
     lights: list[Triple | None] = field(default_factory=list)  # the true ones
@@ -45,6 +49,7 @@ class Simulation:
             **steadiness(self.records),
             "mean_error": float(np.mean(known)) if known else None,
             "settling": settling(self.records, self.event),
+            "worst_case": self.workload.as_dict(self.target),
             "memory": self.memory,
             "meets_target": not self.shortfalls(),
             "fit": self.fit,
@@ -52,17 +57,39 @@ class Simulation:
 
     def shortfalls(self) -> list[str]:
         """A line for each way in which the target is not met."""
-        name, memory, lines = self.target.name, self.memory, []
+        return [f"{self.target.name}: {line}" for line in (self.lateness(), self._excess()) if line]
+
+    def lateness(self) -> str | None:
+        """Frames that show nothing to refine can all be in time on a target that others would overload."""
+        target, worst = self.target, self.workload.as_dict(self.target)
         missed, dropped = (sum(getattr(r, what) for r in self.records) for what in ("missed", "dropped"))
         if missed or dropped:
-            way_out = "No interval helps: lower fps or the costs." if self.fit else "Try --fit, or lower fps."
-            lines.append(f"{name}: {missed} deadlines missed and {dropped} frames dropped. {way_out}")
-        if not memory["fits"]:
-            lines.append(
-                f"{name}: {memory['peak_bytes'] / 1024:.0f} KiB are needed, over the budget of "
-                f"{self.target.memory_kib:g}. Use fewer frame_buffers, a smaller mode or a smaller model."
+            cause = f"{missed} deadlines missed and {dropped} frames dropped"
+        elif not worst["fits"]:
+            cause = (
+                f"these frames are in time, but one that runs every stage takes {worst['frame_ms']:.1f} ms"
             )
-        return lines
+        else:
+            return None
+        if fitted := self.workload.fitted(target):
+            spread = " --spread" * fitted.control.spread
+            return f"{cause}. It fits with --interval {fitted.control.interval}{spread}."
+        costs = worst["each_frame_ms"] or worst["recognition_ms"]
+        slowest, fps = max(costs, key=costs.get), math.floor(100 * worst["highest_fps"]) / 100
+        return (
+            f"{cause}. No interval helps: lower fps to {fps:g} or less, or shorten {slowest}, "
+            f"which takes {costs[slowest]:.1f} ms of a period of {1000 / target.fps:.1f}."
+        )
+
+    def _excess(self) -> str | None:
+        if (memory := self.memory)["fits"]:
+            return None
+        packed = sum(item["packed_bytes"] for item in memory["items"])
+        packing = f", or packed = true ({packed / 1024:.0f} KiB)" if packed <= memory["budget_bytes"] else ""
+        return (
+            f"{memory['peak_bytes'] / 1024:.0f} KiB are needed, over the budget of "
+            f"{self.target.memory_kib:g}. Use fewer frame_buffers, a smaller mode or model{packing}."
+        )
 
     def frames(self) -> list[dict[str, Any]]:
         extras = zip(self.records, self.files, self.errors, strict=True)

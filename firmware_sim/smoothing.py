@@ -55,6 +55,18 @@ class GainSmoother:
         return r / _ONE, g / _ONE, b / _ONE
 
 
+class CutDetector:
+    """Tells when the gray-world light jumps from one frame to the next."""
+
+    def __init__(self, control: Control) -> None:
+        (self._cut,) = _fixed([control.cut])
+        self._last: list[int] | None = None
+
+    def is_cut(self, grey_light: Sequence[float]) -> bool:
+        last, self._last = self._last, _fixed(grey_light)
+        return last is not None and _distance(last, self._last) > self._cut
+
+
 def _fixed(values: Sequence[float]) -> list[int]:
     return [max(round(value * _ONE), 1) for value in values]
 

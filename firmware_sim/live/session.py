@@ -24,7 +24,7 @@ from isp.sources.camera import is_camera
 from isp.sources.drops import DropCounter
 from isp.studies.options import option_name, split_options
 from isp.studies.stopwatch import Lap
-from isp.studies.worst_case import WorstCasePipeline, refinable
+from isp.studies.worst_case import WorstCasePipeline
 
 RECENT_FRAMES = 60
 MAX_WARNINGS = 20
@@ -146,9 +146,7 @@ class LiveSession:
         if name not in self.estimators:
             raise IspError(f"no estimator is called {name!r}. Use {', '.join(self.estimators)}.")
         # Outside the lock, so that frames go on while it compiles, and a refusal changes nothing.
-        WorstCasePipeline(**self.settings | {"awb": self.estimators[name]}).process(
-            refinable(self.feed.sample)
-        )
+        WorstCasePipeline(**self.settings | {"awb": self.estimators[name]}).run_every_stage(self.feed.sample)
         with self._between_frames:
             self.loop.set_estimator(self.estimators[name])
             self.estimator = name
@@ -170,7 +168,7 @@ class LiveSession:
     def _warm_up(self, frame: Frame) -> None:
         """Compile and allocate now, or the first frames and the first detection would cost drops."""
         self.loop.pipeline.process(frame)
-        WorstCasePipeline(**self.settings).process(refinable(frame))
+        WorstCasePipeline(**self.settings).run_every_stage(frame)
         if self.feed.camera:
             self.feed.next()  # picamera2 holds one frame, which is stale by now
 

@@ -22,7 +22,7 @@ _LARGEST_SHOWN = 10
 )
 @click.option("--spread/--no-spread", default=None, help="Share a recognition among its interval's frames.")
 @click.option("--lock-at", type=int, metavar="N", help="Lock the gains before this frame.")
-@click.option("--fit", is_flag=True, help="Find the shortest interval that meets every deadline.")
+@click.option("--fit", is_flag=True, help="Find the shortest interval that keeps any frame in time.")
 @click.option("--seed", default=0, metavar="N", help="Of a scenario's noise.")
 @options.read_options
 @options.pipeline_options()
@@ -45,7 +45,7 @@ def command(
     """
     from firmware_sim import load_target, simulate
     from isp.report.csv_file import write_csv
-    from isp.report.simulation_tables import memory_table, simulation_facts
+    from isp.report.simulation_tables import memory_table, simulation_facts, simulation_verdict
     from isp.studies.options import guard_inputs
 
     device = load_target(target)
@@ -54,17 +54,20 @@ def command(
         simulation = simulate(inputs or None, device, **arguments, **reading, **settings, progress=progress)
     for warning in simulation.warnings:
         warn(warning)
-    if as_json:
-        print_json(simulation.as_dict())
-    else:
-        print_facts(simulation_facts(simulation))
-        say()
-        print_table(memory_table(simulation, _LARGEST_SHOWN))
+    # Files come first, since a closed pipe ends the printing and the command.
     if csv:
         write_csv(csv, simulation.rows())
     if report:
         from isp.report.simulation import write_report
 
         write_report(report, simulation)
+    if as_json:
+        print_json(simulation.as_dict())
+    else:
+        say(simulation_verdict(simulation))
+        say()
+        print_facts(simulation_facts(simulation))
+        say()
+        print_table(memory_table(simulation, _LARGEST_SHOWN))
     announce_files(csv, report)
     exit_on_failures([*simulation.problems, *simulation.shortfalls()])

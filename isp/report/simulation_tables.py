@@ -12,13 +12,15 @@ def simulation_facts(simulation: Simulation) -> dict[str, object]:
     memory, latency, step = summary["memory"], summary["latency_ms"], summary["settling"]
     budget = "" if target.memory_kib is None else f" of {target.memory_kib:g}"
     facts = {
+        "input": simulation.source,
         "frames": f"{summary['frames']} ({simulation.scenario or 'a sequence'}) at {target.fps:g} a second",
         "recognition": f"interval {control.interval}{', spread' if control.spread else ''}",
         "deadlines": f"{summary['missed_deadlines']} missed, {summary['dropped_frames']} frames dropped; "
         f"load {percent(summary['load'])}, slowest frame {summary['worst_response_ms']:.1f} ms"
         if target.costs_ms
-        else "no costs were given; see --target",
-        "exposure to gain": latency and "{min:.1f} to {max:.1f} ms, {mean:.1f} on average".format(**latency),
+        else None,
+        **_worst_case_facts(summary["worst_case"], target.fps),
+        "exposure to gain": latency and _span(latency),
         "largest gain step": f"{summary['max_gain_step']:.2%} in a frame",
         "switches": ", ".join(f"{name} {count}" for name, count in summary["switches"].items()) or "none",
         "mean error": summary["mean_error"] and f"{summary['mean_error']:.2f}° from the true light",
@@ -32,6 +34,14 @@ def simulation_facts(simulation: Simulation) -> dict[str, object]:
     return {name: fact for name, fact in facts.items() if fact}
 
 
+def cost_table(simulation: Simulation) -> Table:
+    worst, period = simulation.summary["worst_case"], 1000 / simulation.target.fps
+    phases = {"each frame": worst["each_frame_ms"], "each recognition": worst["recognition_ms"]}
+    costs = sorted(((ms, stage, when) for when in phases for stage, ms in phases[when].items()), reverse=True)
+    rows = [[stage, when, number(ms), percent(ms / period)] for ms, stage, when in costs]
+    return Table("Costs on the target", ["stage", "runs in", "ms", "of a period"], rows, 2)
+
+
 def memory_table(simulation: Simulation, largest: int | None = None) -> Table:
     items = simulation.memory["items"]
     shown, rest = items[:largest], items[len(items[:largest]) :]
@@ -42,6 +52,38 @@ def memory_table(simulation: Simulation, largest: int | None = None) -> Table:
     return Table(
         "Memory", columns, [*rows, ["all", "", "", *_sizes(items)]], 3, f"The budget counts it {counted}."
     )
+
+
+def simulation_verdict(simulation: Simulation) -> str:
+    target, lines = simulation.target, []
+    if target.costs_ms:
+        holds = "does NOT hold" if simulation.lateness() else "holds"
+        lines.append(f"It {holds} {target.fps:g} frames a second.")
+    if target.memory_kib:
+        fits = "fits" if simulation.memory["fits"] else "does NOT fit"
+        lines.append(f"It {fits} in {target.memory_kib:g} KiB.")
+    return " ".join(lines) or "There is nothing to meet. A --target gives costs and a memory limit."
+
+
+def _worst_case_facts(worst: dict[str, Any], fps: float) -> dict[str, str]:
+    each, recognition = worst["each_frame_ms"], worst["recognition_ms"]
+    if not (costs := each | recognition):
+        return {}
+    slowest = max(costs, key=costs.get)
+    return {
+        "worst case": f"{worst['frame_ms']:.1f} of {1000 / fps:.1f} ms, with every category refined",
+        "costs": f"{sum(each.values()):.1f} ms a frame and {sum(recognition.values()):.1f} ms a recognition",
+        "slowest stage": f"{slowest}, {costs[slowest]:.1f} ms",
+    }
+
+
+def _span(latency: dict[str, float]) -> str:
+    form = (
+        "{min:.1f} to {max:.1f} ms, {mean:.1f} on average"
+        if latency["min"] < latency["max"]
+        else "{min:.1f} ms"
+    )
+    return form.format(**latency)
 
 
 def _sizes(items: list[dict[str, Any]]) -> list[str]:

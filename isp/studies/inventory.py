@@ -12,7 +12,7 @@ from isp.pipeline import Pipeline
 from isp.precision import Precision
 from isp.stages.geometry import Geometry
 from isp.studies.taps import number_format
-from isp.studies.worst_case import WorstCasePipeline, refinable
+from isp.studies.worst_case import WorstCasePipeline
 
 TABLE, BUFFER = "table", "buffer"
 INTEGER, SCALAR = "integer", "Q40.24"
@@ -59,12 +59,7 @@ def inventory(frame: Frame, **settings: Any) -> list[Holding]:
     """All that `Pipeline(**settings)` holds once every stage has run on such a frame, the largest first."""
     outputs: dict[str, np.ndarray] = {}
     pipeline = WorstCasePipeline(**settings, probe=outputs.__setitem__)
-    view = pipeline.front_end(refinable(frame))
-    view.measurable = True  # a dark frame must not hide the stages after the statistics
-    gains = pipeline.estimate(view, pipeline.recognise(view)).gains
-    if pipeline.preview:
-        pipeline.render(view, gains)
-    precision = pipeline.precision
+    view, precision = pipeline.run_every_stage(frame), pipeline.precision
     found = [
         _holding("viewfinder", BUFFER, view.planes, precision, "viewfinder"),
         _holding("valid", BUFFER, view.valid, precision),

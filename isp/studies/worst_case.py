@@ -25,6 +25,15 @@ class WorstCasePipeline(Pipeline):
         recognition = super().recognise(view)
         return replace(recognition, detected=frozenset(recognition.scores))
 
+    def run_every_stage(self, frame: Frame) -> Viewfinder:
+        """Also on a frame that is too dark to measure, or whose sensor has no matrix."""
+        view = self.front_end(refinable(frame))
+        view.measurable = True
+        gains = self.estimate(view, self.recognise(view)).gains
+        if self.preview:
+            self.render(view, gains)
+        return view
+
 
 def refinable(frame: Frame) -> Frame:
     """Without a matrix nothing is refined, and which matrix it is does not change the time."""
@@ -35,6 +44,6 @@ def _all_embracing(category: Category) -> Category:
     if category.colour is None:
         return category
     # The closest-point step returns early for a mean inside the memory ellipse, so that shrinks to a dot.
-    colour = replace(category.colour, min_coverage=0.0, segment_radius=1e3, memory_radius=1e-3)
+    colour = replace(category.colour, min_coverage=0.0, segment_radius=100.0, memory_radius=1e-3)
     votes = None if category.votes is None else np.ones_like(category.votes)
     return replace(category, colour=colour, votes=votes)

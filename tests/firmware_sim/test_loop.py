@@ -165,3 +165,37 @@ def test_a_segment_joins_above_its_limit_and_leaves_at_it():
         held_back = detections.gate(Result((1, 1, 1), (1, 1, 1), (1, 1, 1), found, "", {}, []))
         states += "#" if name in detections.engaged else "h" if held_back else "."
     assert states == ".h##.h"
+
+
+def test_noise_at_a_threshold_never_switches_but_a_change_does():
+    model = isp.Model.load()
+    name, limit = model.categories[0].name, model.categories[0].colour.min_coverage
+    detections, states = Detections(model, Control()), ""
+    for score in (-0.04, 0.07, 0.01, 0.1, 0.05, 0.3, 0.3):
+        detections.update(Recognition({name: score}, frozenset({name} if score > 0 else ())))
+        states += "#" if detections.latest.detected else "."
+    for share in (0.5, 1.24, 1.26, 1.3, 1.4):  # it joins above 1.25
+        found = {name: CategoryResult(1, True, share * limit, share > 1)}
+        detections.gate(Result((1, 1, 1), (1, 1, 1), (1, 1, 1), found, "", {}, []))
+        states += "#" if name in detections.engaged else "."
+    assert states == "......#" + "....#"
+
+
+@pytest.mark.parametrize(("spread", "arrivals"), [(False, [0, 4, 5, 9]), (True, [3, 8])])
+def test_a_cut_starts_a_recognition_that_needs_no_confirming(flat, monkeypatch, spread, arrivals):
+    loop = FrameLoop(Target(control=Control(interval=4, spread=spread)))
+
+    def sky_if_blue(view):
+        blue = view.grey_light[2] > view.grey_light[0]
+        return Recognition({"sky": 1 if blue else -1, "foliage": -1}, frozenset({"sky"} if blue else ()))
+
+    monkeypatch.setattr(loop.pipeline, "recognise", sky_if_blue)
+    records = run(loop, [flat(2, 3)] * 5 + [flat(3, 2)] * 5)
+    assert [record.index for record in records if record.recognised] == arrivals
+    first = next(record.index for record in records if record.result.categories["sky"].detected)
+    assert first == (8 if spread else 5)
+
+
+def test_flicker_does_not_starve_a_spread_recognition(flat):
+    records = run(FrameLoop(Target(control=Control(interval=3, spread=True))), [flat(2), flat(3)] * 5)
+    assert [record.index for record in records if record.recognised] == [3, 6, 9]
