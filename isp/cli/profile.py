@@ -50,7 +50,7 @@ def command(
 ) -> None:
     """Time each stage of the pipeline on the first frames of INPUT, on one thread."""
     from isp.report.csv_file import write_csv
-    from isp.report.profile_tables import profile_facts, profile_tables
+    from isp.report.profile_tables import profile_facts, profile_tables, profile_verdicts
     from isp.report.trace import write_trace
     from isp.studies.baseline import Baseline
     from isp.studies.options import guard_inputs
@@ -63,13 +63,7 @@ def command(
     slowdowns = earlier.slowdowns(measured.as_dict(), tolerance) if earlier else []
     for warning in measured.warnings:
         warn(warning)
-    if as_json:
-        print_json(measured.as_dict() | ({"slowdowns": slowdowns} if earlier else {}))
-    else:
-        print_facts(profile_facts(measured))
-        say()
-        for table in profile_tables(measured):
-            print_table(table)
+    # Files come first, since a closed pipe ends the printing and the command.
     if trace:
         write_trace(trace, measured)
     if csv:
@@ -78,6 +72,15 @@ def command(
         from isp.report.profile import write_report
 
         write_report(report, measured, slowdowns)
+    if as_json:
+        print_json(measured.as_dict() | ({"slowdowns": slowdowns} if earlier else {}))
+    else:
+        for line in (*profile_verdicts(measured), ""):
+            say(line)
+        print_facts(profile_facts(measured))
+        say()
+        for table in profile_tables(measured):
+            print_table(table)
     announce_files(trace, csv, report)
     if earlier and not slowdowns:
         note(f"No stage is slower than in {baseline}.")

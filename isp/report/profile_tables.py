@@ -22,12 +22,28 @@ def profile_facts(profile: Profile) -> dict[str, str]:
         "input": first.frames[0].name + (f" and {others} more" if others else ""),
         "frames": f"{len(first.laps)} of {mode['size']} {mode['format']}",
         "mode": ", ".join([mode["awb"], f"model {mode['model']}", *filter(departures.get, departures)]),
-        "budget": f"{first.budget_ms:.2f} ms ({profile.fps:g} frames a second)",
         "machine": "{cpu}, {architecture}, {cores} cores, {system}".format(**machine),
         "board": machine["board"],
         **{when: _state(state) for when, state in profile.board_state.items()},
     }
     return {name: value for name, value in facts.items() if value}
+
+
+def profile_verdicts(profile: Profile) -> list[str]:
+    """For each run, whether it fits and where the time goes."""
+    lines, budget = [], profile.timings[0].budget_ms
+    for run in profile.runs:
+        total, mode = run["total"], run["mode"]
+        slowest = next(stage for stage in run["stages"] if stage["name"] == run["slowest_stage"])
+        partly = run["meets_budget"] and mode["refine"] and not mode["worst_case"]
+        lines.append(
+            f"{run['name'] if len(profile.runs) > 1 else 'It'} "
+            f"{'fits' if run['meets_budget'] else 'does NOT fit'} {profile.fps:g} frames a second"
+            f"{' on these frames (see --worst-case)' * partly}: "
+            f"p95 is {total['p95_ms']:.2f} of {budget:.2f} ms. The slowest stage is {slowest['name']}, "
+            f"{slowest['p50_ms']:.2f} of a median {total['p50_ms']:.2f} ms."
+        )
+    return lines
 
 
 def _state(state: dict[str, Any]) -> str:

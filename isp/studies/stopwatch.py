@@ -47,5 +47,11 @@ def stage_milliseconds(laps: list[Lap]) -> dict[str, np.ndarray]:
     return {name: np.array([totals[name] for totals in durations]) / _NANOSECONDS_PER_MS for name in names}
 
 
+def slowest_stage(laps: list[Lap]) -> str:
+    """By the median, which a moment of other load on the machine does not move."""
+    stages = stage_milliseconds(laps)
+    return max(stages, key=lambda stage: float(np.median(stages[stage])))
+
+
 def total_milliseconds(laps: list[Lap]) -> np.ndarray:
     return np.array([lap.end - lap.start for lap in laps]) / _NANOSECONDS_PER_MS

@@ -10,7 +10,7 @@ from numba.core.event import install_timer
 
 from isp.frame import Frame
 from isp.pipeline import Pipeline
-from isp.studies.stopwatch import Lap, stage_milliseconds, time_frame, total_milliseconds
+from isp.studies.stopwatch import Lap, slowest_stage, stage_milliseconds, time_frame, total_milliseconds
 
 
 class Timing:
@@ -49,6 +49,7 @@ class Timing:
 
     def as_dict(self) -> dict[str, Any]:
         totals = total_milliseconds(self.laps)
+        total = self._latency("total", totals)
         stages = [
             self._latency(name, times) | {"output_bytes": self.output_bytes.get(name)}
             for name, times in stage_milliseconds(self.laps).items()
@@ -57,7 +58,9 @@ class Timing:
             "name": self.name,
             "mode": self.mode,
             "stages": stages,
-            "total": self._latency("total", totals),
+            "total": total,
+            "slowest_stage": slowest_stage(self.laps),
+            "meets_budget": total["p95_ms"] <= self.budget_ms,
             "frames_over_budget": int(np.count_nonzero(totals > self.budget_ms)),
             "compile_ms": self.compile_ms,
             "warm_up_ms": self.warm_up_ms,

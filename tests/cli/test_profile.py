@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import isp
+from isp.studies.stopwatch import Lap
 
 
 def stage_names(profile):
@@ -22,6 +23,14 @@ def test_json_has_each_stage_and_the_total(isp_command, dump):
         assert stage["frames"] == 25
     assert profile["stages"][-1]["output_bytes"] == 240 * 320 * 3
     assert profile["memory"]["peak_bytes"] > profile["memory"]["held_bytes"] > 240 * 320 * 3
+
+
+@pytest.mark.parametrize(("fps", "verdict"), [(1, "fits 1 frames"), (30, "does NOT fit 30 frames")])
+def test_it_opens_with_a_verdict_and_the_slowest_stage(isp_command, dump, monkeypatch, fps, verdict):
+    marks = [("front_end", 10_000_000), ("sift", 40_000_000), ("gamma", 45_000_000)]
+    monkeypatch.setattr("isp.studies.timing.time_frame", lambda *_: Lap(0, marks, 45_000_000))
+    first, *_ = isp_command("profile", *dump, "--frames", 2, "--fps", fps).out.splitlines()
+    assert verdict in first and "p95 is 45.00" in first and "is sift, 30.00 of" in first
 
 
 def test_staged_and_no_preview_change_the_stages(isp_command, dump):
@@ -90,7 +99,7 @@ def test_a_baseline_decides_the_exit_code(isp_command, dump, monkeypatch, old_ms
         (["--frames", "0"], "1 or more"),
         (["--fps", "nan"], "above 0"),
         (["--trace", "dump.raw"], "is an input"),
-        (["--baseline", "dump.raw"], "not a profile"),
+        (["--baseline", "dump.raw"], "output of isp profile --json"),
     ],
 )
 def test_refusals(isp_command, dump, words, cause):
