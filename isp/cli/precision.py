@@ -48,7 +48,7 @@ def command(
     DATASET may also be a plain folder or a file: no measured light is needed.
     """
     from isp.report.csv_file import stream_csv
-    from isp.report.sweep_tables import budget_tables, sweep_facts, width_table
+    from isp.report.sweep_tables import summary_tables, sweep_facts, sweep_verdict
     from isp.studies.options import guard_inputs
     from isp.studies.sweep import sweep
 
@@ -59,18 +59,19 @@ def command(
         swept = sweep(
             dataset, output, **arguments, **reading, **settings, progress=progress, on_rows=stream_csv(csv)
         )
-    if as_json:
-        print_json(swept.as_dict())
-    else:
-        print_facts(sweep_facts(swept))
-        say()
-        for table in (width_table(swept), *(budget_tables(swept, swept.choice) if swept.choice else ())):
-            print_table(table)
-        for line in swept.refused:
-            say(f"Refused: {line}")
+    # Files come first, since a closed pipe ends the printing and the command.
     if report:
         from isp.report.sweep import write_report
 
         write_report(report, swept)
+    if as_json:
+        print_json(swept.as_dict())
+    else:
+        say(sweep_verdict(swept))
+        say()
+        print_facts(sweep_facts(swept))
+        say()
+        for table in summary_tables(swept):
+            print_table(table)
     announce_files(output if swept.choice and not swept.choice.failures() else None, csv, report)
     exit_on_failures(swept.failures())

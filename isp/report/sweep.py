@@ -7,33 +7,41 @@ from matplotlib.ticker import MaxNLocator
 
 from isp.files import PathLike
 from isp.report.page import Picture, Section, plot_style, write_page
-from isp.report.sweep_tables import budget_tables, sweep_facts, width_table
+from isp.report.sweep_tables import summary_tables, sweep_facts, sweep_verdict, width_table
 from isp.studies.sweep import Sweep
 
 _COLUMNS = 7
-# A field of `Trial`: its caption, and its scale with the range that is linear on it.
+# A field of `Trial`: its heading, and its scale with the range that is linear on it.
 _MEASURES: dict[str, tuple[str, dict[str, Any]]] = {
-    "mean_error": ("Mean error of the light, in degrees.", {"value": "symlog", "linthresh": 0.01}),
-    "psnr": ("PSNR of the preview, in dB.", {"value": "linear"}),
-    "flips": ("Detections that differ.", {"value": "symlog", "linthresh": 1}),
-    "saturations": ("Saturations in a frame.", {"value": "linear"}),
+    "mean_error": ("Mean error of the light, in degrees", {"value": "symlog", "linthresh": 0.01}),
+    "psnr": ("PSNR of the preview, in dB", {"value": "linear"}),
+    "flips": ("Detections that differ", {"value": "symlog", "linthresh": 1}),
+    "saturations": ("Saturations in a frame", {"value": "linear"}),
 }
 
 
 def write_report(path: PathLike, sweep: Sweep) -> None:
-    sections = [Section(facts=sweep_facts(sweep), problems=sweep.failures())]
-    if sweep.choice:
-        sections.append(Section("Budget", tables=budget_tables(sweep, sweep.choice)))
+    sections = [
+        Section(
+            verdict=sweep_verdict(sweep),
+            facts=sweep_facts(sweep),
+            problems=sweep.failures(),
+            tables=summary_tables(sweep),
+        )
+    ]
     if sweep.widths:
-        pictures = [_curves(sweep, name) for name in _MEASURES]
-        sections.append(Section("Against float, by width in bits", pictures=pictures))
-        sections.append(Section("Figures", problems=sweep.refused, tables=[width_table(sweep)]))
+        sections += [
+            Section(title, pictures=[_curves(sweep, name)]) for name, (title, _) in _MEASURES.items()
+        ]
+        sections.append(Section("Figures", tables=[width_table(sweep)]))
+    if sweep.refused:
+        sections.append(Section("Widths that cannot be run", notes=sweep.refused))
     write_page(path, "How few bits suffice", sections)
 
 
 @plot_style
 def _curves(sweep: Sweep, measure: str) -> Picture:
-    (caption, scale), signals, choice = _MEASURES[measure], sweep.by_signal(), sweep.choice
+    (_, scale), signals, choice = _MEASURES[measure], sweep.by_signal(), sweep.choice
     rows = -(-len(signals) // _COLUMNS)
     height = 0.1 + 1.5 * rows
     figure = Figure((11, height))
@@ -57,4 +65,4 @@ def _curves(sweep: Sweep, measure: str) -> Picture:
     grid[0, 0].set_ylim(bottom=None if measure == "psnr" else 0)
     grid[0, 0].yaxis.set_major_formatter("{x:g}")
     marks = (" Dotted: the width chosen." if choice else "") + (" Dashed: the budget." if limit else "")
-    return Picture.of_figure(figure, caption + marks)
+    return Picture.of_figure(figure, f"Against float, by width in bits.{marks}")

@@ -13,6 +13,9 @@ from isp.studies.precision_trials import Trial
 # Room for new frames: a model's training frames lie further from its thresholds, and flip less often.
 _SHARE_OF_BUDGET, _SPARE_DB = 0.5, 1
 _NEGLIGIBLE = 0.04  # of the allowance
+# Frames far from the classifier's thresholds never flip, and would let recognition go down to 2 bits.
+# On outdoor frames, flips cost about 0.4° for each unit of error in the scores.
+_LEAST_DEGREES_PER_SCORE = 0.3
 _ROUNDS, _TABLES_IN_A_ROUND = 2, 4
 
 
@@ -82,6 +85,7 @@ def narrowest_table(
     """
     allowed = _SHARE_OF_BUDGET * budget
     ranked = _by_harm(ladders, allowed, min_psnr)
+    own_score_error = max((ladder[0].trial.score_error for ladder in ladders.values()), default=0)
 
     def table_of(count: int) -> Precision | None:
         widths = [*(ladder[0] for ladder in ladders.values()), *(width for _, width in ranked[:count])]
@@ -94,7 +98,8 @@ def narrowest_table(
         return table if acceptable(table) else None
 
     def passes(trial: Trial) -> bool:
-        return trial.mean_error <= allowed and trial.psnr >= min_psnr + _SPARE_DB
+        foreseen = _LEAST_DEGREES_PER_SCORE * (trial.score_error - own_score_error)
+        return max(trial.mean_error, foreseen) <= allowed and trial.psnr >= min_psnr + _SPARE_DB
 
     free = sum(harm <= _NEGLIGIBLE for harm, _ in ranked)
     first = next((count for count in range(free, len(ranked) + 1) if table_of(count)), None)
@@ -113,6 +118,12 @@ def narrowest_table(
     return table_of(good) or base, trials[good]
 
 
+def narrowest_alone(ladders: Mapping[str, Sequence[Width]], budget: float, min_psnr: float) -> list[Width]:
+    """For each signal, the narrowest width that the search would consider if no other changed."""
+    steps = [width for _, width in _by_harm(ladders, _SHARE_OF_BUDGET * budget, min_psnr)]
+    return [next(w for w in ladder[::-1] if w in steps or w is ladder[0]) for ladder in ladders.values()]
+
+
 def _by_harm(
     ladders: Mapping[str, Sequence[Width]], allowed: float, min_psnr: float
 ) -> list[tuple[float, Width]]:
@@ -122,7 +133,8 @@ def _by_harm(
     scores, which is steady, so that stands in for them.
     """
     trials = [width.trial for ladder in ladders.values() for width in ladder]
-    degrees_per_score = sum(t.flip_error for t in trials) / (sum(t.score_error for t in trials) or 1)
+    seen = sum(t.flip_error for t in trials) / (sum(t.score_error for t in trials) or 1)
+    degrees_per_score = max(seen, _LEAST_DEGREES_PER_SCORE)
 
     def shares(trial: Trial) -> np.ndarray:
         error = trial.mean_error - trial.flip_error + degrees_per_score * trial.score_error

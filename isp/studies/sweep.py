@@ -1,7 +1,7 @@
 """How few bits suffice: what `isp precision` does."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -28,6 +28,7 @@ _FUSED = ("pixel", "demosaic")
 # Rare flips of a detection make most of a mean error, so whole tables are judged on more frames.
 _SEARCH_FACTOR = 10
 _WIDER_BITS = 2
+_TABLES_IN_A_PASS = 32  # rows come out after each pass, and each reads the frames again
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,7 @@ class Sweep:
     refused: list[str]  # a line for each width that could overflow an accumulator
     choice: Choice | None
     problems: list[str]  # a line for each frame that could not be read
+    min_psnr: float
 
     def by_signal(self) -> dict[str, list[Width]]:
         return _by_signal(self.widths)
@@ -101,7 +103,7 @@ def sweep(
     frames, split
         How many rows to take, evenly spaced, and from where: by default "train" if there is one.
     on_rows
-        Gets the widths' rows when they are done, which is before the search for a table.
+        Gets the rows of a few signals at a time, as they are done.
     **options
         The others of `isp.read` and `Pipeline`.
     """
@@ -112,7 +114,7 @@ def sweep(
         raise IspError(f"{base.name}: a float table has no widths. Give fixed or a TOML table.")
     split, pool = _items(dataset, split, "train", reading)
     items, first = _evenly(pool, frames), _first_frame(pool)
-    named = [signal.lower() for signal in as_list(signals)]
+    named = list(dict.fromkeys(signal.lower() for signal in as_list(signals)))
     base.with_rows(**{signal: {} for signal in named})
     Pipeline(**settings, precision=base)  # a wrong option is no refused width
     tables, refused = _tables(base, named or list(base.formats), shrink, step, settings)
@@ -121,19 +123,22 @@ def sweep(
     # A signal that changes nothing at its narrowest is not used here. It is neither swept nor narrowed.
     narrowest = dict(tables)
     (baseline, *ends), problems = trials([base, *narrowest.values()], items, task="signals in use")
-    widths = [
-        Width(s, t, end) for (s, t), end in zip(narrowest.items(), ends, strict=True) if end != baseline
-    ]
-    swept = [width.signal for width in widths]
-    tables = [
-        (signal, table) for signal, table in tables if signal in swept and table is not narrowest[signal]
-    ]
-    measured = trials([table for _, table in tables], items, task="sweep")[0] if tables else []
-    widths += [Width(signal, table, trial) for (signal, table), trial in zip(tables, measured, strict=True)]
-    widths += [Width(signal, base, baseline) for signal in swept]
-    widths.sort(key=lambda width: (swept.index(width.signal), -width.bits))
-    if on_rows:
-        on_rows([width.as_dict() for width in widths])
+    swept = {signal: end for signal, end in zip(narrowest, ends, strict=True) if end != baseline}
+    rest = {s: [t for signal, t in tables if signal == s and t is not narrowest[s]] for s in swept}
+    widths: list[Width] = []
+    for group in _passes(rest):
+        due = [table for signal in group for table in rest[signal]]
+        measured = iter(trials(due, items, task=f"sweep to {group[-1]}")[0] if due else ())
+        done = []
+        for signal in group:
+            ladder = [Width(signal, base, baseline), Width(signal, narrowest[signal], swept[signal])]
+            ladder += [Width(signal, table, next(measured)) for table in rest[signal]]
+            done += sorted(ladder, key=lambda width: -width.bits)
+        widths += done
+        if on_rows:
+            on_rows([width.as_dict() for width in done])
+    if on_rows and not widths:
+        on_rows([])
 
     choice = None
     if budget is not None:
@@ -160,7 +165,9 @@ def sweep(
             table.save(output)
     shown = {name: option_name(value) for name, value in (settings | {"precision": base}).items()}
     shown["shrink"], idle = shrink, [signal for signal in named or base.formats if signal not in swept]
-    return Sweep(str(dataset), split, shown, base, baseline, widths, idle, refused, choice, problems)
+    return Sweep(
+        str(dataset), split, shown, base, baseline, widths, idle, refused, choice, problems, min_psnr
+    )
 
 
 def _check_arguments(
@@ -202,6 +209,18 @@ def _first_frame(items: Sequence[Readable]) -> Frame:
 
 def _by_signal(widths: list[Width]) -> dict[str, list[Width]]:
     return {signal: list(ladder) for signal, ladder in groupby(widths, lambda width: width.signal)}
+
+
+def _passes(tables: dict[str, list[Precision]]) -> Iterator[list[str]]:
+    """The signals, in groups that have enough tables to be worth a reading of the frames."""
+    group: list[str] = []
+    for signal in tables:
+        group.append(signal)
+        if sum(len(tables[member]) for member in group) >= _TABLES_IN_A_PASS:
+            yield group
+            group = []
+    if group:
+        yield group
 
 
 def _tables(

@@ -1,9 +1,12 @@
 """`isp simulate`, `isp precision` and `isp export`."""
 
 import csv
+import html
 from pathlib import Path
 
 import pytest
+
+import isp
 
 
 def test_simulate_prints_frames_and_a_summary(isp_command, dump):
@@ -27,6 +30,7 @@ def test_an_overloaded_target_fails_and_is_reported(isp_command, flat_png):
         ("0.1", "True"),
         ("0.3", "False"),
     ]
+    assert "does NOT hold 10 frames" in ran.out.splitlines()[0]
     assert "&lt;b&gt;.toml" in Path("r.html").read_text("utf-8")
 
 
@@ -54,6 +58,7 @@ def test_export_and_its_check(isp_command, dump):
         ("simulate a.png --frames 0", "frames = 0"),
         ("simulate a.png --frames 1000000000", "to 1000000"),
         ("simulate a.png --report a.png", "would be overwritten"),
+        ("simulate a.png --fit", "needs the costs"),
         ("simulate gone.png", "gone.png"),
         ("simulate --black 64", "there is none"),
         ("precision a.png --signal volume", "no signal is called volume"),
@@ -70,3 +75,35 @@ def test_export_and_its_check(isp_command, dump):
 def test_refusals(isp_command, flat_png, words, cause):
     flat_png("a.png")
     assert cause in isp_command(*words.split()).refusal()
+
+
+@pytest.mark.parametrize("name", ["<img src=x onerror=alert(1)>", "=1+1", "[bold]x", "$x^$"])
+@pytest.mark.parametrize(
+    "words",
+    ["simulate --frames 2", "profile --frames 1", "precision --signal score --step 16"],
+    ids=lambda words: words.split()[0],
+)
+def test_a_name_stays_text(isp_command, flat_png, words, name):
+    """The table's name is drawn in the plots of a profile."""
+    Path(table := f"{name}.toml").write_text("[gain]\nbits = 14\nfraction = 10")
+    ran = isp_command(
+        *words.split(), flat_png(f"{name}.png"), "--precision", table, "--report", "r.html", "--csv", "r.csv"
+    )
+    assert ran.code == 0 and f"{name}.png" in ran.out
+    page = Path("r.html").read_text("utf-8")
+    assert html.escape(f"{name}.png") in page and "<img src=x" not in page
+    assert not any(
+        cell.startswith("=") for row in csv.reader(Path("r.csv").read_text().splitlines()) for cell in row
+    )
+
+
+@pytest.mark.parametrize(
+    "words", ["simulate --frames 2", "profile --frames 1", "precision --signal score --step 16"]
+)
+def test_a_closed_pipe_does_not_cost_the_report(isp_command, dump, monkeypatch, words):
+    def closed(*_):
+        raise isp.IspError("the reader has gone")
+
+    monkeypatch.setattr(f"isp.cli.{words.split()[0]}.say", closed)
+    assert isp_command(*words.split(), *dump, "--report", "r.html").code == 2
+    assert Path("r.html").exists()

@@ -1,5 +1,7 @@
 """The sweep of widths, and the search for a table."""
 
+import sys
+
 import cv2
 import numpy as np
 import pytest
@@ -84,3 +86,27 @@ def test_packed_memory_follows_the_width():
     before, after = (total_bytes(inventory(frame, precision=table)) for table in ("fixed", narrow))
     assert before["buffer_bytes"] - after["buffer_bytes"] == 3 * 320 * 240 * 4 // 8
     assert before["table_bytes"] == after["table_bytes"]
+
+
+def test_rows_come_out_while_the_sweep_runs(dataset, monkeypatch):
+    monkeypatch.setattr(sys.modules["isp.studies.sweep"], "_TABLES_IN_A_PASS", 1)
+    events, signals = [], ["gain", "linear"]
+    swept = isp.sweep(
+        dataset,
+        signals=signals,
+        step=4,
+        frames=1,
+        refine=False,
+        on_rows=events.append,
+        progress=lambda task, *_: events.append(task),
+    )
+    _, _, gains, second_pass, linears = events
+    assert "linear" in second_pass and gains + linears == swept.rows()
+
+
+def test_frames_that_never_flip_do_not_let_recognition_be_destroyed(dataset):
+    chosen = isp.sweep(dataset, budget=0.1, signals="kernel", frames=1).choice.table
+    frame = shoot(scene("trees"))
+    narrow, exact = (isp.Pipeline(precision=table).process(frame) for table in (chosen, "float"))
+    assert exact.categories["foliage"].detected
+    assert narrow.categories["foliage"].score == pytest.approx(exact.categories["foliage"].score, abs=0.5)
