@@ -1,5 +1,6 @@
 """The camera or recording under test, as one check sees it."""
 
+import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -36,6 +37,14 @@ class Setup:
     def is_fake(self) -> bool:
         return is_camera(self.source) and self.source.startswith("fake")
 
+    @property
+    def rig_name(self) -> str:
+        """The fake's lens cap belongs to the scene, and does not make it another rig."""
+        if not self.is_fake:
+            return self.source
+        kept = [part for part in re.split("[:,]", self.source)[1:] if part and not part.startswith("capped")]
+        return f"fake:{','.join(kept)}".rstrip(":")
+
 
 class Bench:
     """Opens the camera when it is first used. It holds the last frames, for a failure to keep."""
@@ -47,7 +56,7 @@ class Bench:
         self._scene = ""
 
     def need(self, scene: str) -> None:
-        """Set the fake up for `scene`, unless --scene was given. Any other rig has to have it."""
+        """Without --scene the fake is set up for `scene`. Any other rig has to have it."""
         setup = self.setup
         if not (provides(setup.scene, scene) or (setup.is_fake and not setup.scene)):
             self.not_run(f"needs --scene {scene}: {SCENES[scene]}")
@@ -60,7 +69,8 @@ class Bench:
             self.not_run("needs a camera, not a recording")
         if setup.is_fake:
             # In its own time the fake loses no frames to a busy machine.
-            arranged["paced"] = None if "paced" in setup.source else False
+            stated = {"paced": False, **_FAKE_SCENES.get(setup.scene or "", {})}
+            arranged = {key: value for key, value in stated.items() if key not in setup.source.lower()}
             if not setup.scene:
                 arranged |= _FAKE_SCENES.get(self._scene, {})
         return Camera(setup.source, setup.sensor, **arranged)
@@ -129,6 +139,4 @@ class Bench:
     def _judge(self, measurement: Measurement, advice: str) -> None:
         self.measurements.append(measurement)
         if not measurement.met:
-            self.fail(
-                f"{measurement.name} is {measurement.value:.4g}, and must be {measurement.limit}. {advice}"
-            )
+            self.fail(f"{measurement.name}: {measurement.shown}, but must be {measurement.limit}. {advice}")

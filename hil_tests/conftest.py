@@ -3,22 +3,24 @@
 import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from hil_tests.bench import Bench, Setup
-from hil_tests.limits import load_limits
-from hil_tests.results import Results
+from hil_tests.limits import Limits, load_limits
+from hil_tests.results import CHECKS, Results
 from hil_tests.scenes import SCENES
+from isp import __version__
 from isp.errors import IspError
-from isp.report.qualification import FORMAT_VERSION, Check, tally, write_report
-from isp.sensor import as_sensor
+from isp.report.qualification import FORMAT_VERSION, Check, conclusion
+from isp.sensor import as_sensor, show_levels
 from isp.sources.inputs import files_of
+from isp.studies.machine import describe_machine
 
 _SETUP, _RESULTS = pytest.StashKey[Setup](), pytest.StashKey[Results]()
-_FACTS = pytest.StashKey[dict[str, str]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -27,9 +29,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     option("--scene", choices=list(SCENES), help="what is in front of the lens")
     option("--sensor", metavar="FILE", help="a sensor file or a tuning file, over the camera's own")
     option("--limits", metavar="FILE.toml", help="the limits that differ from the defaults")
-    option(
-        "--results", default="hil-results", metavar="DIR", help="for junit.xml, report.html and kept frames"
-    )
+    option("--results", default="hil-results", metavar="DIR", help="for the report and kept frames")
+    option("--add", action="store_true", help="add to the results in that folder, as after a change of scene")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -41,29 +42,50 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError("the checks share one camera, so they cannot run in parallel. Leave -n out.")
     try:
         setup = Setup(option.camera, as_sensor(option.sensor), option.scene, load_limits(option.limits))
-        config.stash[_SETUP], config.stash[_FACTS] = setup, _first_look(setup)
+        config.stash[_SETUP], rig = setup, _first_look(setup)
         inputs = [*files_of(option.camera), *filter(None, [option.sensor, option.limits])]
-        config.stash[_RESULTS] = results = Results(Path(option.results), option.xmlpath, inputs)
+        results = Results(Path(option.results), option.xmlpath, inputs, rig, option.add)
     except IspError as error:
         raise pytest.UsageError(str(error)) from None
-    option.xmlpath = str(results.junit)
+    config.stash[_RESULTS], option.xmlpath = results, str(results.junit)
+    if option.tbstyle == "auto":  # the closing list has each failure's cause
+        option.tbstyle, option.reportchars = "no", "E"
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    places = {f"test_{name}": place for place, name in enumerate(CHECKS)}
+    items.sort(key=lambda item: places.get(item.name, len(places)))
 
 
 def _first_look(setup: Setup) -> dict[str, str]:
     """A camera that does not open is one error, and not a failure of every check."""
     with closing(Bench(setup)) as bench:
         frame = next(bench.frames(1))
+    machine = describe_machine()
     return {
-        "camera": setup.source,
+        "camera": setup.rig_name,
         "frame": "{}x{} {}".format(*frame.size, frame.layout.name),
         "sensor": frame.sensor.name,
-        "scene": setup.scene or ("set up by each check" if setup.is_fake else "not stated"),
+        "levels": f"black {show_levels(frame.black)}, white {show_levels(frame.white)}",
+        "limits": _changed(setup.limits) or "the defaults",
+        "machine": machine["board"] or "{cpu}, {architecture}".format(**machine),
+        "release": __version__,
     }
+
+
+def _changed(limits: Limits) -> str:
+    return ", ".join(
+        f"{table}.{key} = {limits[table][key]:g}"
+        for table, defaults in load_limits().items()
+        for key, default in defaults.items()
+        if limits[table][key] != default
+    )
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _describe_the_run(pytestconfig: pytest.Config, record_testsuite_property: Callable[..., None]) -> None:
-    for name, value in {"version": FORMAT_VERSION, **pytestconfig.stash[_FACTS]}.items():
+    scene = {"scene": pytestconfig.stash[_SETUP].scene or "not stated"}
+    for name, value in {"version": FORMAT_VERSION, **pytestconfig.stash[_RESULTS].rig, **scene}.items():
         record_testsuite_property(name, value)
 
 
@@ -89,6 +111,8 @@ def pytest_runtest_makereport(item: Any, call: pytest.CallInfo) -> Generator[Non
     if call.when == "call" and (bench := item.funcargs.get("bench")):
         results, name = item.config.stash[_RESULTS], item.name.removeprefix("test_")
         why = str(call.excinfo.value).removeprefix("not run: ") if call.excinfo else ""
+        if call.excinfo and not call.excinfo.errisinstance((pytest.fail.Exception, pytest.skip.Exception)):
+            why = f"{call.excinfo.exconly()}. Run it again with --tb=short to see where."
         kept = ""
         if report.failed and bench.kept:
             try:
@@ -97,7 +121,8 @@ def pytest_runtest_makereport(item: Any, call: pytest.CallInfo) -> Generator[Non
                 why += f" The frames were not kept: {error}"
         verdict = "not run" if report.skipped else report.outcome
         purpose = " ".join((item.function.__doc__ or "").split())
-        results.checks.append(Check(name, purpose, verdict, why, bench.measurements, kept))
+        when = datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z")
+        results.note(Check(name, verdict, why, purpose, bench.measurements, kept, when))
         item.user_properties += [(each.name, each.value) for each in bench.measurements]
         item.user_properties += [("kept frames", kept)] if kept else []
     return report
@@ -107,14 +132,18 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
     if results := session.config.stash.get(_RESULTS, None):
         stopped = session.exitstatus == pytest.ExitCode.INTERRUPTED
         problems = ["The run was interrupted, so checks are missing."] if stopped else []
-        write_report(results.report, session.config.stash[_FACTS], results.checks, problems)
-        if session.exitstatus == pytest.ExitCode.OK and all(c.verdict != "passed" for c in results.checks):
+        results.write(problems)
+        if session.exitstatus != pytest.ExitCode.OK:
+            return
+        if any(check.verdict == "failed" for check in results.checks):  # in the run that this one adds to
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        elif not results.any_passed:
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     if results := config.stash.get(_RESULTS, None):
-        terminalreporter.section(tally(results.checks))
+        terminalreporter.section(conclusion(results.checks))
         for check in results.checks:
             kept = f" Its frames are in {check.kept}" if check.kept else ""
             terminalreporter.line(f"{check.verdict:8}{check.name:27}{check.why}{kept}".rstrip())

@@ -1,24 +1,51 @@
-"""The folder that a run leaves: JUnit XML, the report, and the frames of each failure."""
+"""The folder that a run leaves: JUnit XML, the verdicts as JSON and HTML, and each failure's frames."""
 
+import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from isp.errors import IspError
 from isp.files import OverwriteGuard, PathLike, write_bytes
 from isp.frame import Frame
-from isp.report.qualification import Check
+from isp.report.qualification import FORMAT_VERSION, VERDICTS, Check, Measurement, write_report
+from isp.sources.guards import blame
 from isp.sources.recording import SUFFIX, RecordingWriter
+
+# In the order of running. Each rests on those before it, so the first failure is the one to chase.
+CHECKS = (
+    *("format", "bayer_order", "black_level", "frame_rate", "drops"),
+    *("linearity[exposure]", "linearity[gain]", "control_latency[exposure]", "control_latency[gain]"),
+    *("settling", "light", "backends", "latency_budget", "soak"),
+)
 
 
 class Results:
-    def __init__(self, folder: Path, junit: PathLike | None, inputs: Iterable[PathLike]) -> None:
-        self.folder, self.report, self.junit = folder, folder / "report.html", junit or folder / "junit.xml"
-        self.checks: list[Check] = []
-        OverwriteGuard(inputs).claim(self.report, self.junit)
-        for path in (self.report, self.junit):
-            # Finds an unwritable folder now, and leaves no earlier verdict behind if the run is killed.
+    """With `add`, the checks that this run leaves out keep the verdicts that the folder has for this rig."""
+
+    def __init__(
+        self, folder: Path, junit: PathLike | None, inputs: Iterable[PathLike], rig: dict[str, str], add: bool
+    ) -> None:
+        self.folder, self.rig, self.junit = folder, rig, junit or folder / "junit.xml"
+        self.report, self._json = folder / "report.html", folder / "results.json"
+        self._checks = {name: Check(name, "not run", "it was left out of the run") for name in CHECKS}
+        self.any_passed = False  # in this run
+        OverwriteGuard(inputs).claim(self.report, self._json, self.junit)
+        if add:
+            self._checks |= {check.name: check for check in self._earlier()}
+        # Finds an unwritable folder now, and leaves no earlier conclusion behind if the run is killed.
+        for path in (self.report, self.junit, *[self._json] * (not add)):
             write_bytes(path, b"")
             os.unlink(path)
+
+    @property
+    def checks(self) -> list[Check]:
+        return list(self._checks.values())
+
+    def note(self, check: Check) -> None:
+        self.any_passed |= check.verdict == "passed"
+        if check.verdict != "not run" or self._checks.get(check.name, check).verdict == "not run":
+            self._checks[check.name] = check
 
     def keep(self, check: str, frames: Iterable[Frame]) -> Path:
         """Under a new name: an earlier failure's frames cannot be taken again, and may be the input."""
@@ -30,3 +57,32 @@ class Results:
             for frame in frames:
                 writer.write(frame)
         return path
+
+    def write(self, problems: Sequence[str]) -> None:
+        checks = [c._asdict() | {"measurements": [m._asdict() for m in c.measurements]} for c in self.checks]
+        qualified = all(check.verdict == "passed" for check in self.checks)
+        document = {"version": FORMAT_VERSION, "qualified": qualified, "rig": self.rig, "checks": checks}
+        write_bytes(self._json, json.dumps(document, indent=1).encode())
+        write_report(self.report, self.rig, self.checks, problems)
+
+    def _earlier(self) -> list[Check]:
+        way_out = "Give the --results of the earlier run, or leave --add out."
+        with blame(self._json):
+            if not self._json.is_file():
+                raise IspError(f"there are no results to add to. {way_out}")
+            try:
+                document = json.loads(self._json.read_bytes())
+                rig, checks = dict(document["rig"]), [_check(**entry) for entry in document["checks"]]
+            except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+                raise IspError(f"not the results of a run. {way_out}") from None
+            for name, fact in self.rig.items():
+                if rig.get(name) != fact:
+                    raise IspError(f"its {name} was {rig.get(name)}, and is now {fact}. {way_out}")
+        return checks
+
+
+def _check(measurements: list[dict], **texts: str) -> Check:
+    if texts["verdict"] not in VERDICTS or not all(isinstance(text, str) for text in texts.values()):
+        raise ValueError("not a check")
+    measured = [Measurement(m["name"], float(m["value"]), m["limit"], m["met"]) for m in measurements]
+    return Check(**texts, measurements=measured)

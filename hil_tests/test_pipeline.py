@@ -12,7 +12,7 @@ from isp.frame import Frame
 from isp.kernels.backend import native_instruction_sets
 from isp.pipeline import Pipeline
 from isp.sources.drops import DropCounter
-from isp.studies.stopwatch import Lap, stage_milliseconds, time_frame, total_milliseconds
+from isp.studies.stopwatch import Lap, slowest_stage, time_frame, total_milliseconds
 from isp.studies.worst_case import WorstCasePipeline, refinable
 
 
@@ -43,10 +43,9 @@ def test_latency_budget(bench: Bench) -> None:
         if not laps:
             pipeline.process(frame)  # compiles and allocates
         laps.append(time_frame(pipeline, frame))
-    slowest = max((stages := stage_milliseconds(laps)), key=lambda stage: stages[stage].mean())
     bench.note("frames", len(laps))
     bench.note("median, ms", np.median(total_milliseconds(laps)))
-    advice = f"The slowest stage is {slowest}. See isp profile, or take a smaller mode."
+    advice = f"The slowest stage is {slowest_stage(laps)}. See isp profile, or take a smaller mode."
     bench.at_most(
         "95th percentile, ms", np.percentile(total_milliseconds(laps), 95), limits["p95_ms"], advice
     )
@@ -57,7 +56,7 @@ def test_soak(bench: Bench) -> None:
     bench.need("lit")
     fps, limits = bench.camera.fps, bench.limits["soak"]
     loop, drops = FrameLoop(Target(fps=fps)), DropCounter()
-    WorstCasePipeline().process(refinable(next(bench.lit_frames(1))))  # compiles whatever the loop may need
+    WorstCasePipeline().run_every_stage(next(bench.lit_frames(1)))  # compiles whatever the loop may need
     for frame in bench.frames(KEPT_FRAMES + 4):  # until every buffer exists
         gains = np.array(loop.step(frame).gains)
     memory, largest_step, taken = _resident_mb(), 0.0, 0

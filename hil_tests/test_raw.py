@@ -42,7 +42,11 @@ def test_black_level(bench: Bench) -> None:
         bench.settle(ExposureTime=1000, AnalogueGain=1.0)  # or automatic exposure would amplify any leak
     errors = np.mean([means(frame, WHOLE) for frame in bench.frames(limits["frames"])], axis=0)
     black, white = np.array(bench.kept[-1].black), np.array(bench.kept[-1].white)
-    for name, level in zip(("R", "Gr", "Gb", "B"), black + errors * (white - black), strict=True):
+    levels = black + errors * (white - black)
+    for name, level in zip(("R", "Gr", "Gb", "B"), levels, strict=True):
         bench.note(f"black of {name}, codes", level)
-    advice = f"{black.mean():g} is in use. Check the cap, then put the measured levels in a --sensor file."
+    advice = (
+        f"The pixels are at {levels.mean():.1f}, and {black.mean():g} is in use. "
+        "Check the cap, then give that as black_level in a --sensor file."
+    )
     bench.at_most("black error, share of the range", np.abs(errors).max(), limits["error"], advice)

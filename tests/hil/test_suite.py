@@ -1,6 +1,8 @@
 """The rig checks pass on the fake, and each fails on the fault that it exists to catch."""
 
+import html
 import itertools
+import json
 import mmap
 import subprocess
 import sys
@@ -15,6 +17,7 @@ import pytest
 import hil_tests
 import isp
 from firmware_sim import FrameLoop
+from hil_tests.results import CHECKS
 from isp.kernels.backend import native_instruction_sets
 from isp.sources.camera.fake import FakePicamera2, FakeRequest
 from isp.sources.recording import RecordingWriter
@@ -73,8 +76,8 @@ def after(monkeypatch, owner, name, tamper):
 def test_every_check_passes_on_a_sound_fake(suite, camera):
     ran = suite(camera)
     assert (ran.code, list(ran.verdicts.values())) == (0, ["passed"] * 14), ran
-    assert sorted(path.name for path in Path("hil-results").iterdir()) == ["junit.xml", "report.html"]
-    assert "0 failed, 0 not run, 14 passed" in Path("hil-results/report.html").read_text()
+    assert tuple(ran.verdicts) == CHECKS and len([*Path("hil-results").iterdir()]) == 3
+    assert "is qualified: 0 failed, 0 not run, 14 passed" in Path("hil-results/report.html").read_text()
 
 
 @pytest.mark.parametrize(
@@ -84,11 +87,11 @@ def test_every_check_passes_on_a_sound_fake(suite, camera):
         ("fault=wrong-order", "bayer_order", "R/B of the red corner"),
         ("fault=wrong-black", "black_level", "black error"),
         ("fault=slow", "frame_rate", "15.00 fps and not 30.00"),
-        ("fault=drop", "drops", "dropped frames is 1,"),
+        ("fault=drop", "drops", "dropped frames: 1,"),
         ("fault=nonlinear", "linearity[exposure]", "deviation"),
         ("fault=stuck-gain", "linearity[gain]", "deviation"),
-        ("fault=late", "control_latency[exposure]", "latency, frames is 29,"),
-        ("fault=late", "control_latency[gain]", "latency, frames is 29,"),
+        ("fault=late", "control_latency[exposure]", "latency, frames: 29,"),
+        ("fault=late", "control_latency[gain]", "latency, frames: 29,"),
         ("fault=deaf", "control_latency[exposure]", "ExposureTime is 10000 and not"),
         ("fault=stuck-gain", "control_latency[gain]", "has not reached the pixels"),
         ("fault=stuck-colour-gains", "settling", "cast at the end"),
@@ -152,10 +155,50 @@ def test_drops_cannot_pass_without_timestamps(suite, monkeypatch):
 
 
 def test_a_check_without_its_scene_is_not_run(suite):
-    ran = suite(f"{FAKE},capped", "", "--scene=capped")
+    ran = suite(FAKE, "", "--scene=capped")
     assert ran.code == 0 and ran.named("passed") == {"format", "black_level", "frame_rate", "drops"}
     assert len(ran.named("skipped: not run: needs --scene")) == 10
     assert "--scene card: a grey card" in ran.verdicts["settling"]
+
+
+def results():
+    document = json.loads(Path("hil-results/results.json").read_text())
+    return document["qualified"], {check["name"]: check["verdict"] for check in document["checks"]}
+
+
+@needs_c
+def test_two_scenes_add_up_to_a_qualified_rig(suite):
+    suite(f"{FAKE},capped", "", "--scene=capped")
+    assert not results()[0] and "not yet qualified" in Path("hil-results/report.html").read_text()
+    assert suite(FAKE, "", "--scene=card", "--add").code == 0
+    assert results() == (True, dict.fromkeys(CHECKS, "passed"))
+
+
+def test_only_add_keeps_earlier_verdicts_and_it_keeps_a_failure(suite):
+    camera = f"{FAKE},fault=wrong-black"
+    suite(camera, "black_level")
+    assert suite(camera, "format or black_level", "--scene=lit", "--add").code == 1
+    assert (results()[0], results()[1]["black_level"]) == (False, "failed")
+    assert suite(camera, "format").code == 0
+    assert (results()[0], results()[1]["black_level"]) == (False, "not run")
+
+
+def test_results_of_another_rig_are_not_added_to(suite):
+    assert "no results to add to" in suite(FAKE, "format", "--add").errors
+    suite(FAKE, "format")
+    assert f"its camera was {FAKE}, and is now" in suite(f"{FAKE},board=pi5", "format", "--add").errors
+    assert results()[1]["format"] == "passed"
+    Path("hil-results/results.json").write_text("[]")
+    assert "not the results of a run" in suite(FAKE, "format", "--add").errors
+
+
+@pytest.mark.parametrize("name", ["<img src=x onerror=alert(1)>", "=1+1", "[bold]x", "$x^$"])
+def test_a_name_stays_text(suite, name):
+    isp.record("fake:mode=320x240,paced=no,brightness=0", path := f"{name}.isprec", 2)
+    assert suite(path, "latency_budget", "--scene=lit").code == 1
+    junit = ElementTree.parse("hil-results/junit.xml")
+    assert junit.find(".//property[@name='camera']").get("value") == path
+    assert html.escape(path) in Path("hil-results/report.html").read_text()
 
 
 def test_a_run_in_which_nothing_ran_does_not_pass(suite):
@@ -163,7 +206,9 @@ def test_a_run_in_which_nothing_ran_does_not_pass(suite):
 
 
 def test_a_forgotten_lens_cap_fails(suite):
-    assert "Check the cap" in suite(FAKE, "black_level", "--scene=capped").verdicts["black_level"]
+    assert (
+        "Check the cap" in suite(f"{FAKE},capped=no", "black_level", "--scene=capped").verdicts["black_level"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -217,7 +262,7 @@ def test_an_order_that_is_off_by_a_column_fails(suite):
     ],
 )
 def test_bad_input_is_one_line_before_any_check(suite, camera, limits, words):
-    Path("limits.toml").write_text(limits)
+    Path("limits.toml").write_text(limits or "version = 1")
     ran = suite(camera, limits="limits.toml")
     assert (ran.code, ran.verdicts) == (pytest.ExitCode.USAGE_ERROR, {})
     assert words in ran.errors and "\n" not in ran.errors

@@ -1,6 +1,7 @@
 import gc
 import json
 import pickle
+import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -316,6 +317,15 @@ def test_each_import_failure_names_its_fix(tmp_path, monkeypatch, body, fix):
     monkeypatch.delitem(sys.modules, "picamera2", raising=False)
     with pytest.raises(IspError, match=f"^pi: .*{fix}"):
         Camera("pi")
+
+
+def test_files_and_the_fake_need_no_picamera2(tmp_path):
+    script = (
+        "import sys; sys.modules.update(picamera2=None, libcamera=None); import isp;"
+        "isp.record('fake:mode=320x240,paced=no', 'a.isprec', 1);"
+        "isp.Pipeline().process(isp.read('a.isprec'))"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 def test_a_pi_finds_its_tuning_file_and_honours_libcameras_variable(tmp_path, monkeypatch):
