@@ -1,4 +1,4 @@
-"""The live page's server. A page asks for the next frame when it has drawn the last, so nothing queues."""
+"""The live page's server. A page asks for one frame while it draws the last, so nothing queues."""
 
 import json
 import socket

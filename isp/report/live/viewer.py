@@ -140,12 +140,15 @@ def _base64(kind: str, bgr: np.ndarray) -> str:
 
 
 def _plane(view: Viewfinder, result: Result, picture: np.ndarray) -> dict[str, Any]:
-    """Sampled pixels under the initial light, and each segment's mean under that and the refined one."""
+    """Sampled pixels under the initial light, and each segment's middle under that and the refined one.
+
+    The middle is a median, since a few dark pixels with almost no green would carry a mean of ratios away.
+    """
     sparse = replace(view, planes=view.planes[_SAMPLE], valid=view.valid[_SAMPLE])
     before, after = (chromaticities(sparse, x) for x in (result.initial_illuminant, result.illuminant))
     known = np.isfinite(before + after).all(axis=-1)
     steps = [
-        [before[inside].mean(axis=0).tolist(), after[inside].mean(axis=0).tolist()]
+        [np.median(points[inside], axis=0).tolist() for points in (before, after)]
         for found in result.categories.values()
         if found.segment is not None and (inside := segment_mask(view, found.segment)[_SAMPLE] & known).any()
     ]

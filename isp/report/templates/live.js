@@ -137,33 +137,39 @@ async function drawPictures(state) {
   for (const bitmap of [grey, refined, segments]) bitmap.close();
 }
 
+// Left alone while they are the same, so that a line can be selected.
+function listWarnings(warnings) {
+  const list = byId("warnings");
+  if (list.textContent !== warnings.join("")) list.replaceChildren(...warnings.map((line) => element("li", line)));
+}
+
 async function show(state, setup) {
   await drawPictures(state);
   drawPlane(state.plane, setup.categories);
   fill("facts", state.facts);
   fill("stages", state.stages);
-  byId("warnings").replaceChildren(...state.warnings.map((warning) => element("li", warning)));
+  listWarnings(state.warnings);
+  if (byId("status").textContent !== "Live") say("status", false, "Live");
+  await new Promise(requestAnimationFrame); // a hidden tab stops here, and asks for nothing more
+}
+
+async function stateAfter(last) {
+  const pressesBefore = pressesDone;
+  const state = await ask(last ? `state/${last.index}` : "state");
+  // A state that crossed a press would set the control back.
+  if (state && !pressesUnderWay && pressesBefore === pressesDone) {
+    if (byId("estimator").value !== state.estimator) byId("estimator").value = state.estimator;
+    byId("lock").checked = state.locked;
+  }
+  return state;
 }
 
 async function follow() {
   const setup = await ask("setup");
   byId("source").textContent = setup.source;
   byId("estimator").replaceChildren(...setup.estimators.map((name) => new Option(name, name)));
-  let path = "state";
-  for (;;) {
-    await new Promise(requestAnimationFrame); // a hidden tab asks for nothing
-    const pressesBefore = pressesDone;
-    const state = await ask(path);
-    if (!state) continue;
-    // A state that crossed a press would set the control back.
-    if (!pressesUnderWay && pressesBefore === pressesDone) {
-      if (byId("estimator").value !== state.estimator) byId("estimator").value = state.estimator;
-      byId("lock").checked = state.locked;
-    }
-    await show(state, setup);
-    if (byId("status").textContent !== "Live") say("status", false, "Live");
-    path = `state/${state.index}`;
-  }
+  // The next frame is fetched while this one is drawn: one after the other, they can take over a period.
+  for (let state = null; ; ) [state] = await Promise.all([stateAfter(state), state && show(state, setup)]);
 }
 
 byId("estimator").onchange = ({ target }) => press(target, `estimator?name=${encodeURIComponent(target.value)}`);
