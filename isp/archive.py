@@ -113,7 +113,7 @@ def is_table(value: object, dimensions: int, largest: float = _LARGEST_ENTRY) ->
 
 
 def is_number(value: object, lowest: float, highest: float) -> bool:
-    return isinstance(value, int | float | np.floating) and lowest <= value <= highest
+    return isinstance(value, int | float | np.floating) and bool(lowest <= value <= highest)
 
 
 def _flatten(value: Any, place: str, arrays: dict[str, Any]) -> Any:

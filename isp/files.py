@@ -68,7 +68,8 @@ def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = Path(os.path.realpath(path))
-        target.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):  # opening then gives the plainer "Not a directory"
+            target.parent.mkdir(parents=True, exist_ok=True)
         scratch = target.parent / f".isp-{secrets.token_hex(6)}.part"
         with all_or_none() as renames:
             renames[scratch] = target

@@ -4,7 +4,7 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -59,11 +59,14 @@ def map_batches(
                 map(delayed(work), batches(workers))
             )
     done = 0
-    for outcomes in running:
-        yield from outcomes
-        done += len(outcomes)
-        if progress:
-            progress(task, done, len(items))
+    try:
+        for outcomes in running:
+            yield from outcomes
+            done += len(outcomes)
+            if progress:
+                progress(task, done, len(items))
+    except BrokenExecutor:
+        raise IspError("a worker process died, most likely out of memory. Give fewer --jobs.") from None
 
 
 def _on_cluster(

@@ -1,3 +1,4 @@
+import os
 import socket
 import sys
 
@@ -72,3 +73,8 @@ def test_without_dask_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(IspError, match=r"\[cluster\]"):
         list(map_batches(list, [1], cluster="never-contacted"))
+
+
+def test_a_worker_that_dies_is_one_line():
+    with pytest.raises(IspError, match="worker process died"):
+        list(map_batches(lambda _: os._exit(1), [1, 2], jobs=2))

@@ -72,6 +72,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     After Ctrl-C, SIGTERM or SIGHUP it returns 128 plus the signal's number.
     """
     atexit.register(gc.freeze)  # collecting Numba's objects on the way out takes a fifth of a short run
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115  (None when the shell closed it)
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -88,8 +90,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         complain("out of memory. Give smaller or fewer frames, or fewer --jobs.")
     except OSError as error:  # Readers and writers name their own files; this is what they do not cover.
-        place = error.filename or "the results, or a cache"
-        complain(f"cannot use {place} ({error.strerror or error}). Check the disk and its free space.")
+        place = error.filename or "standard output or the cache"
+        complain(f"{place}: {error.strerror or error}. Check the disk and its free space.")
         _drop_unwritten_results()
     except (click.Abort, KeyboardInterrupt):
         return interrupts.exit_code

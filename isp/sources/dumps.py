@@ -15,6 +15,7 @@ SUFFIXES = frozenset({".raw", ".bin"})
 
 _MAX_FRAMES = 500_000
 _SEAMS_CHECKED = 3
+_ALIGNMENTS = (16, 32, 64, 128)  # bytes, to which cameras pad their rows
 _COUNTED_SIZE = re.compile(r"(.+[xX×].+)[xX×]\s*([1-9][0-9]{0,8})\s*")
 
 
@@ -111,13 +112,21 @@ class DumpShape:
     def _divide(self, length: int) -> int:
         return -(-length // self.frame_bytes)
 
+    def _padded_stride(self, length: int) -> int | None:
+        """A usual stride that divides the file into whole frames, where ours does not."""
+        strides = (-(-self._row_bytes // step) * step for step in _ALIGNMENTS)
+        fitting = (stride for stride in strides if length % (stride * self.size[1]) == 0)
+        return next(fitting, None) if length % self.frame_bytes else None
+
     def _looks_like_video(self, path: Path, length: int) -> bool:
         def rows(first: int, count: int) -> np.ndarray:
             data = np.fromfile(path, np.uint8, count * self.stride, offset=first * self.stride)
             return data.reshape(-1, self.stride)[:, : self._row_bytes]
 
         height = self.size[1]
-        if not self.stride_was_given and is_garbled(rows(0, height), self.layout):
+        if not self.stride_was_given and (
+            self._padded_stride(length) or is_garbled(rows(0, height), self.layout)
+        ):
             return False
         if height < SEAM_ROWS:
             return True
@@ -136,7 +145,9 @@ class DumpShape:
         ]
         if length % self.stride == 0 and length >= 2 * self.stride:
             fits.append(f"--size {width}x{length // self.stride}")
-        if length % height == 0 and length // height >= self._row_bytes:
+        if stride := self._padded_stride(length):
+            fits.append(f"--stride {stride}")
+        elif length % height == 0 and self._row_bytes <= length // height < 2 * self.stride:
             fits.append(f"--stride {length // height}")
         hint = f"That would fit {' or '.join(fits)}." if fits else "Check --size, --format and --stride."
         if length < self.frame_bytes:

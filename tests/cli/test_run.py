@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -10,6 +11,8 @@ import tifffile
 from PIL import Image
 
 import isp
+from isp.cli import progress
+from tests.raw_files import write_dng
 
 
 def test_it_prints_the_light_and_writes_a_preview_of_the_frames_shape(isp_command, dump):
@@ -133,3 +136,61 @@ def test_a_pi_dng_runs_with_its_own_levels(isp_command, data):
     shutil.copy(data / "raw/pi_imx296_rpicam-still_checker.dng", "my shot.DNG")
     assert "black 60 (file)" in isp_command("run", "my shot.DNG").out
     assert Image.open("previews/my shot.png").size == (320, 239)
+
+
+def test_each_of_many_alike_names_gets_its_own_picture_and_taps(isp_command, flat_png):
+    names = ["x/a.png", "y/a.png", "x/A.PNG", "x/a.tif", "x/\u00e9.png", "y/e\u0301.png", "x/...png"]
+    for i, name in enumerate(names):
+        flat_png(name, (4000 + 1000 * i, 16000, 4000))
+    lines = isp_command("run", *names, "--taps", "taps", "--json").json
+    stems = ["a", "a-2", "A-3", "a-4", "\u00e9", "e\u0301-2", "...png"]
+    assert [line["output"] for line in lines] == [f"previews/{stem}.png" for stem in stems]
+    for i, (name, stem) in enumerate(zip(names, stems, strict=True)):
+        assert json.loads(Path("taps", stem, "manifest.json").read_text())["file"] == name
+        red, green, _ = np.load(Path("taps", stem, "gray_world.npy"))
+        assert red / green == pytest.approx((4 + i) / 16, abs=0.001)
+
+
+def test_a_folder_of_every_type_under_an_awkward_name(isp_command, flat_png, dump):
+    folder = Path(os.fsdecode("é 空 ".encode() + b"\xff"))
+    flat_png(folder / "a b.PNG")
+    Image.new("RGB", (8, 8), (90, 90, 90)).save(folder / "b.JPEG")
+    Path("dump.raw").rename(folder / "c.BIN")
+    Path(write_dng("d.dng")).rename(folder / "d.DNG")
+    np.save(folder / "e.npy", np.full((4, 4, 3), 500))
+    isp.record(folder / "a b.PNG", folder / "f.ISPREC")
+    for name in (".hidden.png", "._d.DNG", ".DS_Store", "Thumbs.db"):
+        (folder / name).write_text("no picture")
+    ran = isp_command("run", folder, *dump[1:], "-o", folder / "out", "--report", folder / "a.html")
+    assert ran.code == 0
+    assert sorted(os.listdir(folder / "out")) == [f"{stem}.png" for stem in ("a b", *"bcdef")]
+
+
+@pytest.mark.parametrize("order", ["RGGB", "GRBG", "GBRG", "BGGR"])
+@pytest.mark.parametrize("packing", ["10", "10_CSI2P", "12_CSI2P"])
+def test_red_stays_red_in_a_padded_dump_of_any_order_and_packing(isp_command, order, packing):
+    codes = {"R": 64 + 603, "G": 64 + 201, "B": 64 + 102}
+    rows = []
+    for first, second in (order[:2], order[2:]):
+        a, b = codes[first], codes[second]
+        group = {
+            "10": [a & 255, a >> 8, b & 255, b >> 8] * 2,
+            "10_CSI2P": [a >> 2, b >> 2] * 2 + [(a & 3 | (b & 3) << 2) * 0x11],
+            "12_CSI2P": [a >> 4, b >> 4, a & 15 | (b & 15) << 4] * 2,
+        }[packing]
+        rows.append(bytes(group * 8) + b"\xff" * 8)
+    Path("a.raw").write_bytes(b"".join(rows) * 8)
+    words = ["run", "a.raw", "--size", "32x16", "--format", f"S{order}{packing}", "--black", 64]
+    assert f"--stride {len(rows[0])}" in isp_command(*words).refusal()
+    (line,) = isp_command(*words, "--stride", len(rows[0]), "--json").json
+    assert line["illuminant"] == pytest.approx([603 / 201, 1, 102 / 201], rel=0.002)
+
+
+def test_a_video_shows_progress_names_its_outputs_and_survives_a_short_end(isp_command, dump, monkeypatch):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    Path("dump.raw").write_bytes((Path("dump.raw").read_bytes() * 3)[:-10])
+    ran = isp_command("run", *dump)
+    assert ran.code == 1
+    assert "previews/dump_00001.png" in ran.out and len(os.listdir("previews")) == 2
+    assert "frames: 2/3" in ran.messages
+    assert any(line.startswith("error: dump.raw frame 2") for line in ran.messages)

@@ -80,3 +80,16 @@ def test_real_files_whole_and_truncated(data, tmp_path, capfd, name, format, bla
         with pytest.raises(IspError, match="truncated"):
             read(tmp_path / "cut.dng")
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_raw_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("isp.layout.MAX_PIXELS", NOISE.size - 1)
+    with pytest.raises(IspError, match="64x48 is over the limit"):
+        read(write_dng(tmp_path / "a.dng"))
+
+
+def test_pixels_are_owned_and_outlive_the_file(tmp_path):
+    frame = read(write_dng(tmp_path / "a.dng"))
+    read(write_dng(tmp_path / "a.dng", NOISE // 2))
+    assert frame.pixels.flags.owndata
+    np.testing.assert_array_equal(frame.pixels, NOISE)

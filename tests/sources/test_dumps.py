@@ -1,9 +1,12 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
 from isp.errors import IspError
 from isp.sources import read
 from isp.sources.inputs import expand
+from tests.photographs import scene, shoot
 
 
 @pytest.fixture
@@ -61,6 +64,12 @@ def test_a_black_level_on_the_wrong_scale_is_flagged(dump):
     [
         ("raw/rose_768x512_14bit_rggb.raw", "768x512", "SRGGB14", {"size": "320x240"}),
         ("raw/rose_768x512_14bit_rggb.raw", "768x512", "SRGGB14", {"size": "512x384"}),
+        ("raw/rose_768x512_14bit_rggb.raw", "768x512", "SRGGB14", {"size": "768x256"}),
+        ("raw/rose_768x512_14bit_rggb.raw", "768x512", "SRGGB14", {"size": "384x256"}),
+        ("raw/pi_imx219_1920x1080_SBGGR10_CSI2P.raw", "1920x1080", "SBGGR10_CSI2P", {"size": "1920x540"}),
+        ("charts/grass_2592x1536_8bit_GRBG.raw", "2592x1536", "SGRBG8", {"size": "2592x768"}),
+        ("charts/path_2592x1536_8bit_GRBG.raw", "2592x1536", "SGRBG8", {"size": "2592x768"}),
+        ("charts/green-board_2592x1536_8bit_GRBG.raw", "2592x1536", "SGRBG8", {"size": "2592x768"}),
         ("raw/rose_768x512_14bit_rggb.raw", "768x512", "SRGGB14", {"format": "SRGGB8"}),
         ("raw/pi_imx219_1920x1080_SBGGR10_CSI2P.raw", "1920x1080", "SBGGR10_CSI2P", {"size": "1280x720"}),
         ("charts/grass_2592x1536_8bit_GRBG.raw", "2592x1536", "SGRBG8", {"size": "1640x1200"}),
@@ -73,3 +82,72 @@ def test_a_video_is_told_from_one_frame_of_another_size(data, tmp_path, file, si
     (item,) = expand([data / file], **options | wrong)
     with pytest.raises(IspError, match=f"bytes, but the file has {(data / file).stat().st_size}"):
         item.read()
+
+
+def picture(name="pagoda"):
+    return shoot(scene(name)).pixels[:800]  # 1280 wide
+
+
+def frames_of(path, pixels, size, **options):
+    np.asarray(pixels, "<u2").tofile(path)
+    return expand(path, size=size, format="SRGGB12", black=256, **options)
+
+
+@pytest.mark.parametrize("height", [400, 200, 300, 267])
+@pytest.mark.parametrize("stride", [None, 2560])
+def test_one_picture_is_not_cut_into_frames(tmp_path, height, stride):
+    (item,) = frames_of(tmp_path / "a.raw", picture(), f"1280x{height}", stride=stride)
+    with pytest.raises(IspError, match=r"would fit --size 1280x800.*several frames.*--size 1280x\d+x[234]\."):
+        item.read()
+
+
+def test_a_video_at_half_its_height_is_refused(tmp_path):
+    (item,) = frames_of(tmp_path / "a.raw", [picture()] * 3, "1280x400")
+    with pytest.raises(IspError, match="needs 1024000 bytes, but the file has 6144000"):
+        item.read()
+
+
+@pytest.mark.parametrize(
+    "video",
+    [
+        lambda: [picture()] * 3,
+        lambda: [np.roll(picture(), 40 * i, axis=1) for i in range(3)],
+        lambda: [np.roll(picture(), 40 * i, axis=0) for i in range(3)],
+        lambda: [picture(), picture("flower"), picture() // 2 + 128],
+        lambda: np.random.default_rng(0).normal(256, 3, (3, 800, 1280)),
+    ],
+    ids=["still", "pan", "tilt", "cuts", "dark"],
+)
+def test_real_videos_are_accepted(tmp_path, video):
+    assert len(frames_of(tmp_path / "a.raw", video(), "1280x800")) == 3
+
+
+def test_a_stated_count_is_believed_if_the_length_agrees(tmp_path):
+    frames = [item.read() for item in frames_of(tmp_path / "a.raw", picture(), "1280x400x2")]
+    assert [(frame.size, frame.warnings) for frame in frames] == [((1280, 400), ())] * 2
+    (item,) = frames_of(tmp_path / "a.raw", picture(), "1280x400x1")
+    with pytest.raises(IspError, match="2 frames, not 1"):
+        item.read()
+
+
+def test_a_padded_video_without_its_stride_is_refused_even_if_featureless(tmp_path):
+    (item,) = frames_of(tmp_path / "a.raw", np.full((5, 48, 112), 300), "100x48")
+    with pytest.raises(IspError, match="--stride 224"):
+        item.read()
+    assert len(frames_of(tmp_path / "a.raw", np.full((5, 48, 112), 300), "100x48", stride=224)) == 5
+
+
+def test_swapped_sides_get_a_warning(tmp_path):
+    (item,) = frames_of(tmp_path / "a.raw", picture(), "800x1280")
+    assert "do not line up" in item.read().warnings[0]
+
+
+def test_a_video_is_read_a_frame_at_a_time(tmp_path):
+    np.full((100, 240, 320), 300, "<u2").tofile(tmp_path / "a.raw")
+    tracemalloc.start()
+    sizes = [
+        item.read().size for item in expand(tmp_path / "a.raw", size="320x240", format="SRGGB10", black=0)
+    ]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert sizes == [(320, 240)] * 100 and peak < 10 * 320 * 240 * 2

@@ -8,7 +8,7 @@ from PIL import Image
 from isp.errors import IspError
 from isp.sensor import SRGB, Sensor
 from isp.sources import read
-from isp.sources.images import encode_png, write_image
+from isp.sources.images import encode_png, read_mask, write_image
 from tests.raw_files import png
 
 DEEP = np.random.default_rng(0).integers(0, 65536, (24, 40, 3), np.uint16)
@@ -66,16 +66,106 @@ def test_a_photograph_says_that_it_ignores_a_sensor(tmp_path):
     assert frame.sensor == SRGB and "not used" in frame.warnings[0]
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
-def test_a_photograph_is_turned_upright(tmp_path, suffix):
-    pixels = np.zeros((32, 64, 3), np.uint8)
-    pixels[:16, :16, 0] = 255
+# EXIF's orientations, as what turns the stored pixels upright.
+TURNS = {
+    2: np.fliplr,
+    3: lambda a: np.rot90(a, 2),
+    4: np.flipud,
+    5: lambda a: a.swapaxes(0, 1),
+    6: lambda a: np.rot90(a, -1),
+    7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
+    8: np.rot90,
+}
+
+
+def turned(orientation):
     exif = Image.Exif()
-    exif[274] = 6  # the stored top left is shown at the top right
-    Image.fromarray(pixels).save(tmp_path / f"a{suffix}", exif=exif)
-    frame = read(tmp_path / f"a{suffix}")
-    assert frame.size == (32, 64)
-    np.testing.assert_allclose(frame.pixels[4, -4], [65535, 0, 0], atol=2000)
+    exif[274] = orientation
+    return exif
+
+
+def linear(photograph, white=255):
+    coded = np.asarray(photograph) / white
+    return np.rint(65535 * np.where(coded <= 0.04045, coded / 12.92, ((coded + 0.055) / 1.055) ** 2.4))
+
+
+@pytest.mark.parametrize("orientation", TURNS)
+@pytest.mark.parametrize("suffix", [".JPG", ".png", ".tif", ".webp"])
+def test_a_photograph_is_turned_upright(tmp_path, suffix, orientation):
+    Image.fromarray(SHALLOW).save(tmp_path / f"plain{suffix}")
+    Image.fromarray(SHALLOW).save(tmp_path / f"turned{suffix}", exif=turned(orientation))
+    expected = TURNS[orientation](linear(Image.open(tmp_path / f"plain{suffix}")))
+    np.testing.assert_array_equal(read(tmp_path / f"turned{suffix}").pixels, expected)
+
+
+@pytest.mark.parametrize("orientation", TURNS)
+def test_a_16_bit_tiff_and_a_mask_are_turned_upright(tmp_path, orientation):
+    tifffile.imwrite(tmp_path / "a.tif", DEEP, extratags=[(274, "H", 1, orientation)])
+    np.testing.assert_array_equal(read(tmp_path / "a.tif").pixels, TURNS[orientation](DEEP))
+    Image.fromarray(SHALLOW[..., 0]).save(tmp_path / "a.png", exif=turned(orientation))
+    np.testing.assert_array_equal(read_mask(tmp_path / "a.png"), TURNS[orientation](SHALLOW[..., 0]))
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_alpha_does_not_darken(tmp_path, suffix):
+    Image.fromarray(np.dstack([SHALLOW, SHALLOW[..., 0]])).save(tmp_path / f"a{suffix}")
+    np.testing.assert_array_equal(read(tmp_path / f"a{suffix}").pixels, linear(SHALLOW))
+
+
+def test_tiffs_with_tiles_or_deep_alpha(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", SHALLOW, tile=(16, 16))
+    np.testing.assert_array_equal(read(tmp_path / "a.tif").pixels, linear(SHALLOW))
+    tifffile.imwrite(tmp_path / "a.tif", np.dstack([DEEP, DEEP[..., 0]]), extrasamples=["unassalpha"])
+    np.testing.assert_array_equal(read(tmp_path / "a.tif").pixels, DEEP)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".tif"])
+def test_cmyk_becomes_rgb(tmp_path, suffix):
+    Image.new("CMYK", (16, 16), (0, 127, 255, 0)).save(tmp_path / f"a{suffix}")
+    np.testing.assert_allclose(read(tmp_path / f"a{suffix}").pixels[8, 8], [65535, LINEAR[128], 0], atol=600)
+
+
+@pytest.mark.parametrize(
+    "pixels, photometric", [(np.dstack([DEEP, DEEP[..., 0]]), "separated"), (DEEP[..., 0], "miniswhite")]
+)
+def test_a_16_bit_tiff_of_inks_is_refused(tmp_path, pixels, photometric):
+    tifffile.imwrite(tmp_path / "a.tif", pixels, photometric=photometric)
+    with pytest.raises(IspError, match="CMYK or inverted"):
+        read(tmp_path / "a.tif", "srgb")
+
+
+def test_16_bit_grey_is_a_photograph_only_when_told(tmp_path):
+    Image.fromarray(DEEP[..., 0]).save(tmp_path / "a.png")
+    np.testing.assert_array_equal(
+        read(tmp_path / "a.png", "srgb").pixels[..., 2], linear(DEEP[..., 0], 65535)
+    )
+    with pytest.raises(IspError, match="--sensor srgb"):
+        read(tmp_path / "a.png")
+
+
+def test_a_grey_jpeg_is_never_a_mosaic(tmp_path):
+    Image.fromarray(SHALLOW[..., 0]).save(tmp_path / "a.jpg")
+    assert read(tmp_path / "a.jpg", format="SRGGB10").sensor == SRGB
+
+
+def test_a_16_bit_image_with_a_profile_may_be_a_photograph(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", DEEP, extratags=[(34675, 7, 128, bytes(128))])
+    assert "--sensor srgb" in read(tmp_path / "a.tif").warnings[0]
+    assert not read(tmp_path / "a.tif", Sensor("mine", 0)).warnings
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_ppms_maximum_is_its_white(tmp_path, as_text):
+    def written(pixels, maximum):
+        text = " ".join(map(str, pixels.ravel())).encode() + b"\n"
+        start = b"P%d 40 24 %d\n" % (3 if as_text else 6, maximum)
+        (tmp_path / "a.ppm").write_bytes(start + (text if as_text else pixels.tobytes()))
+        return tmp_path / "a.ppm"
+
+    frame = read(written((DEEP >> 6).astype(">u2"), 1023))
+    np.testing.assert_array_equal(frame.pixels, DEEP >> 6)
+    assert (frame.white[0], frame.white_source) == (1023, "file")
+    np.testing.assert_array_equal(read(written(SHALLOW >> 4, 15)).pixels, linear(SHALLOW >> 4, 15))
 
 
 @pytest.mark.parametrize("suffix", [".png", ".jpg", ".tif", ".ppm", ".bmp", ".webp"])

@@ -51,3 +51,12 @@ def test_pickled_arrays_are_refused(tmp_path):
 def test_decoders_are_imported_only_when_used():
     code = "import sys, isp.sources.inputs; assert not {'cv2', 'rawpy', 'PIL', 'numba'} & {*sys.modules}"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])
+
+
+@pytest.mark.parametrize("form", [np.asfortranarray, lambda a: a.astype(">u2"), lambda a: a.astype(int)])
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_an_array_in_any_order_and_version(tmp_path, form, version):
+    mosaic = np.arange(24, dtype=np.uint16).reshape(4, 6) * 40
+    with open(tmp_path / "a.NPY", "wb") as file:
+        np.lib.format.write_array(file, form(mosaic), version)
+    np.testing.assert_array_equal(read(tmp_path / "a.NPY", format="SRGGB10", black=0).pixels, mosaic)
