@@ -15,7 +15,7 @@ from firmware_sim.target import require_range
 from firmware_sim.vector_files import encode_hex
 from isp import __version__
 from isp.errors import IspError
-from isp.files import PathLike, write_bytes
+from isp.files import PathLike, all_or_none, write_bytes
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.sensor import Sensor
@@ -83,16 +83,15 @@ def export(source: Source = None, output: PathLike = "export", *, frame: int = 0
         "input": entries[0],
         "stages": entries[1:],
     }
-    write_bytes(folder / HEADER, header.encode())
-    # The manifest comes last and the old one goes first, so that it never describes a mix of two exports.
-    (folder / MANIFEST).unlink(missing_ok=True)
-    for vector, entry in zip(vectors, entries, strict=True):
-        write_bytes(folder / entry["file"], vector.values.tobytes())
-        write_bytes(folder / entry["hex"], encode_hex(vector.values))
-    chosen.sensor.save(folder / _SENSOR)
-    pipeline.precision.save(folder / _PRECISION)
-    pipeline.model.save(folder / _MODEL)
-    write_bytes(folder / MANIFEST, json.dumps(manifest, indent=1).encode())
+    with all_or_none():
+        write_bytes(folder / HEADER, header.encode())
+        for vector, entry in zip(vectors, entries, strict=True):
+            write_bytes(folder / entry["file"], vector.values.tobytes())
+            write_bytes(folder / entry["hex"], encode_hex(vector.values))
+        chosen.sensor.save(folder / _SENSOR)
+        pipeline.precision.save(folder / _PRECISION)
+        pipeline.model.save(folder / _MODEL)
+        write_bytes(folder / MANIFEST, json.dumps(manifest, indent=1).encode())
     pipeline.probe = None
     return Export(folder, manifest, pipeline.process(chosen).warnings)
 

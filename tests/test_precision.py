@@ -30,7 +30,10 @@ def test_a_table_survives_its_file(tmp_path, name):
 
 def test_a_file_needs_only_the_rows_that_differ(tmp_path):
     (tmp_path / "table.toml").write_text("\ufeff[Gain]\nFraction = 8\nrounding = 'Floor'\n", "utf-8")
-    assert Precision.load(tmp_path / "table.toml").formats == {**FIXED.formats, "gain": Format(16, 8, "floor")}
+    assert Precision.load(tmp_path / "table.toml").formats == {
+        **FIXED.formats,
+        "gain": Format(16, 8, "floor"),
+    }
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ read_options = _gathered(
     sensor=click.option(
         "--sensor", metavar="FILE", help="A sensor file, or srgb. Overrides what a DNG says."
     ),
-    size=click.option("--size", metavar="WxH", help="The size of a headerless dump."),
+    size=click.option("--size", metavar="WxH", help="The size of a headerless dump; WxHxN for N frames."),
     format=click.option("--format", metavar="NAME", help="Its format, such as SBGGR10_CSI2P or SRGGB14."),
     stride=click.option("--stride", type=int, metavar="BYTES", help="The length of its rows, if padded."),
     black=click.option("--black", type=_levels, metavar="LEVELS", help="Black: one number, or R,Gr,Gb,B."),

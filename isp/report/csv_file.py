@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from isp.files import PathLike, append_bytes, write_bytes
+from isp.files import PathLike, append_bytes, is_stream, write_bytes
 from isp.report.tables import printable
 from isp.sources.guards import blame
 
@@ -40,7 +40,7 @@ class _GrowingCsv:
         self.columns = columns
 
     def _earlier_rows(self, width: int) -> bytes:
-        if not self.columns:
+        if not self.columns or is_stream(self.path):  # a stream goes on under a second header
             return b""
         blanks = [""] * (width - len(self.columns))
         with blame(self.path), open(self.path, encoding="utf-8", newline="") as file:

@@ -19,6 +19,7 @@ from isp.layout import MAX_ELEMENTS, parse_size
 from isp.sensor import MAX_FILE_BYTES, Sensor
 from isp.shading import Window
 from isp.sources.guards import blame, file_bytes
+from isp.text_file import require_version
 
 SUFFIX = ".isprec"
 FORMAT_VERSION = 1
@@ -191,11 +192,8 @@ def _parse_json(text: str | bytes) -> Any:
 def _parse_header(line: bytes) -> dict[str, Any]:
     try:
         header = json.loads(line)
-        if (version := header["version"]) != FORMAT_VERSION:
-            raise IspError(
-                f"format version {version!r}, but this release reads {FORMAT_VERSION}. Upgrade it."
-            )
-        window, shape = Window(**header["window"]), header["shape"]
+        require_version(header["version"], FORMAT_VERSION)
+        window, shape = Window.from_dict(header["window"]), header["shape"]
         parse_size(header["size"])
         if (
             header["dtype"] in _DTYPES
@@ -203,7 +201,6 @@ def _parse_header(line: bytes) -> dict[str, Any]:
             and all(type(side) is int and side > 0 for side in shape)
             and len(shape) in (2, 3)
             and math.prod(shape) <= MAX_ELEMENTS
-            and all(0 <= share <= 1 for share in window)
             and min(window.width, window.height) > 0
         ):
             return header | {"window": window, "sensor": Sensor.from_dict(header["sensor"])}

@@ -13,10 +13,10 @@ import cv2
 import numpy as np
 
 from isp.errors import IspError
-from isp.files import PathLike, write_bytes
+from isp.files import PathLike, all_or_none, write_bytes
 from isp.parallel import Progress
 from isp.sensor import SRGB, Sensor, Triple, as_light
-from isp.sources.dataset import INDEX_NAME, SPLITS
+from isp.sources.dataset import FORMAT_VERSION, INDEX_NAME, SPLITS
 from isp.sources.guards import blame
 from isp.sources.images import to_display, write_image
 from isp.sources.inputs import Item, as_paths, expand
@@ -26,7 +26,6 @@ from isp.studies.batch import Failed
 from isp.studies.destinations import unique_names
 from isp.studies.options import Inputs, guard_inputs
 
-FORMAT_VERSION = 1
 LONGEST = 640  # pixels: twice the viewfinder
 _COLUMNS = ["file", "sensor", "r", "g", "b", "split", "version"]
 _WHITE = 65535
@@ -80,6 +79,7 @@ class Labeller:
                 f"{self.index}: it has labels of its own, which would be lost. Choose another folder."
             )
 
+    @all_or_none()
     def run(self, progress: Progress | None = None) -> list[Labelled | Failed]:
         outcomes: list[Labelled | Failed] = []
         for item, output in zip(self.items, self.outputs, strict=True):

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from isp.errors import IspError
+from isp.model import MAX_WORDS
 from isp.recognition.descriptors import descriptor_of
 
-MAX_WORDS = 4096
 COMBINATIONS = ("product", "mkl")
 _COLOUR_DIMENSIONS = 4
 

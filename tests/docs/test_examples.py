@@ -121,10 +121,8 @@ def run_isp(words):
 
 
 def run_rig(words):
-    """Two of the checks. The fake's lens is capped where the example says that the real one is."""
+    """Two of the checks."""
     camera = words[words.index("--camera") + 1] if "--camera" in words else "fake:"
-    if "capped" in words and camera.startswith("fake:"):
-        camera += ",capped"
     limits = ROOT / "tests/hil/quick.toml"
     before = [str(Path(hil_tests.__file__).parent), "-p", "no:cacheprovider", "-k", "black_level or format"]
     return pytest.main([*before, *words, f"--limits={limits}", f"--camera={camera}"])
