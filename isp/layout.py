@@ -2,8 +2,8 @@
 
 import operator
 import re
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from isp.errors import IspError
 
@@ -19,8 +19,7 @@ GROUPS = {"u8": (1, 1), "u16": (1, 2), "csi2p10": (4, 5), "csi2p12": (2, 3), "pi
 _FORMAT_NAME = re.compile(rf"S?({'|'.join(ORDERS)})(?:(8|9|1[0-6])|(10|12)(?:_CSI2P|P)|(_PISP_COMP1))?")
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """How samples lie in memory.
 
     Attributes

@@ -26,6 +26,8 @@ AVX2_INLINE int32_t sum_lanes(__m256i words)
     return _mm_cvtsi128_si32(_mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0xB1)));
 }
 
+isp_reduce_fn isp_reduce_avx2; /* AVX-512 leaves it the totals that need 64 bits */
+
 /* Row weights for a multiply-add over a Bayer pair: 0 for one column picks the other. */
 typedef struct {
     int32_t of_row[ISP_MAX_ROWS][3];

@@ -13,22 +13,43 @@ AVX512_INLINE __m512i pair_at(const void *from) { return _mm512_broadcastd_epi32
 /* The first `count` of 32 lanes. */
 AVX512_INLINE __mmask32 first_lanes(size_t count) { return count < 32 ? (1u << count) - 1 : ~0u; }
 
+AVX512_INLINE __m512i load_once(const void *from)
+{
+    __m512i value = _mm512_loadu_si512(from);
+    __asm__("" : "+v"(value)); /* or GCC loads it again for every use */
+    return value;
+}
+
+/* Spelled out, since GCC copies the accumulator around the intrinsic. */
+AVX512_INLINE void add_products(__m512i *total, __m512i a, __m512i b)
+{
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(*total) : "v"(a), "v"(b));
+}
+
 AVX512 static uint16_t offset(const uint16_t *samples, size_t width, const uint16_t white[2],
                               const uint16_t black[2], int justify, int16_t *pixels, uint32_t *below_black)
 {
     const __m512i whites = pair_at(white), blacks = pair_at(black), shift = _mm512_set1_epi16((int16_t)justify);
-    const __m512i bias = _mm512_set1_epi16(-ISP_RING_BIAS);
-    __m512i peaks = _mm512_setzero_si512();
-    uint32_t below = 0;
+    const __m512i bias = _mm512_set1_epi16(-ISP_RING_BIAS), one = _mm512_set1_epi16(1);
+    __m512i peaks = _mm512_setzero_si512(), below = peaks;
     for (size_t x = 0; x < width; x += 32) {
+        const int whole = x + 32 <= width;
         const __mmask32 inside = first_lanes(width - x);
-        const __m512i sample = _mm512_maskz_loadu_epi16(inside, samples + x);
+        prefetch_ahead(samples + x, 2048);
+        /* A lane past the end is at the white level, so it is not counted. */
+        const __m512i sample = whole ? load_once(samples + x) : _mm512_mask_loadu_epi16(whites, inside, samples + x);
         const __m512i level = _mm512_sllv_epi16(_mm512_min_epu16(sample, whites), shift);
-        peaks = _mm512_max_epu16(peaks, sample);
-        below += (uint32_t)__builtin_popcount(_mm512_mask_cmplt_epu16_mask(inside, level, blacks));
-        _mm512_mask_storeu_epi16(pixels + x, inside, _mm512_xor_si512(_mm512_subs_epu16(level, blacks), bias));
+        const __m512i pixel = _mm512_xor_si512(_mm512_subs_epu16(level, blacks), bias);
+        below = _mm512_add_epi16(below, _mm512_min_epu16(_mm512_subs_epu16(blacks, level), one));
+        if (whole) {
+            peaks = _mm512_max_epu16(peaks, sample);
+            _mm512_storeu_si512(pixels + x, pixel);
+        } else {
+            peaks = _mm512_mask_max_epu16(peaks, inside, peaks, sample);
+            _mm512_mask_storeu_epi16(pixels + x, inside, pixel);
+        }
     }
-    *below_black += below;
+    *below_black += (uint32_t)_mm512_reduce_add_epi32(_mm512_madd_epi16(below, one));
     return (uint16_t)(_mm512_reduce_max_epu32(_mm512_max_epu16(peaks, _mm512_slli_epi32(peaks, 16))) >> 16);
 }
 
@@ -42,8 +63,7 @@ AVX512_INLINE void sum_block(const isp_rows *rows, const isp_pair_weights *weigh
     for (size_t i = 0; i < rows->count; i++)
         for (int v = 0; v < vectors; v++) {
             const __m512i pixels = _mm512_maskz_loadu_epi32(inside, rows->pixels[i] + 2 * p + 32 * v);
-            for (int k = 0; k < 3; k++)
-                totals[v][k] = _mm512_dpwssd_epi32(totals[v][k], pixels, _mm512_set1_epi32(weights->of_row[i][k]));
+            for (int k = 0; k < 3; k++) add_products(&totals[v][k], pixels, _mm512_set1_epi32(weights->of_row[i][k]));
         }
     for (int v = 0; v < vectors; v++)
         for (int k = 0; k < 3; k++) _mm512_mask_storeu_epi32(sums[k] + p + 16 * v, inside, totals[v][k]);
@@ -59,18 +79,97 @@ AVX512 static void sum_rows(const isp_rows *rows, size_t pairs, uint32_t *const 
     for (; p < pairs; p += 16) sum_block(rows, &weights, p, 1, (__mmask16)first_lanes(pairs - p), out);
 }
 
+/* Transpose 32-bit words within each 128-bit lane of four vectors. */
+AVX512_INLINE void transpose_words(__m512i v[4])
+{
+    const __m512i ab0 = _mm512_unpacklo_epi32(v[0], v[1]), ab1 = _mm512_unpackhi_epi32(v[0], v[1]);
+    const __m512i cd0 = _mm512_unpacklo_epi32(v[2], v[3]), cd1 = _mm512_unpackhi_epi32(v[2], v[3]);
+    v[0] = _mm512_unpacklo_epi64(ab0, cd0);
+    v[1] = _mm512_unpackhi_epi64(ab0, cd0);
+    v[2] = _mm512_unpacklo_epi64(ab1, cd1);
+    v[3] = _mm512_unpackhi_epi64(ab1, cd1);
+}
+
+AVX512 static void merge(uint32_t *const even[3], uint32_t *const odd[3], size_t pairs, uint32_t *quads)
+{
+    const uint32_t *e0 = even[0], *e1 = even[1], *e2 = even[2], *o0 = odd[0], *o1 = odd[1], *o2 = odd[2];
+    const __m512i by_lane = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    for (size_t p = 0; p < pairs; p += 16, quads += 64) {
+        const __mmask16 inside = p + 16 <= pairs ? 0xFFFF : 0xFF;
+#define AT(from) _mm512_maskz_loadu_epi32(inside, from + p)
+        __m512i v[4] = {AT(e0), _mm512_add_epi32(AT(e1), _mm512_add_epi32(AT(o2 - 1), AT(o2))),
+                        AT(o0), _mm512_add_epi32(AT(o1), _mm512_add_epi32(AT(e2), AT(e2 + 1)))};
+#undef AT
+        for (int i = 0; i < 4; i++) v[i] = _mm512_permutexvar_epi32(by_lane, v[i]);
+        transpose_words(v);
+        for (int i = 0; i < 4; i++)
+            if (i < 2 || inside == 0xFFFF) _mm512_storeu_si512(quads + 16 * i, v[i]);
+    }
+}
+
+/* The sums of neighbouring 128-bit lanes: two of a, then two of b. */
+AVX512_INLINE __m512i fold(__m512i a, __m512i b)
+{
+    return _mm512_add_epi32(_mm512_shuffle_i32x4(a, b, 0x88), _mm512_shuffle_i32x4(a, b, 0xDD));
+}
+
+/* One pixel's weighted quads, still to be summed over the 128-bit lanes. */
+AVX512_INLINE __m512i weigh(const uint32_t *quads, const uint32_t *weights, const int32_t start[2], int32_t taps)
+{
+    const uint32_t *quad = quads + start[0], *weight = weights + start[1];
+    __m512i sum = _mm512_setzero_si512();
+    for (; taps >= 4; taps -= 4, quad += 16, weight += 16)
+        sum = _mm512_add_epi32(sum, _mm512_mullo_epi32(_mm512_loadu_si512(quad), _mm512_loadu_si512(weight)));
+    return taps ? _mm512_add_epi32(sum, _mm512_zextsi256_si512(_mm256_mullo_epi32(load(quad), load(weight)))) : sum;
+}
+
+AVX512_INLINE uint32_t reduce_taps(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3],
+                                   int32_t taps)
+{
+    const __m512i bias = _mm512_set1_epi64(plan->rule.bias), shift = _mm512_set1_epi64(plan->rule.shift);
+    const __m512i highest = _mm512_set1_epi32(plan->rule.highest);
+    const __m512i scale[3] = {_mm512_set1_epi64(scales[0]), _mm512_set1_epi64(scales[1]), _mm512_set1_epi64(scales[2])};
+    const uint32_t *const quads = plan->quads, *const weights = plan->pair_weights;
+    const int32_t *starts = plan->pair_starts, width = plan->out_width;
+    int16_t *const planes[3] = {out[0], out[1], out[2]};
+    uint32_t saturated = 0;
+    for (int32_t x = 0; x < width; x += 16, starts += 32) {
+        __m512i v[4]; /* the quads of pixels i, i + 4, i + 8 and i + 12 */
+        for (int i = 0; i < 4; i++) {
+            const int32_t *start = starts + 2 * i;
+            v[i] = fold(fold(weigh(quads, weights, start, taps), weigh(quads, weights, start + 8, taps)),
+                        fold(weigh(quads, weights, start + 16, taps), weigh(quads, weights, start + 24, taps)));
+        }
+        transpose_words(v);
+        v[1] = _mm512_add_epi32(v[1], v[3]);
+        for (int c = 0; c < 3; c++) {
+            const __m512i low = _mm512_add_epi64(_mm512_mul_epu32(v[c], scale[c]), bias);
+            const __m512i high = _mm512_add_epi64(_mm512_mul_epu32(_mm512_srli_epi64(v[c], 32), scale[c]), bias);
+            const __m512i value = _mm512_srlv_epi64(low, shift) | _mm512_slli_epi64(_mm512_srlv_epi64(high, shift), 32);
+            saturated += (uint32_t)__builtin_popcount(_mm512_cmpgt_epi32_mask(value, highest));
+            store(planes[c] + x, _mm512_cvtepi32_epi16(_mm512_min_epi32(value, highest)));
+        }
+    }
+    return saturated;
+}
+
+/* For totals that fit 31 bits, as they do for the usual sensor modes. A constant count unrolls the taps. */
+AVX512 static uint32_t reduce(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3])
+{
+    if (plan->guard || plan->out_width % 16) return isp_reduce_avx2(plan, scales, out);
+    switch (plan->pair_taps) {
+    case 4: return reduce_taps(plan, scales, out, 4);
+    case 6: return reduce_taps(plan, scales, out, 6);
+    case 8: return reduce_taps(plan, scales, out, 8);
+    default: return reduce_taps(plan, scales, out, plan->pair_taps);
+    }
+}
+
 /* (a + b + c + d + 2) >> 2, as in AVX2. */
 AVX512_INLINE __m512i average4(__m512i a, __m512i b, __m512i c, __m512i d)
 {
     const __m512i s = _mm512_avg_epu16(a, b), t = _mm512_avg_epu16(c, d);
     return _mm512_sub_epi16(_mm512_avg_epu16(s, t), ((a ^ b) | (c ^ d)) & (s ^ t) & _mm512_set1_epi16(1));
-}
-
-AVX512_INLINE __m512i load_once(const void *from)
-{
-    __m512i value = _mm512_loadu_si512(from);
-    __asm__("" : "+v"(value)); /* or GCC loads it again for every use */
-    return value;
 }
 
 /* Where each of 96 interleaved samples comes from: red and blue by pixel, green from a second vector. */
@@ -126,9 +225,7 @@ AVX512_INLINE void four_products(const int16_t *tile, size_t dimensions, const i
     for (size_t k = 0; k < dimensions; k += 2, tile += 64)
         for (size_t row = 0; row < 4; row++) {
             const __m512i pair = pair_at(rows + row * dimensions + k);
-            /* Spelled out, since GCC copies the accumulator around the intrinsic. */
-            for (int v = 0; v < 2; v++)
-                __asm__("vpdpwssd %2, %1, %0" : "+v"(sums[row][v]) : "v"(_mm512_loadu_si512(tile + 32 * v)), "v"(pair));
+            for (int v = 0; v < 2; v++) add_products(&sums[row][v], _mm512_loadu_si512(tile + 32 * v), pair);
         }
 }
 
@@ -228,6 +325,8 @@ void isp_init_avx512(isp_dsp *dsp)
 {
     dsp->offset = offset;
     dsp->sum_rows = sum_rows;
+    dsp->merge = merge;
+    dsp->reduce = reduce;
     dsp->demosaic = demosaic;
     dsp->project = project;
     dsp->nearest = nearest;

@@ -49,7 +49,7 @@ static void sum_columns(const isp_dsp *dsp, const isp_front_plan *plan, int32_t 
     const int32_t first = plan->row_spans[2 * out_y] - 1;
     const int16_t *weights = plan->row_weights + 2 * out_y * plan->row_taps;
     uint32_t *columns[2][3];
-    for (size_t i = 0; i < 6; i++) columns[i / 3][i % 3] = plan->sums + i * pitch + 8;
+    for (size_t i = 0; i < 6; i++) columns[i / 3][i % 3] = plan->sums + i * pitch + 16; /* on a cache line, if sums is */
 
     for (int32_t start = first < 0 ? 0 : first, parity = 0; parity < 2; parity++, start++) {
         isp_rows rows;

@@ -222,7 +222,7 @@ AVX2_INLINE uint32_t reduce_either(const isp_front_plan *plan, const uint32_t sc
 }
 
 /* A constant count unrolls the loop over taps. These cover frames up to about 4100 columns. */
-AVX2 static uint32_t reduce(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3])
+AVX2 uint32_t isp_reduce_avx2(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3])
 {
     switch (plan->pair_taps) {
     case 4: return reduce_either(plan, scales, out, 4);
@@ -307,7 +307,7 @@ void isp_front_init_avx2(isp_dsp *dsp)
     dsp->offset = offset;
     dsp->sum_rows = sum_rows;
     dsp->merge = merge;
-    dsp->reduce = reduce;
+    dsp->reduce = isp_reduce_avx2;
     dsp->mark = mark;
     dsp->validate = validate;
     dsp->demosaic = demosaic;

@@ -19,7 +19,8 @@ typedef struct {
 
 /* Offset, bilinear demosaic and area downscale in one pass, with no full-size RGB image.
  * The demosaic is linear, so its [1 2 1] kernels are folded into the area weights (see
- * isp/stages/fused.py). Columns go in Bayer pairs; `pairs` is (width + 1) / 2 rounded up to 8. */
+ * isp/stages/fused.py). Columns go in Bayer pairs; `pairs` is (width + 1) / 2 rounded up to a multiple
+ * of 8; one of 16, with scratch that starts on cache lines, is fastest. */
 typedef struct {
     int32_t width, height, pairs, packing;
     int32_t red_site;           /* 2y + x of red in the top-left 2x2 */
@@ -42,7 +43,7 @@ typedef struct {
     /* Scratch. */
     int16_t *ring;   /* [row_taps][2 * pairs]: offset pixels, less 32768 */
     uint8_t *clips;  /* [row_taps]: whether that row of the ring may hold a clipped sample */
-    uint32_t *sums;  /* [6][pairs + 16] */
+    uint32_t *sums;  /* [6 * (pairs + 16) + 16] */
     uint32_t *quads; /* [pairs + pair_taps][4]: chroma and green of the even column, then of the odd */
     int16_t *marks;  /* [2 * pairs + 16] */
 } isp_front_plan;

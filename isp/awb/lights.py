@@ -26,6 +26,7 @@ class Lights:
             precision.constant(1, scalar_fraction - precision.fraction("light")),
         )
         self.gain_rule, self.unit_gain = precision.rule("gain", scalar_fraction), precision.one("gain")
+        self._latest: tuple[Triple, np.ndarray] | None = None  # of `gain_values`, with its codes
 
     def settle(self, light: np.ndarray) -> int:
         """Scale and round a light in place; return the saturations."""
@@ -33,8 +34,13 @@ class Lights:
 
     def mean(self, weighted: list[tuple[int, np.ndarray]]) -> np.ndarray:
         """A new light from (weight, light) pairs, rounded down."""
-        total, weight = np.add.reduce([w * light for w, light in weighted]), sum(w for w, _ in weighted)
-        return total / weight if self.precision.floating else total // weight
+        r = g = b = total = 0  # on three numbers, Python is faster than NumPy
+        for weight, light in weighted:
+            red, green, blue = light.tolist()
+            r, g, b, total = r + weight * red, g + weight * green, b + weight * blue, total + weight
+        if self.precision.floating:
+            return np.array([r / total, g / total, b / total])
+        return np.array([r // total, g // total, b // total], np.int64)
 
     def gains(self, light: np.ndarray) -> tuple[np.ndarray, int]:
         """Codes of `gain` for a settled light, and the saturations."""
@@ -43,6 +49,8 @@ class Lights:
 
     def gain_codes(self, gains: Sequence[float]) -> np.ndarray:
         """Gains as a register holds them."""
+        if self._latest and gains is self._latest[0]:  # quantising would take as long as applying them
+            return self._latest[1]
         try:
             r, g, b = gains = [float(gain + 0) for gain in gains]
         except (TypeError, ValueError, OverflowError):
@@ -53,7 +61,8 @@ class Lights:
 
     def gain_values(self, codes: np.ndarray) -> Triple:
         r, g, b = codes.tolist()
-        return r / self.unit_gain, g / self.unit_gain, b / self.unit_gain
+        self._latest = (r / self.unit_gain, g / self.unit_gain, b / self.unit_gain), codes
+        return self._latest[0]
 
 
 def as_illuminant(light: np.ndarray) -> Triple:

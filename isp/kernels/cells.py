@@ -76,13 +76,15 @@ def colour_cells(
         saturations = np.int32(saturations + first + second + third)
     for x in range(columns):
         tones[x], tones[columns + count + x] = lightness[x], lightness[count - columns + x]
-    for y in range(0, count, columns):
-        above, here, below = tones[y:], lightness[y:], tones[y + 2 * columns :]
-        across, down = out[3, y:], out[4, y:]
-        for x in range(columns):
-            left, right = here[max(x - 1, 0)], here[min(x + 1, columns - 1)]
-            across[x] = narrow(_contrast(here[x], left, right, one), rule)[0]
-            down[x] = narrow(_contrast(here[x], above[x], below[x], one), rule)[0]
+    above, left, right, below = tones, tones[columns - 1 :], tones[columns + 1 :], tones[2 * columns :]
+    across, down = out[3], out[4]
+    for i in range(count):
+        across[i] = narrow(_contrast(lightness[i], left[i], right[i], one), rule)[0]
+    for i in range(count):
+        down[i] = narrow(_contrast(lightness[i], above[i], below[i], one), rule)[0]
+    for start in range(0, count, columns):  # at the ends of a row, a cell stands in for its neighbour
+        for i, inner in (start, start + 1), (start + columns - 1, start + columns - 2):
+            across[i] = narrow(_contrast(lightness[i], lightness[i], lightness[inner], one), rule)[0]
     return int(saturations)
 
 

@@ -127,18 +127,12 @@ def pool(
 
 @kernel
 def normalise(
-    cells: np.ndarray,
-    faint: Number,
-    span: Number,
-    rule: Rule,
-    limits: np.ndarray,
-    scales: np.ndarray,
-    out: np.ndarray,
+    cells: np.ndarray, faint: Number, span: Number, rule: Rule, limits: np.ndarray, scales: np.ndarray
 ) -> int:
     """Scale each column to length 1, clip it at 0.2 and scale it again; zero it if shorter than `faint`.
 
     Lengths are rounded down. An element is multiplied by `span` over the length in sixteenths, in
-    32 bits, and narrowed to `descriptor`.
+    32 bits, and narrowed to `descriptor`, in place.
     """
     scales[:] = 0
     for element in range(len(cells)):
@@ -158,8 +152,8 @@ def normalise(
         scales[i] = quotient(word(span), root(256 * long(scales[i]))) if scales[i] > 0 else like(scales, 0)
     saturations = np.int32(0)
     for element in range(len(cells)):
-        row, result = cells[element], out[element]
+        row = cells[element]
         for i in range(len(row)):
-            result[i], overflowed = narrow(word(min(row[i], limits[i]) * scales[i]), rule)
+            row[i], overflowed = narrow(word(min(row[i], limits[i]) * scales[i]), rule)
             saturations = np.int32(saturations + overflowed)
     return int(saturations)

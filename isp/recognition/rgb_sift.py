@@ -19,7 +19,7 @@ class ColourSift:
         self.patches = grid.patches
         self.tone, self.block = Tone(precision), SiftBlock(grid, precision)
         self.planes = buffer((3, *shape), precision.dtype(np.int16))
-        self.values = buffer((self.length, self.block.cells.shape[1]), self.planes.dtype)
+        self.values = buffer((self.length, self.block.count), self.planes.dtype)
 
 
 def block_of(rows: np.ndarray, channel: int) -> np.ndarray:
@@ -43,13 +43,9 @@ class JointRgbSift(ColourSift):
     A cell's orientations sum to under 1.5, so the squares of all 48 cells still fit 32 bits.
     """
 
-    def __init__(self, shape: tuple[int, int], step: int, precision: Precision) -> None:
-        super().__init__(shape, step, precision)
-        self.cells = buffer(self.values.shape, self.values.dtype)
-
     def compute(self, balanced: np.ndarray, sensor: Sensor) -> int:
         saturations = self.tone.channels(balanced, self.planes)
         for channel, plane in enumerate(self.planes):
             self.block.differentiate(plane)
-            saturations += self.block.pool(block_of(self.cells, channel))
-        return saturations + self.block.normalise(self.cells, self.values)
+            saturations += self.block.pool(block_of(self.values, channel))
+        return saturations + self.block.normalise(self.values)

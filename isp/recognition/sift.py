@@ -60,8 +60,7 @@ class SiftBlock:
         )
         self.cell_rule = precision.rule("cell", precision.fraction("tone") + window_fraction)
 
-        count = len(RADII) * grid.lanes
-        self.cells = buffer((LENGTH, count), value)
+        self.count = count = len(RADII) * grid.lanes
         self.limits, self.scales = buffer(count, value), buffer(count, total)
         self.faint = precision.constant(FAINT, precision.fraction("cell"))
         self.span = precision.constant(2 * 16, precision.guard(23))
@@ -74,16 +73,16 @@ class SiftBlock:
 
     def describe(self, out: np.ndarray) -> int:
         """Fill (128, radii × lanes) from `across` and `down`; return the saturations."""
-        return self.pool(self.cells) + self.normalise(self.cells, out)
+        return self.pool(out) + self.normalise(out)
 
     def pool(self, cells: np.ndarray) -> int:
         layout = self.row_starts, self.column_starts, self.sizes, self.windows, self.grid.live
         scratch = self.plane, self.strip, self.sums
         return kernels.pool(self.across.ravel(), self.down.ravel(), *layout, self.cell_rule, *scratch, cells)
 
-    def normalise(self, cells: np.ndarray, out: np.ndarray) -> int:
-        """`cells` may hold the rows of several channels, which then share one length."""
-        return kernels.normalise(cells, self.faint, self.span, self.rule, self.limits, self.scales, out)
+    def normalise(self, cells: np.ndarray) -> int:
+        """In place. `cells` may hold the rows of several channels, which then share one length."""
+        return kernels.normalise(cells, self.faint, self.span, self.rule, self.limits, self.scales)
 
 
 class Sift:
@@ -96,7 +95,7 @@ class Sift:
         self.patches = grid.patches
         self.tone, self.block = Tone(precision), SiftBlock(grid, precision)
         self.grey = buffer(shape, precision.dtype(np.int16))
-        self.values = buffer(self.block.cells.shape, self.grey.dtype)
+        self.values = buffer((LENGTH, self.block.count), self.grey.dtype)
 
     def compute(self, balanced: np.ndarray, sensor: Sensor) -> int:
         saturations = self.tone.run(balanced, LUMA, self.grey)

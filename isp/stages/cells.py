@@ -1,7 +1,5 @@
 """The viewfinder at a fifth of its size, for statistics that want less noise and less work."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from isp.kernels import cells as kernels
@@ -20,9 +18,8 @@ class Cells:
         """Means of 5×5 pixels, rounded down; a cell is valid when all of them are."""
         rows, columns = view.valid.shape
         shape = rows // CELL, columns // CELL
-        cells = replace(
-            view, planes=np.empty((3, *shape), view.planes.dtype), valid=np.empty(shape, np.bool_)
-        )
+        planes, valid = np.empty((3, *shape), view.planes.dtype), np.empty(shape, np.bool_)
+        cells = Viewfinder(**vars(view) | {"planes": planes, "valid": valid})  # `replace` is slow
         kernels.cell_means(view.planes.reshape(3, -1), columns, self.sums, cells.planes.reshape(3, -1))
         kernels.valid_cells(view.valid, self.run[:columns], cells.valid)
         return cells

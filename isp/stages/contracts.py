@@ -21,7 +21,9 @@ def check_frame(frame: Frame) -> None:
     elif layout.packing == "rgb":
         fits = pixels.shape == (height, width, 3)
     else:
-        fits = pixels.ndim == 2 and len(pixels) == height and pixels[0].nbytes >= layout.row_bytes(width)
+        fits = (
+            pixels.ndim == 2 and len(pixels) == height and pixels.nbytes >= height * layout.row_bytes(width)
+        )
     if not fits:
         raise IspError(
             f"{frame.name}: the pixels no longer fit {width}x{height} {layout.name}. "

@@ -44,7 +44,7 @@ class FusedFrontEnd:
 
     def __init__(self, geometry: Geometry, kernels: Any) -> None:
         self.kernels = kernels
-        pairs = round_up((geometry.width + 1) // 2, 8)
+        pairs = round_up((geometry.width + 1) // 2, 16)
         row_weights = _smoothed_and_plain(geometry.rows, geometry.height).astype(np.int16)
         pair_weights, pair_starts = _pair_weights(geometry.columns, geometry.width)
         row_taps, pair_taps = row_weights.shape[1], pair_weights.shape[1] // 4
@@ -56,7 +56,7 @@ class FusedFrontEnd:
             "pair_weights": pair_weights,
             "ring": buffer((row_taps, 2 * pairs), np.int16),
             "clips": buffer(row_taps, np.uint8),
-            "sums": buffer((6, pairs + 16), np.uint32),
+            "sums": buffer(6 * (pairs + 16) + 16, np.uint32),
             "quads": buffer((pairs + pair_taps, 4), np.uint32),
             "marks": buffer(2 * pairs + 16, np.int16),
         }

@@ -189,7 +189,7 @@ static void plan_frame(isp_front_plan *plan, int bits)
     const size_t pairs = (size_t)plan->pairs, taps = (size_t)plan->row_taps;
     plan->ring = block("ring", taps * 2 * pairs, sizeof(int16_t), EXACT);
     plan->clips = block("clips", taps, sizeof(uint8_t), EXACT);
-    plan->sums = block("sums", 6 * (pairs + 16), sizeof(uint32_t), EXACT);
+    plan->sums = block("sums", 6 * (pairs + 16) + 16, sizeof(uint32_t), EXACT);
     plan->marks = block("marks", 2 * pairs + 16, sizeof(int16_t), EXACT);
 }
 
