@@ -113,7 +113,8 @@ def _read(path: Path, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray, int
         return got, np.ones(len(got), np.bool_), size // expected.itemsize
     if size > _MOST_HEX_BYTES * len(expected) + (1 << 16):
         raise IspError(f"{size} bytes are too many for {len(expected)} values. Dump only this stage.")
-    if (text := path.read_bytes()) == encode_hex(expected):
-        return expected, np.ones(len(expected), np.bool_), len(expected)
-    got, known = decode_hex(text, expected.dtype)
+    with open(path, "rb") as file:  # comparing the text is much faster than decoding it
+        if all(file.read(len(run)) == run for run in encode_hex(expected)) and not file.read(1):
+            return expected, np.ones(len(expected), np.bool_), len(expected)
+    got, known = decode_hex(path.read_bytes(), expected.dtype)
     return got, known, len(got)

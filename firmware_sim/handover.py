@@ -15,7 +15,7 @@ from firmware_sim.target import require_range
 from firmware_sim.vector_files import encode_hex
 from isp import __version__
 from isp.errors import IspError
-from isp.files import PathLike, all_or_none, write_bytes
+from isp.files import PathLike, all_or_none, atomic_output, write_bytes
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.sensor import Sensor
@@ -86,8 +86,9 @@ def export(source: Source = None, output: PathLike = "export", *, frame: int = 0
     with all_or_none():
         write_bytes(folder / HEADER, header.encode())
         for vector, entry in zip(vectors, entries, strict=True):
-            write_bytes(folder / entry["file"], vector.values.tobytes())
-            write_bytes(folder / entry["hex"], encode_hex(vector.values))
+            write_bytes(folder / entry["file"], vector.values.data)
+            with atomic_output(folder / entry["hex"]) as file:
+                file.writelines(encode_hex(vector.values))
         chosen.sensor.save(folder / _SENSOR)
         pipeline.precision.save(folder / _PRECISION)
         pipeline.model.save(folder / _MODEL)

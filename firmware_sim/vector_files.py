@@ -1,11 +1,14 @@
 """An array as raw little-endian bytes, or as the hex that Verilog's `$readmemh` reads."""
 
+import binascii
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
 from isp.errors import IspError
 
+_RUN = 1 << 14  # values: their text stays in the cache
 _COMMENT = re.compile(rb"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _UNKNOWN = re.compile(rb"[0-9a-f_xz]+", re.IGNORECASE)
 
@@ -15,9 +18,12 @@ def as_stored(array: np.ndarray) -> np.ndarray:
     return np.array(array, np.uint8 if array.dtype == np.bool_ else array.dtype.newbyteorder("<"), order="C")
 
 
-def encode_hex(array: np.ndarray) -> bytes:
-    """A value on each line, in two's complement at the width of the array's type."""
-    return (array.astype(array.dtype.newbyteorder(">")).tobytes().hex("\n", array.itemsize) + "\n").encode()
+def encode_hex(array: np.ndarray) -> Iterator[bytes]:
+    """A value on each line, in two's complement at the width of the array's type. It comes in runs."""
+    values = array.ravel()
+    for start in range(0, len(values), _RUN):
+        run = values[start : start + _RUN].astype(array.dtype.newbyteorder(">"))
+        yield binascii.hexlify(run.data, "\n", array.itemsize) + b"\n"
 
 
 def decode_hex(text: bytes, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:

@@ -3,10 +3,11 @@
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
 from functools import partial
+from time import perf_counter
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -22,7 +23,9 @@ RowSink = Callable[[list[dict[str, Any]]], None]
 
 _MOST_IN_A_BATCH, _MOST_FRAMES_OF_ITEMS = 128, 1024
 _SECONDS_TO_CONNECT = 10
-_FEWEST_FOR_WORKERS = 200  # a worker takes as long to start as this many frames take to run
+# Workers take seconds to start. They are worth that for this many frames, or this much time in one process.
+_FRAMES_FOR_WORKERS, _SECONDS_FOR_WORKERS = 3000, 5
+_SECONDS_TO_WARM_UP = 2  # of a first batch, which imports and loads the kernels
 
 
 def map_batches(
@@ -34,11 +37,13 @@ def map_batches(
     *,
     cluster: str | None = None,
     frames_per_item: int = 1,
+    shortest_batch: int = 1,
 ) -> Iterator[Outcome]:
     """Yield an outcome per item, in order. `work` gets a batch, so that it sets up once for many items.
 
     `jobs` defaults to every core, or to this process alone when there is little to do. With the address of
-    a Dask scheduler as `cluster`, its workers do the work. `frames_per_item` shortens heavy batches.
+    a Dask scheduler as `cluster`, its workers do the work. `frames_per_item` shortens heavy batches, and
+    `shortest_batch` keeps a costly set-up from being repeated.
     """
     if jobs is not None and jobs < 1:
         raise IspError(f"{jobs} jobs. Give 1 or more.")
@@ -47,17 +52,15 @@ def map_batches(
 
     def batches(workers: int) -> Iterator[Sequence[Item]]:
         most = _MOST_IN_A_BATCH if frames_per_item == 1 else _MOST_FRAMES_OF_ITEMS // frames_per_item
-        size = max(min(len(items) // (4 * workers), most), 1)
+        size = max(min(len(items) // (4 * workers), most), shortest_batch)
         return (items[start : start + size] for start in range(0, len(items), size))
 
     if cluster:
         running = _on_cluster(cluster, work, batches)
+    elif jobs or len(items) * frames_per_item >= _FRAMES_FOR_WORKERS:
+        running = _in_workers(work, batches(workers := jobs or effective_n_jobs(-1)), workers)
     else:
-        workers = jobs or (effective_n_jobs(-1) if len(items) * frames_per_item >= _FEWEST_FOR_WORKERS else 1)
-        with _deaf_to_interrupts():
-            running = Parallel(workers, return_as="generator", max_nbytes=None)(
-                map(delayed(work), batches(workers))
-            )
+        running = _here_while_short(work, list(batches(effective_n_jobs(-1))))
     done = 0
     try:
         for outcomes in running:
@@ -67,6 +70,27 @@ def map_batches(
                 progress(task, done, len(items))
     except BrokenExecutor:
         raise IspError("a worker process died, most likely out of memory. Give fewer --jobs.") from None
+
+
+def _in_workers(
+    work: Callable[[Sequence[Item]], list[Outcome]], batches: Iterable[Sequence[Item]], workers: int
+) -> Iterator[list[Outcome]]:
+    with _deaf_to_interrupts():
+        return Parallel(workers, return_as="generator", max_nbytes=None)(map(delayed(work), batches))
+
+
+def _here_while_short(
+    work: Callable[[Sequence[Item]], list[Outcome]], batches: list[Sequence[Item]]
+) -> Iterator[list[Outcome]]:
+    """A count says little, as one frame may take a hundred times another. So the first batches are timed."""
+    for done, batch in enumerate(batches, 1):
+        start = perf_counter()
+        outcomes = work(batch)
+        seconds, left = perf_counter() - start - _SECONDS_TO_WARM_UP * (done == 1), batches[done:]
+        yield outcomes
+        if len(left) > 1 and seconds * len(left) > _SECONDS_FOR_WORKERS:
+            yield from _in_workers(work, left, effective_n_jobs(-1))
+            return
 
 
 def _on_cluster(

@@ -1,3 +1,4 @@
+import itertools
 import os
 import socket
 import sys
@@ -78,3 +79,13 @@ def test_without_dask_the_extra_is_named(monkeypatch):
 def test_a_worker_that_dies_is_one_line():
     with pytest.raises(IspError, match="worker process died"):
         list(map_batches(lambda _: os._exit(1), [1, 2], jobs=2))
+
+
+@pytest.mark.parametrize(("seconds_a_batch", "moves"), [(0.01, False), (10, True)])
+def test_work_moves_to_workers_only_when_much_is_left(monkeypatch, seconds_a_batch, moves):
+    monkeypatch.setattr(parallel, "perf_counter", itertools.count(0, seconds_a_batch).__next__)
+    monkeypatch.setattr(parallel, "effective_n_jobs", lambda _: 2)
+    items, places = zip(*map_batches(lambda batch: [(i, os.getpid()) for i in batch], range(40)), strict=True)
+    assert items == tuple(range(40))
+    assert places[0] == os.getpid()
+    assert (places[-1] != os.getpid()) == moves

@@ -15,6 +15,7 @@ from isp.stages.viewfinder import Viewfinder
 
 # The colour matrix of a typical camera. Unlike sRGB, its RGB has no real colours with a channel below 0.
 _TYPICAL_CCM = ((1.8, -0.75, -0.05), (-0.2, 1.65, -0.45), (0.0, -0.5, 1.5))
+_TO_TYPICAL = invert(_TYPICAL_CCM)
 _FLAT = 1 / 256  # of the mean brightness: about the contrast at a step of 1%
 
 
@@ -26,7 +27,7 @@ def to_standard(ccm: Matrix | None) -> np.ndarray:
     """
     if ccm:
         columns = np.array(ccm).T
-        whole_way = [[math.fsum(row * column) for column in columns] for row in invert(_TYPICAL_CCM)]
+        whole_way = [[math.fsum(row * column) for column in columns] for row in _TO_TYPICAL]
         half_way = (np.eye(3) + whole_way) / 2
         # A dominant diagonal bounds the inverse.
         if all(2 * row[c] - math.fsum(np.abs(row)) > 0.05 for c, row in enumerate(half_way)):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from isp.recognition.descriptors import Descriptor, make_descriptor
 from isp.stages.viewfinder import LONG_SIDE, SHORT_SIDE, Viewfinder
 
 
+@cache
 def bin_values(patches: int, damped: bool) -> np.ndarray:
     """The bin for each count: itself, or 4√count rounded down.
 

@@ -12,7 +12,7 @@ from isp.errors import IspError
 from isp.frame import Frame, Size
 from isp.kernels.backend import select
 from isp.kernels.gamma import apply_curve, srgb_curve
-from isp.precision import Precision
+from isp.precision import Format, Precision
 from isp.sensor import Curve
 from isp.stages.colour import Colour
 from isp.stages.front_end import FrontEnd
@@ -26,10 +26,16 @@ _STRAIGHT = ((0.0, 0.0), (1.0, 1.0))
 
 def gamma_table(precision: Precision, dtype: DTypeLike, gamma: Curve | None = None) -> np.ndarray:
     """The output code of each `linear` code, by `gamma` or else by sRGB's curve, rounded half up."""
-    if precision.floating:
+    return _gamma_table(precision.floating, precision.formats["linear"], np.dtype(dtype), gamma)
+
+
+@lru_cache(16)  # a sweep builds hundreds of pipelines that differ in other rows
+def _gamma_table(floating: bool, form: Format, dtype: np.dtype, gamma: Curve | None) -> np.ndarray:
+    precision = Precision(floating=floating)
+    if floating:
         linear = np.arange(_FLOAT_CURVE_STEPS + 1) / _FLOAT_CURVE_STEPS
     else:
-        linear = np.minimum(np.arange(precision.highest("linear") + 1) / precision.one("linear"), 1)
+        linear = np.minimum(np.arange(1 << form.bits) / (1 << form.fraction), 1)
         linear[-1] = 1  # the last code stands for everything that saturated
     if gamma:
         inputs, outputs = np.transpose(gamma)

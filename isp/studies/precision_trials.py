@@ -17,6 +17,7 @@ from isp.result import Result
 
 MAX_PSNR = 100.0  # stands for equal pictures
 _BYTES_HELD = 1 << 26
+_SHORTEST_BATCH = 25  # each builds a pipeline for every table, which takes as long as three frames
 
 
 class Readable(Protocol):
@@ -64,7 +65,12 @@ def run_trials(
     cluster: str | None = None,
 ) -> tuple[list[Trial], list[str]]:
     """A trial for each table, and a line for each frame that could not be used."""
-    outcomes = list(map_batches(_Measurer(tables, settings), items, jobs, progress, task, cluster=cluster))
+    spread: dict[str, Any] = {
+        "cluster": cluster,
+        "frames_per_item": len(tables),
+        "shortest_batch": _SHORTEST_BATCH,
+    }
+    outcomes = list(map_batches(_Measurer(tables, settings), items, jobs, progress, task, **spread))
     problems = [outcome for outcome in outcomes if isinstance(outcome, str)]
     if len(problems) == len(outcomes):
         raise IspError(problems[0])
