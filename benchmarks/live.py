@@ -1,12 +1,14 @@
 """`isp live` on a 1640×1232 recording, with Chromium watching: python benchmarks/live.py [SECONDS]"""
 
 import json
+import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -17,6 +19,8 @@ import isp
 from isp.sources.recording import RecordingWriter
 
 FPS, SAMPLES = 30, 10
+QUIET = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+QUIET += ["--disable-background-networking", "--disable-component-update"]
 COUNT_DRAWS = """
     window.drawn = 0;
     new MutationObserver(() => drawn++)  // the count of frames changes with each
@@ -30,34 +34,61 @@ READ_COUNTS = """[
 ]"""
 
 
-def watch(page, server, seconds):
-    page.wait_for_selector("#facts td", timeout=120_000)
-    page.evaluate(COUNT_DRAWS)
+@contextmanager
+def plain_chromium(url, profile):
+    """Yield a function that runs a script in the page. Playwright is attached only while it does.
+
+    Left attached, it has the page keep a record of every request, which looks like a leak.
+    """
+    flags = [*QUIET, f"--user-data-dir={profile}", "--remote-debugging-port=0"]
+    flags += ["--no-sandbox"] * (os.geteuid() == 0)
+    with psutil.Popen(["chromium", *flags, url], stderr=subprocess.PIPE, text=True) as browser:
+        try:
+            address = first_address(browser.stderr, "ws")
+
+            def evaluate(script):
+                with sync_playwright() as playwright:
+                    (page,) = playwright.chromium.connect_over_cdp(address).contexts[0].pages
+                    page.wait_for_selector("#facts td", timeout=120_000)
+                    return page.evaluate(script)
+
+            yield evaluate
+        finally:
+            browser.terminate()
+
+
+def first_address(lines, scheme):
+    return next(found[0] for line in lines if (found := re.search(rf"{scheme}://\S+", line)))
+
+
+def watch(evaluate, server, seconds):
+    evaluate(COUNT_DRAWS)
     row = table("seconds", "loop, frames/s", "page, frames/s", "isp live, MB", "Chromium's pages, MB")
-    first = last = page.evaluate(READ_COUNTS)
+    first = last = evaluate(READ_COUNTS)
     for _ in range(SAMPLES):
-        page.wait_for_timeout(1000 * seconds / SAMPLES)
-        counts = page.evaluate(READ_COUNTS)
-        elapsed, processed, drawn = (now - before for now, before in zip(counts, last, strict=True))
+        time.sleep(seconds / SAMPLES)
         renderers = [p for p in psutil.Process().children(True) if "--type=renderer" in " ".join(p.cmdline())]
-        resident = (sum(p.memory_info().rss for p in group) / 1e6 for group in ([server], renderers))
+        resident = [sum(p.memory_info().rss for p in group) / 1e6 for group in ([server], renderers)]
+        counts = evaluate(READ_COUNTS)
+        elapsed, processed, drawn = (now - before for now, before in zip(counts, last, strict=True))
         figures = counts[0] - first[0], processed / elapsed, drawn / elapsed, *resident
         row(*(f"{figure:.1f}" for figure in figures))
         last = counts
 
 
 def main(seconds=300):
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         recording = Path(folder, "clip.isprec")
         with RecordingWriter(recording) as writer:
             for mosaic in mosaics((1640, 1232), FPS):
                 writer.write(isp.Frame.from_array(mosaic, "SRGGB10", SENSOR))
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         command = [sys.executable, "-m", "isp", "live", recording, "--port", "0", "--json"]
         with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
             try:
-                page.goto(next(found[0] for line in server.stderr if (found := re.search(r"http\S+", line))))
-                watch(page, server, float(seconds))
+                with plain_chromium(
+                    first_address(server.stderr, "http"), Path(folder, "profile")
+                ) as evaluate:
+                    watch(evaluate, server, float(seconds))
             finally:
                 server.send_signal(signal.SIGINT)
             summary = json.loads(server.stdout.read())

@@ -1,9 +1,12 @@
-"""The whole path against the peer, frame about, on one thread: python benchmarks/speed.py"""
+"""The whole path against the peer, frame about, on one thread: python benchmarks/speed.py [DATA]"""
 
+import sys
 from functools import cache
+from pathlib import Path
 
 from common import BLACK, SENSOR, interleaved, mosaics, packed, table
 from peer import Peer
+from workloads import mosaic
 
 import isp
 from isp.kernels.backend import native_instruction_sets
@@ -13,9 +16,9 @@ MAIN = (1640, 1232)
 frames_of = cache(mosaics)
 
 
-def race(size=MAIN, csi2p=False, **options):
+def race(size=MAIN, csi2p=False, frames=None, **options):
     """Milliseconds of the peer and of the product, and the share of frames that were refined."""
-    frames, peer, pipeline = frames_of(size), Peer(BLACK), isp.Pipeline(**options)
+    frames, peer, pipeline = frames or frames_of(size), Peer(BLACK), isp.Pipeline(**options)
     # The peer has no unpacker, so it always gets plain samples.
     inputs, name = ([*map(packed, frames)], "SRGGB10_CSI2P") if csi2p else (frames, "SRGGB10")
     refined = []
@@ -29,7 +32,7 @@ def race(size=MAIN, csi2p=False, **options):
     return *times, sum(refined) / len(refined)
 
 
-def main():
+def main(data=None):
     row = table("case", "peer, ms", "product, ms", "ratio", "frames refined")
     cases = {f"{w}×{h}": {"size": (w, h)} for w, h in (MAIN, (640, 480), (2304, 1296), (4056, 3040))}
     cases |= {
@@ -40,6 +43,8 @@ def main():
         '`precision="float"`': {"precision": "float"},
         "`preview=False`": {"preview": False},
     }
+    if data:
+        cases["eight other photographs"] = {"frames": [mosaic(Path(data), MAIN, 2 * i) for i in range(8)]}
     if "avx512" not in native_instruction_sets():
         del cases['`backend="c-avx2"`']
     for name, options in cases.items():
@@ -54,4 +59,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -9,9 +9,8 @@ import numpy as np
 from firmware_sim.golden import Vector
 from firmware_sim.handover import MANIFEST, recompute
 from firmware_sim.vector_files import decode_hex, encode_hex
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import PathLike
-from isp.sources.guards import blame
 
 REQUIREMENTS = ("any", "c", "all")
 _MOST_HEX_BYTES = 64  # for a value, with its share of the comments

@@ -11,16 +11,14 @@ import numpy as np
 from firmware_sim.golden import Vector, golden_vectors
 from firmware_sim.header import c_header
 from firmware_sim.inputs import Source, paths_of, unread_shots
-from firmware_sim.target import require_range
 from firmware_sim.vector_files import encode_hex
 from isp import __version__
-from isp.errors import IspError
+from isp.errors import IspError, blame, require_range
 from isp.files import PathLike, all_or_none, atomic_output, write_bytes
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.sensor import Sensor
 from isp.shading import Window
-from isp.sources.guards import blame
 from isp.stages.unpack import unpacked
 from isp.studies.options import guard_inputs, split_options
 from isp.text_file import parse_json, read_limited, require_version
@@ -61,6 +59,11 @@ def export(source: Source = None, output: PathLike = "export", *, frame: int = 0
     header, entries = c_header(pipeline, chosen), [vector.as_dict() for vector in vectors]
     names = [MANIFEST, HEADER, _SENSOR, _PRECISION, _MODEL, *(e[k] for e in entries for k in ("file", "hex"))]
     guard_inputs(paths_of(source), options).claim(*(folder / name for name in names))
+
+    if not (folder / HEADER).exists() and (taken := next((n for n in names if (folder / n).exists()), None)):
+        raise IspError(
+            f"{folder / taken}: an export would replace it, and it is not from one. Give a new folder."
+        )
 
     manifest = {
         "version": FORMAT_VERSION,

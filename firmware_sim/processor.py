@@ -1,6 +1,7 @@
 """Simulated time on the target's one processor, in whole nanoseconds so that no deadline is a near thing."""
 
 from collections import deque
+from functools import cache
 
 from firmware_sim.target import Target
 
@@ -14,7 +15,7 @@ class Processor:
         self.period = round(SECOND / target.fps)
         self.now = 0
         self._buffers = target.frame_buffers
-        self._costs = {stage: round(cost * MILLISECOND) for stage, cost in target.costs_ms.items()}
+        self._cost = cache(lambda stage: round((target.cost_ms(stage) or 0) * MILLISECOND))
         self._releases: deque[int] = deque()  # when each buffer in use becomes free
 
     def admit(self, arrival: int) -> bool:
@@ -27,7 +28,7 @@ class Processor:
         return True
 
     def cost(self, stages: list[str]) -> int:
-        return sum(self._costs.get(stage, 0) for stage in stages)
+        return sum(map(self._cost, stages))
 
     def work(self, duration: int) -> None:
         self.now += duration

@@ -12,13 +12,14 @@ from firmware_sim.outcome import Simulation
 from firmware_sim.record import FrameRecord
 from firmware_sim.scenarios import Scenario, Shot, Unread
 from firmware_sim.summary import settling
-from firmware_sim.target import Target, require_range
+from firmware_sim.target import Target
 from firmware_sim.target_file import load_target
 from firmware_sim.workload import PHASES, Workload
-from isp.errors import IspError
+from isp.errors import IspError, require_range
 from isp.files import PathLike
 from isp.parallel import Progress
 from isp.pipeline import Pipeline
+from isp.spelling import plain
 from isp.studies.batch import drop_pictures
 from isp.studies.options import option_name, split_options
 
@@ -92,7 +93,7 @@ def simulate(
     simulation.warnings += _cost_warnings(device, workload)
     if fitted:
         simulation.fit = {
-            "met": True,
+            "met": not any(record.missed or record.dropped for record in simulation.records),
             "interval": fitted.control.interval,
             "spread": fitted.control.spread,
             "settling_frames": bench.settling_frames(first, fitted),
@@ -160,10 +161,10 @@ class _Bench:
 
 def _cost_warnings(target: Target, workload: Workload) -> list[str]:
     stages, warnings = [stage for stage in workload.stages if stage not in PHASES], []
-    if idle := [stage for stage in target.costs_ms if stage not in (*stages, *PHASES)]:
+    if idle := [stage for stage in target.costs_ms if stage not in map(plain, (*stages, *PHASES))]:
         warnings.append(
             f"{target.name}: no cost is charged for {', '.join(idle)}. The stages are {', '.join(stages)}."
         )
-    if target.profile and (free := [stage for stage in stages if stage not in target.costs_ms]):
+    if target.profile and (free := [stage for stage in stages if target.cost_ms(stage) is None]):
         warnings.append(f"{target.profile} has no cost for {', '.join(free)}. Take it with --worst-case.")
     return warnings

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from isp.errors import IspError
+from isp.errors import IspError, require_range
+from isp.spelling import plain, plain_keys
 
 MAX_INTERVAL = 1000
 MAX_COST_MS = 1e6
@@ -58,6 +59,11 @@ class Target:
             require_range("memory_kib", self.memory_kib, 1, 1e9)
         for stage, cost in self.costs_ms.items():
             require_range(f"costs_ms.{stage}", cost, 0, MAX_COST_MS)
+        vars(self).update(costs_ms=plain_keys(self.costs_ms))
+
+    def cost_ms(self, stage: str) -> float | None:
+        """A file's keys are respelt, so `rgb-sift` is held as `rgb_sift`."""
+        return self.costs_ms.get(plain(stage))
 
     def tuned(self, interval: int | None = None, spread: bool | None = None) -> "Target":
         """A copy with another schedule of recognition."""
@@ -72,10 +78,3 @@ class Target:
 def _require_flag(name: str, value: object) -> None:
     if not isinstance(value, bool):
         raise IspError(f"{name} = {value!r}. Give true or false.")
-
-
-def require_range(name: str, value: object, lowest: float, highest: float, whole: bool = False) -> None:
-    is_number = isinstance(value, int if whole else int | float) and not isinstance(value, bool)
-    if not (is_number and lowest <= value <= highest):  # type: ignore[operator]
-        kind = "a whole number" if whole else "a number"
-        raise IspError(f"{name} = {value!r}. Give {kind} from {lowest:.10g} to {highest:.10g}.")

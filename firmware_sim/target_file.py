@@ -5,11 +5,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from firmware_sim.target import Control, Target, require_range
-from isp.errors import IspError
+from firmware_sim.target import Control, Target
+from isp.errors import IspError, blame, require_range
 from isp.files import PathLike
 from isp.settings_file import read_toml
-from isp.sources.guards import blame
+from isp.spelling import plain_keys
 from isp.studies.baseline import Baseline
 
 FORMAT_VERSION = 1
@@ -36,7 +36,7 @@ def load_target(source: Target | PathLike | None) -> Target:
                 raise IspError(f"profile = {settings['profile']!r}. Give a file's name in single quotes.")
             require_range("profile_scale", scale, 0, 1e6)
             settings["profile"] = profile = Path(source).parent / settings["profile"].replace("\\", "/")
-            costs = _measured_costs(profile, scale) | costs
+            costs = plain_keys(_measured_costs(profile, scale)) | costs
         return Target(**settings, costs_ms=costs, control=Control(**control), name=str(source))
 
 

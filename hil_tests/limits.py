@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-from firmware_sim.target import require_range
-from isp.errors import IspError
+from isp.errors import IspError, blame, require_range
 from isp.files import PathLike
 from isp.settings_file import read_toml
-from isp.sources.guards import blame
 
 FORMAT_VERSION = 1
 DEFAULTS = Path(__file__).with_suffix(".toml")

@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import OverwriteGuard, PathLike, write_bytes
 from isp.frame import Frame
 from isp.report.qualification import FORMAT_VERSION, VERDICTS, Check, Measurement, write_report
-from isp.sources.guards import blame
 from isp.sources.recording import SUFFIX, RecordingWriter
+from isp.text_file import parse_json, read_limited, require_version
 
 # In the order of running. Each rests on those before it, so the first failure is the one to chase.
 CHECKS = (
@@ -18,6 +18,7 @@ CHECKS = (
     *("linearity[exposure]", "linearity[gain]", "control_latency[exposure]", "control_latency[gain]"),
     *("settling", "light", "backends", "latency_budget", "soak"),
 )
+_MAX_BYTES = 1 << 20
 
 
 class Results:
@@ -71,7 +72,8 @@ class Results:
             if not self._json.is_file():
                 raise IspError(f"there are no results to add to. {way_out}")
             try:
-                document = json.loads(self._json.read_bytes())
+                document = parse_json(read_limited(self._json, _MAX_BYTES), way_out)
+                require_version(document["version"], FORMAT_VERSION)
                 rig, checks = dict(document["rig"]), [_check(**entry) for entry in document["checks"]]
             except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
                 raise IspError(f"not the results of a run. {way_out}") from None

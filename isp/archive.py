@@ -17,6 +17,7 @@ import numpy as np
 
 from isp.errors import IspError
 from isp.files import PathLike, atomic_output
+from isp.text_file import require_version
 
 MAX_BYTES = 512 << 20  # of all arrays, unpacked
 _MAX_HEADER_BYTES = 4 << 20  # parsed, JSON takes many times its length
@@ -85,9 +86,7 @@ class Archive(Generic[Root]):
             return _read_array(archive, unread.pop(f"{name}.npy"))
 
         header = json.loads(take("header").tobytes())
-        require(type(header["version"]) is int, "version")
-        if header["version"] != self.version:
-            raise IspError(f"model format {header['version']} is unknown. Upgrade viewfinder-isp.")
+        require_version(header["version"], self.version)
         if header["model"]["$type"] != self.root.__name__:
             raise IspError(f"a model of another kind. {self.way_out}")
         model = _restore(header["model"], take, {part.__name__: part for part in (self.root, *self.parts)})

@@ -8,25 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isp.errors import IspError
-from isp.layout import GROUPS, MAX_PIXELS, ORDERS, Layout, Size, check_size, parse_size
-from isp.pixels import as_array, quantise, store, too_large
-from isp.sensor import Levels, Sensor, SensorLike, as_levels, as_sensor, at_depth, show_levels
+from isp.errors import NO_MEMORY, IspError
+from isp.layout import Layout, Size, parse_size
+from isp.pixels import as_array, justified_white, quantise, store, too_large
+from isp.sensor import SRGB, Levels, Sensor, SensorLike, as_levels, as_sensor, at_depth, show_levels
 from isp.shading import Window
+from isp.srgb import linearise
 
-__all__ = [
-    "GROUPS",
-    "MAX_PIXELS",
-    "ORDERS",
-    "Frame",
-    "Layout",
-    "Size",
-    "check_size",
-    "depth_of",
-    "parse_size",
-]
-
-NO_MEMORY = "too large for the free memory. Crop or bin it."
 _U8 = np.dtype(np.uint8)
 _WHOLE_SENSOR = Window()
 # The top step of PISP_COMP1 is 512 wide, so a clipped sample may decode this low.
@@ -45,7 +33,7 @@ class Frame:
     black, white
         R, Gr, Gb, B in the codes of `pixels`; 0 ≤ black < white ≤ 2**bits − 1.
     black_source, white_source
-        "argument", "sensor", "file", "camera" or "default".
+        "argument", "sensor", "file", "camera", "samples" or "default".
     window
         The crop and flips through which the sensor's shading table is mapped.
     metadata
@@ -78,13 +66,13 @@ class Frame:
     ) -> "Frame":
         """Wrap a mosaic, rows of bytes or linear RGB.
 
-        A contiguous uint8 or uint16 mosaic is neither copied nor read, so the frame shares its memory.
+        A contiguous uint8 or uint16 mosaic is not copied, so the frame shares its memory.
 
         Parameters
         ----------
         pixels
             (H, W) integers; uint8 (H, stride) rows of bytes, with `size`; or (H, W, 3) linear RGB,
-            as integers or as floats from 0 to 1.
+            as integers or as floats from 0 to 1. uint8 RGB with the sensor "srgb" is a photograph.
         format
             For a mosaic: "SBGGR10_CSI2P", "SRGGB14", or a bare "RGGB" for the depth of the dtype
             or the white level.
@@ -96,6 +84,8 @@ class Frame:
             array = as_array(pixels, format)
             if array.dtype.kind == "f":
                 array, black, white = quantise(array, black, white)
+            elif array.ndim == 3 and array.dtype == _U8 and sensor == SRGB and black is white is None:
+                array = linearise(array)
             layout, *levels = _interpret(
                 None if array.ndim == 3 else str(format),
                 array.dtype == _U8,
@@ -106,6 +96,9 @@ class Frame:
                 _hashable(white, "white"),
             )
             array, size = store(array, layout, None if size is None else parse_size(size))
+            is_open = levels[3] == "default" and layout.bits == 16 and layout.packing == "u16"
+            if is_open and (top := justified_white(array[:, : size[0]])) > max(levels[0]):
+                levels[1], levels[3] = (top, top, top, top), "samples"
         except IspError as error:
             raise IspError(f"{name}: {error}") from None
         except MemoryError:

@@ -2,8 +2,9 @@
 
 import signal
 import threading
+import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
 from functools import partial
@@ -70,18 +71,21 @@ def map_batches(
                 progress(task, done, len(items))
     except BrokenExecutor:
         raise IspError("a worker process died, most likely out of memory. Give fewer --jobs.") from None
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # after Ctrl-C, joblib would count the lost tasks
+            running.close()
 
 
 def _in_workers(
     work: Callable[[Sequence[Item]], list[Outcome]], batches: Iterable[Sequence[Item]], workers: int
-) -> Iterator[list[Outcome]]:
+) -> Generator[list[Outcome], None, None]:
     with _deaf_to_interrupts():
         return Parallel(workers, return_as="generator", max_nbytes=None)(map(delayed(work), batches))
 
 
 def _here_while_short(
     work: Callable[[Sequence[Item]], list[Outcome]], batches: list[Sequence[Item]]
-) -> Iterator[list[Outcome]]:
+) -> Generator[list[Outcome], None, None]:
     """A count says little, as one frame may take a hundred times another. So the first batches are timed."""
     for done, batch in enumerate(batches, 1):
         start = perf_counter()
@@ -97,7 +101,7 @@ def _on_cluster(
     address: str,
     work: Callable[[Sequence[Item]], list[Outcome]],
     batches: Callable[[int], Iterator[Sequence[Item]]],
-) -> Iterator[list[Outcome]]:
+) -> Generator[list[Outcome], None, None]:
     """`work` is sent once, and only a few batches run ahead of the reader, so memory stays flat."""
     try:
         from distributed import Client, KilledWorker

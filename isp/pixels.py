@@ -8,6 +8,8 @@ from isp.layout import Layout, Size, check_size
 from isp.sensor import as_levels
 
 _U8, _U16 = np.dtype(np.uint8), np.dtype(np.uint16)
+_JUSTIFIED_STEPS = (4, 16, 64, 256)  # one code of 14, 12, 10 and 8 bits, at the top of 16
+_ROWS_SAMPLED = 16
 
 
 def as_array(pixels: ArrayLike, format: str | None) -> np.ndarray:
@@ -89,6 +91,16 @@ def store(array: np.ndarray, layout: Layout, size: Size | None) -> tuple[np.ndar
         if (peak := int(samples.max())) >> layout.bits:
             raise IspError(too_large(peak, layout))
     return np.array(array, dtype, order="C"), size
+
+
+def justified_white(mosaic: np.ndarray) -> float:
+    """Where 16-bit samples clip if they are left-justified, which is below 65535; otherwise 0."""
+    for rows in mosaic[:: len(mosaic) // _ROWS_SAMPLED | 1], mosaic:
+        used = int(np.bitwise_or.reduce(rows, axis=None))
+        # In a real frame, noise sets the lowest bit within a few rows.
+        if used and (used & -used) <= 64:
+            break
+    return 65536.0 - step if (step := used & -used) in _JUSTIFIED_STEPS else 0
 
 
 def too_large(peak: int, layout: Layout) -> str:

@@ -83,7 +83,7 @@ class Precision:
         for signal, form in self.formats.items():
             self._check_row(signal, form)
         # The products that are summed in 32 bits whatever the model; the stages check the others.
-        # `kernels.colour.balance` makes room for its own rounding bias.
+        # `kernels.gains.balance` makes room for its own rounding bias.
         gained = self.highest("viewfinder") * self.highest("gain")
         left_shift = self.product_rule("balanced", "viewfinder", "gain")[0]
         self.require_fits(gained * 2**left_shift, "viewfinder", "gain")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import reprlib
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
@@ -14,10 +13,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.curves import rises
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import PathLike, write_bytes
 from isp.shading import Shading
-from isp.spelling import plain_keys, refuse_misspelt
+from isp.spelling import UNPRINTABLE, plain_keys, refuse_misspelt
 from isp.text_file import parse_json, read_limited, require_version
 from isp.tuning import Tuning
 from isp.tuning_file import is_tuning, sensor_keys
@@ -48,7 +47,6 @@ _KEYS = {
 }
 _MOST_KEYS = 1000
 _TUNING_KEYS = {"target", "rpi.awb", "rpi.ccm"}
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True, init=False)
@@ -103,7 +101,7 @@ class Sensor:
                 f"{show_levels(black or (0, 0, 0, 0))}. Give both in the frames' own codes."
             )
         vars(self).update(
-            name=_UNPRINTABLE.sub(" ", name).strip(),  # it goes into one-line messages
+            name=UNPRINTABLE.sub(" ", name).strip(),  # it goes into one-line messages
             black_level=black,
             white_level=white,
             ccm=None if ccm is None else _as_matrix(ccm),
@@ -142,7 +140,7 @@ class Sensor:
     def from_dict(document: Any, name: str = "unknown") -> "Sensor":
         """From the JSON of a sensor file or of a Pi tuning file."""
         keys: dict[str, Any] = {"name": name}
-        return Sensor(**keys | (sensor_keys if is_tuning(document) else _known_keys)(document))
+        return Sensor(**keys | (_tuning_keys if is_tuning(document) else _known_keys)(document))
 
     def as_dict(self) -> dict[str, Any]:
         """The JSON of a sensor file."""
@@ -253,12 +251,16 @@ _tuned_matrix = lru_cache(maxsize=256)(Tuning.matrix)
 
 @lru_cache(maxsize=64)
 def _parse(text: bytes, path: str) -> Sensor:
-    try:
+    with blame(path):
         document = parse_json(text, "Correct it, or give a sensor file.")
         # Pi 4 and Pi 5 have tuning files of the same names, so the folder is part of the name.
         return Sensor.from_dict(document, path if is_tuning(document) else Path(path).stem)
-    except IspError as error:
-        raise IspError(f"{path}: {error}") from None
+
+
+def _tuning_keys(document: dict[str, Any]) -> dict[str, Any]:
+    if stray := sorted(document.keys() & _KEYS.keys() - {"version", "name", "tuning"}):
+        raise IspError(f"{stray[0]} has no effect in a tuning file. Remove it, or give a sensor file.")
+    return sensor_keys(document)
 
 
 def _known_keys(document: object) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Keys and names as people type them."""
+"""Keys and names as people type them, and as messages show them."""
 
 import difflib
 import re
@@ -9,6 +9,8 @@ from typing import Any
 
 from isp.errors import IspError
 
+# Controls, line separators, marks that reverse the text after them, and a name's bytes that are not UTF-8.
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LIKENESS = 0.8  # two swapped letters in five
 _LONGEST_NAME = 40
 
@@ -22,18 +24,27 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def printable(text: str) -> str:
+    """On one line, with escapes spelled out: a file's name may hold anything."""
+    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def plain(key: str) -> str:
+    return re.sub(r"[\s-]+", "_", key.strip().lower())
+
+
 def plain_keys(table: Mapping[str, Any]) -> dict[str, Any]:
     """A copy with its keys as the formats spell them.
 
     >>> plain_keys({"Black-Level": 64, "white level": 1023})
     {'black_level': 64, 'white_level': 1023}
     """
-    plain: dict[str, Any] = {}
+    respelt: dict[str, Any] = {}
     for spelling, value in table.items():
-        if (key := re.sub(r"[\s-]+", "_", spelling.strip().lower())) in plain:
+        if (key := plain(spelling)) in respelt:
             raise IspError(f"the key {reprlib.repr(key)} is there twice, in two spellings. Keep one.")
-        plain[key] = value
-    return plain
+        respelt[key] = value
+    return respelt
 
 
 def refuse_misspelt(what: str, names: Collection[str], known: Mapping[str, Collection[str]]) -> None:

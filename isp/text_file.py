@@ -19,6 +19,8 @@ _TRAILING_COMMA = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[]}])')  # the gro
 
 def read_limited(path: PathLike, limit: int, way_out: str = "Check the path.") -> bytes:
     """All of an ordinary file of 1 to `limit` bytes."""
+    if not isinstance(path, str | os.PathLike):  # a number would be taken for an open file's
+        raise IspError(f"{type(path).__name__} is not the name of a file. {way_out}")
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):  # a pipe or a device may never end

@@ -13,6 +13,7 @@ import numpy as np
 from isp.curves import interpolate, rises
 from isp.errors import IspError
 from isp.shading import DEFAULT_KELVIN, KELVIN_RANGE, are_kelvins
+from isp.spelling import printable
 
 DAYLIGHT_KELVIN = 6500
 MAX_CURVE_POINTS = 1024
@@ -186,5 +187,6 @@ def _modes(modes: Mapping[str, Any]) -> dict[str, tuple[float, float]]:
 
 
 def _wrong(key: str, value: object, wanted: str) -> IspError:
-    shown = key if key.isprintable() else repr(key)
-    return IspError(f"{shown} is {'missing' if value is None else reprlib.repr(value)}. Give {wanted}.")
+    return IspError(
+        f"{printable(key)} is {'missing' if value is None else reprlib.repr(value)}. Give {wanted}."
+    )

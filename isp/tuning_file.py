@@ -14,7 +14,6 @@ from isp.tuning import DAYLIGHT_KELVIN, Tuning, by_temperature, number, numbers,
 # A Pi scales its colour tables after blending them, which is not linear in kelvin; steps this short are.
 _SHADING_STEP_KELVIN = 500
 _MAX_SHADING_STEPS = 8  # between two calibrations
-_SENSOR_KEYS = {"black_level", "white_level", "ccm", "d65_white", "black_16bit", "shading", "gamma"}
 
 
 def is_tuning(document: Any) -> bool:
@@ -23,8 +22,6 @@ def is_tuning(document: Any) -> bool:
 
 def sensor_keys(document: dict[str, Any]) -> dict[str, Any]:
     algorithms = _algorithms(document)
-    if stray := sorted(document.keys() & _SENSOR_KEYS):
-        raise IspError(f"{stray[0]} has no effect in a tuning file. Remove it, or give a sensor file.")
     kept: dict[str, Any] = {name: algorithms[name] for name in ("rpi.awb", "rpi.ccm") if name in algorithms}
     tuning = Tuning({"target": document.get("target", "bcm2835"), **kept})
     levels, contrast = section(algorithms, "rpi.black_level"), section(algorithms, "rpi.contrast")

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from isp.errors import IspError
-from isp.frame import Frame, Layout
+from isp.frame import Frame
+from isp.layout import Layout
 from isp.sensor import Sensor
 
 MOSAIC = np.arange(35, dtype=np.uint16).reshape(5, 7) * 30

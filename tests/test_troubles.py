@@ -1,9 +1,12 @@
 """What users of other pipelines run into, tried on the whole path. Readers' and cameras' are beside those."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
+from sklearn.datasets import load_sample_image
 
 import isp
 from isp.metrics import angular_error
@@ -60,3 +63,40 @@ def test_the_readme_asks_for_64_bits_before_its_first_command():
     opening = (Path(__file__).parents[1] / "README.md").read_text("utf-8").split("```")[0]
     assert "64-bit" in opening
     assert "getconf LONG_BIT" in opening
+
+
+def test_trees_in_black_and_white_are_found_and_stay_grey(pipeline):
+    grey = np.repeat(scene("trees").mean(axis=2, keepdims=True), 3, axis=2)
+    lenient = replace(
+        pipeline.model, categories=tuple(replace(c, bias=c.bias + 9) for c in pipeline.model.categories)
+    )
+    result = isp.Pipeline(model=lenient).process(isp.Frame.from_array(0.9 * grey, sensor="srgb"))
+    assert result.categories["foliage"].detected
+    assert result.illuminant == (1, 1, 1)
+
+
+def test_an_8_bit_photograph_is_the_same_as_an_array_and_as_a_file(tmp_path):
+    pixels = load_sample_image("flower.jpg")
+    Image.fromarray(pixels).save(tmp_path / "flower.png")
+    np.testing.assert_array_equal(
+        isp.Frame.from_array(pixels, sensor="srgb").pixels, isp.read(tmp_path / "flower.png").pixels
+    )
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14])
+def test_low_and_high_justified_arrays_render_alike_with_a_clipped_sky(pipeline, bits):
+    top, black = (1 << bits) - 1, 1 << bits - 4
+    low = np.rint(shoot(scene("pagoda"), exposure=2).pixels * (top / 4095)).astype(np.uint16)
+    images = [
+        pipeline.process(
+            isp.Frame.from_array(low << spare, f"SRGGB{bits + spare}", SENSOR, black=black << spare)
+        ).image
+        for spare in (0, 16 - bits)
+    ]
+    np.testing.assert_array_equal(*images)
+
+
+def test_a_mosaic_in_a_pgm_clips_at_its_headers_maximum(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5 4 2 1000\n" + np.full(8, 999, ">u2").tobytes())
+    frame = isp.read(tmp_path / "a.pgm", format="RGGB", black=64)
+    assert (frame.white[0], frame.pixels.max()) == (1000, 999)

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from firmware_sim.target import require_range
-from isp.errors import IspError
+from isp.errors import IspError, require_range
 from isp.files import PathLike
 from isp.frame import Frame
 from isp.sources.camera import Camera

@@ -75,10 +75,11 @@ class Refiner:
         """
         proposals = []
         segments = self.segments(view, recognition, initial)
+        colourless = bool(segments and self.cells) and self.segmenter.is_colourless()
         for name, segment in segments.items():
             outcome = outcomes[name]
             outcome.segment, outcome.coverage = segment.mask, segment.count / segment.mask.size
-            if outcome.coverage > self.min_coverage[name]:
+            if outcome.coverage > self.min_coverage[name] and not colourless:
                 light = self.steps[name].take(view, initial, segment, outcome.score)
                 if light is not None:
                     outcome.refined = True

@@ -13,6 +13,8 @@ from isp.stages.viewfinder import Viewfinder
 
 DARK = 1 / 512  # of the normalised image, whose mean is 1/8: below it chromaticity is noise
 _CIRCLE_FRACTION = 12
+# An image has no colours when this share of it lies within 0.03 of grey. Real scenes reach 0.4.
+_GREY, _GREY_SHARE = MemoryColour(np.ones(2), np.eye(2), np.full(2, 0.03), 1, 1, 0), 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,7 @@ class Segmenter:
         pixels = colour.linear.shape[1]
         self.chroma, self.usable = buffer((2, pixels), colour.linear.dtype), buffer(pixels, np.bool_)
         self.scalar = precision.dtype(np.int64)
+        self.grey, self.grey_share = SegmentEllipse(_GREY, precision), _GREY_SHARE
         self.chroma_formats = (
             precision.constant(DARK, precision.fraction("linear")) or 1,
             precision.constant(1, precision.guard(15)),
@@ -65,6 +68,10 @@ class Segmenter:
             self.colour.linear, view.valid.ravel(), *self.chroma_formats, self.chroma, self.usable
         )
         view.record("chromaticity", self.chroma, saturations)
+
+    def is_colourless(self) -> bool:
+        """As a black-and-white photograph is, whose trees are known by their texture and are still grey."""
+        return self.segment(self.grey).count > self.grey_share * int(np.count_nonzero(self.usable))
 
     def segment(self, ellipse: SegmentEllipse, allowed: np.ndarray | None = None) -> Segment:
         """The usable pixels, of those `allowed`, that lie inside the ellipse."""

@@ -14,7 +14,7 @@ import click
 from isp import __version__
 from isp.cli.compiling import announce_compiling
 from isp.cli.interrupts import Interrupts
-from isp.cli.printing import complain
+from isp.cli.printing import complain, discard
 from isp.errors import IspError
 
 # Each is the `command` of the module of that name, which is imported only when it is asked for.
@@ -103,4 +103,4 @@ def _drop_unwritten_results() -> None:
     try:
         sys.stdout.flush()
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout)

@@ -1,5 +1,6 @@
 """`isp calibrate`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -54,10 +55,13 @@ def command(
     from isp.report.csv_file import write_csv
     from isp.sources.images import write_image
     from isp.studies.calibration import calibrate
-    from isp.studies.options import guard_inputs, picture_path
+    from isp.studies.destinations import picture_path
+    from isp.studies.options import guard_inputs
 
     if not (picture or is_stream(output)):
         picture = output.with_name(f"{output.stem}-sampled.png")
+        if any(os.path.realpath(shot) == os.path.realpath(output.parent) for shot in shots):
+            picture = output.parent / "sampled" / picture.name  # or the next run would take it for a shot
     picture = picture_path(picture, "sampled")
     inputs = [*shots, *filter(None, (arguments["dark"], arguments["flat"]))]
     guard_inputs(inputs, reading | arguments).claim(output, picture, csv, report)

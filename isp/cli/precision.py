@@ -59,7 +59,6 @@ def command(
         swept = sweep(
             dataset, output, **arguments, **reading, **settings, progress=progress, on_rows=stream_csv(csv)
         )
-    # Files come first, since a closed pipe ends the printing and the command.
     if report:
         from isp.report.sweep import write_report
 

@@ -2,13 +2,15 @@
 
 import json
 import math
+import os
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
-from isp.report.tables import Table, printable
+from isp.report.tables import Table
+from isp.spelling import printable
 
 JSON_VERSION = 1
 FAILED = 1
@@ -16,12 +18,12 @@ FAILED = 1
 
 def say(line: str = "") -> None:
     """Print a line of the results."""
-    print(printable(line), flush=True)
+    _write(sys.stdout, printable(line))
 
 
 def note(line: str) -> None:
     """Print a line that is no part of the results."""
-    print(printable(line), file=sys.stderr, flush=True)
+    _write(sys.stderr, printable(line))
 
 
 def warn(line: str) -> None:
@@ -62,8 +64,10 @@ def print_table(table: Table) -> None:
     for row in table.rows:
         grid.add_row(*map(printable, row))
     console = Console(width=10_000, markup=False, emoji=False, highlight=False)
-    console.print(printable(table.title), style="bold")
-    console.print(grid)
+    with console.capture() as captured:
+        console.print(printable(table.title), style="bold")
+        console.print(grid)
+    _write(sys.stdout, captured.get().removesuffix("\n"))
     if table.note:
         say(table.note)
     say()
@@ -76,6 +80,19 @@ def exit_on_failures(failures: Iterable[str]) -> None:
         complain(line)
     if lines:
         raise click.exceptions.Exit(FAILED)
+
+
+def discard(stream: TextIO) -> None:
+    """Send what is unwritten, and all that follows, nowhere."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _write(stream: TextIO, text: str) -> None:
+    """A closed pipe ends the printing and not the command, whose files are still wanted."""
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        discard(stream)
 
 
 def _finite(value: Any) -> Any:

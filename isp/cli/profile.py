@@ -63,7 +63,6 @@ def command(
     slowdowns = earlier.slowdowns(measured.as_dict(), tolerance) if earlier else []
     for warning in measured.warnings:
         warn(warning)
-    # Files come first, since a closed pipe ends the printing and the command.
     if trace:
         write_trace(trace, measured)
     if csv:

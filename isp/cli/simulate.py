@@ -54,7 +54,6 @@ def command(
         simulation = simulate(inputs or None, device, **arguments, **reading, **settings, progress=progress)
     for warning in simulation.warnings:
         warn(warning)
-    # Files come first, since a closed pipe ends the printing and the command.
     if csv:
         write_csv(csv, simulation.rows())
     if report:

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from isp.files import PathLike
 from isp.report.comparison_tables import comparison_tables
 from isp.report.page import Picture, Section, plot_style, write_page
-from isp.report.tables import printable
+from isp.spelling import printable
 from isp.studies.comparison.results import Comparison, Scored
 
 _COLOURS = colormaps["tab20"](np.r_[0:20:2, 1:20:2])

@@ -5,9 +5,9 @@ import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from isp.errors import blame
 from isp.files import PathLike, append_bytes, is_stream, write_bytes
-from isp.report.tables import printable
-from isp.sources.guards import blame
+from isp.spelling import printable
 
 FORMAT_VERSION = 1
 _FORMULA_STARTS = ("=", "+", "-", "@")

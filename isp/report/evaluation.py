@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from isp.files import PathLike
 from isp.report.evaluation_tables import evaluation_tables, verdict
 from isp.report.page import Picture, Section, plot_style, write_page
-from isp.report.tables import printable
+from isp.spelling import printable
 from isp.studies.batch import light_errors
 from isp.studies.evaluation import DatasetScores, Evaluation
 from isp.studies.scoring import Scored

@@ -13,8 +13,9 @@ from matplotlib.figure import Figure
 
 from isp import __version__
 from isp.files import PathLike, write_bytes
-from isp.report.tables import Table, printable, setting
+from isp.report.tables import Table, setting
 from isp.sources.images import encode_png
+from isp.spelling import printable
 
 FORMAT_VERSION = 1
 _PIXELS_PER_INCH, _SHARPNESS = 100, 1.5

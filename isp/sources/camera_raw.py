@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from isp.errors import IspError
-from isp.frame import ORDERS, check_size
+from isp.layout import ORDERS, check_size
 from isp.sensor import Sensor
 from isp.sources.guards import quiet_decoder
 

@@ -11,8 +11,8 @@ from scipy.optimize import minimize
 
 from isp.errors import IspError
 from isp.sources.colorimetry import CHART_COLUMNS, CHART_ROWS, GREYS, chart_srgb
-from isp.sources.images import to_display
 from isp.sources.linear import LinearImage, balanced
+from isp.srgb import to_display
 
 GIVE_CORNERS = "Give --corners x,y,x,y,x,y,x,y: the outer corners of the patches, clockwise from dark skin."
 _SAMPLED, _PATCH = 0.4, 0.75  # of a cell's side, about its centre

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import PathLike
 from isp.sources.dataset import INDEX_NAME, SPLITS, Dataset, Row
-from isp.sources.guards import blame
 from isp.sources.inputs import files_of, frame_files, is_dataset
 from isp.sources.table import read_lines
 

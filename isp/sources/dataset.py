@@ -1,18 +1,18 @@
 """A dataset: a folder with `frames.csv`, a row per frame, and the sensor files that it names."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import PathLike
 from isp.frame import Frame
 from isp.sensor import SRGB, Sensor, Triple, as_light
 from isp.sources import images
 from isp.sources.finder import Finder
-from isp.sources.guards import blame
 from isp.sources.labels import Box, paint_boxes, parse_boxes, read_categories
 from isp.sources.reader import Reader
 from isp.sources.table import Table
@@ -114,19 +114,19 @@ class Dataset:
     folder: Path
     rows: list[Row]
     categories: dict[int, str]
+    files: list[Path]  # the index, and the other files that describe the rows
 
     @staticmethod
     def open(folder: PathLike) -> "Dataset":
         """Read the index, given the folder or the CSV file. A bad row becomes a `Row` with a `problem`."""
         with blame(folder):
-            index = Path(folder) if Path(folder).is_file() else Path(folder, INDEX_NAME)
-            if not index.exists():
+            if not (index := Path(folder) if Path(folder).is_file() else index_in(Path(folder))):
                 raise IspError(f"not a dataset. Give a folder that holds a {INDEX_NAME}.")
-        table = Table.read(index, required=("file", "sensor"))
+        table = replace(Table.read(index, required=("file", "sensor")), numeric=("r", "g", "b", "stride"))
         with blame(index):
             _check_index(table)
         maker = _RowMaker(index, table)
-        return Dataset(index.parent, [maker.row(*row) for row in table.rows], maker.categories)
+        return Dataset(index.parent, [maker.row(*row) for row in table.rows], maker.categories, maker.files)
 
     def split(self, name: str) -> list[Row]:
         """The rows of one split, with the bad rows that may belong to it, so that they get reported."""
@@ -139,6 +139,12 @@ class Dataset:
         if problem := next((row.problem for row in rows if row.problem), None):
             raise IspError(problem)
         return rows
+
+
+def index_in(folder: Path) -> Path | None:
+    with suppress(OSError):
+        return Finder(folder).find(INDEX_NAME)
+    return None
 
 
 def _check_index(table: Table) -> None:
@@ -160,9 +166,8 @@ class _RowMaker:
 
     def __init__(self, index: Path, table: Table) -> None:
         self.index, self.table, self.finder = index, table, Finder(index.parent)
-        self.categories = read_categories(
-            self.finder.find("categories.json") or index.parent / "categories.json"
-        )
+        self.files = [index, self.finder.find("categories.json") or index.parent / "categories.json"]
+        self.categories = read_categories(self.files[1])
         self._sensor, self._labels = cache(self._load_sensor), dict[str, str]()
 
     def row(self, line: int, values: list[str]) -> Row:
@@ -181,6 +186,7 @@ class _RowMaker:
             label=self._labels.setdefault(folded(label), label) or None,
             mask_path=self.index.parent / mask if mask else None,
         )
+        self._sensor(row.sensor_name)  # also for a bad row, so that no output replaces its file
         try:
             with blame(row.place):
                 self.table.check_width(values)
@@ -226,6 +232,7 @@ class _RowMaker:
             return SRGB.name, SRGB
         name = "sensors/" + cell.replace("\\", "/") + ("" if cell.lower().endswith(".json") else ".json")
         path = self.finder.find(name) or self.index.parent / name
+        self.files.append(path)
         try:
             return "/".join([*Path(name).parts[1:-1], path.stem]), Sensor.load(path)
         except IspError as error:

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from isp.errors import IspError
-from isp.frame import Layout, Size, depth_of, parse_size
+from isp.frame import depth_of
+from isp.layout import Layout, Size, parse_size
 from isp.sensor import Levels
 from isp.sources.dump_checks import SEAM_ROWS, is_garbled, runs_on
 
@@ -36,9 +37,7 @@ class DumpShape:
         """Check what the user said about a dump. `white` gives a bare order its depth."""
         if size is None or format is None:
             raise IspError("a headerless dump needs --size WxH and --format, such as SBGGR10_CSI2P.")
-        frames = None
-        if isinstance(size, str) and (counted := _COUNTED_SIZE.fullmatch(size)):
-            size, frames = counted[1], int(counted[2])
+        size, frames = split_count(size)
         size, layout = parse_size(size), Layout.parse(str(format), depth_of(white))
         if stride is None:
             return DumpShape(size, layout, layout.row_bytes(size[0]), False, frames)
@@ -124,9 +123,11 @@ class DumpShape:
             return data.reshape(-1, self.stride)[:, : self._row_bytes]
 
         height = self.size[1]
-        if not self.stride_was_given and (
-            self._padded_stride(length) or is_garbled(rows(0, height), self.layout)
-        ):
+        if not self.stride_was_given and self._padded_stride(length):
+            return False
+        if np.array_equal(first := rows(0, height), rows(height, height)):
+            return True
+        if not self.stride_was_given and is_garbled(first, self.layout):
             return False
         if height < SEAM_ROWS:
             return True
@@ -156,3 +157,9 @@ class DumpShape:
             counted = f"{width}x{height}x{self._divide(length)}"
             return f"{hint} If it holds several frames, use isp run or inputs.expand with --size {counted}."
         return hint
+
+
+def split_count(size: Size | str) -> tuple[Size | str, int | None]:
+    """The WxH and the N of a size WxHxN."""
+    counted = _COUNTED_SIZE.fullmatch(size) if isinstance(size, str) else None
+    return (counted[1], int(counted[2])) if counted else (size, None)

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from isp.errors import IspError
-from isp.frame import Frame, Size
+from isp.frame import Frame
+from isp.layout import Size
 from isp.sensor import UNKNOWN
 from isp.shading import MAX_GAIN, Shading
 from isp.sources.linear import LinearImage

@@ -10,22 +10,8 @@ from pathlib import Path
 
 from isp.errors import IspError
 from isp.files import PathLike
-from isp.frame import NO_MEMORY
 
 _STDERR_LOCK = threading.RLock()
-
-
-@contextmanager
-def blame(place: object) -> Iterator[None]:
-    """Make every input error in the block an IspError that starts with `place`."""
-    try:
-        yield
-    except IspError as error:
-        raise IspError(f"{place}: {str(error).removeprefix(f'{place}: ')}") from None
-    except OSError as error:
-        raise IspError(f"{place}: cannot read it ({error.strerror or error}). Check the path.") from None
-    except MemoryError:
-        raise IspError(f"{place}: {NO_MEMORY}") from None
 
 
 def as_path(path: PathLike) -> Path:

@@ -6,16 +6,15 @@ cuts 16-bit RGB to 8 bits.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import PathLike, write_bytes
-from isp.frame import check_size
-from isp.sources.guards import blame, file_bytes, quiet_decoder
+from isp.layout import check_size
+from isp.sources.guards import file_bytes, quiet_decoder
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -34,11 +33,6 @@ class Decoded(NamedTuple):
     maximum: int | None = None  # a PPM's own white, where it is not the largest code
     is_lossy: bool = False
     has_profile: bool = False
-
-
-def decode(path: Path) -> np.ndarray:
-    """The pixels alone."""
-    return load(path).pixels
 
 
 def load(path: Path) -> Decoded:
@@ -61,20 +55,6 @@ def read_mask(path: Path) -> np.ndarray:
             if image.mode not in ("1", "L", "P"):
                 raise IspError(f"a mask in mode {image.mode}. Save it as an 8-bit grey or palette PNG.")
             return np.asarray(_upright(image)).astype(np.uint8)
-
-
-def linearise(photograph: np.ndarray, white: int | None = None) -> np.ndarray:
-    """uint8 or uint16 sRGB, grey or colour, to linear uint16 (H, W, 3)."""
-    largest = np.iinfo(photograph.dtype).max
-    linear = _linear_codes(largest, white or largest)[photograph]
-    return linear if linear.ndim == 3 else np.dstack([linear] * 3)
-
-
-def to_display(linear: np.ndarray) -> np.ndarray:
-    """Linear values from 0 to 1 to uint8 sRGB, for pictures that are only looked at."""
-    curve = _linear_codes(255, 255).astype(np.int32)
-    nearest = np.searchsorted((curve[1:] + curve[:-1]) / 2, np.arange(65536)).astype(np.uint8)
-    return nearest[(np.clip(linear, 0, 1) * 65535).astype(np.uint16)]
 
 
 def write_image(path: PathLike, rgb: np.ndarray) -> None:
@@ -175,11 +155,3 @@ def _open(path: Path) -> Iterator["Image"]:
             raise IspError(_DAMAGED) from None
         finally:
             Image.MAX_IMAGE_PIXELS = pillow_limit
-
-
-@cache
-def _linear_codes(largest: int, white: int) -> np.ndarray:
-    """The sRGB decoding curve of IEC 61966-2-1, for every code."""
-    encoded = np.minimum(np.arange(largest + 1) / white, 1)
-    linear = np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
-    return np.rint(linear * 65535).astype(np.uint16)

@@ -8,14 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import PathLike
 from isp.frame import Frame
 from isp.sensor import Triple
 from isp.sources.camera import is_camera
 from isp.sources.camera.burst import Burst
-from isp.sources.dataset import INDEX_NAME, Dataset
-from isp.sources.guards import as_path, blame
+from isp.sources.dataset import INDEX_NAME, Dataset, index_in
+from isp.sources.guards import as_path
 from isp.sources.reader import SUFFIXES, Reader, frame_name
 
 
@@ -75,16 +75,16 @@ def files_of(inputs: Iterable[PathLike] | PathLike) -> Iterator[Path]:
         yield path
         with suppress(IspError):
             if is_dataset(path):
-                yield path / INDEX_NAME
+                yield index_in(path) or path  # even one that does not open
                 dataset = Dataset.open(path)
-                yield from (dataset.folder / "categories.json", *dataset.folder.glob("sensors/*"))
+                yield from (*dataset.files, *dataset.folder.glob("sensors/*"))
                 yield from (file for row in dataset.rows for file in (row.path, row.mask_path) if file)
             elif os.path.isdir(path):
                 yield from frame_files(path)
 
 
 def is_dataset(path: Path) -> bool:
-    return path.suffix.lower() == ".csv" or os.path.exists(path / INDEX_NAME)
+    return path.suffix.lower() == ".csv" or index_in(path) is not None
 
 
 def _dataset_items(dataset: Dataset, reader: Reader) -> Iterator[Item]:

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isp.errors import IspError
-from isp.frame import Size
-from isp.sources.guards import blame
+from isp.errors import IspError, blame
+from isp.layout import Size
 from isp.spelling import folded
 from isp.text_file import parse_json, read_limited
 

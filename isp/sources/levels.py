@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from isp.frame import GROUPS, Frame
+from isp.frame import Frame
+from isp.layout import GROUPS
 from isp.sensor import show_levels
 
 # Noise does not put this share of the samples under this fraction of a true black level.
 _FAR_BELOW_BLACK_SHARE = 0.05
 _FAR_BELOW_BLACK = 0.7
-_JUSTIFIED_STEPS = (4, 16, 64, 256)  # one code of 14, 12, 10 and 8 bits, at the top of 16
 
 
 def check_samples(frame: Frame) -> Frame:
@@ -46,17 +46,6 @@ def check_samples(frame: Frame) -> Frame:
             "Give levels in the frame's own codes: a Pi 5's are always 16 bits.",
         )
     return frame
-
-
-def with_justified_white(frame: Frame) -> Frame:
-    """Left-justified samples clip below 65535: lower a default white level to where they do."""
-    if (frame.layout.packing, frame.layout.bits, frame.white_source) != ("u16", 16, "default"):
-        return frame
-    used = int(np.bitwise_or.reduce(frame.pixels[:, : frame.size[0]], axis=None))
-    white = 65536.0 - (step := used & -used)
-    if step not in _JUSTIFIED_STEPS or white <= max(frame.black):
-        return frame
-    return replace(frame, white=(white, white, white, white), white_source="file")
 
 
 def warned(frame: Frame, warning: str | None) -> Frame:

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.errors import IspError
-from isp.frame import Frame, Size
+from isp.frame import Frame
 from isp.kernels.backend import select
+from isp.layout import Size
 from isp.precision import Precision
 from isp.sensor import Levels
 from isp.stages.front_end import FrontEnd

@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import PathLike
-from isp.frame import Frame, Layout, Size, depth_of
+from isp.frame import Frame, depth_of
+from isp.layout import Layout, Size
 from isp.sensor import SRGB, UNKNOWN, Levels, Sensor, SensorLike, as_levels, as_sensor, at_depth
 from isp.sources import arrays, camera_raw, dumps, images, recording
 from isp.sources.camera import Camera, is_camera
 from isp.sources.camera.modes import usual_window
 from isp.sources.dumps import DumpShape
-from isp.sources.guards import as_path, blame, file_bytes
-from isp.sources.levels import check_samples, warned, with_justified_white
+from isp.sources.guards import as_path, file_bytes
+from isp.sources.levels import check_samples, warned
 from isp.sources.recording import Recording
+from isp.srgb import linearise
 
 SELF_DESCRIBING_SUFFIXES = camera_raw.SUFFIXES | images.SUFFIXES | {arrays.SUFFIX}
 SUFFIXES = SELF_DESCRIBING_SUFFIXES | dumps.SUFFIXES | {recording.SUFFIX}
@@ -139,31 +141,34 @@ class Reader:
         shape = self._dump_shape()
         rows = shape.read(path, length, index)
         frame = replace(self, size=shape.size, format=shape.layout.name)._array(rows, name)
-        return warned(with_justified_white(frame), shape.doubt(rows, length, index))
+        return warned(frame, shape.doubt(rows, length, index))
 
     def _array(self, pixels: np.ndarray, name: str) -> Frame:
         # Options meant for the mosaics of a mixed batch leave its RGB files alone.
         format, size = (self.format, self.size) if pixels.ndim == 2 else (None, None)
+        size = dumps.split_count(size)[0] if isinstance(size, str) else size
         return Frame.from_array(pixels, format, self.sensor, size, self.black, self.white, name=name)
 
     def _image(self, path: Path, name: str) -> Frame:
         image = images.load(path)
         pixels, is_grey = image.pixels, image.pixels.ndim == 2
-        if is_grey and self.format is not None and not image.is_lossy:
-            return self._array(pixels, name)
-        if pixels.dtype == np.uint8 or (pixels.dtype == np.uint16 and self.sensor == SRGB):
-            frame = Frame.from_array(images.linearise(pixels, image.maximum), sensor=SRGB, name=name)
+        is_mosaic = is_grey and self.format is not None and not image.is_lossy
+        if not is_mosaic and (
+            pixels.dtype == np.uint8 or (pixels.dtype == np.uint16 and self.sensor == SRGB)
+        ):
+            frame = Frame.from_array(linearise(pixels, image.maximum), sensor=SRGB, name=name)
             is_overruled = self.sensor not in (SRGB, UNKNOWN) or self.black or self.white
             return warned(frame, _READ_AS_PHOTOGRAPH if is_overruled else None)
-        if is_grey:
+        if is_grey and not is_mosaic:
             raise IspError(
                 "one deep channel. Give --format, such as SRGGB10, for a Bayer mosaic, "
                 "or --sensor srgb for a 16-bit photograph."
             )
-        if image.maximum and not (self.white or self.sensor.white_level):
+        # A header's maximum that fills its type says nothing: the format's name may state fewer bits.
+        if image.maximum not in (None, 255, 65535) and not (self.white or self.sensor.white_level):
             own_white = as_levels(image.maximum, "white")
             return replace(replace(self, white=own_white)._array(pixels, name), white_source="file")
-        is_doubtful = image.has_profile and self.sensor is UNKNOWN
+        is_doubtful = image.has_profile and not is_mosaic and self.sensor is UNKNOWN
         return warned(self._array(pixels, name), _READ_AS_LINEAR if is_doubtful else None)
 
     def _camera_raw(self, path: Path, name: str) -> Frame:

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.errors import IspError
-from isp.frame import Frame, Layout
+from isp.frame import Frame
+from isp.layout import Layout
 from isp.sensor import UNKNOWN, Sensor, Triple
 from isp.shading import Shading
 

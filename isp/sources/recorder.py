@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import OverwriteGuard, PathLike
 from isp.frame import Frame
 from isp.parallel import Progress
 from isp.sources.camera import Camera, is_camera
 from isp.sources.camera.options import parse
 from isp.sources.drops import DropCounter
-from isp.sources.guards import blame
 from isp.sources.inputs import expand, files_of
 from isp.sources.recording import RecordingWriter
 

@@ -9,9 +9,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from isp.frame import Size
+from isp.layout import Size
 from isp.sources import images
 from isp.sources.colorimetry import WAVELENGTHS, chart_reflectances, colour, tabulated
+from isp.srgb import linearise
 
 _CHART_GAP, _CHART_BOARD = 0.08, 0.03  # of a cell on each side; the reflectance between the patches
 
@@ -53,7 +54,7 @@ def sample_photograph(name: str) -> np.ndarray:
     """scikit-learn's china.jpg or flower.jpg, in linear sRGB from 0 to 1."""
     package = find_spec("sklearn")  # importing it would take longer than the rest of the demo
     assert package and package.origin
-    return images.linearise(images.decode(Path(package.origin).parent / "datasets/images" / name)) / 65535
+    return linearise(images.load(Path(package.origin).parent / "datasets/images" / name).pixels) / 65535
 
 
 @cache

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import PathLike
 from isp.sources.colorimetry import colour, on_grid, tabulated
-from isp.sources.guards import blame
 from isp.sources.table import MAX_COLUMNS, Table
 from isp.text_file import parse_json, read_limited
 

@@ -9,8 +9,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from isp.errors import IspError
-from isp.sources.guards import blame
+from isp.errors import IspError, blame
 from isp.text_file import read_limited
 
 MAX_FILE_BYTES = 1 << 26
@@ -35,6 +34,7 @@ class Table:
     columns: list[str]
     rows: list[tuple[int, list[str]]]
     delimiter: str
+    numeric: tuple[str, ...] | None = None  # the columns of numbers, where others are notes
 
     @staticmethod
     def read(
@@ -83,7 +83,8 @@ class Table:
     @cached_property
     def _decimal_marks(self) -> set[str]:
         """Those that the file's numbers leave no doubt about, or else the point."""
-        cells = {cell for _, cells in self.rows for cell in cells}
+        named = (pair for _, cells in self.rows for pair in zip(self.columns, cells, strict=False))
+        cells = {cell for column, cell in named if self.numeric is None or column in self.numeric}
         found = (_DECIMAL.fullmatch(cell) for cell in cells if not _AMBIGUOUS.fullmatch(cell))
         return {parts["mark"] for parts in found if parts and parts["mark"]} or {"."}
 

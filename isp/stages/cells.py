@@ -19,7 +19,8 @@ class Cells:
         rows, columns = view.valid.shape
         shape = rows // CELL, columns // CELL
         planes, valid = np.empty((3, *shape), view.planes.dtype), np.empty(shape, np.bool_)
-        cells = Viewfinder(**vars(view) | {"planes": planes, "valid": valid})  # `replace` is slow
+        cells = Viewfinder(**vars(view))  # `replace` is slow
+        cells.planes, cells.valid = planes, valid
         kernels.cell_means(view.planes.reshape(3, -1), columns, self.sums, cells.planes.reshape(3, -1))
         kernels.valid_cells(view.valid, self.run[:columns], cells.valid)
         return cells

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.errors import IspError
-from isp.frame import ORDERS
 from isp.kernels.backend import named
 from isp.kernels.buffers import read_only
+from isp.layout import ORDERS
 from isp.stages.geometry import red_site
 
 

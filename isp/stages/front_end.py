@@ -4,8 +4,9 @@ from collections import OrderedDict
 
 import numpy as np
 
-from isp.frame import Frame, Size
+from isp.frame import Frame
 from isp.kernels.backend import Backend
+from isp.layout import Size
 from isp.precision import Precision
 from isp.stages.contracts import check_frame, check_view
 from isp.stages.fused import FusedFrontEnd

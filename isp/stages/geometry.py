@@ -4,7 +4,8 @@ import math
 from fractions import Fraction
 
 from isp.errors import IspError
-from isp.frame import Frame, Size
+from isp.frame import Frame
+from isp.layout import Size
 from isp.precision import Precision
 from isp.stages.area import area_weights
 

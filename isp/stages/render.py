@@ -9,9 +9,10 @@ from numpy.typing import DTypeLike
 
 from isp.curves import interpolate
 from isp.errors import IspError
-from isp.frame import Frame, Size
+from isp.frame import Frame
 from isp.kernels.backend import select
 from isp.kernels.gamma import apply_curve, srgb_curve
+from isp.layout import Size
 from isp.precision import Format, Precision
 from isp.sensor import Curve
 from isp.stages.colour import Colour

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from isp.frame import GROUPS
 from isp.kernels.buffers import buffer, read_only, round_up
 from isp.kernels.demosaic import demosaic_rows
 from isp.kernels.downscale import downscale_rows
 from isp.kernels.offset import offset_rgb_rows, offset_rows
 from isp.kernels.unpack import unpack_rows
+from isp.layout import GROUPS
 from isp.precision import Precision
 from isp.stages.geometry import Geometry
 from isp.stages.viewfinder import Viewfinder

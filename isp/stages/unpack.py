@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from isp.frame import GROUPS, Frame, Layout
+from isp.frame import Frame
 from isp.kernels.buffers import read_only, round_up
 from isp.kernels.pisp import decompress
 from isp.kernels.unpack import unpack_rows
+from isp.layout import GROUPS, Layout
 
 LOSSY = "PISP_COMP1 is lossy. For exact samples, capture an unpacked format (rpicam-raw --mode W:H:BITS:U)."
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from isp.frame import Size
+from isp.layout import Size
 from isp.sensor import Sensor
 
 LONG_SIDE, SHORT_SIDE = 320, 240

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import PathLike
-from isp.sources.guards import blame
 from isp.studies.profiling import FORMAT_VERSION
 from isp.text_file import parse_json, read_limited, require_version
 

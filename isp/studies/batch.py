@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from isp.errors import IspError
+from isp.errors import NO_MEMORY, IspError
 from isp.files import PathLike, all_or_none
-from isp.frame import NO_MEMORY, Frame
+from isp.frame import Frame
 from isp.metrics import angular_error
 from isp.pipeline import Pipeline
 from isp.result import Result, Triple

@@ -14,8 +14,9 @@ from isp.sources.images import write_image
 from isp.sources.scenes import Scene, sample_photograph
 from isp.sources.virtual import VirtualSensor
 from isp.studies.batch import Processed, describe_frame
+from isp.studies.destinations import picture_path
 from isp.studies.explanation import explain, gains_for
-from isp.studies.options import guard_inputs, picture_path
+from isp.studies.options import guard_inputs
 
 KELVIN = 5500
 SCENE = f"The trees of scikit-learn's china.jpg (danielbuechele, CC BY 2.0), under daylight of {KELVIN} K."

@@ -1,7 +1,6 @@
 """Where the frames of a batch are written."""
 
 import os
-import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
@@ -10,6 +9,7 @@ from isp.errors import IspError
 from isp.files import PathLike, is_stream
 from isp.sources.images import OUTPUT_SUFFIXES
 from isp.sources.inputs import Item
+from isp.spelling import folded
 
 
 def unique_names(items: Sequence[Item]) -> list[str]:
@@ -20,15 +20,10 @@ def unique_names(items: Sequence[Item]) -> list[str]:
     for item in items:
         stem = item.path.stem if item.index is None else f"{item.path.stem}_{item.index:05}"
         stem = stem if stem.strip(".") else item.path.name or "frame"  # as a folder, ".." would lead out
-        unused = endings.setdefault(_key(stem), (f"-{n}" if n > 1 else "" for n in count(1)))
-        names.append(next(stem + end for end in unused if _key(stem + end) not in taken))
-        taken.add(_key(names[-1]))
+        unused = endings.setdefault(folded(stem), (f"-{n}" if n > 1 else "" for n in count(1)))
+        names.append(next(stem + end for end in unused if folded(stem + end) not in taken))
+        taken.add(folded(names[-1]))
     return names
-
-
-def _key(name: str) -> str:
-    """Some file systems tell neither case apart, nor the two ways to spell an accent."""
-    return unicodedata.normalize("NFD", name).casefold()
 
 
 def image_paths(output: PathLike, names: Sequence[str], image_type: str | None) -> list[Path] | None:
@@ -57,3 +52,9 @@ def image_paths(output: PathLike, names: Sequence[str], image_type: str | None) 
     if len(names) > 1:
         raise IspError(f"{output}: one file for {len(names)} frames. Give a folder as the output.")
     return [path]
+
+
+def picture_path(output: PathLike | None, name: str) -> Path | None:
+    """Where one picture goes, if anywhere. In a folder it is called `name`."""
+    paths = None if output is None else image_paths(output, [name], None)
+    return paths[0] if paths else None

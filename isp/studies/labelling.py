@@ -12,16 +12,16 @@ from typing import Any
 import cv2
 import numpy as np
 
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import PathLike, all_or_none, write_bytes
 from isp.parallel import Progress
 from isp.sensor import SRGB, Sensor, Triple, as_light
 from isp.sources.dataset import FORMAT_VERSION, INDEX_NAME, SPLITS
-from isp.sources.guards import blame
-from isp.sources.images import to_display, write_image
+from isp.sources.images import write_image
 from isp.sources.inputs import Item, as_paths, expand
 from isp.sources.linear import LinearImage, balanced
 from isp.sources.table import Table
+from isp.srgb import to_display
 from isp.studies.batch import Failed
 from isp.studies.destinations import unique_names
 from isp.studies.options import Inputs, guard_inputs

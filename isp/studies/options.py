@@ -4,14 +4,12 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from isp.errors import IspError
 from isp.files import OverwriteGuard, PathLike
 from isp.sources.inputs import files_of
 from isp.sources.reader import Reader
-from isp.studies.destinations import image_paths
 
 Inputs = Iterable[PathLike] | PathLike
 
@@ -47,12 +45,6 @@ def guard_inputs(inputs: Inputs, options: Mapping[str, Any]) -> OverwriteGuard:
     scripts = [name.rpartition(":")[0] for name in named]  # --awb file.py:function
     weights = [name.partition("=")[2].strip() for name in named]  # --awb learned:weights=FILE
     return OverwriteGuard(chain(named, scripts, weights, files_of(inputs)))
-
-
-def picture_path(output: PathLike | None, name: str) -> Path | None:
-    """Where one picture goes, if anywhere. In a folder it is called `name`."""
-    paths = None if output is None else image_paths(output, [name], None)
-    return paths[0] if paths else None
 
 
 def option_name(value: Any) -> Any:

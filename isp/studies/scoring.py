@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from isp.errors import IspError
-from isp.frame import Frame, Size
+from isp.errors import IspError, blame
+from isp.frame import Frame
+from isp.layout import Size
 from isp.pipeline import Pipeline
 from isp.result import Result
 from isp.sources.dataset import Row
-from isp.sources.guards import blame
 from isp.studies.batch import Failed, drop_pictures, result_columns
 
 WARM = 1.35  # a light is warm when its R/G is more than this many times that of the sensor's daylight

@@ -20,6 +20,7 @@ class WorstCasePipeline(Pipeline):
         trained = Model.load(model)
         forced = replace(trained, categories=tuple(map(_all_embracing, trained.categories)))
         super().__init__(model=forced, **settings)
+        self._refiner.segmenter.grey_share = 1  # or a grey card would skip the steps
 
     def recognise(self, view: Viewfinder) -> Recognition:
         recognition = super().recognise(view)
@@ -28,7 +29,12 @@ class WorstCasePipeline(Pipeline):
     def run_every_stage(self, frame: Frame) -> Viewfinder:
         """Also on a frame that is too dark to measure, or whose sensor has no matrix."""
         view = self.front_end(refinable(frame))
-        view.measurable = True
+        if not view.measurable:
+            view.planes[:], view.valid[:] = view.one / 4, True
+            view.planes[:, ::8] *= 2  # some estimators skip a frame with no edges
+            probe, view.probe = view.probe, None  # this stage has been counted
+            self._statistics.measure(view)
+            view.probe = probe
         gains = self.estimate(view, self.recognise(view)).gains
         if self.preview:
             self.render(view, gains)

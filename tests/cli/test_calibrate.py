@@ -138,3 +138,11 @@ def test_names_in_a_folder_stand_for_the_options(isp_command, tmp_path):
     (found,) = isp_command(*words, unit).json
     assert [found] == isp_command(*words, chart, "--light", "D65", "--dark", dark, "--flat", flat).json
     assert found["sensor"]["d65_white"] == pytest.approx(camera.true_light("D65"), rel=0.02)
+
+
+def test_a_unit_can_be_calibrated_again_with_the_outputs_in_its_folder(isp_command, tmp_path):
+    shoot(tmp_path / "unit/D65.raw", VirtualSensor())
+    words = "calibrate", "unit", *DUMP, "--black", "64", "--corners", CORNERS, "-o", "unit/own.json", "--json"
+    first, again = isp_command(*words), isp_command(*words)
+    assert (again.code, again.json) == (0, first.json)
+    assert (tmp_path / "unit/sampled/own-sampled.png").exists()

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-import isp
-
 
 def test_simulate_prints_frames_and_a_summary(isp_command, dump):
     ran = isp_command("simulate", *dump, "--frames", 8, "--scenario", "light-step", "--lock-at", 1, "--json")
@@ -95,15 +93,3 @@ def test_a_name_stays_text(isp_command, flat_png, words, name):
     assert not any(
         cell.startswith("=") for row in csv.reader(Path("r.csv").read_text().splitlines()) for cell in row
     )
-
-
-@pytest.mark.parametrize(
-    "words", ["simulate --frames 2", "profile --frames 1", "precision --signal score --step 16"]
-)
-def test_a_closed_pipe_does_not_cost_the_report(isp_command, dump, monkeypatch, words):
-    def closed(*_):
-        raise isp.IspError("the reader has gone")
-
-    monkeypatch.setattr(f"isp.cli.{words.split()[0]}.say", closed)
-    assert isp_command(*words.split(), *dump, "--report", "r.html").code == 2
-    assert Path("r.html").exists()

@@ -57,7 +57,7 @@ def test_a_closed_pipe_ends_quietly():
     os.close(reader)
     done = subprocess.run([*ISP, "info"], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
-    assert (done.returncode, done.stderr) == (1, b"")
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_names_that_the_locale_cannot_encode_are_escaped(flat_png, tmp_path):

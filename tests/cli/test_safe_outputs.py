@@ -162,7 +162,7 @@ def test_a_pipe_takes_neither_a_folder_of_images_nor_a_recording(isp_command, fl
     assert "device or pipe" in isp_command("record", "a.png", "-o", "pipe.isprec").refusal()
 
 
-@pytest.mark.parametrize("sink, code, lines", [("closed pipe", 1, 0), ("full file", 2, 1)])
+@pytest.mark.parametrize("sink, code, lines", [("closed pipe", 0, 0), ("full file", 2, 1)])
 def test_results_that_cannot_be_printed_give_no_traceback(isp_command, flat_png, sink, code, lines):
     words = ["run", flat_png("a.png"), "--sensor", "srgb", "-o", os.devnull, "--json"]
     isp_command(*words)  # so that the kernels are compiled
@@ -172,3 +172,20 @@ def test_results_that_cannot_be_printed_give_no_traceback(isp_command, flat_png,
         done = subprocess.run([*ISP, *words], stdout=file if lines else closed, stderr=subprocess.PIPE)
     messages = [line for line in done.stderr.splitlines() if not line.startswith(b"Compiling")]
     assert (done.returncode, len(messages)) == (code, lines), done.stderr
+
+
+@pytest.mark.parametrize("words", ["run a.png -o a.tiff", "profile a.png --frames 2", "simulate --frames 4"])
+def test_a_closed_pipe_does_not_cost_the_files(isp_command, flat_png, monkeypatch, words):
+    flat_png("a.png")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as closed, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", closed)
+        assert isp_command(*words.split(), "--csv", "r.csv", "--report", "r.html").code == 0
+    assert Path("r.csv").exists() and Path("r.html").exists()
+
+
+def test_an_export_leaves_the_users_own_sensor_file(isp_command, flat_png):
+    Path("sensor.json").write_text("mine")
+    assert "sensor.json" in isp_command("export", flat_png("a.png"), "-o", ".").refusal()
+    assert Path("sensor.json").read_text() == "mine"

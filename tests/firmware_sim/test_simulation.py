@@ -9,6 +9,7 @@ import pytest
 
 import isp
 from firmware_sim import Control, Target, load_target, simulate
+from firmware_sim.processor import MILLISECOND, Processor
 from isp.metrics import angular_error
 from tests.photographs import scene, shoot
 
@@ -157,3 +158,21 @@ def test_a_bad_target_is_refused(tmp_path, text, cause):
     (tmp_path / "t.toml").write_text(text)
     with pytest.raises(isp.IspError, match=rf"t\.toml: .*{cause}"):
         load_target(tmp_path / "t.toml")
+
+
+def test_a_stage_with_a_hyphen_in_its_name_is_charged(tmp_path):
+    (tmp_path / "target.toml").write_text("[costs_ms]\nrgb-sift = 50\nrgb-sift_pca = 2\nFront-End = 1")
+    for target in load_target(tmp_path / "target.toml"), Target(costs_ms={"rgb-sift": 53}):
+        assert Processor(target).cost(["front_end", "rgb-sift", "rgb-sift_pca"]) == 53 * MILLISECOND
+
+
+def test_a_dark_first_frame_hides_no_stage_from_the_fit(trees):
+    dark, target = (
+        replace(trees, pixels=0 * trees.pixels),
+        Target(costs_ms={"candidates": 20, "recognition": 30}),
+    )
+    lit, unlit = (
+        simulate([first, trees], target=target, fit=True, awb="learned").fit for first in (trees, dark)
+    )
+    assert (unlit["met"], unlit["interval"]) == (True, lit["interval"])
+    assert lit["interval"] == 3  # 20 ms and a third of 30 fit a period of 33; with a half they do not

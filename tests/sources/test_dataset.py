@@ -6,6 +6,8 @@ from PIL import Image
 
 from isp.errors import IspError
 from isp.sources.dataset import Dataset
+from isp.sources.inputs import files_of
+from isp.studies.comparison.cache import rows_key
 
 HEADER = "file,sensor,r,g,b,split,mask"
 GOOD = "shots/é.npy,cam,0.25,0.5,0.375,train,mask.png"
@@ -145,3 +147,20 @@ def test_gray_world_errs_on_cube_by_the_known_figure(data):
         mean = pixels[(pixels < frame.white[0]).all(axis=1)].mean(axis=0)
         errors.append(np.arccos(mean @ row.light / np.linalg.norm(mean) / np.linalg.norm(row.light)))
     assert np.degrees(np.mean(errors)) == pytest.approx(3.69, abs=0.01)
+
+
+def test_files_in_another_case_are_found_guarded_and_followed_by_the_cache(dataset, tmp_path):
+    (tmp_path / "sensors").rename(tmp_path / "Sensors")
+    sensor = (tmp_path / "Sensors/cam.json").rename(tmp_path / "Sensors/cam.JSON")
+    (tmp_path / "Frames.CSV").write_text(f"{HEADER}\n{GOOD}")
+    assert {sensor, tmp_path / "Frames.CSV"} <= {*files_of(tmp_path)}
+    before = rows_key(Dataset.open(tmp_path).rows)
+    sensor.write_text('{"black_level": 65, "white_level": 1023}')
+    assert rows_key(Dataset.open(tmp_path).rows) != before
+
+
+def test_a_note_does_not_decide_the_decimal_mark(dataset, tmp_path):
+    (tmp_path / "frames.csv").write_text(
+        "file;sensor;r;g;b;aperture\nshots/é.npy;cam;0,5;1,000;0,75;2.8", "utf-8"
+    )
+    assert Dataset.open(tmp_path).rows[0].light == (0.5, 1, 0.75)

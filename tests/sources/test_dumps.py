@@ -151,3 +151,10 @@ def test_a_video_is_read_a_frame_at_a_time(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert sizes == [(320, 240)] * 100 and peak < 10 * 320 * 240 * 2
+
+
+def test_repeats_of_a_frame_are_a_video_however_well_its_ends_meet(tmp_path):
+    wave = np.add.outer(200 * np.sin(np.arange(48) * 2 * np.pi / 48), np.arange(64)) + 500
+    np.tile(wave.astype("<u2"), (3, 1)).tofile(tmp_path / "still.raw")
+    items = expand([tmp_path / "still.raw"], size="64x48", format="SRGGB10", black=64)
+    assert [item.read().size for item in items] == [(64, 48)] * 3

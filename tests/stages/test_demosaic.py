@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import isp
-from isp.frame import ORDERS
+from isp.layout import ORDERS
 from tests.backends import every_backend
 from tests.definitions import bilinear
 

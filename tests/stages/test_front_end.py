@@ -8,8 +8,9 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from isp.errors import IspError
-from isp.frame import ORDERS, Frame
+from isp.frame import Frame
 from isp.kernels.backend import select
+from isp.layout import ORDERS
 from isp.precision import Precision
 from isp.stages.front_end import FrontEnd
 from tests.backends import C_BACKENDS, every_backend

@@ -6,8 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from firmware_sim.live.session import LiveSession, LiveSummary
-from firmware_sim.target import require_range
-from isp.errors import IspError
+from isp.errors import IspError, require_range
 from isp.files import PathLike
 from isp.parallel import Progress
 

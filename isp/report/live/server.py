@@ -17,8 +17,7 @@ from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from firmware_sim.live.session import LiveSession
-from firmware_sim.target import require_range
-from isp.errors import IspError
+from isp.errors import IspError, require_range
 from isp.files import PathLike
 from isp.report.live.access import OwnPageOnly, own_names
 from isp.report.live.viewer import Viewer

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.frame import Frame
 from isp.sources.camera.capture import Camera
 from isp.sources.camera.options import parse
-from isp.sources.guards import blame
 
 
 class Burst:

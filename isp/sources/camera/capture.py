@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from isp.errors import IspError
 from isp.files import PathLike
-from isp.frame import Frame, Layout
+from isp.frame import Frame
+from isp.layout import Layout
 from isp.sensor import SensorLike, as_levels, as_sensor, at_depth, show_levels
 from isp.sources.camera.controls import unmet
 from isp.sources.camera.fake import fake_system

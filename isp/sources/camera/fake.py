@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isp.frame import Size
+from isp.layout import Size
 from isp.sensor import Triple
 from isp.sources.camera import fake_optics as optics
 from isp.sources.camera.fake_streams import flipped_order, grant_raw, processed, raw_bytes

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from isp.frame import Layout, Size
 from isp.kernels.buffers import round_up
+from isp.layout import Layout, Size
 from isp.sources.camera.fake_optics import BLACK_16BIT, CCM, shading_gains
 
 DISPLAY_GAMMA = 2.2

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from isp.errors import IspError
-from isp.frame import Size
+from isp.layout import Size
 from isp.sensor import Sensor
 from isp.shading import Window
 from isp.sources.camera.options import CameraOptions

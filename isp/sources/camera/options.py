@@ -9,7 +9,7 @@ from typing import Any
 
 from isp.errors import IspError
 from isp.files import PathLike
-from isp.frame import Size, parse_size
+from isp.layout import Size, parse_size
 
 BOARDS = ("pi4", "pi5")
 SCENES = ("patches", "grey", "photo")

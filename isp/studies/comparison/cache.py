@@ -13,10 +13,10 @@ import numpy as np
 
 import isp
 from isp.archive import Archive
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import PathLike
 from isp.sources.dataset import Row
-from isp.sources.guards import blame, file_bytes
+from isp.sources.guards import file_bytes
 
 FORMAT_VERSION = 1
 # The code that a histogram passes through.
@@ -36,10 +36,11 @@ def key_of(*parts: object) -> str:
     return hashlib.sha256(repr((_code_key(), parts)).encode()).hexdigest()[:32]
 
 
-def rows_key(rows: list[Row], folder: Path) -> str:
-    """Follows the contents of the images and sensor files, not their names or dates."""
+def rows_key(rows: list[Row]) -> str:
+    """Follows the contents of the images and their sensors, not their names or dates."""
     layouts = [(r.line, r.sensor_name, r.reader.size, r.reader.format, r.reader.stride) for r in rows]
-    return key_of(layouts, _contents([*(row.path for row in rows), *sorted(folder.glob("sensors/*.json"))]))
+    sensors = [sensor.as_dict() for sensor in dict.fromkeys(row.reader.sensor for row in rows)]
+    return key_of(layouts, sensors, _contents(row.path for row in rows))
 
 
 @cache

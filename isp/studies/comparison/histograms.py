@@ -35,7 +35,7 @@ def count_words(
 ) -> tuple[list[Histograms], list[Histograms]]:
     """For `train` and for `test`, the histograms of each of the recipe's features."""
     train, test = images.train.rows, images.test.rows
-    train_key, test_key = (rows_key(rows, images.folder) for rows in (train, test))
+    train_key, test_key = rows_key(train), rows_key(test)
     # A recipe each, so that a feature's words do not depend on its company.
     recipes = [replace(recipe, descriptors=(name,)) for name in recipe.descriptors]
     keys = {key_of(train_key, each): each for each in recipes}

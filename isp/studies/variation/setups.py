@@ -14,7 +14,7 @@ from isp.sensor import SRGB
 from isp.sources import spectra
 from isp.sources.dataset import INDEX_NAME
 from isp.sources.illuminants import Illuminant, illuminant
-from isp.sources.inputs import Item, as_paths, expand
+from isp.sources.inputs import Item, as_paths, expand, is_dataset
 from isp.sources.linear import LinearImage, balanced
 from isp.sources.scenes import Scene, sample_photograph
 from isp.stages.viewfinder import LONG_SIDE, viewfinder_size
@@ -60,11 +60,11 @@ def _built_in() -> Iterator[tuple[Scene, Sequence[str]]]:
 def _from_files(paths: list[Path], most: int, reading: dict[str, Any]) -> list[tuple[Scene, Sequence[str]]]:
     sources: dict[str, Item | Path] = {}
     for path in paths:
-        if path.suffix.lower() in spectra.SUFFIXES and path.name != INDEX_NAME:
+        if path.suffix.lower() in spectra.SUFFIXES and path.name.lower() != INDEX_NAME:
             sources[str(path)] = path
             continue
         items = expand(path, **reading)
-        if path.name == INDEX_NAME or (path / INDEX_NAME).exists():  # the model may have seen the others
+        if is_dataset(path):  # the model may have seen the others
             unseen = {row.path for row in choose_split(path, None)[1]}
             items = [item for item in items if item.path in unseen]
         sources |= {item.name: item for item in items}

@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import OverwriteGuard
 from isp.sources import reader, spectra
-from isp.sources.dataset import INDEX_NAME
-from isp.sources.guards import blame
-from isp.sources.inputs import as_paths
+from isp.sources.inputs import as_paths, is_dataset
 from isp.studies.options import Inputs, guard_inputs
 from isp.studies.variation.tolerances import Tolerances
 
@@ -29,7 +27,7 @@ def identify(source: Source) -> Found:
             path.stat()
     if not paths or (len(paths) == 1 and paths[0].suffix.lower() == ".toml"):
         return Found("tolerances", paths)
-    if len(paths) == 1 and (paths[0].suffix.lower() == ".csv" or (paths[0] / INDEX_NAME).exists()):
+    if len(paths) == 1 and is_dataset(paths[0]):
         return Found("a dataset", paths)
     if any(_files(paths, reader.SUFFIXES)):
         inside = _children(paths[0]) if len(paths) == 1 and paths[0].is_dir() else paths

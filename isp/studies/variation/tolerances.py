@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import PathLike, write_bytes
 from isp.settings_file import read_toml
 from isp.sources.colorimetry import WAVELENGTHS
-from isp.sources.guards import blame
 from isp.sources.readout import Readout
 from isp.sources.virtual import VirtualSensor
 

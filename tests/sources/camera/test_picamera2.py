@@ -16,7 +16,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from isp import Camera, Frame
-from isp.frame import ORDERS, Layout
+from isp.layout import ORDERS, Layout
 from isp.sources.camera import capture, fake, system
 from isp.sources.camera.fake_streams import flipped_order, grant_raw, raw_bytes
 from isp.stages.unpack import samples_of
