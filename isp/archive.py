@@ -1,5 +1,6 @@
 """The file that trained models are kept in: a zip of NumPy arrays and one JSON header. Nothing is pickled."""
 
+import io
 import json
 import math
 import os
@@ -16,7 +17,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from isp.errors import IspError
-from isp.files import PathLike, atomic_output
+from isp.files import PathLike, write_bytes
 from isp.text_file import require_version
 
 MAX_BYTES = 512 << 20  # of all arrays, unpacked
@@ -54,8 +55,9 @@ class Archive(Generic[Root]):
         """Write `model` atomically."""
         arrays: dict[str, Any] = {}
         header = {"version": self.version, "model": _flatten(model, "model", arrays)}
-        with atomic_output(path) as file:
-            np.savez_compressed(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+        zipped = io.BytesIO()  # on a full disk, NumPy 1 would leave its zip open and print a traceback
+        np.savez_compressed(zipped, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+        write_bytes(path, zipped.getbuffer())
 
     def read(self, path: PathLike) -> Root:
         if not isinstance(path, str | os.PathLike):
