@@ -1,4 +1,4 @@
-"""Inputs of any size for the benchmarks, made of pictures that no speed was tuned on.
+"""Inputs of any size for the benchmarks, made of pictures that no kernel was tuned on.
 
 Each maker writes into the current folder and returns the path.
 """
