@@ -17,7 +17,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from isp.errors import IspError
-from isp.files import PathLike, write_bytes
+from isp.files import PathLike, require_file_name, write_bytes
 from isp.text_file import require_version
 
 MAX_BYTES = 512 << 20  # of all arrays, unpacked
@@ -60,8 +60,7 @@ class Archive(Generic[Root]):
         write_bytes(path, zipped.getbuffer())
 
     def read(self, path: PathLike) -> Root:
-        if not isinstance(path, str | os.PathLike):
-            raise IspError(f"{type(path).__name__} is not the name of a file. {self.way_out}")
+        require_file_name(path, self.way_out)
         try:
             if os.path.exists(path) and not os.path.isfile(path):  # opening a pipe would wait for ever
                 raise IspError(f"not a file. {self.way_out}")

@@ -46,6 +46,12 @@ class OverwriteGuard:
         return {_identity(path) for path in self._inputs if os.path.exists(path)}
 
 
+def require_file_name(path: object, way_out: str) -> None:
+    """`open` would take a number for an open file's."""
+    if not isinstance(path, str | os.PathLike):
+        raise IspError(f"{type(path).__name__} is not the name of a file. {way_out}")
+
+
 def is_stream(path: PathLike) -> bool:
     """Whether `path` is a device, a pipe or this process's own output, none of which may be replaced."""
     try:

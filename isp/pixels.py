@@ -80,9 +80,7 @@ def store(array: np.ndarray, layout: Layout, size: Size | None) -> tuple[np.ndar
             f"the size is {size[0]}x{size[1]}, but the pixels are {columns}x{rows}. Check the size."
         )
 
-    dtype = _U16 if packing in ("u16", "rgb") else _U8
-    flags = array.flags
-    if array.dtype == dtype and flags.c_contiguous and flags.aligned:
+    if is_plain(array, dtype := stored_type(layout)):
         return array, size
     if not np.can_cast(array.dtype, dtype):
         samples = array[:, : size[0]]
@@ -91,6 +89,18 @@ def store(array: np.ndarray, layout: Layout, size: Size | None) -> tuple[np.ndar
         if (peak := int(samples.max())) >> layout.bits:
             raise IspError(too_large(peak, layout))
     return np.array(array, dtype, order="C"), size
+
+
+def stored_type(layout: Layout) -> np.dtype:
+    return _U16 if layout.packing in ("u16", "rgb") else _U8
+
+
+def is_plain(array: np.ndarray, dtype: np.dtype) -> bool:
+    """Whether a kernel can take it as `dtype`, with no copy."""
+    if not isinstance(array, np.ndarray) or array.dtype != dtype:
+        return False
+    flags = array.flags
+    return flags.c_contiguous and flags.aligned
 
 
 def justified_white(mosaic: np.ndarray) -> float:

@@ -3,7 +3,7 @@
 import tomllib
 from typing import Any
 
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import PathLike
 from isp.spelling import plain_keys
 from isp.text_file import read_limited, require_shallow, require_version
@@ -16,15 +16,14 @@ _LONGEST_LINE, _MOST_DOTS = 2000, 100
 def read_toml(path: PathLike, what: str, version: int, way_out: str = "Check the path.") -> dict[str, Any]:
     """The settings, with `plain_keys` in every table, and their `version` checked and removed."""
     data = read_limited(path, MAX_FILE_BYTES, way_out)
-    try:
-        document = _plain(_parse(data.decode("utf-8-sig")))
+    with blame(path):
+        try:
+            document = _plain(_parse(data.decode("utf-8-sig")))
+        except UnicodeDecodeError:
+            raise IspError(f"not {what} (not UTF-8 text). Save it as UTF-8 TOML.") from None
+        except (ValueError, RecursionError) as error:
+            raise IspError(f"not {what} ({error}). Correct its TOML.") from None
         require_version(document.pop("version", version), version)
-    except UnicodeDecodeError:
-        raise IspError(f"{path}: not {what} (not UTF-8 text). Save it as UTF-8 TOML.") from None
-    except (ValueError, RecursionError) as error:
-        raise IspError(f"{path}: not {what} ({error}). Correct its TOML.") from None
-    except IspError as error:
-        raise IspError(f"{path}: {error}") from None
     return document
 
 

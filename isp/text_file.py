@@ -9,7 +9,7 @@ from collections import Counter
 from typing import Any
 
 from isp.errors import IspError
-from isp.files import PathLike
+from isp.files import PathLike, require_file_name
 
 MAX_DEPTH = 16
 MAX_JSON_MARKS = 2_000_000  # commas, quotes and brackets: once parsed, each may take a hundred bytes
@@ -19,8 +19,7 @@ _TRAILING_COMMA = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[]}])')  # the gro
 
 def read_limited(path: PathLike, limit: int, way_out: str = "Check the path.") -> bytes:
     """All of an ordinary file of 1 to `limit` bytes."""
-    if not isinstance(path, str | os.PathLike):  # a number would be taken for an open file's
-        raise IspError(f"{type(path).__name__} is not the name of a file. {way_out}")
+    require_file_name(path, way_out)
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):  # a pipe or a device may never end

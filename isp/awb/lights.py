@@ -52,7 +52,7 @@ class Lights:
         if self._latest and gains is self._latest[0]:  # quantising would take as long as applying them
             return self._latest[1]
         try:
-            r, g, b = gains = [float(gain + 0) for gain in gains]
+            r, g, b = gains = [float(gain + 0) for gain in gains]  # adding refuses text, which float takes
         except (TypeError, ValueError, OverflowError):
             r = g = b = math.nan
         if not (0 <= r < math.inf and 0 <= g < math.inf and 0 <= b < math.inf):

@@ -164,8 +164,7 @@ class Reader:
                 "one deep channel. Give --format, such as SRGGB10, for a Bayer mosaic, "
                 "or --sensor srgb for a 16-bit photograph."
             )
-        # A header's maximum that fills its type says nothing: the format's name may state fewer bits.
-        if image.maximum not in (None, 255, 65535) and not (self.white or self.sensor.white_level):
+        if image.maximum and not (self.white or self.sensor.white_level):
             own_white = as_levels(image.maximum, "white")
             return replace(replace(self, white=own_white)._array(pixels, name), white_source="file")
         is_doubtful = image.has_profile and not is_mosaic and self.sensor is UNKNOWN

@@ -4,11 +4,12 @@ import numpy as np
 
 from isp.errors import IspError
 from isp.frame import Frame
+from isp.pixels import is_plain, stored_type
 from isp.result import Recognition
 from isp.stages.viewfinder import LONG_SIDE, SHORT_SIDE, Viewfinder
 
 _SHAPES = (SHORT_SIDE, LONG_SIDE), (LONG_SIDE, SHORT_SIDE)
-_U8, _U16, _BOOL = np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.bool_)
+_BOOL = np.dtype(np.bool_)
 
 
 def check_frame(frame: Frame) -> None:
@@ -16,7 +17,7 @@ def check_frame(frame: Frame) -> None:
     if not isinstance(frame, Frame):
         raise IspError(f"{type(frame).__name__} is not a Frame. Use isp.read or isp.Frame.from_array.")
     pixels, (width, height), layout = frame.pixels, frame.size, frame.layout
-    if not _is_plain(pixels, _U16 if layout.packing in ("u16", "rgb") else _U8) or min(width, height) < 2:
+    if not is_plain(pixels, stored_type(layout)) or min(width, height) < 2:
         fits = False
     elif layout.packing == "rgb":
         fits = pixels.shape == (height, width, 3)
@@ -35,8 +36,8 @@ def check_view(view: Viewfinder, dtype: np.dtype, one: float) -> None:
     """`dtype` and `one` are those of the pipeline that is to go on with `view`."""
     if not (
         isinstance(view, Viewfinder)
-        and _is_plain(view.planes, dtype)
-        and _is_plain(view.valid, _BOOL)
+        and is_plain(view.planes, dtype)
+        and is_plain(view.valid, _BOOL)
         and view.valid.shape in _SHAPES
         and view.planes.shape == (3, *view.valid.shape)
         and view.one == one
@@ -49,10 +50,3 @@ def check_recognition(recognition: Recognition) -> None:
         raise IspError(
             f"{type(recognition).__name__} is not a recognition. Take one from Pipeline.recognise."
         )
-
-
-def _is_plain(array: np.ndarray, dtype: np.dtype) -> bool:
-    if not isinstance(array, np.ndarray) or array.dtype != dtype:
-        return False
-    flags = array.flags
-    return flags.c_contiguous and flags.aligned

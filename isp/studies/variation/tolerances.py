@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isp.errors import IspError, blame
+from isp.errors import IspError, blame, require_range
 from isp.files import PathLike, write_bytes
 from isp.settings_file import read_toml
 from isp.sources.colorimetry import WAVELENGTHS
@@ -134,10 +134,8 @@ def _readout(table: Any) -> Readout:
     if not (isinstance(table, dict) and table.keys() <= _READOUT_RANGES.keys()):
         raise IspError(f"[readout] takes only {', '.join(_READOUT_RANGES)}. Put the tolerances above it.")
     for key, value in table.items():
-        least, most = _READOUT_RANGES[key]
-        noiseless = key == "full_well" and value == math.inf
-        if not (noiseless or (_is_number(value) and least <= value <= most)):
-            raise IspError(f"{key} = {value!r}. Give a number from {least:g} to {most:g}.")
+        if (key, value) != ("full_well", math.inf):  # which stands for no noise
+            require_range(key, value, *_READOUT_RANGES[key])
     if (bits := table.get("bits", Readout.bits)) % 1:
         raise IspError(f"bits = {bits}. Give a whole number.")
     return Readout(**{"black": 2 ** (int(bits) - 4), **table, "bits": int(bits)})
