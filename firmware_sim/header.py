@@ -1,7 +1,8 @@
 """A pipeline's constants as one C header."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -44,8 +45,17 @@ def c_header(pipeline: Pipeline, frame: Frame) -> str:
 
 
 def _identifier(name: str) -> str:
-    """Names of categories are the user's; an escape keeps two that differ apart."""
+    """Names of categories are the user's, so any other character is written as its code."""
     return re.sub(r"[^A-Za-z0-9_]", lambda found: f"_{ord(found[0]):x}_", name)
+
+
+def _distinct_identifiers(names: Iterable[str]) -> list[str]:
+    """Two names can give one identifier, as `a b` and `a_20_b` do. The later then gets a number."""
+    found: dict[str, None] = {}
+    for plain in map(_identifier, names):
+        spellings = chain([plain], (f"{plain}_{number}" for number in count(2)))
+        found[next(spelling for spelling in spellings if spelling not in found)] = None
+    return list(found)
 
 
 def _formats(pipeline: Pipeline) -> Iterator[str]:
@@ -65,7 +75,7 @@ def _rule(rule: Rule) -> str:
 
 def _recognition(pipeline: Pipeline) -> Iterator[str]:
     bags, svm = recognition_parts(pipeline)
-    names = [f"isp_category_{_identifier(category.name)}" for category in pipeline.model.categories]
+    names = _distinct_identifiers(f"isp_category_{category.name}" for category in pipeline.model.categories)
     yield f"enum {{ {', '.join([*names, 'isp_categories'])} }};"
     features = " ".join(
         f'X({_identifier(bag.feature.descriptor)}, "{bag.feature.descriptor}", {len(bag.latest.chosen)})'
@@ -114,12 +124,13 @@ def _front_end(pipeline: Pipeline, frame: Frame) -> Iterator[str]:
 def _tables(pipeline: Pipeline, frame: Frame) -> Iterator[str]:
     """The model's, and those of an estimator that has any."""
     others = [held for held in other_holdings(pipeline) if held.kind == TABLE and held.format != INTEGER]
-    for table in (*model_tables(pipeline, frame), *others):
-        yield _array(table.name, table.values, table.format, table.meaning or "as its kernel takes it")
+    tables = [*model_tables(pipeline, frame), *others]
+    for name, table in zip(_distinct_identifiers(table.name for table in tables), tables, strict=True):
+        yield _array(name, table.values, table.format, table.meaning or "as its kernel takes it")
 
 
 def _array(name: str, values: np.ndarray, form: str, meaning: str) -> str:
-    name, flat = f"isp_table_{_identifier(name)}", values.astype(np.int64).ravel().tolist()
+    name, flat = f"isp_table_{name}", values.astype(np.int64).ravel().tolist()
     element = "uint8_t" if values.dtype == np.bool_ else f"{values.dtype}_t"
     lines = (",".join(map(str, flat[i : i + _PER_LINE])) for i in range(0, len(flat), _PER_LINE))
     shape = "".join(f"[{side}]" for side in values.shape)

@@ -22,7 +22,7 @@ class Learned:
     family, measures = "learned", True
 
     def __init__(self, weights: Weights | PathLike, precision: Precision) -> None:
-        weights = Weights.load(weights)
+        self.trained = weights = Weights.load(weights)
         self.with_daylight = _quantise(weights.with_daylight, precision)
         self.without_daylight = _quantise(weights.without_daylight, precision)
         self.cells, self.histograms = Cells(precision), Histograms(precision)

@@ -21,7 +21,7 @@ _FOR_A_CHECK = ("check", "against", "require")
 )
 @click.option("--frame", default=0, metavar="N", help="Which frame of INPUT, from 0.")
 @click.option(
-    "--check", type=options.PATH, metavar="DIR", help="Compare the dumps in this folder with the model."
+    "--check", type=options.PATH, metavar="DIR", help="Compare the dumps here with an export's vectors."
 )
 @click.option("--against", type=options.PATH, metavar="DIR", help="Their export.  [default: the same folder]")
 @click.option("--require", default="any", metavar="WHICH", help="The stages that need a dump: any, c or all.")

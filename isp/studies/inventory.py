@@ -6,13 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from isp.awb.bayes import Bayes
+from isp.awb.gray_edge import GrayEdge
+from isp.awb.learned import Learned
+from isp.awb.minkowski import ShadesOfGray
 from isp.awb.steps import LearnedStep, invert
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.precision import Precision
 from isp.stages.geometry import Geometry
+from isp.stages.viewfinder import viewfinder_size
 from isp.studies.taps import number_format
 from isp.studies.worst_case import WorstCasePipeline
+from isp.tuning import Tuning
 
 TABLE, BUFFER = "table", "buffer"
 INTEGER, SCALAR = "integer", "Q40.24"
@@ -32,7 +38,7 @@ _ATTRIBUTES: dict[str, tuple[str, str | None]] = {
     "pixels": (BUFFER, "pixel"),
     "rgb": (BUFFER, "demosaic"),
 }
-_NOT_HELD = ("model", "feature", "precision", "backend", "kernels", "probe")
+_NOT_HELD = ("model", "feature", "trained", "sensor", "precision", "backend", "kernels", "probe")
 _UNNAMED = ("recogniser", "bags", "plans", "arrays", "workspaces", "descriptor", "block", "latest")
 
 
@@ -65,8 +71,9 @@ def inventory(frame: Frame, **settings: Any) -> list[Holding]:
         _holding("valid", BUFFER, view.valid, precision),
         *model_tables(pipeline, frame),
     ]
+    forms = {name: number_format(name, pipeline) for name in outputs}
     stages = (
-        _holding(n, BUFFER, a, precision, number_format(n, pipeline)["signal"]) for n, a in outputs.items()
+        _holding(n, BUFFER, outputs[n], precision, f["signal"] or f["format"]) for n, f in forms.items()
     )
     for holding in (*stages, *other_holdings(pipeline)):
         if not any(np.may_share_memory(holding.values, known.values) for known in found):
@@ -80,9 +87,13 @@ def total_bytes(holdings: list[Holding]) -> dict[str, int]:
 
 
 def model_tables(pipeline: Pipeline, frame: Frame) -> Iterator[Holding]:
-    """The quantised model, the matrix of the frame's sensor, and the lookup tables."""
-    for name, values, form, meaning in (*_recognition(pipeline), *_colours(pipeline, frame)):
-        yield _holding(name, TABLE, values, pipeline.precision, form, meaning)
+    """The quantised model, the calibration of the frame's sensor, and the lookup tables."""
+    entries = [*_recognition(pipeline), *_colours(pipeline, frame), *_estimator(pipeline, frame)]
+    if tuning := frame.sensor.tuning:
+        entries += _tuning(pipeline, tuning)
+    for name, values, form, meaning in entries:
+        if values.size:
+            yield _holding(name, TABLE, values, pipeline.precision, form, meaning)
 
 
 def other_holdings(pipeline: Pipeline) -> Iterator[Holding]:
@@ -166,20 +177,35 @@ def _colours(pipeline: Pipeline, frame: Frame) -> Iterator[_Entry]:
         gains = pipeline.precision.quantise(shading.gains, "shading", np.int16)
         yield "shading_gains", gains, "shading", "by temperature, channel, and cell of the whole sensor"
         yield "shading_kelvins", scalars(shading.temperatures), SCALAR, "those temperatures"
-    if (tuning := frame.sensor.tuning) and len(tuning.matrices):
-        rows = np.array(tuning.matrices)
-        matrices = pipeline.precision.quantise(rows[:, 1:], "matrix", np.int32)
-        yield "tuned_matrices", matrices, "matrix", "by temperature; the preview's is interpolated"
-        yield "tuned_kelvins", scalars(rows[:, 0]), SCALAR, "those temperatures"
-    if (tuning := frame.sensor.tuning) and len(tuning.matrices):
+
+
+def _tuning(pipeline: Pipeline, tuning: Tuning) -> Iterator[_Entry]:
+    scalars, estimator = pipeline.precision.scalars, pipeline.estimator
+    if len(tuning.matrices):
         matrices = pipeline.precision.quantise(tuning.matrices[:, 1:], "matrix", np.int32)
-        yield "tuned_matrices", matrices, "matrix", "for rendering, by temperature"
-        yield "tuned_kelvins", scalars(tuning.matrices[:, 0]), SCALAR, "those temperatures"
-    if (tuning := frame.sensor.tuning) and len(tuning.matrices):
-        rows = np.array(tuning.matrices)
-        matrices = pipeline.precision.quantise(rows[:, 1:], "matrix", np.int32)
         yield "tuned_matrices", matrices, "matrix", "by temperature; the preview's is interpolated"
-        yield "tuned_kelvins", scalars(rows[:, 0]), SCALAR, "those temperatures"
+        yield "tuned_kelvins", scalars(tuning.matrices[:, 0]), SCALAR, "those temperatures"
+    if len(tuning.curve):
+        yield "tuned_curve", scalars(tuning.curve), SCALAR, "the curve of greys: kelvin, R/G and B/G"
+    if not isinstance(estimator, Bayes):
+        return
+    yield "bayes_zones", np.array(tuning.zones, np.int32), INTEGER, "rows and columns"
+    yield "bayes_settings", scalars([*tuning.settings.values()]), SCALAR, ", ".join(tuning.settings)
+    if len(tuning.curve):
+        priors = [(lux, *point) for lux, prior in tuning.priors.items() for point in prior]
+        yield "bayes_priors", scalars(priors), SCALAR, "lux, kelvin and log-likelihood"
+        yield "bayes_kelvins", scalars(estimator._range(tuning)), SCALAR, "the range of the chosen mode"
+
+
+def _estimator(pipeline: Pipeline, frame: Frame) -> Iterator[_Entry]:
+    estimator = pipeline.estimator
+    if isinstance(estimator, GrayEdge):
+        taps = estimator.edges_for(viewfinder_size(frame.size)[::-1]).taps
+        yield "estimator_taps", taps, "tap", "by response, down then across"
+    if isinstance(estimator, GrayEdge | ShadesOfGray) and hasattr(estimator.mean, "power_formats"):
+        yield "estimator_powers", estimator.mean.power_formats[1], SCALAR, "x to the p, for x from 0 to 1"
+    if isinstance(estimator, Learned):
+        yield "estimator_logs", estimator.histograms.logs, SCALAR, "8 log2(x), for x from 0 to 1"
 
 
 def _holding(

@@ -24,12 +24,16 @@ _SIGNALS = {
     "shading": "viewfinder",
     "normalise": "balanced",
     "svm": "score",
+    "edges": "edge",
+    "histograms": "histogram",
     "chromaticity": "chromaticity",
     "gains": "gain",
     "balance": "balanced",
     "matrix": "linear",
 }
 _LIGHTS = ("gray_world", "estimate", "refine")
+# Exact sums in 32 bits, and the signals whose fractions add up to theirs.
+_SUMS = {"chi2": ("reciprocal",), "candidates": ("histogram", "filter")}
 
 
 @all_or_none()
@@ -75,8 +79,8 @@ def number_format(stage: str, pipeline: Pipeline) -> dict[str, Any]:
         notation, fraction = precision.notation(signal), precision.fraction(signal)
     elif stage in _LIGHTS:
         notation, fraction = f"Q{64 - SCALAR_FRACTION}.{SCALAR_FRACTION}", precision.scalar_fraction
-    elif stage == "chi2":
-        fraction = precision.fraction("reciprocal")
+    elif stage in _SUMS:
+        fraction = sum(map(precision.fraction, _SUMS[stage]))
         notation = f"Q{32 - fraction}.{fraction}"
     else:
         return {"signal": None, "format": "integer", "fraction": 0}

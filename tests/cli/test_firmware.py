@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.headers import compile_header
+
 
 def test_simulate_prints_frames_and_a_summary(isp_command, dump):
     ran = isp_command("simulate", *dump, "--frames", 8, "--scenario", "light-step", "--lock-at", 1, "--json")
@@ -42,6 +44,7 @@ def test_precision_writes_a_table_that_run_takes(isp_command, dump):
 
 def test_export_and_its_check(isp_command, dump):
     assert isp_command("export", *dump, "-o", "out").code == 0
+    compile_header(Path("out"))
     data = bytearray(Path("out/gains.bin").read_bytes())
     data[8] ^= 1
     Path("out/gains.bin").write_bytes(data)

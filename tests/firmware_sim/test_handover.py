@@ -9,8 +9,12 @@ import numpy as np
 import pytest
 
 import isp
-from firmware_sim import check_dumps, export
+from firmware_sim import check_dumps
+from isp.awb.estimators import ESTIMATORS
+from isp.awb.weights import Weights
 from isp.shading import Window
+from isp.studies.inventory import inventory
+from tests.headers import export_and_compile as export
 from tests.photographs import SENSOR, scene, shoot
 
 
@@ -109,16 +113,116 @@ def test_bad_dumps_are_refused(exported, tmp_path, name, data, cause):
         check_dumps(tmp_path, exported.folder)
 
 
-def test_an_edited_export_is_refused_and_runs_no_code(exported, tmp_path):
-    folder = shutil.copytree(exported.folder, tmp_path / "copy")
-    np.full(96 * 128, 300, np.uint16).tofile(folder / "input.bin")
-    with pytest.raises(isp.IspError, match="input is no longer as it was exported"):
-        check_dumps(folder)
-    (tmp_path / "own.py").write_text("raise SystemExit")
-    settings = exported.manifest["settings"] | {"awb": f"{tmp_path}/own.py:light"}
-    (folder / "manifest.json").write_text(json.dumps(exported.manifest | {"settings": settings}))
+def flip_a_bit(folder, name):
+    """Change element 1 of the gains by 1, in either kind of file."""
+    values = np.fromfile(folder / "gains.bin", "<i8") ^ [0, 1, 0]
+    text = "".join(f"{value:016x}\n" for value in values.tolist())
+    (folder / name).write_bytes(text.encode() if name.endswith(".hex") else values.tobytes())
+
+
+@pytest.fixture
+def copy(exported, tmp_path):
+    return shutil.copytree(exported.folder, tmp_path / "copy")
+
+
+@pytest.mark.parametrize("name", ["input.bin", "gains.bin", "gains.hex", "chi2.bin"])
+def test_an_export_with_a_changed_vector_is_refused(exported, copy, name):
+    flip_a_bit(copy, name)
+    with pytest.raises(isp.IspError, match=f"{name}: .* no longer as it was exported"):
+        check_dumps(exported.folder, copy)
+
+
+def test_a_check_needs_only_the_manifest_and_the_vectors(exported, copy):
+    for name in "model.npz", "sensor.json", "precision.toml", "chi2.bin", "svm.bin", "svm.hex":
+        (copy / name).unlink()
+    assert set(check_dumps(exported.folder, copy).stages.values()) == {"same"}
+
+
+@pytest.mark.parametrize(
+    ("names", "element"), [(["gains.bin"], 1), (["gains.hex"], 1), (["gains.hex", "gains.bin"], None)]
+)
+def test_dumps_written_over_the_export(copy, names, element):
+    for name in names:
+        flip_a_bit(copy, name)
+    checked = check_dumps(copy)
+    assert [stage for stage, verdict in checked.stages.items() if verdict != "same"] == ["gains"]
+    assert checked.mismatches[0].element == element and "gains differs" in checked.failures()[0]
+
+
+@pytest.fixture(scope="module")
+def tuned(frame, data):
+    return replace(frame, sensor=isp.Sensor.load(data / "tuning/vc4/imx219.json"))
+
+
+@pytest.mark.parametrize("awb", [*sorted(ESTIMATORS.keys() - {"manual"}), "manual:r=2,b=1.5"])
+def test_every_estimator_s_header_compiles(tuned, tmp_path, awb):
+    assert not check_dumps(export(tuned, tmp_path, awb=awb).folder, require="all").failures()
+
+
+@pytest.mark.parametrize("tuning", ["pisp/imx708.json", "vc4/imx219_noir.json"])
+def test_other_tunings_compile(frame, data, tmp_path, tuning):
+    sensor = isp.Sensor.load(data / "tuning" / tuning)
+    assert table(export(replace(frame, sensor=sensor), tmp_path, awb="bayes"), "bayes_zones")
+
+
+def test_a_linear_frame_without_a_sensor_compiles(tmp_path):
+    rgb = np.random.default_rng(0).integers(0, 60000, (48, 64, 3), np.uint16)
+    assert export(isp.Frame.from_array(rgb), tmp_path).manifest["frame"]["format"] is None
+
+
+@pytest.mark.parametrize(
+    "names", [("a b", "a_20_b"), ("a", "a_daylight"), ("*/ é??/", '2"\\'), ("", "front"), ()]
+)
+def test_any_names_of_categories_compile(frame, tmp_path, names):
+    model = isp.Model.load()
+    renamed = tuple(replace(c, name=name) for c, name in zip(model.categories, names, strict=False))
+    header = export(frame, tmp_path, model=replace(model, categories=renamed)).folder / "isp_model.h"
+    assert len(set(re.findall(r"isp_category_\w*", header.read_text()))) == len(names)
+
+
+def test_bayes_gets_the_tuning_file_s_curve_and_priors(tuned, data, tmp_path):
+    algorithms = json.loads((data / "tuning/vc4/imx219.json").read_text())["algorithms"]
+    awb = next(algorithm["rpi.awb"] for algorithm in algorithms if "rpi.awb" in algorithm)
+    priors = [(p["lux"], *point) for p in awb["priors"] for point in np.reshape(p["prior"], (-1, 2))]
+    exported = export(tuned, tmp_path, awb="bayes:mode=tungsten")
+    kelvins = [awb["modes"]["tungsten"][end] for end in ("lo", "hi")]
+    for name, values in (
+        ("tuned_curve", awb["ct_curve"]),
+        ("bayes_priors", priors),
+        ("bayes_kelvins", kelvins),
+    ):
+        np.testing.assert_allclose(table(exported, name), np.ravel(values) * 2**24, rtol=0, atol=0.5)
+
+
+def test_a_tuning_s_tables_count_once_as_memory(tuned):
+    names = [held.name for held in inventory(tuned) if "matrices" in held.name or "kelvins" in held.name]
+    assert sorted(names) == ["shading_kelvins", "tuned_kelvins", "tuned_matrices"]
+
+
+def test_the_user_s_weights_are_exported_whatever_their_path(frame, tmp_path):
+    filters = np.random.default_rng(0).integers(-8, 8, (11, 2048)) / 64
+    Weights(filters, -filters).save(path := tmp_path / ".pyenv/own.py.npz")
+    exported = export(frame, tmp_path / "out", awb=f"learned:weights={path}")
+    np.testing.assert_array_equal(Weights.load(exported.folder / "weights.npz").with_daylight, filters)
+    assert table(exported, "estimator_with_daylight")[:2048] == (filters[0] * 64).tolist()
+
+
+@pytest.mark.parametrize("awb", ["learned", "gray-edge"])
+def test_vectors_mean_what_the_floating_point_stages_give(frame, tmp_path, awb):
+    floats = {}
+    probe = lambda name, values: floats.update({name: values.astype(np.float64).ravel()})  # noqa: E731
+    isp.Pipeline(awb, precision="float", staged=True, probe=probe).process(frame)
+    exported = export(frame, tmp_path, awb=awb)
+    entries = [entry for entry in exported.manifest["stages"] if entry["name"] in floats]
+    assert len(entries) > 15
+    for entry in entries:  # one bit of fraction too few or too many is a factor of 2
+        fixed = stage(exported, entry["name"]) / 2 ** entry["fraction"]
+        assert 0.6 < np.abs(fixed).sum() / np.abs(floats[entry["name"]]).sum() < 1.7, entry["name"]
+
+
+def test_a_function_is_not_exported(frame, tmp_path):
     with pytest.raises(isp.IspError, match="built-in estimator"):
-        check_dumps(folder)
+        export(frame, tmp_path, awb=lambda image, valid, sensor: (1, 1, 1))
 
 
 def test_a_tuned_and_flipped_frame_with_other_settings_checks(frame, data, tmp_path):

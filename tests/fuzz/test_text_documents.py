@@ -12,7 +12,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import isp
-from firmware_sim import check_dumps, export, load_target, simulate
+from firmware_sim import check_dumps, load_target, simulate
 from firmware_sim.vector_files import decode_hex
 from hil_tests.limits import load_limits
 from isp.sources.labels import read_categories
@@ -21,6 +21,7 @@ from isp.sources.virtual import VirtualSensor
 from isp.studies.baseline import Baseline
 from isp.studies.variation.tolerances import KINDS, Tolerances
 from tests.fuzz.text_mutations import as_toml, mutants, spliced, works_or_gets_one_line
+from tests.headers import export_and_compile
 
 CCM = [1.5, -0.25, -0.25, -0.5, 2, -0.5, 0, -0.5, 1.5]
 AWB = {
@@ -199,7 +200,7 @@ def test_millions_of_tiny_values_are_refused_unparsed(tmp_path):
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
-    made = export(FRAME, tmp_path_factory.mktemp("export"), model="paper")
+    made = export_and_compile(FRAME, tmp_path_factory.mktemp("export"), model="paper")
     dumps = tmp_path_factory.mktemp("dumps")
     shutil.copy(made.folder / "gains.bin", dumps)
     return made.folder, json.loads(json.dumps(made.manifest)), dumps

@@ -111,7 +111,7 @@ def test_learned_weights():
 
 
 def test_export():
-    """Only the files that a check reads are kept. It fails too if any stage's fixed-point output changes."""
+    """Of its vectors, only the input and the gains are kept."""
     checked = check_dumps(V1 / "export")
     assert checked.stages["gains"] == "same" and not checked.failures()
 
