@@ -38,6 +38,8 @@ class Frame:
         The crop and flips through which the sensor's shading table is mapped.
     metadata
         What a camera reported with these pixels, under libcamera's names. Any key may be absent.
+    was_big_endian
+        Whether the format ended in _BE. `pixels` and `layout` are native-endian all the same.
     """
 
     pixels: np.ndarray
@@ -52,6 +54,7 @@ class Frame:
     warnings: tuple[str, ...] = ()
     window: Window = _WHOLE_SENSOR
     metadata: dict[str, Any] = field(default_factory=dict, repr=False)
+    was_big_endian: bool = False
 
     @staticmethod
     def from_array(
@@ -74,8 +77,8 @@ class Frame:
             (H, W) integers; uint8 (H, stride) rows of bytes, with `size`; or (H, W, 3) linear RGB,
             as integers or as floats from 0 to 1. uint8 RGB with the sensor "srgb" is a photograph.
         format
-            For a mosaic: "SBGGR10_CSI2P", "SRGGB14", or a bare "RGGB" for the depth of the dtype
-            or the white level.
+            For a mosaic: "SBGGR10_CSI2P", "SRGGB14", V4L2's "pRAA", or a bare "RGGB" for the depth of the
+            dtype or the white level. With "SRGGB14_BE" the array's memory holds big-endian samples.
         black, white
             1, 3 or 4 numbers in the units of `pixels`. They override the sensor's.
         """
@@ -96,6 +99,8 @@ class Frame:
                 _hashable(white, "white"),
             )
             array, size = store(array, layout, None if size is None else parse_size(size))
+            if was_big_endian := layout.packing == "u16be":
+                layout = layout.byte_swapped
             is_open = levels[3] == "default" and layout.bits == 16 and layout.packing == "u16"
             if is_open and (top := justified_white(array[:, : size[0]])) > max(levels[0]):
                 levels[1], levels[3] = (top, top, top, top), "samples"
@@ -103,12 +108,19 @@ class Frame:
             raise IspError(f"{name}: {error}") from None
         except MemoryError:
             raise IspError(f"{name}: {NO_MEMORY}") from None
-        return Frame(array, size, layout, levels[0], levels[1], sensor, levels[2], levels[3], name)
+        described = levels[0], levels[1], sensor, levels[2], levels[3], name
+        return Frame(array, size, layout, *described, was_big_endian=was_big_endian)
+
+    @property
+    def stated_layout(self) -> Layout:
+        """The layout in the byte order that the format stated, for messages that suggest another format."""
+        return self.layout.byte_swapped if self.was_big_endian else self.layout
 
     def check_peak(self, peak: int) -> None:
         """Raise if `peak`, the largest sample, is too large for the stated depth."""
         if peak >> self.layout.bits:
-            raise IspError(f"{self.name}: {too_large(int(peak), self.layout)}")
+            words = self.pixels[:, : self.size[0]] if self.layout.word_type else None
+            raise IspError(f"{self.name}: {too_large(int(peak), self.stated_layout, words)}")
 
 
 def depth_of(white: Levels | None) -> int:

@@ -58,7 +58,7 @@ def store(array: np.ndarray, layout: Layout, size: Size | None) -> tuple[np.ndar
     """Bring `array` to the form of `Frame.pixels`, copying only if it has another."""
     rows, columns = array.shape[:2]
     packing = layout.packing
-    if layout.is_packed or (packing == "u16" and array.dtype == _U8):
+    if layout.is_packed or (layout.word_type and array.dtype == _U8):
         if size is None or array.dtype != _U8:
             raise IspError(
                 f"{layout.name} in {array.dtype} {'with' if size else 'without'} a size. Give uint8 rows of "
@@ -70,8 +70,8 @@ def store(array: np.ndarray, layout: Layout, size: Size | None) -> tuple[np.ndar
                 f"{size[0]}x{size[1]} {layout.name} needs {size[1]} rows of at least {needed} bytes, "
                 f"but there are {rows} of {columns}. Check the size and the format."
             )
-        if packing == "u16":
-            array = np.ascontiguousarray(array[:, :needed] if columns % 2 else array).view("<u2")
+        if layout.word_type:
+            array = np.ascontiguousarray(array[:, :needed] if columns % 2 else array).view(layout.word_type)
     elif size is None:
         check_size(columns, rows)
         size = columns, rows
@@ -80,6 +80,10 @@ def store(array: np.ndarray, layout: Layout, size: Size | None) -> tuple[np.ndar
             f"the size is {size[0]}x{size[1]}, but the pixels are {columns}x{rows}. Check the size."
         )
 
+    if packing == "u16be":
+        if array.itemsize != 2:
+            raise IspError(f"{layout.name} in {array.dtype}. Give 16-bit words, or uint8 rows of bytes.")
+        array = array.view(">u2")
     if is_plain(array, dtype := stored_type(layout)):
         return array, size
     if not np.can_cast(array.dtype, dtype):
@@ -92,7 +96,7 @@ def store(array: np.ndarray, layout: Layout, size: Size | None) -> tuple[np.ndar
 
 
 def stored_type(layout: Layout) -> np.dtype:
-    return _U16 if layout.packing in ("u16", "rgb") else _U8
+    return _U16 if layout.packing in ("u16", "u16be", "rgb") else _U8
 
 
 def is_plain(array: np.ndarray, dtype: np.dtype) -> bool:
@@ -113,12 +117,19 @@ def justified_white(mosaic: np.ndarray) -> float:
     return 65536.0 - step if (step := used & -used) in _JUSTIFIED_STEPS else 0
 
 
-def too_large(peak: int, layout: Layout) -> str:
-    way_out = (
-        f"Give --format S{layout.order}{peak.bit_length()} (16 if left-justified), or check the byte order."
-        if layout.order and peak <= 65535
-        else "Scale the values to 16 bits."
-    )
+def too_large(peak: int, layout: Layout, words: np.ndarray | None = None) -> str:
+    """Why samples up to `peak` are refused. The uint16 `words` show whether the byte order is the cause."""
+    if not layout.order or peak > 65535:
+        way_out = "Scale the values to 16 bits."
+    elif (
+        words is not None
+        and layout.bits > 8
+        and not int(words.view(words.dtype.newbyteorder()).max()) >> layout.bits
+    ):
+        way_out = f"In the other byte order they all fit. Give --format {layout.byte_swapped.name}."
+    else:
+        deeper = layout._replace(bits=peak.bit_length())
+        way_out = f"Give --format {deeper.name} (16 if left-justified), or check the byte order."
     return f"the largest value is {peak}, but {layout.name} ends at {2**layout.bits - 1}. {way_out}"
 
 

@@ -26,7 +26,7 @@ def test_format_names(name, layout, bytes_for_7):
     assert (layout.name, layout.row_bytes(7)) == (name, bytes_for_7)
 
 
-@pytest.mark.parametrize("name", ["", "SRGGB7", "SRGGB17", "SRGGB14_CSI2P", "SRGBG10", "RGGB_PISP_COMP2"])
+@pytest.mark.parametrize("name", ["", "SRGGB7", "SRGGB17", "SRGGB16_CSI2P", "SRGBG10", "RGGB_PISP_COMP2"])
 def test_unknown_formats_are_refused_by_name(name):
     with pytest.raises(IspError, match=f"unknown format '{name}'"):
         Layout.parse(name)

@@ -2,7 +2,7 @@
 
 import io
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,15 @@ _SRGB_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.
 _UNKNOWN_TYPE = "not a raw file that LibRaw knows, or truncated. Copy it again, or convert it to DNG."
 
 
-def decode(path: Path) -> tuple[np.ndarray, str, Sensor]:
-    """The upright mosaic, its Bayer order, and what the file says about its sensor."""
+class RawImage(NamedTuple):
+    pixels: np.ndarray
+    order: str
+    stated_order: str
+    sensor: Sensor
+
+
+def decode(path: Path, order: str | None = None) -> RawImage:
+    """The upright mosaic and what the file says about its sensor. `order` overrides its Bayer order."""
     import rawpy
 
     data = path.read_bytes()
@@ -34,7 +41,9 @@ def decode(path: Path) -> tuple[np.ndarray, str, Sensor]:
         with quiet_decoder(), rawpy.RawPy() as raw:
             raw.open_buffer(io.BytesIO(data))
             check_size(raw.sizes.width, raw.sizes.height)
-            mosaic, order, channels = _upright_mosaic(raw)
+            mosaic, stated, indices = _upright_mosaic(raw)
+            order = order or stated
+            channels = [indices[order.index("R") ^ step] for step in range(4)]
             black = np.take(raw.black_level_per_channel, channels)
             white = _white_levels(raw, channels, black)
             ccm, daylight = _colour(raw)
@@ -49,13 +58,13 @@ def decode(path: Path) -> tuple[np.ndarray, str, Sensor]:
         daylight = None
     levels_only = Sensor(path.stem, black, white)
     try:
-        return mosaic, order, Sensor(path.stem, black, white, ccm, daylight)
+        return RawImage(mosaic, order, stated, Sensor(path.stem, black, white, ccm, daylight))
     except IspError:  # The pixels are still good; the pipeline reports the lack of a matrix.
-        return mosaic, order, levels_only
+        return RawImage(mosaic, order, stated, levels_only)
 
 
 def _upright_mosaic(raw: Any) -> tuple[np.ndarray, str, list[int]]:
-    """An owned copy of the mosaic, its order, and LibRaw's indices of R, Gr, Gb and B."""
+    """An owned copy of the mosaic, its order, and LibRaw's indices of its top-left 2×2."""
     try:
         pattern = raw.raw_pattern
     except NotImplementedError:
@@ -80,8 +89,7 @@ def _upright_mosaic(raw: Any) -> tuple[np.ndarray, str, list[int]]:
     order = "".join(chr(raw.color_desc[index]) for index in indices)
     if order not in ORDERS:
         raise _not_bayer(f"filters {order}")
-    red = order.index("R")
-    return mosaic.copy(), order, [indices[red ^ step] for step in range(4)]
+    return mosaic.copy(), order, indices
 
 
 def _not_bayer(kind: str) -> IspError:

@@ -18,7 +18,7 @@ def is_garbled(rows: np.ndarray, layout: Layout) -> bool:
     upper, lower = _samples(rows[tops], layout), _samples(rows[tops + 2], layout)
     if upper.shape[1] < _FEWEST_SAMPLES:
         return False
-    same_colour = 1 if layout.packing in ("csi2p10", "csi2p12") else 2
+    same_colour = 1 if layout.packing.startswith("csi2p") else 2
     across = np.abs(upper[:, same_colour:] - upper[:, :-same_colour])
     if np.median(np.abs(lower - upper)) > 3 * np.median(across) > 0:
         return True
@@ -58,5 +58,5 @@ def _samples(rows: np.ndarray, layout: Layout) -> np.ndarray:
     elif layout.is_packed:
         samples = rows[:, :: GROUPS[layout.packing][1]]
     else:
-        samples = rows.view("<u2") if layout.packing == "u16" else rows
+        samples = rows.view(layout.word_type) if layout.word_type else rows
     return samples.astype(np.int32)

@@ -46,9 +46,9 @@ def read(
     sensor
         A `Sensor`, a sensor file, a Pi tuning file or "srgb". What it knows overrides what the file says.
     size, format, stride
-        For a dump: (width, height) or "WxH", libcamera's format name, and the bytes in a padded row.
-        "WxHxN" states that the dump holds N frames. `format` also marks a single-channel image or array
-        as a mosaic.
+        For a dump: (width, height) or "WxH", libcamera's or V4L2's format name, and the bytes in a padded
+        row. "WxHxN" states that the dump holds N frames. `format` also marks a single-channel image or
+        array as a mosaic, and without `size` it overrides the Bayer order of a camera raw.
     black, white
         1, 3 or 4 numbers in the file's codes. They override the sensor's and the file's.
     """
@@ -171,17 +171,22 @@ class Reader:
         return warned(self._array(pixels, name), _READ_AS_LINEAR if is_doubtful else None)
 
     def _camera_raw(self, path: Path, name: str) -> Frame:
-        mosaic, order, own = camera_raw.decode(path)
-        depth = depth_of(own.white_level)
-        sensor, sources = self._overrule(own, depth)
+        asked = None if self.format is None else Layout.parse(str(self.format)).order
+        # With a size, the format describes the dumps of a mixed batch.
+        raw = camera_raw.decode(path, asked if self.size is None else None)
+        depth = depth_of(raw.sensor.white_level)
+        sensor, sources = self._overrule(raw.sensor, depth)
         # Samples may lie above the white level, so it alone does not give the depth.
-        bits = max(depth_of(sensor.white_level), depth, int(mosaic.max()).bit_length())
-        frame = replace(Frame.from_array(mosaic, f"S{order}{bits}", sensor, name=name), **sources)
-        if self.format is not None and Layout.parse(str(self.format)).order != order:
-            return warned(
-                frame, f"The file says that it is {order}, so the format {self.format} was not used."
-            )
-        return frame
+        bits = max(depth_of(sensor.white_level), depth, int(raw.pixels.max()).bit_length())
+        frame = replace(Frame.from_array(raw.pixels, f"S{raw.order}{bits}", sensor, name=name), **sources)
+        if asked in (None, raw.stated_order):
+            return frame
+        outcome = (
+            f"but it was read as {asked}, the order that was given."
+            if asked == raw.order
+            else f"so the format {self.format} was not used. To override its order, leave out --size."
+        )
+        return warned(frame, f"The file says that it is {raw.stated_order}, {outcome}")
 
     def _overrule(self, own: Sensor, depth: int) -> tuple[Sensor, dict[str, Any]]:
         """A file's own sensor under what the user gave, and where its levels then come from."""

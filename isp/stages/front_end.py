@@ -29,7 +29,7 @@ class FrontEnd:
     def run(self, frame: Frame, probe: Probe | None = None, size: Size | None = None) -> Viewfinder:
         """The viewfinder, or the frame at another `size`."""
         check_frame(frame)
-        if frame.layout.packing == "pisp":
+        if frame.layout.is_unpacked_first:
             frame = unpacked(frame)
         kind = frame.size, frame.layout, frame.black, frame.white, size
         if (plan := self.plans.get(kind)) is None:

@@ -93,3 +93,16 @@ def test_pixels_are_owned_and_outlive_the_file(tmp_path):
     read(write_dng(tmp_path / "a.dng", NOISE // 2))
     assert frame.pixels.flags.owndata
     np.testing.assert_array_equal(frame.pixels, NOISE)
+
+
+def test_a_format_overrides_the_order_and_blacks_stay_at_their_sites(tmp_path):
+    frame = read(write_dng(tmp_path / "a.dng", order="GRBG"), format="SRGGB10")
+    np.testing.assert_array_equal(frame.pixels, NOISE)
+    assert (frame.layout.name, frame.black) == ("SRGGB10", (61, 60, 63, 62))
+    assert "GRBG, but it was read as RGGB" in frame.warnings[0]
+    assert read(tmp_path / "a.dng", format="BA10").warnings == ()
+
+
+def test_a_format_with_a_size_is_meant_for_the_dumps_of_a_batch(tmp_path):
+    frame = read(write_dng(tmp_path / "a.dng", order="GRBG"), size="64x48", format="SRGGB10")
+    assert frame.layout.order == "GRBG" and "leave out --size" in frame.warnings[0]
