@@ -30,6 +30,7 @@ FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 24
 MAX_MATRIX_ENTRY = 8
 ROW_SUM_TOLERANCE = 0.05
+TUNED_ROW_SUM_TOLERANCE = 0.25  # libcamera applies a matrix as it is, and ships one that is 0.07 off
 MAX_CHANNEL_RATIO = 1000
 
 # The keys of a sensor file, with what else people call them.
@@ -104,7 +105,7 @@ class Sensor:
             name=UNPRINTABLE.sub(" ", name).strip(),  # it goes into one-line messages
             black_level=black,
             white_level=white,
-            ccm=None if ccm is None else _as_matrix(ccm),
+            ccm=None if ccm is None else _as_matrix(ccm, tuned=tuning is not None),
             d65_white=None if d65_white is None else as_light(d65_white, "d65_white"),
             black_16bit=None if black_16bit is None else as_levels(black_16bit, "black_16bit"),
             shading=None if shading is None else _as_shading(shading),
@@ -119,12 +120,14 @@ class Sensor:
             known["tuning"] = given.tuning
         return replace(self, **known)
 
-    def ccm_for(self, gains: Iterable[float]) -> Matrix | None:
-        """The matrix for the light that `gains` balance."""
+    def ccm_for(self, gains: Iterable[float], lux: float | None = None) -> Matrix | None:
+        """The matrix for the light that `gains` balance, at its level in `lux` if that is known."""
         if not self.tuning:
             return self.ccm
         r, g, b = (float(gain) or 1 for gain in gains)
-        return _tuned_matrix(self.tuning, round(self.tuning.kelvin_of(g / r, g / b), -1)) or self.ccm
+        # Both are rounded, so that the frames of a steady scene share one matrix.
+        kelvin = round(self.tuning.kelvin_of(g / r, g / b), -1)
+        return _tuned_matrix(self.tuning, kelvin, round(self.tuning.saturation(lux), 2)) or self.ccm
 
     @staticmethod
     def load(path: PathLike) -> "Sensor":
@@ -140,7 +143,9 @@ class Sensor:
     def from_dict(document: Any, name: str = "unknown") -> "Sensor":
         """From the JSON of a sensor file or of a Pi tuning file."""
         keys: dict[str, Any] = {"name": name}
-        return Sensor(**keys | (_tuning_keys if is_tuning(document) else _known_keys)(document))
+        return Sensor(
+            **keys | (_tuning_keys(document, name) if is_tuning(document) else _known_keys(document))
+        )
 
     def as_dict(self) -> dict[str, Any]:
         """The JSON of a sensor file."""
@@ -202,14 +207,14 @@ def _numbers(value: object, what: str, counts: Container[int], wanted: str) -> n
     raise IspError(f"{what} is {' '.join(reprlib.repr(value).split())}. Give {wanted}, all finite.")
 
 
-def _as_matrix(value: ArrayLike) -> Matrix:
+def _as_matrix(value: ArrayLike, tuned: bool) -> Matrix:
     matrix = _numbers(value, "ccm", (9,), "three rows of three numbers").reshape(3, 3)
     if (largest := np.abs(matrix).max()) > MAX_MATRIX_ENTRY:
         raise IspError(
             f"ccm has an entry of size {largest:g}, beyond ±{MAX_MATRIX_ENTRY}. Scale its rows to sum to 1."
         )
     sums = matrix.sum(axis=1)
-    if np.abs(sums - 1).max() > ROW_SUM_TOLERANCE:
+    if np.abs(sums - 1).max() > (TUNED_ROW_SUM_TOLERANCE if tuned else ROW_SUM_TOLERANCE):
         raise IspError(
             f"the rows of ccm sum to {sums.round(3).tolist()}, not 1. "
             "Give the matrix from white-balanced sensor RGB to linear sRGB, by rows."
@@ -242,7 +247,7 @@ def _as_tuning(value: object) -> Tuning:
         )
     tuning = value if isinstance(value, Tuning) else Tuning(value)
     for row in tuning.matrices:
-        _as_matrix(row[1:])
+        _as_matrix(row[1:], tuned=True)
     return tuning
 
 
@@ -252,15 +257,15 @@ _tuned_matrix = lru_cache(maxsize=256)(Tuning.matrix)
 @lru_cache(maxsize=64)
 def _parse(text: bytes, path: str) -> Sensor:
     with blame(path):
-        document = parse_json(text, "Correct it, or give a sensor file.")
+        document = parse_json(text, "Correct it, or give a sensor file.", comments=b'"rpi.' in text)
         # Pi 4 and Pi 5 have tuning files of the same names, so the folder is part of the name.
         return Sensor.from_dict(document, path if is_tuning(document) else Path(path).stem)
 
 
-def _tuning_keys(document: dict[str, Any]) -> dict[str, Any]:
+def _tuning_keys(document: dict[str, Any], name: str) -> dict[str, Any]:
     if stray := sorted(document.keys() & _KEYS.keys() - {"version", "name", "tuning"}):
         raise IspError(f"{stray[0]} has no effect in a tuning file. Remove it, or give a sensor file.")
-    return sensor_keys(document)
+    return sensor_keys(document, name)
 
 
 def _known_keys(document: object) -> dict[str, Any]:

@@ -14,7 +14,9 @@ from isp.files import PathLike, require_file_name
 MAX_DEPTH = 16
 MAX_JSON_MARKS = 2_000_000  # commas, quotes and brackets: once parsed, each may take a hundred bytes
 
-_TRAILING_COMMA = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[]}])')  # the group steps over a string
+_STRING = rb'("(?:[^"\\]|\\.)*+"?)'  # matched first, so that the patterns below step over it
+_TRAILING_COMMA = re.compile(_STRING + rb"|,(?=\s*+[]}])")
+_COMMENT = re.compile(_STRING + rb"|#[^\r\n]*+|/\*(?s:.*?)(?:\*/|\Z)")
 
 
 def read_limited(path: PathLike, limit: int, way_out: str = "Check the path.") -> bytes:
@@ -39,10 +41,15 @@ def read_limited(path: PathLike, limit: int, way_out: str = "Check the path.") -
     raise IspError(f"{path}: {problem}")
 
 
-def parse_json(text: bytes, way_out: str) -> Any:
-    """Refuses a repeated key. Takes a trailing comma, as a Pi does, which reads its tuning files as YAML."""
+def parse_json(text: bytes, way_out: str, comments: bool = False) -> Any:
+    """Refuses a repeated key. Takes a trailing comma, as a Pi does, which reads its tuning files as YAML.
+
+    With `comments`, it also skips `# …` and `/* … */`.
+    """
     if sum(map(text.count, b',"[{')) > MAX_JSON_MARKS:
         raise IspError(f"too many values for a JSON file of its kind. {way_out}")
+    if comments:  # their line ends stay, so that an error names the right line
+        text = _COMMENT.sub(lambda match: match[1] or b" " + b"\n" * match[0].count(b"\n"), text)
     try:
         document = json.loads(_TRAILING_COMMA.sub(rb"\1", text), object_pairs_hook=_without_repeats)
         require_shallow(document)

@@ -17,6 +17,7 @@ from isp.spelling import printable
 
 DAYLIGHT_KELVIN = 6500
 MAX_CURVE_POINTS = 1024
+_LUMA = 0.299, 0.587, 0.114  # BT.601, about which libcamera scales the saturation
 
 # The numbers of rpi.awb: libcamera's default, and the least and the most that make sense.
 _SEARCH_SETTINGS = {
@@ -49,6 +50,8 @@ class Tuning:
     ----------
     matrices
         A row for each: kelvin, then nine entries.
+    saturations
+        Rows of lux and the factor on the picture's chroma. Empty in most tunings.
     curve
         A row for each calibrated light: kelvin, and R/G and B/G of grey. Empty when there is no search.
     priors
@@ -56,11 +59,14 @@ class Tuning:
     modes
         The range of kelvin to search, by name; the first is the default.
     noir
-        Whether the tuning is for a camera without an infrared filter.
+        Whether the tuning is for a camera without an infrared filter. The key `noir` of `rpi.awb` says so.
+        Without it, the sign is that of libcamera's NoIR files: matrices for several lights, and the search
+        that would choose among them switched off. Its other files with `"bayes": 0` have a single matrix.
     """
 
     text: str = field(repr=False)
     matrices: np.ndarray = field(compare=False, repr=False)
+    saturations: np.ndarray = field(compare=False, repr=False)
     curve: np.ndarray = field(compare=False, repr=False)
     priors: dict[float, np.ndarray] = field(compare=False, repr=False)
     modes: dict[str, tuple[float, float]] = field(compare=False, repr=False)
@@ -78,15 +84,20 @@ class Tuning:
             raise IspError(
                 "ct_curve is out of range. Give triples of kelvin, and R/G and B/G from 0.01 to 100."
             )
+        matrices = by_temperature(ccm, "ccms", "ccm", 9)
+        noir = awb.get("noir", not awb.get("bayes", 1) and len(matrices) > 1)
+        if not isinstance(noir, bool):
+            raise _wrong("noir", noir, "true or false")
         vars(self).update(
             text=json.dumps(document),
-            matrices=by_temperature(ccm, "ccms", "ccm", 9),
+            matrices=matrices,
             curve=curve,
             priors=_priors(awb) if searches else {},
             modes=_modes(section(awb, "modes")) if searches else {},
             settings=settings,
             zones=(32, 32) if document.get("target") == "pisp" else (12, 16),
-            noir=not awb.get("bayes", 1),
+            noir=noir,
+            saturations=_saturations(ccm),
             _greys=(curve / (1, settings["sensitivity_r"], settings["sensitivity_b"])).tolist(),
         )
 
@@ -114,15 +125,28 @@ class Tuning:
         nearest = self.nearest(r, b)
         return nearest.kelvin if nearest else DEFAULT_KELVIN
 
-    def matrix(self, kelvin: float) -> tuple | None:
-        """Three rows, blended in kelvin and held at the ends."""
+    def saturation(self, lux: float | None) -> float:
+        """The factor on the picture's chroma at a light level. It is 1 when the level is unknown."""
+        if lux is None or not len(self.saturations):
+            return 1.0
+        return float(interpolate(self.saturations[:, 0], self.saturations[:, 1], lux))
+
+    def matrix(self, kelvin: float, saturation: float = 1.0) -> tuple | None:
+        """Three rows, blended in kelvin and held at the ends, with their chroma scaled by `saturation`."""
         if not len(self.matrices):
             return None
-        entries = interpolate(self.matrices[:, 0], self.matrices[:, 1:], kelvin)
-        return tuple(map(tuple, entries.reshape(3, 3).tolist()))
+        rows = interpolate(self.matrices[:, 0], self.matrices[:, 1:], kelvin).reshape(3, 3)
+        luma = sum(weight * row for weight, row in zip(_LUMA, rows, strict=True))
+        return tuple(map(tuple, (saturation * rows + (1 - saturation) * luma).tolist()))
 
     def as_dict(self) -> dict[str, Any]:
         return json.loads(self.text)
+
+
+def lux_of(metadata: Mapping[str, Any] | None) -> float | None:
+    """The light level that a frame's metadata states, if it states a usable one."""
+    lux = (metadata or {}).get("Lux")
+    return lux if isinstance(lux, int | float) and lux >= 0 else None
 
 
 def section(parent: Mapping[str, Any], key: str) -> dict[str, Any]:
@@ -171,6 +195,17 @@ def _objects(parent: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
     if not (isinstance(value, list) and len(value) <= 100 and all(isinstance(e, dict) for e in value)):
         raise _wrong(key, value, "a list of at most 100 objects")
     return value
+
+
+def _saturations(ccm: Mapping[str, Any]) -> np.ndarray:
+    if "saturation" not in ccm:
+        return np.empty((0, 2))
+    if not isinstance(ccm["saturation"], list):  # libcamera takes one number as a level curve
+        return np.array([[0, number(ccm, "saturation", None, 0, 2)]])
+    curve = table(ccm, "saturation", 2, 1)
+    if not ((curve[:, 1] >= 0) & (curve[:, 1] <= 2)).all():
+        raise _wrong("saturation", ccm["saturation"], "pairs of lux and a factor from 0 to 2")
+    return curve
 
 
 def _priors(awb: Mapping[str, Any]) -> dict[float, np.ndarray]:

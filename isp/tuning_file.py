@@ -1,7 +1,9 @@
 """A Raspberry Pi camera tuning file, as the keys of a `Sensor`."""
 
+import re
 from collections.abc import Mapping
 from itertools import pairwise
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -15,15 +17,35 @@ from isp.tuning import DAYLIGHT_KELVIN, Tuning, by_temperature, number, numbers,
 _SHADING_STEP_KELVIN = 500
 _MAX_SHADING_STEPS = 8  # between two calibrations
 
+# What rpi.nn.awb has in common with rpi.awb.
+_SHARED_KEYS = (
+    *("ct_curve", "modes", "delta_limit", "noir"),
+    *("sensitivity_r", "sensitivity_b", "transverse_pos", "transverse_neg"),
+)
+_NO_PRIOR = [{"lux": 0, "prior": [2000, 0, 13000, 0]}]
+
 
 def is_tuning(document: Any) -> bool:
     return isinstance(document, dict) and any(k == "algorithms" or k.startswith("rpi.") for k in document)
 
 
-def sensor_keys(document: dict[str, Any]) -> dict[str, Any]:
+def name_words(name: str) -> list[str]:
+    """The words of a tuning file's name, of which the first is the sensor's model.
+
+    >>> name_words("vc4/imx708_wide_NoIR.json")
+    ['imx708', 'wide', 'noir', 'json']
+    """
+    return re.split(r"[\W_]", PurePath(name).name.lower())
+
+
+def sensor_keys(document: dict[str, Any], file_name: str) -> dict[str, Any]:
     algorithms = _algorithms(document)
+    if "rpi.nn.awb" in algorithms:  # libcamera runs one of the two, and only some builds have the network
+        algorithms.setdefault("rpi.awb", _as_search(algorithms["rpi.nn.awb"]))
     kept: dict[str, Any] = {name: algorithms[name] for name in ("rpi.awb", "rpi.ccm") if name in algorithms}
     tuning = Tuning({"target": document.get("target", "bcm2835"), **kept})
+    if "noir" in name_words(file_name) and not tuning.noir:  # noted inside, to outlive the name
+        tuning = Tuning(tuning.as_dict() | {"rpi.awb": {"noir": True} | kept.get("rpi.awb", {})})
     levels, contrast = section(algorithms, "rpi.black_level"), section(algorithms, "rpi.contrast")
     black = number(levels, "black_level", 4096, 0, 65535)
     return {
@@ -53,6 +75,12 @@ def _algorithms(document: dict[str, Any]) -> dict[str, Any]:
     if not found:
         raise IspError("no algorithm is called rpi.*. Give a Raspberry Pi tuning file, or a sensor file.")
     return found
+
+
+def _as_search(network: Mapping[str, Any]) -> dict[str, Any]:
+    """The rpi.awb that has the curve of an rpi.nn.awb. With `enable_nn` off, a Pi runs gray-world."""
+    shared = {key: network[key] for key in _SHARED_KEYS if key in network}
+    return shared | ({"priors": _NO_PRIOR} if network.get("enable_nn", 1) else {})
 
 
 def _shading(alsc: Mapping[str, Any], grid: tuple[int, int]) -> Shading | None:

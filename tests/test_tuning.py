@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import isp
 from isp import Frame, IspError, Sensor
 from isp.awb.caveats import NOIR, ODD_LIGHT
+from isp.sources.camera.modes import usual_window
 from isp.studies.worst_case import WorstCasePipeline
 
 WARM, COOL = [2, -0.5, -0.5, 0, 1, 0, 0, 0, 1], [1, 0, 0, 0, 1, 0, -0.5, 0, 1.5]
@@ -142,9 +144,111 @@ def test_nothing_is_refined_under_a_noir_tuning():
     assert (result.illuminant, result.warnings) == (result.initial_illuminant, [NOIR])
 
 
+def load(folder, name, algorithms):
+    listed = [{key: settings} for key, settings in algorithms.items()]
+    (folder / name).write_text(json.dumps({"version": 2.0, "algorithms": listed}))
+    return Sensor.load(folder / name)
+
+
+ONE_MATRIX = {"rpi.ccm": {"ccms": [{"ct": 4000, "ccm": WARM}]}}
+
+
+@pytest.mark.parametrize(
+    "name, changes, noir",
+    [
+        ("imx290.json", {"rpi.awb": {"bayes": 0}, **ONE_MATRIX}, False),
+        ("imx290_noir.json", {"rpi.awb": {"bayes": 0}, **ONE_MATRIX}, True),
+        ("renamed.json", {"rpi.awb": {"bayes": 0}}, True),
+        ("renamed.json", {"rpi.awb": {"bayes": 0, "noir": False}}, False),
+        ("own-NoIR.json", {}, True),
+        ("own-NoIR.json", {"rpi.awb": {"noir": False}}, False),
+        ("renoir.json", {}, False),
+    ],
+)
+def test_gray_world_alone_does_not_mean_noir(tmp_path, name, changes, noir):
+    (folder := tmp_path / "noir").mkdir()
+    sensor = load(folder, name, ALGORITHMS | changes)
+    replace(sensor, name="camera").save(tmp_path / "saved.json")
+    for each in (sensor, Sensor.load(tmp_path / "saved.json")):
+        result = WorstCasePipeline("paper", preview=False).process(flat((0.36, 0.5, 0.31), each))
+        assert (NOIR in result.warnings, result.illuminant == result.initial_illuminant) == (noir, noir)
+
+
+NETWORK = {
+    "ct_curve": [3000, 1.0, 0.3, 7000, 0.6, 0.7],
+    "modes": {"auto": {"lo": 3000, "hi": 7000}},
+    "sensitivity_r": 1.25,
+}
+
+
+@pytest.mark.parametrize(
+    "search, network, white",
+    [
+        ({"enabled": False}, {}, (0.65 / 1.25, 1, 0.65)),
+        ({"enabled": False}, {"enable_nn": 0}, None),
+        ({}, {"enabled": False}, (0.55, 1, 0.75)),
+        ({}, {}, (0.55, 1, 0.75)),
+    ],
+)
+def test_the_networks_curve_stands_in_for_the_searchs(tmp_path, search, network, white):
+    both = {"rpi.awb": ALGORITHMS["rpi.awb"] | search, "rpi.nn.awb": NETWORK | network}
+    sensor = load(tmp_path, "t.json", ALGORITHMS | both)
+    assert sensor.d65_white == (white and pytest.approx(white)) and not sensor.tuning.noir
+    light = np.array(white or (0.5, 1, 0.6))
+    result = isp.Pipeline("bayes", refine=False, model="paper").process(flat(0.4 * light, sensor))
+    assert result.illuminant == pytest.approx(light, rel=0.005)
+    sensor.save(tmp_path / "saved.json")
+    assert Sensor.load(tmp_path / "saved.json") == sensor
+
+
+def test_a_matrix_whose_rows_do_not_sum_to_1_is_applied_as_it_is(tmp_path):
+    matrix = np.array([[1.4, -0.3, -0.15], [-0.2, 1.3, -0.08], [0, -0.6, 1.53]])
+    sensor = Sensor.from_dict({"rpi.ccm": {"ccms": [{"ct": 2000, "ccm": matrix.ravel().tolist()}]}})
+    linear = isp.Pipeline("manual:r=1,b=1", model="paper", skip="gamma").process(flat(0.6, sensor))
+    assert_allclose(linear.image[0, 0], 255 * 0.6 * np.array([0.95, 1.02, 0.93]), atol=0.7)
+    sensor.save(tmp_path / "saved.json")
+    assert Sensor.load(tmp_path / "saved.json") == sensor
+    with pytest.raises(IspError, match="rows of ccm sum to"):
+        Sensor(ccm=matrix)
+
+
+@pytest.mark.parametrize(
+    "saturation, lux, factor",
+    [([0, 0, 100, 0.6, 1000, 1], lux, factor) for lux, factor in ((0, 0), (50, 0.3), (5000, 1), (None, 1))]
+    + [(0.5, 400, 0.5)],
+)
+def test_the_saturation_follows_the_light_level(saturation, lux, factor):
+    sensor = Sensor.from_dict({"rpi.ccm": ONE_MATRIX["rpi.ccm"] | {"saturation": saturation}})
+    frame = replace(flat((0.3, 0.2, 0.1), sensor), metadata={"Lux": lux})
+    to_ycbcr = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]])
+    ycbcr = to_ycbcr @ np.reshape(WARM, (3, 3)) @ (0.3, 0.2, 0.1) * (1, factor, factor)
+    image = isp.Pipeline("manual:r=1,b=1", model="paper", skip="gamma").process(frame).image
+    assert_allclose(image[0, 0], 255 * np.linalg.solve(to_ycbcr, ycbcr), atol=0.7)
+
+
+def test_a_tuning_file_may_have_comments_and_a_sensor_file_may_not(tmp_path):
+    path, noted = tmp_path / "t.json", ALGORITHMS | {"rpi.lux": {"note": "# /* kept"}}
+    path.write_text('/* a 5" lens,\n# f/2 */\n' + json.dumps(noted).replace("], ", "], # it's /* so\n"))
+    assert Sensor.load(path) == Sensor.from_dict(ALGORITHMS, str(path))
+    path.write_text('/* two\nlines */\n{"rpi.ccm": }')
+    with pytest.raises(IspError, match="line 3"):
+        Sensor.load(path)
+    path.write_text('/* unit 7 */ {"black_level": 64}')
+    with pytest.raises(IspError, match="not valid JSON"):
+        Sensor.load(path)
+
+
+def test_the_hq_cameras_4k_mode_sees_the_middle_of_the_sensor():
+    window = usual_window(Sensor("vc4/imx477_scientific.json"), (4056, 2160))
+    assert window[:4] == (0, 440 / 3040, 1, 2160 / 3040)
+
+
 @pytest.mark.parametrize(
     "document, cause",
     [
+        ({"rpi.awb": {"noir": "no"}}, "noir is 'no'. Give true or false"),
+        ({"rpi.ccm": {"saturation": [0, -1]}}, "saturation is .* a factor from 0 to 2"),
+        ({"rpi.ccm": {"ccms": [{"ct": 3000, "ccm": [2 * x for x in WARM]}]}}, "rows of ccm sum to"),
         ({"version": 3, "algorithms": []}, "tuning version 3"),
         ({"version": 1, "algorithms": [{"Awb": {}}]}, "no algorithm is called rpi"),
         ({"rpi.alsc": {"luminance_lut": [1] * 10}}, "luminance_lut is .* a list of 192 numbers"),

@@ -15,7 +15,7 @@ from isp.errors import IspError
 from isp.kernels import zones as kernels
 from isp.precision import Precision
 from isp.stages.viewfinder import Viewfinder
-from isp.tuning import Tuning
+from isp.tuning import Tuning, lux_of
 
 DEFAULT_LUX = 400
 FEW_ZONES = "bayes: too few zones are neither dark nor clipped, so gray-world was used."
@@ -48,9 +48,8 @@ class Bayes:
             return view.means.copy()
         if not len(tuning.curve):
             return self._light(_middle_ratio(zones[0], zones[1]), _middle_ratio(zones[2], zones[1]))
-        lux = self.lux if self.lux >= 0 else (view.metadata or {}).get("Lux")
-        level = lux if isinstance(lux, int | float) and lux >= 0 else DEFAULT_LUX
-        search = _Search(tuning, zones, level, self.precision)
+        lux = self.lux if self.lux >= 0 else lux_of(view.metadata)
+        search = _Search(tuning, zones, DEFAULT_LUX if lux is None else lux, self.precision)
         r, b = light = search.fine(search.coarse(self._range(tuning)))
         if search.explains_nothing(light):
             view.warnings.append(NO_GREY)

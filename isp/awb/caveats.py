@@ -6,7 +6,10 @@ from isp.sensor import Sensor, Triple
 OUTSIDE_CALIBRATION = 0.25
 
 NO_MATRIX = "The sensor has no colour matrix, so the light is not refined. Give one with --sensor."
-NOIR = "The tuning is for a NoIR camera, to which foliage is not green, so the light is not refined."
+NOIR = (
+    "The tuning is for a NoIR camera, to which foliage is not green, so the light is not refined. "
+    'If the camera has an infrared filter, add "noir": false to the tuning\'s rpi.awb.'
+)
 ODD_LIGHT = (
     "The light is outside the tuning's calibration, so the matrix and shading of the nearest calibrated "
     "light are used. Without an infrared filter, give the _noir tuning file. For a coloured lamp or a scene "

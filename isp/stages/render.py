@@ -19,6 +19,7 @@ from isp.stages.colour import Colour
 from isp.stages.front_end import FrontEnd
 from isp.stages.shading import Shader
 from isp.stages.viewfinder import Viewfinder
+from isp.tuning import lux_of
 
 _FLOAT_CURVE_STEPS = 1 << 18
 _BAND_PIXELS = 1 << 16
@@ -64,7 +65,7 @@ class Renderer:
     def finish(self, view: Viewfinder, gains: np.ndarray) -> np.ndarray:
         """The same from what `colour.balanced` holds; `gains` only pick the matrix."""
         colour, sensor = self.colour, view.sensor
-        ccm = None if "matrix" in self.skip else sensor.ccm_for(gains) if sensor.tuning else sensor.ccm
+        ccm = None if "matrix" in self.skip else sensor.ccm_for(gains, lux_of(view.metadata))
         curve = self.curves(_STRAIGHT if "gamma" in self.skip else sensor.gamma)
         view.record("matrix", colour.linear, colour.apply_matrix(ccm))
         image = np.empty((*view.valid.shape, 3), self.dtype)

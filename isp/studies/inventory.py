@@ -185,6 +185,8 @@ def _tuning(pipeline: Pipeline, tuning: Tuning) -> Iterator[_Entry]:
         matrices = pipeline.precision.quantise(tuning.matrices[:, 1:], "matrix", np.int32)
         yield "tuned_matrices", matrices, "matrix", "by temperature; the preview's is interpolated"
         yield "tuned_kelvins", scalars(tuning.matrices[:, 0]), SCALAR, "those temperatures"
+    if len(tuning.saturations):
+        yield "tuned_saturations", scalars(tuning.saturations), SCALAR, "lux, and the factor on chroma"
     if len(tuning.curve):
         yield "tuned_curve", scalars(tuning.curve), SCALAR, "the curve of greys: kelvin, R/G and B/G"
     if not isinstance(estimator, Bayes):

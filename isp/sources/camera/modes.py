@@ -1,8 +1,6 @@
 """Choosing a sensor mode, and the crops of the modes of Raspberry Pi's cameras."""
 
-import re
 from collections.abc import Sequence
-from pathlib import PurePath
 from typing import Any
 
 from isp.errors import IspError
@@ -10,6 +8,7 @@ from isp.layout import Size
 from isp.sensor import Sensor
 from isp.shading import Window
 from isp.sources.camera.options import CameraOptions
+from isp.tuning_file import name_words
 
 VIDEO_FPS = 30.0
 
@@ -19,7 +18,14 @@ Mode = dict[str, Any]  # an entry of `Picamera2.sensor_modes`
 _CROPS: dict[str, tuple[Size, dict[Size, tuple[int, int, int, int]]]] = {
     "ov5647": ((2592, 1944), {(640, 480): (16, 0, 2560, 1920), (1920, 1080): (348, 434, 1928, 1080)}),
     "imx219": ((3280, 2464), {(640, 480): (1000, 752, 1280, 960), (1920, 1080): (680, 692, 1920, 1080)}),
-    "imx477": ((4056, 3040), {(1332, 990): (696, 528, 2664, 1980), (2028, 1080): (0, 440, 4056, 2160)}),
+    "imx477": (
+        (4056, 3040),
+        {
+            (1332, 990): (696, 528, 2664, 1980),
+            (2028, 1080): (0, 440, 4056, 2160),
+            (4056, 2160): (0, 440, 4056, 2160),
+        },
+    ),
     "imx708": ((4608, 2592), {(1536, 864): (768, 432, 3072, 1728)}),
 }
 
@@ -56,7 +62,7 @@ def window_of(crop: Sequence[int], sensor_size: Sequence[int]) -> Window:
 
 def usual_window(sensor: Sensor, size: Size) -> Window:
     """A file does not state its crop, but its size and the name of its tuning file tell the mode."""
-    model = re.split(r"[\W_]", PurePath(sensor.name).name.lower())[0]
+    model = name_words(sensor.name)[0]
     if model in _CROPS and (crop := _CROPS[model][1].get(size)):
         return window_of(crop, _CROPS[model][0])
     return Window()
