@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hil_tests.bench import Bench
-from hil_tests.exposure import longest_unclipped
+from hil_tests.exposure import rising
 from hil_tests.scenes import signal
 from isp.sources.camera.capture import SETTLE_FRAMES
 from isp.sources.camera.controls import unmet
@@ -17,9 +17,10 @@ def test_linearity(bench: Bench, control: str) -> None:
     """The signal is in proportion to the exposure time and the gain that are reported."""
     bench.need("lit")
     if bench.is_live:
-        base = {"ExposureTime": longest_unclipped(bench) // 4, "AnalogueGain": 1.0}
+        base, end = rising(bench, control, 4)
         bench.kept.clear()  # a failure then keeps the sweep alone, which can be checked again
-        frames = (bench.settle(**base | {control: base[control] * factor}) for factor in (1, 2, 3, 4))
+        steps = np.linspace(base[control], end, 4, dtype=type(end)).tolist()
+        frames = (bench.settle(**base | {control: step}) for step in steps)
     else:
         frames = (
             frame for frame in bench.frames() if {"ExposureTime", "AnalogueGain"} <= frame.metadata.keys()
@@ -40,8 +41,8 @@ def test_control_latency(bench: Bench, control: str) -> None:
     """A doubled control shows in the pixels soon, and in the frame whose metadata first reports it."""
     bench.need("lit")
     camera, most = bench.camera, bench.limits["control_latency"]["max_frames"]
-    base = {"ExposureTime": longest_unclipped(bench) // 2, "AnalogueGain": 1.0}
-    before, doubled = signal(bench.settle(**base)), {control: 2 * base[control]}
+    base, end = rising(bench, control, 2)
+    before, doubled = signal(bench.settle(**base)), {control: end}
     next(bench.frames(1))  # so that the time spent on the last frame does not count
     dropped, arrived = camera.dropped, dict[str, int]()
     camera.set_controls(**doubled)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hil_tests.bench import Bench
+from hil_tests.exposure import least_gain
 from hil_tests.scenes import RED, WHOLE, means
 from isp.stages.unpack import samples_of
 
@@ -39,7 +40,8 @@ def test_black_level(bench: Bench) -> None:
     bench.need("capped")
     limits = bench.limits["black_level"]
     if bench.is_live:
-        bench.settle(ExposureTime=1000, AnalogueGain=1.0)  # or automatic exposure would amplify any leak
+        # Automatic exposure would amplify any leak.
+        bench.settle(ExposureTime=1000, AnalogueGain=least_gain(bench))
     errors = np.mean([means(frame, WHOLE) for frame in bench.frames(limits["frames"])], axis=0)
     black, white = np.array(bench.kept[-1].black), np.array(bench.kept[-1].white)
     levels = black + errors * (white - black)

@@ -3,8 +3,6 @@
 from firmware_sim.record import FrameRecord
 from isp.sources.camera import Camera
 
-MAX_COLOUR_GAIN = 32.0
-
 
 class GainWriter:
     """The camera has its own delay, so it gets the gains as they are written, not as they land."""
@@ -17,7 +15,7 @@ class GainWriter:
         if not (gains := record.gains if record.locked else record.written):
             return
         red, green, blue = gains
-        relative = min(red / green, MAX_COLOUR_GAIN), min(blue / green, MAX_COLOUR_GAIN)
+        relative = red / green, blue / green
         if relative != self._sent:
             self._camera.set_controls(ColourGains=relative)
             self._sent = relative

@@ -20,6 +20,7 @@ from firmware_sim import FrameLoop
 from hil_tests.results import CHECKS
 from isp.kernels.backend import native_instruction_sets
 from isp.sources.camera.fake import FakePicamera2, FakeRequest
+from isp.sources.camera.fake_models import MODELS
 from isp.sources.recording import RecordingWriter
 from isp.stages.fused import FusedFrontEnd
 
@@ -72,12 +73,24 @@ def after(monkeypatch, owner, name, tamper):
 
 
 @needs_c
-@pytest.mark.parametrize("camera", [FAKE, "fake:board=pi5,hflip,vflip,kelvin=2600"])
+@pytest.mark.parametrize("camera", [FAKE, "fake:board=pi5,model=imx708,hflip,vflip,kelvin=2600"])
 def test_every_check_passes_on_a_sound_fake(suite, camera):
     ran = suite(camera)
     assert (ran.code, list(ran.verdicts.values())) == (0, ["passed"] * 14), ran
     assert tuple(ran.verdicts) == CHECKS and len([*Path("hil-results").iterdir()]) == 3
     assert "is qualified: 0 failed, 0 not run, 14 passed" in Path("hil-results/report.html").read_text()
+
+
+@pytest.mark.parametrize("model", ["ov5647", "imx219", "imx477", "imx708", "imx296"])
+def test_the_checks_of_exposure_keep_to_each_sensors_limits(suite, model):
+    ran = suite(f"fake:mode=320x240,model={model}", "black_level or linearity or control_latency")
+    assert (ran.code, list(ran.verdicts.values())) == (0, ["passed"] * 5), ran
+
+
+@pytest.mark.parametrize("most, verdict", [(3.5, "passed"), (2.5, "skipped: not run: needs a sensor")])
+def test_a_short_range_of_gain_is_swept_as_far_as_it_goes(suite, monkeypatch, most, verdict):
+    monkeypatch.setitem(MODELS, "fake", MODELS["fake"]._replace(gain=(1.5, most)))
+    assert len(suite("fake:mode=320x240", "gain").named(verdict)) == 2
 
 
 @pytest.mark.parametrize(
@@ -90,6 +103,7 @@ def test_every_check_passes_on_a_sound_fake(suite, camera):
         ("fault=drop", "drops", "dropped frames: 1,"),
         ("fault=nonlinear", "linearity[exposure]", "deviation"),
         ("fault=stuck-gain", "linearity[gain]", "deviation"),
+        ("fault=stuck-gain,model=imx708", "linearity[gain]", "deviation"),
         ("fault=late", "control_latency[exposure]", "latency, frames: 29,"),
         ("fault=late", "control_latency[gain]", "latency, frames: 29,"),
         ("fault=deaf", "control_latency[exposure]", "ExposureTime is 10000 and not"),

@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isp.errors import IspError
+from isp.errors import IspError, blame
 from isp.files import PathLike
 from isp.frame import Frame
 from isp.layout import Layout
 from isp.sensor import SensorLike, as_levels, as_sensor, at_depth, show_levels
-from isp.sources.camera.controls import unmet
+from isp.sources.camera.controls import clamped, ranges_of, require_reachable, unmet
+from isp.sources.camera.failures import opening_failure, release_half_open, running_failure
 from isp.sources.camera.fake import fake_system
 from isp.sources.camera.modes import VIDEO_FPS, choose_mode, window_of
 from isp.sources.camera.options import parse
-from isp.sources.camera.system import TUNING_VARIABLE, System, chosen_tuning, pi_system
+from isp.sources.camera.system import System, chosen_tuning, pi_system
 from isp.sources.drops import DropCounter
 from isp.sources.levels import check_samples, warned
 
@@ -27,7 +28,6 @@ MAIN_SIZE = 320, 240
 SETTLE_FRAMES = 60
 _STARTUP_FRAMES = 12  # libcamera withholds its first frames, until exposure and white balance converge
 _EXPOSURE_MARGIN = 1000  # µs of a frame's period in which the sensor cannot expose
-_LIST_CAMERAS = "rpicam-hello --list-cameras"
 
 
 class Camera:
@@ -52,6 +52,9 @@ class Camera:
         The raw stream as granted, and the sensor's true depth.
     fps
         The frame rate that was asked for.
+    ranges
+        The `least` and `most` of `ExposureTime`, `AnalogueGain`, `ColourGains` and `FrameDurationLimits` in
+        this mode, from the camera's `camera_controls`.
     """
 
     device: Any = None
@@ -73,7 +76,8 @@ class Camera:
             self._open(system)
             mode = choose_mode(self.device.sensor_modes, self.options)
             self.sensor = system.sensor_of(self.device).under(self.sensor)
-            self._awaited = self._configure(system, mode)
+            self._configure(system, mode)
+            self._awaited = self._set_first_controls(mode)
             self.device.start()
 
     def __enter__(self) -> "Camera":
@@ -100,21 +104,27 @@ class Camera:
         return self._next(with_main=True)
 
     def set_controls(self, **controls: Any) -> None:
-        """Set libcamera's controls, such as `ColourGains=(r, b)`. They take several frames to arrive."""
+        """Set libcamera's controls, such as `ColourGains=(r, b)`, held to `ranges`.
+
+        They take several frames to arrive.
+        """
         self._require_open()
         self._awaited = {}
         try:
-            self.device.set_controls(controls)
+            self.device.set_controls(clamped(controls, self.ranges))
         except RuntimeError as error:
             raise IspError(f"{self.name}: {error}. See camera.device.camera_controls.") from None
 
     def settle(self, limit: int = SETTLE_FRAMES, **controls: Any) -> tuple[Frame, int]:
         """Set controls; return the first frame that shows them, and how many captures that took.
 
-        It waits for `ExposureTime`, `AnalogueGain` and `ColourGains`, for at most `limit` frames.
+        It waits for `ExposureTime`, `AnalogueGain` and `ColourGains`, for at most `limit` frames. A value
+        below its range gives the least, and one above it is refused.
         """
+        with blame(self.name):
+            require_reachable(controls, self.ranges)
         self.set_controls(**controls)
-        frame, _, captures = self._await(controls, limit, with_main=False)
+        frame, _, captures = self._await(clamped(controls, self.ranges), limit, with_main=False)
         return frame, captures
 
     def close(self) -> None:
@@ -131,34 +141,19 @@ class Camera:
         tuning = None if self.rig else chosen_tuning()
         try:
             self.device = system.open(self.options.number, tuning=tuning)
-        except (RuntimeError, IndexError) as error:
-            if error.__cause__ is None:
-                also = f", and {TUNING_VARIABLE}" if tuning else ""
-                raise IspError(
-                    f"there is no camera {self.options.number}. Check the cable with {_LIST_CAMERAS}{also}."
-                ) from None
-            raise IspError(
-                f"the camera is busy or does not start ({error.__cause__}). "
-                "Stop the program that has it: sudo fuser -v /dev/media* names it."
-            ) from None
+        except (RuntimeError, IndexError, OSError) as error:
+            release_half_open(error)
+            raise IspError(opening_failure(error, self.options.number, tuning)) from None
 
-    def _configure(self, system: System, mode: dict[str, Any]) -> dict[str, Any]:
-        """Ask for unpacked samples, read back what was granted, and return the controls that were set."""
+    def _configure(self, system: System, mode: dict[str, Any]) -> None:
+        """Ask for unpacked samples, and read back what was granted."""
         options, device = self.options, self.device
-        shortest = options.exposure + _EXPOSURE_MARGIN if options.exposure else 0
-        self.fps = options.fps or min(VIDEO_FPS, mode["fps"], 1e6 / max(shortest, 1))
-        period = round(1e6 / self.fps)
-        if (options.exposure or 0) > period:
-            raise IspError(f"an exposure of {options.exposure} µs does not fit fps={self.fps:g}. Lower one.")
-        fixed = {"ExposureTime": options.exposure, "AnalogueGain": options.gain}
-        controls = {name: value for name, value in fixed.items() if value}
         device.configure(
             device.create_video_configuration(
                 main={"size": MAIN_SIZE, "format": "BGR888"},  # which is R, G, B in memory
                 raw={"format": mode["unpacked"], "size": mode["size"]},
                 sensor={"output_size": mode["size"], "bit_depth": mode["bit_depth"]},
                 transform=system.transform(hflip=options.hflip, vflip=options.vflip),
-                controls={"FrameDurationLimits": (period, period), **controls},
             )
         )
         granted = device.camera_configuration()
@@ -172,6 +167,26 @@ class Camera:
         self.window = window_of(crop, area[2:])._replace(
             hflip=bool(transform.hflip), vflip=bool(transform.vflip)
         )
+        self.ranges = ranges_of(device.camera_controls)
+
+    def _set_first_controls(self, mode: dict[str, Any]) -> dict[str, Any]:
+        """Set the frame rate, and any exposure and gain of the options; return those two as they were set."""
+        options, durations = self.options, self.ranges["FrameDurationLimits"]
+        fixed = {"ExposureTime": options.exposure, "AnalogueGain": options.gain}
+        asked = {name: value for name, value in fixed.items() if value}
+        require_reachable(asked, self.ranges)
+        slowest = 1e6 / durations.most
+        if options.fps and options.fps < slowest:
+            raise IspError(
+                f"fps={options.fps:g} is too slow for this sensor, whose longest frame takes "
+                f"{durations.most / 1e6:g} s. Raise it."
+            )
+        shortest = options.exposure + _EXPOSURE_MARGIN if options.exposure else 1
+        self.fps = options.fps or max(min(VIDEO_FPS, mode["fps"], 1e6 / shortest), slowest)
+        period, controls = durations.clamp(round(1e6 / self.fps)), clamped(asked, self.ranges)
+        if controls.get("ExposureTime", 0) > period:
+            raise IspError(f"an exposure of {options.exposure} µs does not fit fps={self.fps:g}. Lower one.")
+        self.device.set_controls({"FrameDurationLimits": (period, period), **controls})
         self._period = period / 1e6
         return controls
 
@@ -240,7 +255,7 @@ class Camera:
             if isinstance(error, IspError):
                 raise IspError(f"{self.name}: {error}") from None
             if isinstance(error, RuntimeError | OSError):
-                raise IspError(f"{self.name}: the camera failed ({error}). Try {_LIST_CAMERAS}.") from None
+                raise IspError(f"{self.name}: {running_failure(error)}") from None
             raise
 
 

@@ -10,6 +10,8 @@ import numpy as np
 from isp.layout import Size
 from isp.sensor import Triple
 from isp.sources.camera import fake_optics as optics
+from isp.sources.camera.controls import clamped, ranges_of
+from isp.sources.camera.fake_models import MODELS
 from isp.sources.camera.fake_streams import flipped_order, grant_raw, processed, raw_bytes
 from isp.sources.camera.options import Rig
 from isp.sources.camera.system import System
@@ -80,17 +82,21 @@ class FakePicamera2:
 
     def __init__(self, rig: Rig, camera_num: int = 0, tuning: str | None = None) -> None:
         if camera_num or "absent" in rig.fault:
-            raise RuntimeError(f"no camera {camera_num}")
+            raise RuntimeError(f"No camera number {camera_num} found")
         if "busy" in rig.fault:
-            raise RuntimeError("the __init__ sequence failed") from RuntimeError("Device or resource busy")
+            reason = RuntimeError("Failed to acquire camera: Device or resource busy")
+            raise RuntimeError("Camera __init__ sequence did not complete.") from reason
+        if "no-heap" in rig.fault:
+            raise RuntimeError("Could not open any dmaHeap device")
+        limits = MODELS[rig.model]
         self.rig, self.is_open, self.started = rig, True, False
-        self.camera_properties = {"Model": "fake", "PixelArrayActiveAreas": [(8, 8, *SENSOR_SIZE)]}
+        self.camera_properties = {"Model": rig.model, "PixelArrayActiveAreas": [(8, 8, *SENSOR_SIZE)]}
         self.camera_controls: dict[str, tuple] = {
-            "ExposureTime": (20, 10**7, NOMINAL_EXPOSURE),
-            "AnalogueGain": (1.0, 16.0, 1.0),
+            "ExposureTime": (*limits.exposure, NOMINAL_EXPOSURE),
+            "AnalogueGain": (*limits.gain, 1.0),
             "ColourGains": (0.0, 32.0, None),
             "AwbEnable": (False, True, None),
-            "FrameDurationLimits": (5000, 10**7, 33333),
+            "FrameDurationLimits": (33333, limits.longest_frame, 33333),
         }
         self._controls: dict[str, Any] = {"FrameDurationLimits": (33333, 33333), "AwbEnable": True}
         self._pending: list[tuple[int, str, Any]] = []
@@ -127,16 +133,18 @@ class FakePicamera2:
         *,
         raw: dict,
         transform: Transform,
-        controls: dict,
         sensor: dict,
+        controls: dict | None = None,
         buffer_count: int = 6,
     ) -> dict[str, Any]:
         streams = {"main": main, "raw": raw, "sensor": sensor}
-        return streams | {"transform": transform, "controls": controls, "buffer_count": buffer_count}
+        return streams | {"transform": transform, "controls": controls or {}, "buffer_count": buffer_count}
 
     def configure(self, camera_config: dict[str, Any]) -> None:
         (width, _), depth = camera_config["sensor"]["output_size"], camera_config["sensor"]["bit_depth"]
-        size, self._bits, _, self._share = min(MODES, key=lambda m: (abs(m[0][0] - width), abs(m[1] - depth)))
+        size, self._bits, fps, self._share = min(
+            MODES, key=lambda m: (abs(m[0][0] - width), abs(m[1] - depth))
+        )
         self._order = flipped_order(MOUNTED_ORDER, *camera_config["transform"])
         compressed = "compressed" in self.rig.fault
         board, packed = "pi5" if compressed else self.rig.board, "_" in camera_config["raw"]["format"]
@@ -145,13 +153,15 @@ class FakePicamera2:
             "sensor": {"output_size": size, "bit_depth": self._bits},
         }
         self.camera_controls["ScalerCrop"] = (0, 0, 64, 64), _crop(self._share), _crop(self._share)
+        _, longest, usual = self.camera_controls["FrameDurationLimits"]
+        self.camera_controls["FrameDurationLimits"] = int(1e6 / fps), longest, usual
         self.set_controls(camera_config["controls"])
 
     def camera_configuration(self) -> dict[str, Any]:
         return self._config
 
     def set_controls(self, controls: Mapping[str, Any]) -> None:
-        for name, value in controls.items():
+        for name, value in clamped(controls, ranges_of(self.camera_controls)).items():
             if name not in self.camera_controls:
                 raise RuntimeError(f"it has no control {name}")
             delay = self._config["buffer_count"] + SENSOR_DELAY - 2 * (name in ("ColourGains", "AwbEnable"))
@@ -216,8 +226,9 @@ class FakePicamera2:
     def _request(self) -> FakeRequest:
         rig, bits, share = self.rig, self._bits, self._share
         asked = self._controls.get("ExposureTime") or NOMINAL_EXPOSURE
-        microseconds = max(min(int(asked), self._period) // 20 * 20, 20)  # whole lines
-        gain = min(max(float(self._controls.get("AnalogueGain") or 1), 1.0), 16.0)
+        whole_lines = min(int(asked), self._period) // 20 * 20
+        microseconds = max(whole_lines, self.camera_controls["ExposureTime"][0])
+        gain = float(self._controls.get("AnalogueGain") or self.camera_controls["AnalogueGain"][0])
         red, green, blue = (loss * share**2 for loss in optics.CORNER_LOSS)
         readout = Readout(
             self._order[::-1] if "wrong-order" in rig.fault else self._order,

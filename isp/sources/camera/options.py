@@ -10,12 +10,14 @@ from typing import Any
 from isp.errors import IspError
 from isp.files import PathLike
 from isp.layout import Size, parse_size
+from isp.sources.camera.fake_models import MODELS
 
 BOARDS = ("pi4", "pi5")
 SCENES = ("patches", "grey", "photo")
 FAULTS = {
     "absent": "no camera is connected",
     "busy": "another program has it",
+    "no-heap": "the system has no DMA heap for its buffers",
     "mono": "the sensor is monochrome",
     "usb": "it is a USB camera, without a raw stream",
     "compressed": "it grants PISP_COMP1 whatever was asked for",
@@ -49,7 +51,7 @@ class CameraOptions:
 
 @dataclass
 class Rig:
-    """The fake camera's world. All but `board` may be changed while it runs."""
+    """The fake camera's world. All but `board` and `model` may be changed while it runs."""
 
     board: str = "pi4"
     scene: str = "patches"
@@ -60,6 +62,7 @@ class Rig:
     fault: frozenset[str] = frozenset()
     after: int = 10
     seed: int = 0
+    model: str = "fake"  # whose limits it has
 
 
 def is_camera(source: PathLike) -> bool:
@@ -125,6 +128,7 @@ _FORMS: dict[str, Form] = {
     "frames": _number(int, 1, 500_000),
     "timeout": _number(float, 0.001, 3600, " (seconds)"),
     "board": _one_of(BOARDS),
+    "model": _one_of(MODELS),
     "scene": _one_of(SCENES),
     "kelvin": _number(float, 2000, 12_000),
     "brightness": _number(float, 0, 1000),

@@ -1,3 +1,4 @@
+import errno
 import gc
 import json
 import pickle
@@ -12,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import isp
 from isp import Camera, IspError, Sensor
 from isp.sources.camera import capture, fake, system
+from isp.sources.camera.controls import ranges_of
 from isp.sources.camera.modes import choose_mode
 from isp.sources.camera.options import CameraOptions
 from isp.sources.inputs import expand
@@ -180,8 +182,50 @@ def test_controls_that_never_arrive_or_do_not_exist_are_errors():
             camera.settle(15, ExposureTime=500)
         with pytest.raises(IspError, match="Zoom"):
             camera.set_controls(Zoom=2)
-    with pytest.raises(IspError, match=r"AnalogueGain is 16\.0 and not 40"):
-        isp.read(f"{QUICK},gain=40")
+
+
+# From each sensor's gain law in libcamera, at the ends of its codes.
+GAINS = {
+    "ov5647": (1, 63.9375),
+    "imx219": (1, 10.6667),
+    "imx477": (1, 22.2609),
+    "imx708": (1.1228, 16),
+    "imx296": (1, 15.6675),
+}
+
+
+@pytest.mark.parametrize("model", GAINS)
+def test_controls_are_held_to_the_sensors_ranges(model):
+    with Camera(f"{QUICK},model={model},gain=1,exposure=1") as camera:
+        first, (least, most) = camera.capture().metadata, GAINS[model]
+        assert first["AnalogueGain"] == pytest.approx(least, abs=1e-4)
+        assert first["ExposureTime"] == camera.device.camera_controls["ExposureTime"][0]
+        assert camera.settle(AnalogueGain=most)[0].metadata["AnalogueGain"] == pytest.approx(most, abs=1e-4)
+        assert camera.settle(AnalogueGain=1.0)[0].metadata["AnalogueGain"] == first["AnalogueGain"]
+        with pytest.raises(IspError, match=rf"^fake:.*AnalogueGain cannot reach 80 .* to {round(most, 3)}"):
+            camera.settle(AnalogueGain=80)
+        camera.set_controls(ColourGains=(50, 2), FrameDurationLimits=(1, 1))
+        last = [camera.capture() for _ in range(9)][-1].metadata
+        assert (last["ColourGains"], last["FrameDuration"]) == ((32, 2), 5000)
+
+
+def test_the_longest_exposure_gets_the_longest_frame():
+    with Camera(f"{QUICK},model=imx219,exposure=1238765") as camera:
+        assert camera.capture().metadata["FrameDuration"] == 1_238_841 == round(1e6 / camera.fps)
+
+
+def test_a_longest_exposure_of_0_is_no_limit():
+    assert ranges_of({"ExposureTime": (134, 0, None)})["ExposureTime"].clamp(20_000) == 20_000
+
+
+def test_a_full_heap_is_named(devices, monkeypatch):
+    def configure(*_):
+        raise OSError(errno.ENOMEM, "Cannot allocate memory")
+
+    monkeypatch.setattr(fake.FakePicamera2, "configure", configure)
+    with pytest.raises(IspError, match=r"DMA heap has no room.*smaller mode"):
+        Camera(QUICK)
+    assert not devices[0].is_open
 
 
 def test_a_long_exposure_slows_the_frame_rate():
@@ -243,6 +287,11 @@ def test_the_fake_is_seeded_and_noisy():
         ("fault=absent", "there is no camera 0. Check the cable with rpicam-hello"),
         ("1", "there is no camera 1"),
         ("fault=busy", "busy.*Stop the program"),
+        ("fault=no-heap", "no DMA heap"),
+        ("gain=40", "AnalogueGain cannot reach 40.0 on this sensor. Give 1.0 to 16.0"),
+        ("model=imx219,exposure=2000000", "ExposureTime cannot reach 2000000 .* 75 to 1238765"),
+        ("model=imx219,fps=0.5", "fps=0.5 is too slow .* 1.23884 s"),
+        ("model=imx999", "imx708"),
         ("fault=mono", "monochrome"),
         ("fault=usb", "USB"),
         ("mode=100x100", "no such mode. Use mode=320x240,bits=10 up to fps=200;"),

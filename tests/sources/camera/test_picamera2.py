@@ -1,6 +1,7 @@
 """What we assume of picamera2, against its own code."""
 
 import ast
+import gc
 import inspect
 import os
 import sys
@@ -15,9 +16,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from isp import Camera, Frame
+from isp import Camera, Frame, IspError
 from isp.layout import ORDERS, Layout
 from isp.sources.camera import capture, fake, system
+from isp.sources.camera.failures import opening_failure
 from isp.sources.camera.fake_streams import flipped_order, grant_raw, raw_bytes
 from isp.stages.unpack import samples_of
 
@@ -147,3 +149,52 @@ def test_our_configuration_passes_picamera2s_own_checks(picamera2, monkeypatch):
     assert configurations[0]["raw"]["format"] == "SRGGB10"
     # Bytes in memory, as PIL names them.
     assert picamera2.request.Helpers(None)._get_pil_mode(configurations[0]["main"]["format"]) == "RGB"
+
+
+@pytest.fixture
+def board(picamera2, monkeypatch, tmp_path):
+    """The real constructor on one mock camera, with no DMA heap. It gives that camera."""
+    real, camera = picamera2.Picamera2, MagicMock()
+    monkeypatch.delenv("LIBCAMERA_RPI_TUNING_FILE", raising=False)
+    monkeypatch.setattr(picamera2.dma_heap, "heapNames", [str(tmp_path / "dma_heap")])
+    monkeypatch.setattr(picamera2.picamera2, "CameraConfiguration", MagicMock())
+    monkeypatch.setattr(real, "_cm", MagicMock())
+    monkeypatch.setattr(real, "global_camera_info", staticmethod(lambda: [{"Num": 0}]))
+    monkeypatch.setattr(real, "_initialize_camera", lambda self: setattr(self, "camera", camera))
+    for kind in ("preview", "still", "video"):
+        monkeypatch.setattr(real, f"create_{kind}_configuration", MagicMock())
+    return camera
+
+
+def test_no_camera_and_a_busy_one_are_told_apart(board):
+    with pytest.raises(IspError, match=r"^pi:1: there is no camera 1"):
+        Camera("pi:1")
+    board.acquire.side_effect = RuntimeError("Failed to acquire camera: Device or resource busy")
+    with pytest.raises(IspError, match=r"^pi: the camera is busy .*fuser"):
+        Camera("pi")
+    board.acquire.side_effect = RuntimeError("Failed to acquire camera: No such device")
+    with pytest.raises(IspError, match=r"^pi: the camera does not start .*No such device"):
+        Camera("pi")
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_missing_heap_is_named_and_the_camera_released(board):
+    with pytest.raises(IspError, match=r"^pi: the camera was found, but no DMA heap"):
+        Camera("pi")
+    gc.collect()
+    board.release.assert_called_once()
+
+
+def test_a_forbidden_heap_is_named_and_the_camera_released(board, picamera2, monkeypatch):
+    denied = PermissionError(13, "Permission denied", "/dev/dma_heap/linux,cma")
+    monkeypatch.setattr(picamera2.allocators.dmaallocator, "DmaHeap", MagicMock(side_effect=denied))
+    with pytest.raises(IspError, match=r"may not open the DMA heap /dev/dma_heap/linux,cma.*video"):
+        Camera("pi")
+    board.release.assert_called_once()
+
+
+def test_the_exceptions_of_older_releases_mean_the_same():
+    unchained = RuntimeError("Camera __init__ sequence did not complete.")
+    unchained.__context__ = RuntimeError("Failed to acquire camera: Device or resource busy")
+    assert opening_failure(unchained, 0, None).startswith("the camera is busy")
+    assert opening_failure(IndexError("list index out of range"), 0, None).startswith("there is no camera 0")
