@@ -1,6 +1,9 @@
 """DNG and camera makers' raw files, through LibRaw."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,106 +12,167 @@ import numpy as np
 from isp.errors import IspError
 from isp.layout import ORDERS, check_size
 from isp.sensor import Sensor
+from isp.shading import Shading
+from isp.sources import dng, dng_opcodes
+from isp.sources.dng import Area, DngTags, not_bayer
 from isp.sources.guards import quiet_decoder
+from isp.sources.raw_colour import rendered_matrix, stated_colour
 
 SUFFIXES = frozenset(
     {".dng", ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".erf", ".fff", ".iiq", ".kdc", ".mef", ".mos"}
     | {".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2", ".srf", ".srw"}
 )
 
-_SRGB_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
+# How the cameras' files that are named .raw begin: Panasonic's and Leica's, TIFF, Nokia's and a Pi's.
+_SIGNATURES = (b"IIU\0", b"II*\0", b"MM\0*", b"NOKIARAW", b"BRCM")
 _UNKNOWN_TYPE = "not a raw file that LibRaw knows, or truncated. Copy it again, or convert it to DNG."
+_UNKNOWN_DNG = (
+    "a kind of DNG that LibRaw cannot decode, or truncated. Copy it again, or save it with 16 bits."
+)
 
 
 class RawImage(NamedTuple):
+    """A camera raw, cropped and upright. The orders are None for linear RGB."""
+
     pixels: np.ndarray
-    order: str
-    stated_order: str
+    order: str | None
+    stated_order: str | None  # the file's own
     sensor: Sensor
+    warning: str | None
+
+
+def has_known_header(path: Path) -> bool:
+    """Whether LibRaw knows the file by what it holds. Its length alone never counts."""
+    with open(path, "rb") as file:
+        if not file.read(8).startswith(_SIGNATURES):
+            return False
+    with suppress(IspError, MemoryError), quiet_decoder():
+        if dng.is_dng(path):
+            return True
+        data = path.read_bytes()
+        # LibRaw falls back on a list of file lengths, which a byte more does not match.
+        with _opened(data.ljust(len(data) | 1, b"\0"), _UNKNOWN_TYPE):
+            return True
+    return False
 
 
 def decode(path: Path, order: str | None = None) -> RawImage:
-    """The upright mosaic and what the file says about its sensor. `order` overrides its Bayer order."""
-    import rawpy
-
-    data = path.read_bytes()
-    # LibRaw would guess a camera from the length of a misnamed dump.
-    if path.suffix.lower() == ".dng" and not data.startswith((b"II", b"MM")):
-        raise IspError(
-            "not a DNG: it has no TIFF header. For a dump, rename it .raw and give --size and --format."
-        )
-    try:
-        with quiet_decoder(), rawpy.RawPy() as raw:
-            raw.open_buffer(io.BytesIO(data))
+    """The file's pixels and what it says about its sensor. `order` overrides the upright mosaic's order."""
+    with open(path, "rb") as file:
+        # LibRaw would guess a camera from the length of a misnamed dump.
+        if path.suffix.lower() == ".dng" and file.read(2) not in (b"II", b"MM"):
+            raise IspError(
+                "not a DNG: it has no TIFF header. For a dump, rename it .raw and give --size and --format."
+            )
+    with quiet_decoder(), np.errstate(all="ignore"):
+        tags, data = dng.read_tags(path), path.read_bytes()
+        with _opened(data, _UNKNOWN_DNG if path.suffix.lower() == ".dng" or tags else _UNKNOWN_TYPE) as raw:
             check_size(raw.sizes.width, raw.sizes.height)
-            mosaic, stated, indices = _upright_mosaic(raw)
-            order = order or stated
-            channels = [indices[order.index("R") ^ step] for step in range(4)]
-            black = np.take(raw.black_level_per_channel, channels)
-            white = _white_levels(raw, channels, black)
-            ccm, daylight = _colour(raw)
-    except rawpy.LibRawFileUnsupportedError:
-        raise IspError(_UNKNOWN_TYPE) from None
-    except rawpy.LibRawUnsufficientMemoryError:
-        raise MemoryError from None
-    except (rawpy.LibRawError, OSError):
-        raise IspError("the raw data is truncated or damaged. Copy the file again.") from None
+            image = (
+                _linear(raw, tags, path.stem)
+                if tags and tags.is_linear
+                else _mosaic(raw, tags, path.stem, order)
+            )
+            ccm, daylight = stated_colour(raw)
+            if ccm is None and not tags:
+                ccm = rendered_matrix(raw)
     # A Pi bakes the shot's gains into its matrix, so its "daylight" only repeats them.
     if b"Raspberry" in data or b"PiDNG" in data:
         daylight = None
-    levels_only = Sensor(path.stem, black, white)
     try:
-        return RawImage(mosaic, order, stated, Sensor(path.stem, black, white, ccm, daylight))
+        return image._replace(sensor=replace(image.sensor, ccm=ccm, d65_white=daylight))  # type: ignore[arg-type]
     except IspError:  # The pixels are still good; the pipeline reports the lack of a matrix.
-        return RawImage(mosaic, order, stated, levels_only)
+        return image
 
 
-def _upright_mosaic(raw: Any) -> tuple[np.ndarray, str, list[int]]:
-    """An owned copy of the mosaic, its order, and LibRaw's indices of its top-left 2×2."""
+@contextmanager
+def _opened(data: bytes, unknown: str) -> Iterator[Any]:
+    """LibRaw's view of a file, with its errors as ours. `unknown` is the message for an unknown type."""
+    import rawpy
+
+    try:
+        with rawpy.RawPy() as raw:
+            raw.open_buffer(io.BytesIO(data))
+            yield raw
+    except rawpy.LibRawFileUnsupportedError:
+        raise IspError(unknown) from None
+    except rawpy.LibRawUnsufficientMemoryError:
+        raise MemoryError from None
+    except (rawpy.LibRawError, OSError):
+        raise IspError(dng.DAMAGED) from None
+
+
+def _mosaic(raw: Any, tags: DngTags | None, name: str, order: str | None) -> RawImage:
+    """Levels and shading belong to sites, so they stay in place when `order` recolours the sites."""
+    pattern, sizes = _pattern(raw).ravel(), raw.sizes
+    top, left, (height, width) = sizes.top_margin, sizes.left_margin, raw.raw_image_visible.shape
+    crop = tags.crop if tags else Area(top, left, top + height, left + width)
+    # Sites are numbered 2y + x from the corner of the uncropped image, as LibRaw's pattern is.
+    rows, columns = np.ogrid[crop.top : crop.bottom, crop.left : crop.right]
+    y, x = (_upright(np.broadcast_to(axis, crop.shape), sizes.flip)[:2, :2] % 2 for axis in (rows, columns))
+    corner = (2 * y + x).ravel().tolist()
+    stated = "".join(chr(raw.color_desc[index]) for index in pattern[corner])
+    if stated not in ORDERS:
+        raise not_bayer(f"filters {stated}")
+    order = order or stated
+    sites = [corner[order.index("R") ^ step] for step in range(4)]  # of R, Gr, Gb and B
+
+    pixels = _cropped(raw, crop).copy()
+    black = _dng_levels(raw, tags)[0][sites] if tags else np.take(raw.black_level_per_channel, pattern[sites])
+    sensor = Sensor(
+        name, black, _white_levels(raw, pattern[sites], black), shading=_shading(raw, tags, sites)
+    )
+    return RawImage(pixels, order, stated, sensor, dng_opcodes.unapplied(tags) if tags else None)
+
+
+def _linear(raw: Any, tags: DngTags, name: str) -> RawImage:
+    if raw.raw_image.ndim != 3:
+        raise IspError(dng.DAMAGED)
+    pixels = _cropped(raw, tags.crop)[..., :3].copy()
+    sensor = Sensor(name, *_dng_levels(raw, tags), shading=_shading(raw, tags, None))
+    return RawImage(pixels, None, None, sensor, dng_opcodes.unapplied(tags))
+
+
+def _pattern(raw: Any) -> np.ndarray:
+    """LibRaw's 2×2 of colour indices."""
     try:
         pattern = raw.raw_pattern
     except NotImplementedError:
-        pattern = None
+        raise not_bayer("another pattern") from None
     if pattern is None or pattern.shape != (2, 2):
         kinds = {(): "already demosaiced", (1, 1): "monochrome", (6, 6): "X-Trans"}
-        raise _not_bayer(kinds.get(np.shape(pattern), "another pattern"))
-
-    sizes = raw.sizes
-    mosaic = raw.raw_image_visible
-    rows, columns = np.array([0, 1]), np.array([0, 1])
-    if sizes.flip & 2:
-        mosaic, rows = mosaic[::-1], sizes.height - 1 - rows
-    if sizes.flip & 1:
-        mosaic, columns = mosaic[:, ::-1], sizes.width - 1 - columns
-    # The pattern counts from the corner of the uncropped image.
-    corner = pattern[np.ix_((rows + sizes.top_margin) % 2, (columns + sizes.left_margin) % 2)]
-    if sizes.flip & 4:
-        mosaic, corner = mosaic.T, corner.T
-
-    indices = corner.ravel().tolist()
-    order = "".join(chr(raw.color_desc[index]) for index in indices)
-    if order not in ORDERS:
-        raise _not_bayer(f"filters {order}")
-    return mosaic.copy(), order, indices
+        raise not_bayer(kinds.get(np.shape(pattern), "another pattern"))
+    return pattern
 
 
-def _not_bayer(kind: str) -> IspError:
-    return IspError(f"not a Bayer mosaic ({kind}). Convert it to a linear 16-bit RGB TIFF.")
+def _cropped(raw: Any, crop: Area) -> np.ndarray:
+    """An upright view of LibRaw's own memory, which is freed with `raw`."""
+    pixels = raw.raw_image[crop.top : crop.bottom, crop.left : crop.right]
+    if pixels.shape[:2] != crop.shape:
+        raise IspError(dng.DAMAGED)
+    return _upright(pixels, raw.sizes.flip)
 
 
-def _white_levels(raw: Any, channels: list[int], black: np.ndarray) -> np.ndarray:
+def _upright(image: np.ndarray, flip: int) -> np.ndarray:
+    """A view of (rows, columns, ...), turned as LibRaw's `flip` says."""
+    image = image[:: -1 if flip & 2 else 1, :: -1 if flip & 1 else 1]
+    return image.swapaxes(0, 1) if flip & 4 else image
+
+
+def _dng_levels(raw: Any, tags: DngTags) -> tuple[np.ndarray, np.ndarray]:
+    """Black and white in the codes of LibRaw, which rescales floats and lossy JPEG to a white of its own."""
+    scale = raw.white_level / tags.white.max() if tags.is_float or tags.is_lossy else 1
+    return tags.black * scale, np.rint(tags.white * scale).clip(max=65535)
+
+
+def _white_levels(raw: Any, channels: np.ndarray, black: np.ndarray) -> np.ndarray:
     """Where the camera says each channel stops being linear, if that is below the format's limit."""
     stated = np.take(raw.camera_white_level_per_channel or [0] * 4, channels)
     return np.where(stated > black, np.minimum(stated, raw.white_level), raw.white_level)
 
 
-def _colour(raw: Any) -> tuple[np.ndarray | None, np.ndarray | None]:
-    """The matrix to sRGB and the response to daylight, where the file has them."""
-    ccm, daylight_gains = raw.color_matrix[:, :3], np.array(raw.daylight_whitebalance[:3])
-    if ccm.any():
-        return ccm, 1 / daylight_gains if daylight_gains.all() else None
-    srgb_to_camera = raw.rgb_xyz_matrix[:3] @ _SRGB_TO_XYZ
-    daylight = srgb_to_camera.sum(axis=1)
-    if daylight.min() > 0:
-        return np.linalg.pinv(srgb_to_camera / daylight[:, None]), daylight
-    return None, None
+def _shading(raw: Any, tags: DngTags | None, sites: list[int] | None) -> Shading | None:
+    """The table over the frame as it is returned: cropped and upright."""
+    if tags is None or (gains := dng_opcodes.shading_gains(tags, sites)) is None:
+        return None
+    return Shading.of([_upright(plane, raw.sizes.flip) for plane in gains])

@@ -1,14 +1,16 @@
 """Headerless Bayer dumps: frames end to end, each a run of equally long rows."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from isp.errors import IspError
 from isp.frame import depth_of
-from isp.layout import Layout, Size, parse_size
+from isp.layout import MAX_PIXELS, Layout, Size, parse_size
 from isp.sensor import Levels
 from isp.sources.dump_checks import SEAM_ROWS, is_garbled, runs_on
 
@@ -16,6 +18,9 @@ SUFFIXES = frozenset({".raw", ".bin"})
 
 _MAX_FRAMES = 500_000
 _SEAMS_CHECKED = 3
+_BYTES_CHECKED = 1 << 24  # of a frame, before a hint suggests its shape
+_V4L2_8_BIT = ("RGGB", "GRBG", "GBRG")
+_USUAL_DEPTHS = ("8", "10_CSI2P", "12_CSI2P", "14_CSI2P", "16")
 _ALIGNMENTS = (16, 32, 64, 128)  # bytes, to which cameras pad their rows
 _COUNTED_SIZE = re.compile(r"(.+[xX×].+)[xX×]\s*([1-9][0-9]{0,8})\s*")
 
@@ -32,17 +37,24 @@ class DumpShape:
 
     @staticmethod
     def of(
-        size: Size | str | None, format: str | None, stride: int | None, white: Levels | None
+        size: Size | str | None, format: str | None, stride: int | None, white: Levels | None, length: int
     ) -> "DumpShape":
-        """Check what the user said about a dump. `white` gives a bare order its depth."""
+        """Check what the user said about a dump of `length` bytes. `white` gives a bare order its depth."""
         if size is None or format is None:
             raise IspError("a headerless dump needs --size WxH and --format, such as SBGGR10_CSI2P.")
         size, frames = split_count(size)
         size, layout = parse_size(size), Layout.parse(str(format), depth_of(white))
+        if not isinstance(stride, int | np.integer | None):
+            raise IspError(f"stride is {stride!r}. Give a whole number of bytes.")
+        # V4L2's codes for three 8-bit formats are bare orders. They are meant where 16 bits cannot be.
+        if (
+            str(format) in _V4L2_8_BIT
+            and not white
+            and length == (stride or size[0]) * size[1] * (frames or 1)
+        ):
+            layout = Layout.parse(format, 8 if (stride or 0) < 2 * size[0] else 16)
         if stride is None:
             return DumpShape(size, layout, layout.row_bytes(size[0]), False, frames)
-        if not isinstance(stride, int | np.integer):
-            raise IspError(f"stride is {stride!r}. Give a whole number of bytes.")
         return DumpShape(size, layout, int(stride), True, frames)
 
     def __str__(self) -> str:
@@ -77,12 +89,11 @@ class DumpShape:
         if self.stated_frames not in (None, self._divide(length)):
             raise IspError(
                 f"{self} needs {self.frame_bytes} bytes a frame, and the file has {length}: "
-                f"{length / self.frame_bytes:g} frames, not {self.stated_frames}. Check --size."
+                f"{length / self.frame_bytes:g} frames, not {self.stated_frames}. {self._hint(path, length)}"
             )
         if index is None and length != self.frame_bytes:
-            raise IspError(
-                f"{self} needs {self.frame_bytes} bytes, but the file has {length}. {self._hint(length)}"
-            )
+            hint = self._hint(path, length)
+            raise IspError(f"{self} needs {self.frame_bytes} bytes, but the file has {length}. {hint}")
         rows = np.fromfile(path, np.uint8, self.frame_bytes, offset=(index or 0) * self.frame_bytes)
         if rows.size < self.frame_bytes:
             raise IspError(
@@ -111,19 +122,19 @@ class DumpShape:
     def _divide(self, length: int) -> int:
         return -(-length // self.frame_bytes)
 
-    def _padded_stride(self, length: int) -> int | None:
-        """A usual stride that divides the file into whole frames, where ours does not."""
-        strides = (-(-self._row_bytes // step) * step for step in _ALIGNMENTS)
-        fitting = (stride for stride in strides if length % (stride * self.size[1]) == 0)
-        return next(fitting, None) if length % self.frame_bytes else None
+    def _usual_strides(self, length: int) -> list[int]:
+        """The strides that cameras use for these rows, and that divide the file into whole frames."""
+        strides = {-(-self._row_bytes // step) * step for step in _ALIGNMENTS}
+        return sorted(stride for stride in strides if length % (stride * self.size[1]) == 0)
+
+    def _rows(self, path: Path, first: int, count: int) -> np.ndarray:
+        """uint8 rows without their padding."""
+        data = np.fromfile(path, np.uint8, count * self.stride, offset=first * self.stride)
+        return data.reshape(-1, self.stride)[:, : self._row_bytes]
 
     def _looks_like_video(self, path: Path, length: int) -> bool:
-        def rows(first: int, count: int) -> np.ndarray:
-            data = np.fromfile(path, np.uint8, count * self.stride, offset=first * self.stride)
-            return data.reshape(-1, self.stride)[:, : self._row_bytes]
-
-        height = self.size[1]
-        if not self.stride_was_given and self._padded_stride(length):
+        rows, height = partial(self._rows, path), self.size[1]
+        if not self.stride_was_given and length % self.frame_bytes and self._usual_strides(length):
             return False
         if np.array_equal(first := rows(0, height), rows(height, height)):
             return True
@@ -137,26 +148,66 @@ class DumpShape:
             for seam in seams
         )
 
-    def _hint(self, length: int) -> str:
-        width, height = self.size
-        fits = [
-            f"--format {layout.name}"
-            for depth in ("8", "10_CSI2P", "12_CSI2P", "16")
-            if (layout := Layout.parse(f"S{self.layout.order}{depth}")).row_bytes(width) * height == length
-        ]
-        if length % self.stride == 0 and length >= 2 * self.stride:
-            fits.append(f"--size {width}x{length // self.stride}")
-        if stride := self._padded_stride(length):
-            fits.append(f"--stride {stride}")
-        elif length % height == 0 and self._row_bytes <= length // height < 2 * self.stride:
-            fits.append(f"--stride {length // height}")
-        hint = f"That would fit {' or '.join(fits)}." if fits else "Check --size, --format and --stride."
-        if length < self.frame_bytes:
-            return f"{hint} Otherwise the file is truncated."
-        if length >= 2 * self.frame_bytes:
-            counted = f"{width}x{height}x{self._divide(length)}"
-            return f"{hint} If it holds several frames, use isp run or inputs.expand with --size {counted}."
-        return hint
+    def _hint(self, path: Path, length: int) -> str:
+        """The options that would open the file. Each is tried on its first rows before it is suggested."""
+        tried = {shape: shape._first_rows(path) for shape in self._alternatives(length)}
+        fitting = [shape for shape, rows in tried.items() if shape._holds(rows)]
+        fitting = [shape for shape in fitting if not is_garbled(tried[shape], shape.layout)] or fitting
+        stills = [self._options_for(shape) for shape in fitting if shape.frame_bytes == length]
+        videos = [self._video_options(shape, path, length) for shape in fitting if shape.frame_bytes < length]
+        hints = [f"That would fit {' or '.join(stills)}."] if stills else []
+        several = "If it holds several frames, use isp run or inputs.expand"
+        if videos:
+            hints.append(f"{several} with {' or '.join(videos)}.")
+        elif self.count_frames(path, length) > 1:
+            hints.append(f"{several}.")
+        hint = " ".join(hints) or "Check --size, --format and --stride."
+        return f"{hint} Otherwise the file is truncated." if length < self.frame_bytes else hint
+
+    def _alternatives(self, length: int) -> Iterator["DumpShape"]:
+        """Shapes with another format, height or stride, or this one as a video, that leave no byte over."""
+        (width, height), plain = self.size, replace(self, stated_frames=None)
+        for depth in _USUAL_DEPTHS:
+            layout = Layout.parse(f"S{self.layout.order}{depth}")
+            row_bytes = layout.row_bytes(width)
+            if row_bytes * height == length and row_bytes != self._row_bytes:
+                yield replace(plain, layout=layout, stride=row_bytes)
+        if length % self.stride == 0 and 2 <= length // self.stride <= MAX_PIXELS // width:
+            yield replace(plain, size=(width, length // self.stride))
+        strides = [self.stride, *self._usual_strides(length)]
+        if self._row_bytes <= length // height < 2 * self.stride:
+            strides.append(length // height)
+        for stride in strides:
+            if length % (stride * height) == 0 and length // (stride * height) <= _MAX_FRAMES:
+                yield replace(plain, stride=stride)
+
+    def _first_rows(self, path: Path) -> np.ndarray:
+        return self._rows(path, 0, min(self.size[1], _BYTES_CHECKED // self.stride))
+
+    def _holds(self, rows: np.ndarray) -> bool:
+        """Whether the samples of `rows` stay within the depth."""
+        word_type = self.layout.word_type
+        return not (word_type and int(rows.view(word_type).max(initial=0)) >> self.layout.bits)
+
+    def _video_options(self, video: "DumpShape", path: Path, length: int) -> str:
+        """The count is stated, unless another stride is all that the file needs to be read as a video."""
+        count = length // video.frame_bytes
+        is_restrided = video.stride != self.stride and not self.stated_frames
+        if is_restrided and replace(video, stride_was_given=True).count_frames(path, length) == count:
+            return self._options_for(video)
+        return self._options_for(replace(video, stated_frames=count))
+
+    def _options_for(self, other: "DumpShape") -> str:
+        """What to give in place of the present options, to describe `other`."""
+        options = []
+        if other.stated_frames or (other.size, None) != (self.size, self.stated_frames):
+            sides = (*other.size, other.stated_frames) if other.stated_frames else other.size
+            options.append(f"--size {'x'.join(map(str, sides))}")
+        if other.layout != self.layout:
+            options.append(f"--format {other.layout.name}")
+        if other.stride != (self.stride if self.stride_was_given else other._row_bytes):
+            options.append(f"--stride {other.stride}")
+        return " ".join(options)
 
 
 def split_count(size: Size | str) -> tuple[Size | str, int | None]:

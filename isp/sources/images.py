@@ -4,6 +4,7 @@ Pillow reads headers, masks and 8-bit formats. OpenCV decodes what may be deeper
 cuts 16-bit RGB to 8 bits.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,9 @@ OUTPUT_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 _BITS_PER_SAMPLE, _PHOTOMETRIC, _PLANAR_CONFIGURATION = 258, 262, 284  # TIFF tags
 _BLACK_IS_ZERO, _RGB, _SEPARATE = 1, 2, 2  # and their values
 _OPENCV_NO_MEMORY = -4
+_RAW_BLOCK = re.compile(
+    rb"\xff\xd9\0*+.{0,8}BRCM", re.DOTALL
+)  # the JPEG's end, any padding, the block's mark
 _DAMAGED = "the image is truncated or damaged. Copy or export it again."
 
 
@@ -33,6 +37,7 @@ class Decoded(NamedTuple):
     maximum: int | None = None  # a PPM's own white, where it is not the largest code
     is_lossy: bool = False
     has_profile: bool = False
+    has_raw_block: bool = False  # as `raspistill --raw` appends to a JPEG
 
 
 def load(path: Path) -> Decoded:
@@ -44,7 +49,9 @@ def load(path: Path) -> Decoded:
             has_profile = bool(image.info.keys() & {"icc_profile", "srgb"})
             return Decoded(_decode_deep(path), _ppm_maximum(image), has_profile=has_profile)
         upright = _upright(image).convert("L" if image.mode == "L" else "RGB")
-        return Decoded(np.asarray(upright), is_lossy=image.format not in ("TIFF", "BMP"))
+        is_lossy, is_jpeg = image.format not in ("TIFF", "BMP"), image.format in ("JPEG", "MPO")
+        has_raw_block = is_jpeg and bool(_RAW_BLOCK.search(path.read_bytes()))
+        return Decoded(np.asarray(upright), is_lossy=is_lossy, has_raw_block=has_raw_block)
 
 
 def read_mask(path: Path) -> np.ndarray:

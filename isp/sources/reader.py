@@ -25,6 +25,10 @@ SELF_DESCRIBING_SUFFIXES = camera_raw.SUFFIXES | images.SUFFIXES | {arrays.SUFFI
 SUFFIXES = SELF_DESCRIBING_SUFFIXES | dumps.SUFFIXES | {recording.SUFFIX}
 
 _READ_AS_PHOTOGRAPH = "Read as an sRGB photograph, so the given sensor and levels were not used."
+_RAW_BLOCK_LEFT = (
+    "Only the JPEG was read, not the Raspberry Pi raw block (BRCM) that follows it. "
+    "For the raw frame, convert the file to DNG with PiDNG, or capture with rpicam-still --raw."
+)
 _READ_AS_LINEAR = (
     "Read as linear sensor RGB, though it has a colour profile. For a photograph, give --sensor srgb."
 )
@@ -92,7 +96,8 @@ class Reader:
             if path.suffix.lower() == recording.SUFFIX:
                 recorded = Recording.open(path)
                 return len(recorded) + recorded.is_cut
-            return self._dump_shape().count_frames(path, file_bytes(path))
+            length = file_bytes(path)
+            return 1 if _is_camera_raw(path) else self._dump_shape(length).count_frames(path, length)
         except (IspError, OSError):
             return 1
 
@@ -103,7 +108,7 @@ class Reader:
         name = frame_name(path, index)
         with blame(name):
             length, suffix = file_bytes(path), path.suffix.lower()
-            if suffix in camera_raw.SUFFIXES:
+            if _is_camera_raw(path):
                 frame = self._camera_raw(path, name)
             elif suffix in images.SUFFIXES:
                 frame = self._image(path, name)
@@ -116,9 +121,13 @@ class Reader:
                     "unknown type of file. Give a DNG or camera raw, a PNG, TIFF, JPEG or .npy, "
                     "or a headerless dump with --size and --format."
                 )
-        if frame.sensor.shading:
-            frame = replace(frame, window=usual_window(frame.sensor, frame.size))
-        return check_samples(frame)
+        return check_samples(self._placed(frame))
+
+    def _placed(self, frame: Frame) -> Frame:
+        """A given sensor's shading covers the whole sensor, so it needs the crop. A file's own does not."""
+        if self.sensor.shading and frame.sensor.shading:
+            return replace(frame, window=usual_window(frame.sensor, frame.size))
+        return frame
 
     def _recorded(self, path: Path, index: int | None) -> Frame:
         recorded = Recording.open(path)
@@ -134,11 +143,12 @@ class Reader:
             frame = replace(overruled, window=frame.window, metadata=frame.metadata, **sources)
         return frame if index else check_samples(frame)
 
-    def _dump_shape(self) -> DumpShape:
-        return DumpShape.of(self.size, self.format, self.stride, self.white or self.sensor.white_level)
+    def _dump_shape(self, length: int) -> DumpShape:
+        white = self.white or self.sensor.white_level
+        return DumpShape.of(self.size, self.format, self.stride, white, length)
 
     def _dump(self, path: Path, name: str, length: int, index: int | None) -> Frame:
-        shape = self._dump_shape()
+        shape = self._dump_shape(length)
         rows = shape.read(path, length, index)
         frame = replace(self, size=shape.size, format=shape.layout.name)._array(rows, name)
         return warned(frame, shape.doubt(rows, length, index))
@@ -158,6 +168,7 @@ class Reader:
         ):
             frame = Frame.from_array(linearise(pixels, image.maximum), sensor=SRGB, name=name)
             is_overruled = self.sensor not in (SRGB, UNKNOWN) or self.black or self.white
+            frame = warned(frame, _RAW_BLOCK_LEFT if image.has_raw_block else None)
             return warned(frame, _READ_AS_PHOTOGRAPH if is_overruled else None)
         if is_grey and not is_mosaic:
             raise IspError(
@@ -178,8 +189,11 @@ class Reader:
         sensor, sources = self._overrule(raw.sensor, depth)
         # Samples may lie above the white level, so it alone does not give the depth.
         bits = max(depth_of(sensor.white_level), depth, int(raw.pixels.max()).bit_length())
-        frame = replace(Frame.from_array(raw.pixels, f"S{raw.order}{bits}", sensor, name=name), **sources)
-        if asked in (None, raw.stated_order):
+        format = f"S{raw.order}{bits}" if raw.order else None
+        frame = warned(
+            replace(Frame.from_array(raw.pixels, format, sensor, name=name), **sources), raw.warning
+        )
+        if raw.order is None or asked in (None, raw.stated_order):
             return frame
         outcome = (
             f"but it was read as {asked}, the order that was given."
@@ -201,6 +215,12 @@ class Reader:
 def frame_name(path: Path, index: int | None) -> str:
     """What messages call a file, or one frame in it."""
     return str(path) if index is None else f"{path} frame {index}"
+
+
+def _is_camera_raw(path: Path) -> bool:
+    """Panasonic and Leica name their raws as dumps are named."""
+    suffix = path.suffix.lower()
+    return suffix in camera_raw.SUFFIXES or (suffix == ".raw" and camera_raw.has_known_header(path))
 
 
 def _first_known(

@@ -63,11 +63,9 @@ def test_a_frame_past_the_limit_is_refused_from_its_header(tmp_path):
     write_huge_frames(tmp_path)
     dump = ["--size", f"{SIDE}x{SIDE}", "--format", "SRGGB16", "--black", "0"]
     _, errors = capped(tmp_path, "-m", "isp", "run", ".", *dump)
-    # Old releases of rawpy tell the size only after unpacking, which this DNG fails in its own way.
-    assert errors[0].startswith("error: a.dng: ")
-    assert errors[1:] == [
+    assert errors == [
         f"error: {name}: {SIDE}x{SIDE} is over the limit of 250 megapixels. Crop or bin it."
-        for name in sorted(os.listdir(tmp_path))[1:]
+        for name in sorted(os.listdir(tmp_path))
     ]
 
 

@@ -17,11 +17,21 @@ import isp
 from isp.sources.inputs import expand
 from isp.sources.recording import MAGIC, NOTE_BYTES, RecordingWriter
 from tests.fuzz.binary import EDITS, JUNK, NUMBERS, damaged, places, use, works_or_says_why
-from tests.raw_files import png, write_dng
+from tests.raw_files import gain_map, opcode_list, png, write_dng
 
 DEEP = np.random.default_rng(0).integers(0, 65536, (16, 24, 3), np.uint16)
 FORMATS = st.sampled_from(
-    ["SRGGB8", "SGRBG10", "SBGGR16", "SGBRG10_CSI2P", "SRGGB12_CSI2P", "BGGR_PISP_COMP1", "RGGB"]
+    [
+        "SRGGB8",
+        "SGRBG10",
+        "SBGGR16",
+        "SGBRG10_CSI2P",
+        "SRGGB12_CSI2P",
+        "BGGR_PISP_COMP1",
+        "RGGB",
+        "pREE",
+        "SRGGB12_BE",
+    ]
 )
 LEVELS = st.none() | st.floats(0, 300) | st.lists(st.floats(0, 65535), min_size=4, max_size=4)
 MANY = settings(max_examples=150)
@@ -90,7 +100,13 @@ def test_any_array(capfd, backend, pixels, form, format, size, black, white):
 @cache
 def sound_file(name):
     stream, suffix = io.BytesIO(), name.rpartition(".")[2]
-    if suffix == "dng":
+    if name == "phone.dng":
+        maps = [gain_map(np.full((2, 2), 2), (y, x, 46, 60), pitch=2) for y, x in np.ndindex(2, 2)]
+        areas = (50829, "I", 4, (1, 3, 47, 63)), (50719, "2I", 2, (1, 1, 2, 1)), (50720, "H", 2, (56, 40))
+        write_dng(stream, extra=[opcode_list(2, *maps), *areas], preview=True)
+    elif name == "linear.dng":
+        write_dng(stream, DEEP.repeat(2, axis=0) >> 6, photometric=34892)
+    elif suffix == "dng":
         write_dng(stream)
     elif suffix == "npy":
         np.save(stream, DEEP)
@@ -109,10 +125,13 @@ def sound_file(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["a.dng", "a.npy", "a.png", "a.jpeg", "a.tiff", "a.bmp", "a.webp", "deep.png", "deep.ppm", "deep.tiff"],
+    [
+        *("a.dng", "phone.dng", "linear.dng", "a.npy", "a.png", "a.jpeg", "a.tiff", "a.bmp", "a.webp"),
+        *("deep.png", "deep.ppm", "deep.tiff"),
+    ],
 )
 @settings(max_examples=80)
-@given(edits=EDITS, reach=st.sampled_from([40, 130, 600, None]))
+@given(edits=EDITS, reach=st.sampled_from([40, 130, 600, 1500, None]))
 def test_a_damaged_file(tmp_path, capfd, name, edits, reach):
     (tmp_path / name).write_bytes(damaged(sound_file(name), edits, reach))
     use_all(tmp_path / name, capfd)

@@ -1,12 +1,15 @@
+import struct
+
 import numpy as np
 import pytest
+import rawpy
 import tifffile
-from PIL import Image, ImageOps
 
 from isp.errors import IspError
 from isp.sensor import Sensor
 from isp.sources import read
-from tests.raw_files import DAYLIGHT, NOISE, SITES, write_dng
+from isp.sources.inputs import expand
+from tests.raw_files import DAYLIGHT, NOISE, SITES, upright, write_dng
 
 
 @pytest.mark.parametrize("order", SITES)
@@ -22,16 +25,13 @@ def test_a_dng_describes_itself(tmp_path, order):
 @pytest.mark.parametrize("orientation", range(2, 9))
 @pytest.mark.parametrize("shape", [(48, 64), (47, 63)])
 def test_a_turned_dng_is_upright_and_red_stays_red(tmp_path, orientation, shape):
-    def upright(pixels):
-        image = Image.fromarray(pixels.astype(np.int32))
-        image.getexif()[274] = orientation
-        return np.asarray(ImageOps.exif_transpose(image))
-
     pixels = NOISE[: shape[0], : shape[1]]
     colours = np.tile([[0, 1], [1, 2]], (24, 32))[: shape[0], : shape[1]]
     frame = read(write_dng(tmp_path / "a.dng", pixels, orientation=orientation))
-    np.testing.assert_array_equal(frame.pixels, upright(pixels))
-    assert frame.layout.order == "".join("RGB"[colour] for colour in upright(colours)[:2, :2].ravel())
+    np.testing.assert_array_equal(frame.pixels, upright(pixels, orientation))
+    assert frame.layout.order == "".join(
+        "RGB"[colour] for colour in upright(colours, orientation)[:2, :2].astype(int).ravel()
+    )
 
 
 def test_arguments_override_the_sensor_and_the_sensor_the_file(tmp_path):
@@ -47,12 +47,11 @@ def test_daylight_is_not_taken_from_a_pi_or_without_a_matrix(tmp_path):
     assert (sensor.ccm, sensor.d65_white) == (None, None)
 
 
-@pytest.mark.parametrize("pixels, cause", [(np.dstack([NOISE] * 3), "demosaiced"), (NOISE, "monochrome")])
-def test_other_sensors_are_refused(tmp_path, pixels, cause):
-    path = write_dng(tmp_path / "a.dng", pixels, photometric="rgb" if pixels.ndim == 3 else 1, matrix=False)
+def test_a_monochrome_sensor_is_refused(tmp_path):
+    path = write_dng(tmp_path / "a.dng", photometric=1, matrix=False)
     with tifffile.TiffFile(path, mode="r+b") as file:
         file.pages[0].tags["PhotometricInterpretation"].overwrite(34892)
-    with pytest.raises(IspError, match=f"not a Bayer mosaic.*{cause}"):
+    with pytest.raises(IspError, match=r"not a Bayer mosaic.*monochrome"):
         read(path)
 
 
@@ -106,3 +105,45 @@ def test_a_format_overrides_the_order_and_blacks_stay_at_their_sites(tmp_path):
 def test_a_format_with_a_size_is_meant_for_the_dumps_of_a_batch(tmp_path):
     frame = read(write_dng(tmp_path / "a.dng", order="GRBG"), size="64x48", format="SRGGB10")
     assert frame.layout.order == "GRBG" and "leave out --size" in frame.warnings[0]
+
+
+def test_a_makers_raw_has_the_matrix_that_libraw_renders_it_with(data):
+    path = data / "raw/kodak_dc50.KDC"
+    frame = read(path)
+    linear = {"gamma": (1, 1), "no_auto_bright": True, "output_bps": 16, "half_size": True}
+    with rawpy.imread(str(path)) as raw:
+        np.testing.assert_array_equal(frame.pixels, raw.raw_image_visible)
+        camera, srgb = raw.postprocess(output_color=rawpy.ColorSpace.raw, **linear), raw.postprocess(**linear)
+    ours = (camera @ np.transpose(frame.sensor.ccm)).clip(0, 65535)
+    assert np.abs(ours - srgb).max() < 65535 / 1000 < np.abs(camera - ours).mean()
+
+
+def write_panasonic(path, samples):
+    """An uncompressed RAW: a TIFF with Panasonic's mark and tags, and 12 bits at the top of 16."""
+    height, width = samples.shape
+    shorts = {2: width, 3: height, 9: 1, 10: 12, 11: 34828}  # the size, RGGB, the bits and the encoding
+    entries = [struct.pack("<HHI4s", 1, 7, 4, b"0210")]
+    entries += [struct.pack("<HHII", tag, 3, 1, value) for tag, value in shorts.items()]
+    entries += [struct.pack("<HHII", *e) for e in ((271, 2, 10, 200), (272, 2, 9, 220), (273, 4, 1, 512))]
+    head = b"IIU\0" + struct.pack("<IH", 8, len(entries)) + b"".join(entries)
+    head = head.ljust(200, b"\0") + b"Panasonic".ljust(20, b"\0") + b"DMC-FZ50"
+    path.write_bytes(head.ljust(512, b"\0") + (samples << 4).astype("<u2").tobytes())
+    return path
+
+
+@pytest.mark.parametrize("options", [{}, {"size": "16x4", "format": "SRGGB16"}])
+@pytest.mark.parametrize("write", [write_panasonic, write_dng])
+def test_a_cameras_file_named_raw_describes_itself(tmp_path, write, options):
+    path = write(tmp_path / "P1000001.RAW", NOISE)
+    (item,) = expand(path, **options)
+    frame = item.read()
+    np.testing.assert_array_equal(frame.pixels, NOISE)
+    assert frame.sensor.ccm is not None
+
+
+@pytest.mark.parametrize("start", [b"", b"II*\0", b"IIU\0"])
+def test_a_dump_is_not_guessed_from_a_length_that_libraw_lists(tmp_path, start):
+    (tmp_path / "a.raw").write_bytes(start.ljust(1024 * 768, b"\0"))
+    with pytest.raises(IspError, match="needs --size"):
+        read(tmp_path / "a.raw")
+    assert read(tmp_path / "a.raw", size="768x512", format="SRGGB16", black=0).size == (768, 512)

@@ -1,9 +1,13 @@
+import re
 import tracemalloc
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from isp.errors import IspError
+from isp.layout import Layout
 from isp.sources import read
 from isp.sources.inputs import expand
 from tests.photographs import scene, shoot
@@ -97,7 +101,8 @@ def frames_of(path, pixels, size, **options):
 @pytest.mark.parametrize("stride", [None, 2560])
 def test_one_picture_is_not_cut_into_frames(tmp_path, height, stride):
     (item,) = frames_of(tmp_path / "a.raw", picture(), f"1280x{height}", stride=stride)
-    with pytest.raises(IspError, match=r"would fit --size 1280x800.*several frames.*--size 1280x\d+x[234]\."):
+    video = "" if 800 % height else f" If it holds several frames.*--size 1280x{height}x{800 // height}."
+    with pytest.raises(IspError, match=f"would fit --size 1280x800.{video}$"):
         item.read()
 
 
@@ -158,3 +163,50 @@ def test_repeats_of_a_frame_are_a_video_however_well_its_ends_meet(tmp_path):
     np.tile(wave.astype("<u2"), (3, 1)).tofile(tmp_path / "still.raw")
     items = expand([tmp_path / "still.raw"], size="64x48", format="SRGGB10", black=64)
     assert [item.read().size for item in items] == [(64, 48)] * 3
+
+
+def test_padded_frames_are_told_their_stride_and_no_count_that_leaves_bytes_over(tmp_path):
+    np.full((3, 480, 832), 100, np.uint8).tofile(tmp_path / "a.raw")
+    for size in "640x480", "640x480x3":
+        (item,) = expand(tmp_path / "a.raw", size=size, format="SRGGB10_CSI2P", black=64)
+        with pytest.raises(IspError, match=r"several frames.* with (--size 640x480x3 )?--stride 832\.$"):
+            item.read()
+
+
+FORMATS = st.sampled_from(["SRGGB8", "SRGGB10", "SRGGB12_BE", "SRGGB16", "pRAA", "pRCC", "pREE", "PC1R"])
+
+
+@settings(max_examples=400)
+@given(st.data(), st.integers(2, 70), st.integers(2, 40), FORMATS, st.integers(1, 4), st.booleans())
+def test_every_hint_opens_the_file(tmp_path, data, width, height, format, frames, is_noise):
+    layout, alignment = Layout.parse(format), data.draw(st.sampled_from([1, 32, 64]))
+    stride = -(-layout.row_bytes(width) // alignment) * alignment
+    length = frames * height * stride - data.draw(st.sampled_from([0, 0, 0, 1, stride]))
+    np.random.default_rng(length).integers(0, 256 if is_noise else 2, length, np.uint8).tofile(
+        tmp_path / "a.raw"
+    )
+    stated_height = data.draw(st.just(height) | st.integers(2, 40))
+    options = {
+        "size": f"{width}x{stated_height}" + data.draw(st.sampled_from(["", "", "x1", "x3"])),
+        "format": data.draw(st.just(format) | FORMATS),
+        "stride": data.draw(st.sampled_from([None, None, stride])),
+        "black": 0,
+    }
+    try:
+        read(tmp_path / "a.raw", **options)
+        return
+    except IspError as error:
+        sentences = re.findall(r"(would fit|expand with) (.*?)\.", str(error))
+    for kind, hints in sentences:
+        for hint in hints.split(" or "):
+            given = {
+                name: int(v) if name == "stride" else v for name, v in re.findall(r"--(\w+) (\S+)", hint)
+            }
+            opened = [item.read() for item in expand(tmp_path / "a.raw", **options | given)]
+            assert given and (len(opened) == 1) == (kind == "would fit")
+
+
+@pytest.mark.parametrize("stride, bits", [(None, 8), (40, 8), (64, 16)])
+def test_v4l2s_8_bit_code_is_meant_where_16_bits_cannot_be(tmp_path, stride, bits):
+    (tmp_path / "a.raw").write_bytes(bytes(4 * (stride or 32)))
+    assert read(tmp_path / "a.raw", size="32x4", format="GRBG", stride=stride, black=0).layout.bits == bits

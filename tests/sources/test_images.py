@@ -198,3 +198,12 @@ def test_an_unknown_output_type_writes_nothing(tmp_path):
     with pytest.raises(IspError, match=r"a\.gif: .*\.png"):
         write_image(tmp_path / "a.gif", SHALLOW)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("appended, is_raw", [(b"BRCMo" + bytes(999), True), (b"", False), (b"ftyp", False)])
+def test_a_pi_jpeg_says_that_its_raw_block_was_not_read(tmp_path, appended, is_raw):
+    Image.new("RGB", (16, 12), "gray").save(tmp_path / "a.jpg", comment="BRCM")
+    with open(tmp_path / "a.jpg", "ab") as file:
+        file.write(appended)
+    warnings = read(tmp_path / "a.jpg").warnings
+    assert ["Only the JPEG was read" in warning for warning in warnings] == [True] * is_raw

@@ -49,7 +49,8 @@ def test_pickled_arrays_are_refused(tmp_path):
 
 
 def test_decoders_are_imported_only_when_used():
-    code = "import sys, isp.sources.inputs; assert not {'cv2', 'rawpy', 'PIL', 'numba'} & {*sys.modules}"
+    decoders = {"cv2", "rawpy", "PIL", "numba", "tifffile"}
+    code = f"import sys, isp.sources.inputs; assert not {decoders} & {{*sys.modules}}"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])
 
 
