@@ -2,14 +2,18 @@
 
 import hashlib
 import os
+import pickle
 import re
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,10 +29,58 @@ def kernel(function: Function) -> Function:
     if folder := _cache_folder(function.__module__.rpartition(".")[2]):
         setting, _SETTINGS.CACHE_DIR = _SETTINGS.CACHE_DIR, folder
         try:
-            compiled.enable_caching()
+            with suppress(OSError, RuntimeError):  # Numba found no folder to write to
+                # Its fallback, __pycache__, is not keyed on the fingerprint.
+                if (disk := _ExpendableCache(function)).cache_path.startswith(folder):
+                    compiled._cache = disk
         finally:
             _SETTINGS.CACHE_DIR = setting
     return compiled
+
+
+class _ExpendableCache(FunctionCache):
+    """Numba's disk cache, where an entry that cannot be read or written costs a compilation and no more."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file: Any = _CheckedFiles(self._cache_file)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with suppress(Exception):  # damaged bytes can raise anything
+            return super().load_overload(sig, target_context)
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
+
+
+class _CheckedFiles:
+    """Numba's index and data files, with a hash and the key in each entry.
+
+    Machine code with a damaged block would still load, and then crash or miscalculate. The key shows
+    when an index that was started anew points to another signature's file.
+    """
+
+    def __init__(self, files: Any) -> None:
+        self.files, self.flush = files, files.flush
+
+    def load(self, key: Any) -> Any:
+        if stored := self.files.load(key):
+            digest, entry = stored
+            if hashlib.sha256(entry).digest() == digest:
+                saved_key, data = pickle.loads(entry)
+                return data if saved_key == key else None
+        return None
+
+    def save(self, key: Any, data: Any) -> None:
+        entry = dumps((key, data))
+        stored = hashlib.sha256(entry).digest(), entry
+        try:
+            self.files.save(key, stored)
+        except Exception:  # saving reads the index first, so a damaged one must go
+            self.flush()
+            self.files.save(key, stored)
 
 
 @cache
