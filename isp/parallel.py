@@ -1,5 +1,6 @@
 """The one way that work on many frames is spread over processes, here or on a Dask cluster."""
 
+import os
 import signal
 import threading
 import warnings
@@ -8,7 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
 from functools import partial
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -24,6 +25,7 @@ RowSink = Callable[[list[dict[str, Any]]], None]
 
 _MOST_IN_A_BATCH, _MOST_FRAMES_OF_ITEMS = 128, 1024
 _SECONDS_TO_CONNECT = 10
+_SECONDS_BETWEEN_WATCHES = 0.25
 # Workers take seconds to start. They are worth that for this many frames, or this much time in one process.
 _FRAMES_FOR_WORKERS, _SECONDS_FOR_WORKERS = 3000, 5
 _SECONDS_TO_WARM_UP = 2  # of a first batch, which imports and loads the kernels
@@ -79,8 +81,21 @@ def map_batches(
 def _in_workers(
     work: Callable[[Sequence[Item]], list[Outcome]], batches: Iterable[Sequence[Item]], workers: int
 ) -> Generator[list[Outcome], None, None]:
+    watched = {"backend": "loky", "initializer": _end_with_parent, "initargs": (os.getpid(),)}
     with _deaf_to_interrupts():
-        return Parallel(workers, return_as="generator", max_nbytes=None)(map(delayed(work), batches))
+        pool = Parallel(workers, return_as="generator", max_nbytes=None, **watched)
+        return pool(map(delayed(work), batches))
+
+
+def _end_with_parent(parent: int) -> None:
+    """Make this worker exit once it is an orphan: a parent that gets SIGKILL cannot stop it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            sleep(_SECONDS_BETWEEN_WATCHES)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _here_while_short(

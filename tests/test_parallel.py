@@ -1,6 +1,7 @@
 import itertools
 import os
 import socket
+import subprocess
 import sys
 
 import cv2
@@ -89,3 +90,16 @@ def test_work_moves_to_workers_only_when_much_is_left(monkeypatch, seconds_a_bat
     assert items == tuple(range(40))
     assert places[0] == os.getpid()
     assert (places[-1] != os.getpid()) == moves
+
+
+def test_busy_and_idle_workers_end_with_a_killed_parent():
+    program = (
+        "import time; from isp.parallel import map_batches\n"
+        "list(map_batches(lambda _: (print('busy', flush=True), time.sleep(90)), [1], jobs=2))"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as parent:
+        assert parent.stdout.readline() == b"busy\n"
+        parent.kill()
+        # Workers inherit the pipe, so it closes only when the last of them has ended.
+        assert parent.communicate(timeout=60)[0] == b""
