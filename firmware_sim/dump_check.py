@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from firmware_sim.manifest import MANIFEST, Entry, read_entries
+from firmware_sim.manifest import MANIFEST, Entry, Manifest
 from firmware_sim.vector_files import decode_hex, encode_hex
 from isp.errors import IspError, blame
 from isp.files import PathLike
@@ -69,11 +69,11 @@ def check_dumps(dumps: PathLike, against: PathLike | None = None, require: str =
     files, folder = _files_in(dumps), Path(against or dumps)
     if against is None and MANIFEST not in files:
         raise IspError(f"{dumps}: there is no {MANIFEST} here. Name the export's folder with --against.")
-    (frame, *entries), stored = read_entries(folder), _files_in(folder)
+    manifest, stored = Manifest.read(folder), _files_in(folder)
     in_place = folder.samefile(dumps)
-    _exported_values(frame, stored, in_place=False)
+    _exported_values(manifest.input, stored, in_place=False)
     stages, mismatches, missing = {}, [], []
-    for entry in entries:
+    for entry in manifest.stages:
         expected, paths = _exported_values(entry, stored, in_place), _paths(entry, files)
         found = [mismatch for path in paths if (mismatch := _compare(entry, expected, path))]
         stages[entry.name] = "differs" if found else "same" if paths else "no dump"

@@ -1,6 +1,7 @@
 """The folder that firmware is built and checked against: what `isp export` does."""
 
 import json
+import os
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -9,15 +10,16 @@ from typing import Any
 from firmware_sim.golden import golden_vectors
 from firmware_sim.header import c_header
 from firmware_sim.inputs import Source, paths_of, unread_shots
-from firmware_sim.manifest import FORMAT_VERSION, MANIFEST
+from firmware_sim.manifest import FORMAT_VERSION, MANIFEST, Manifest
 from firmware_sim.vector_files import encode_hex
 from isp import __version__
 from isp.awb.learned import Learned
 from isp.awb.user_function import UserFunction
 from isp.errors import IspError, require_range
-from isp.files import PathLike, all_or_none, atomic_output, write_bytes
+from isp.files import PathLike, all_or_none, atomic_output, discard, write_bytes
 from isp.pipeline import Pipeline
 from isp.stages.unpack import unpacked
+from isp.studies.destinations import numbered
 from isp.studies.options import guard_inputs, split_options
 
 HEADER = "isp_model.h"
@@ -31,18 +33,22 @@ class Export:
     warnings: list[str]
 
 
-def export(source: Source = None, output: PathLike = "export", *, frame: int = 0, **options: Any) -> Export:
+def export(
+    source: Source = None, output: PathLike | None = None, *, frame: int = 0, **options: Any
+) -> Export:
     """Write the C header, the golden vectors of one frame, and all that is needed to compute them again.
 
     Parameters
     ----------
     source, frame
         A `Frame`, or an input and the number of a frame in it. By default the demo's.
+    output
+        The folder. By default `export`, numbered if that holds files that no export wrote.
     **options
         Those of `isp.read` and `Pipeline`.
     """
     require_range("frame", frame, 0, 10**9, whole=True)
-    (reading, settings), folder = split_options(options), Path(output)
+    reading, settings = split_options(options)
     pipeline = _fixed_point_pipeline(settings)
     unread, count = unread_shots(source, reading)
     if (read := next(islice(unread, frame, None), None)) is None:
@@ -56,12 +62,12 @@ def export(source: Source = None, output: PathLike = "export", *, frame: int = 0
     if isinstance(pipeline.estimator, Learned):
         sources[_WEIGHTS] = pipeline.estimator.trained
     names = [MANIFEST, HEADER, *sources, *(e[k] for e in entries for k in ("file", "hex"))]
-    guard_inputs(paths_of(source), options).claim(*(folder / name for name in names))
-
-    if not (folder / HEADER).exists() and (taken := next((n for n in names if (folder / n).exists()), None)):
-        raise IspError(
-            f"{folder / taken}: an export would replace it, and it is not from one. Give a new folder."
-        )
+    folder = _default_folder(names) if output is None else Path(output)
+    guard = guard_inputs(paths_of(source), options)
+    guard.claim(*(folder / name for name in names))
+    if taken := _in_the_way(folder, names):
+        raise IspError(f"{taken}: an export would replace it, and it is not from one. Give a new folder.")
+    stale = [folder / name for name in _exported_files(folder).difference(names)]
 
     manifest = {
         "version": FORMAT_VERSION,
@@ -94,8 +100,32 @@ def export(source: Source = None, output: PathLike = "export", *, frame: int = 0
         for name, part in sources.items():
             part.save(folder / name)
         write_bytes(folder / MANIFEST, json.dumps(manifest, indent=1).encode())
+    for path in stale:
+        if not guard.is_input(path):
+            discard(path)
     pipeline.probe = None
     return Export(folder, manifest, pipeline.process(chosen).warnings)
+
+
+def _default_folder(names: list[str]) -> Path:
+    folders = (path for path in numbered(Path("export")) if path.is_dir() or not os.path.lexists(path))
+    return next(folder for folder in folders if not _in_the_way(folder, names))
+
+
+def _in_the_way(folder: Path, names: list[str]) -> Path | None:
+    """The first file of these names that is no part of an earlier export."""
+    ours = _exported_files(folder)
+    return next((folder / n for n in names if n not in ours and os.path.lexists(folder / n)), None)
+
+
+def _exported_files(folder: Path) -> set[str]:
+    """The names of the files that make up the export in a folder, if there is one."""
+    try:
+        manifest = Manifest.read(folder)
+    except IspError:
+        return set()
+    vectors = (name for entry in (manifest.input, *manifest.stages) for name in entry.file_names)
+    return {MANIFEST, HEADER, _SENSOR, _PRECISION, _MODEL, *[_WEIGHTS] * manifest.has_weights, *vectors}
 
 
 def _fixed_point_pipeline(settings: dict[str, Any]) -> Pipeline:

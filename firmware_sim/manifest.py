@@ -1,4 +1,4 @@
-"""An export's manifest, read back: the vectors that it lists."""
+"""An export's manifest, read back: the vectors and the files that it lists."""
 
 import hashlib
 import math
@@ -15,7 +15,7 @@ from isp.text_file import parse_json, read_limited, require_version
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 _MAX_BYTES = 1 << 20
-_WAY_OUT = "Run isp export again."
+_WAY_OUT = "Export again, to a new folder."
 _TYPES = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 
 
@@ -42,22 +42,29 @@ class Entry:
         return values.size == self.size and hashlib.sha256(values.data).hexdigest() == self.sha256
 
 
-def read_entries(folder: Path) -> list[Entry]:
-    """The vectors of the export in `folder`: the input, then the stages in their order."""
-    path = folder / MANIFEST
-    with blame(path):
-        manifest = parse_json(read_limited(path, _MAX_BYTES), _WAY_OUT)
-        try:
-            require_version(manifest["version"], FORMAT_VERSION)
-            return [_entry(fields) for fields in (manifest["input"], *manifest["stages"])]
-        except (ValueError, KeyError, TypeError, AttributeError):
-            raise IspError(f"not the manifest of an export. {_WAY_OUT}") from None
+@dataclass(frozen=True)
+class Manifest:
+    input: Entry
+    stages: list[Entry]
+    has_weights: bool
+
+    @staticmethod
+    def read(folder: Path) -> "Manifest":
+        path = folder / MANIFEST
+        with blame(path):
+            fields = parse_json(read_limited(path, _MAX_BYTES), _WAY_OUT)
+            try:
+                require_version(fields["version"], FORMAT_VERSION)
+                stages = [*map(_entry, fields["stages"])]
+                return Manifest(_entry(fields["input"]), stages, bool(fields.get("weights")))
+            except (ValueError, KeyError, TypeError, AttributeError):
+                raise IspError(f"not the manifest of an export. {_WAY_OUT}") from None
 
 
 def _entry(fields: dict[str, Any]) -> Entry:
     name, shape, digest = fields["name"], tuple(fields["shape"]), fields["sha256"]
     has_sides = 0 < len(shape) <= 8 and all(type(side) is int and 0 <= side < 1 << 31 for side in shape)
-    is_named = name.isprintable() and re.fullmatch("[0-9a-f]{64}", digest)
+    is_named = name.isprintable() and "/" not in name and re.fullmatch("[0-9a-f]{64}", digest)
     if not (has_sides and is_named and fields["dtype"] in _TYPES):
         raise ValueError
     return Entry(name, np.dtype(fields["dtype"]).newbyteorder("<"), shape, digest, bool(fields["c"]))

@@ -33,13 +33,16 @@ class OverwriteGuard:
         """Raise if an output is an input, or was claimed before."""
         for output in filter(None, outputs):
             place = os.path.realpath(output)
-            if os.path.isfile(place) and _identity(place) in self._identities:
+            if self.is_input(place):
                 raise IspError(
                     f"{output}: this is an input and would be overwritten. Choose another output name."
                 )
             if place in self._claimed and not is_stream(output):
                 raise IspError(f"{output}: two outputs have this name. Give each its own.")
             self._claimed.add(place)
+
+    def is_input(self, path: PathLike) -> bool:
+        return os.path.isfile(path) and _identity(path) in self._identities
 
     @cached_property
     def _identities(self) -> set[tuple[int, int]]:
@@ -85,7 +88,7 @@ def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
                         shutil.copymode(target, scratch)
                     yield file
             except BaseException:
-                _discard(scratch)
+                discard(scratch)
                 del renames[scratch]
                 raise
 
@@ -107,7 +110,7 @@ def all_or_none() -> Iterator[dict[Path, Path]]:
     finally:
         _held_back.reset(token)
         for scratch in renames:
-            _discard(scratch)
+            discard(scratch)
 
 
 def write_bytes(path: PathLike, *parts: bytes | memoryview) -> None:
@@ -129,6 +132,12 @@ def append_bytes(path: PathLike, data: bytes) -> None:
             raise
 
 
+def discard(path: Path) -> None:
+    """Delete a file of our own, if that is possible."""
+    with suppress(OSError):
+        path.unlink()
+
+
 def _identity(file: PathLike | int) -> tuple[int, int]:
     status = os.stat(file)
     return status.st_dev, status.st_ino
@@ -144,11 +153,6 @@ def _open_to_append(path: PathLike) -> BinaryIO:
     # Opened anew, /dev/stdout would have a position of its own, and later prints would overwrite this.
     descriptor = _standard_descriptor(path)
     return open(path if descriptor is None else os.dup(descriptor), "ab")
-
-
-def _discard(scratch: Path) -> None:
-    with suppress(OSError):
-        scratch.unlink()
 
 
 @contextmanager

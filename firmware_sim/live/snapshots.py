@@ -7,7 +7,7 @@ from pathlib import Path
 from firmware_sim.live.session import Moment
 from isp.files import PathLike
 from isp.pipeline import Pipeline
-from isp.sources.images import write_image
+from isp.sources.image_writer import write_image
 from isp.sources.recording import SUFFIX, RecordingWriter
 
 

@@ -50,23 +50,30 @@ def command(
     SHOT may be a unit's folder, with files such as D65.dng, A.dng, dark.dng and flat.dng.
     """
     from isp.files import is_stream
+    from isp.output_tag import add_tag
     from isp.report.calibration import sampled_pictures, write_report
     from isp.report.calibration_tables import calibration_facts, error_table, verdict
     from isp.report.csv_file import write_csv
-    from isp.sources.images import write_image
+    from isp.sources.image_writer import write_image
     from isp.studies.calibration import calibrate
-    from isp.studies.destinations import picture_path
+    from isp.studies.destinations import free_path, picture_path
     from isp.studies.options import guard_inputs
 
+    inputs = [*shots, *filter(None, (arguments["dark"], arguments["flat"]))]
+    guard, is_default = guard_inputs(inputs, reading | arguments), not options.is_typed("output")
+    if is_default:
+        output = free_path(output, guard)
     if not (picture or is_stream(output)):
         picture = output.with_name(f"{output.stem}-sampled.png")
         if any(os.path.realpath(shot) == os.path.realpath(output.parent) for shot in shots):
             picture = output.parent / "sampled" / picture.name  # or the next run would take it for a shot
-    picture = picture_path(picture, "sampled")
-    inputs = [*shots, *filter(None, (arguments["dark"], arguments["flat"]))]
-    guard_inputs(inputs, reading | arguments).claim(output, picture, csv, report)
+        picture = free_path(picture, guard)
+    picture = picture_path(picture, "sampled", guard)
+    guard.claim(output, picture, csv, report)
     with show_progress() as progress:
         calibration = calibrate(shots, output, name=output.stem, progress=progress, **arguments, **reading)
+    if is_default:
+        add_tag(output)
     if picture:
         write_image(picture, sampled_pictures(calibration))
     for warning in calibration.warnings():

@@ -18,9 +18,13 @@ def command(output: str, settings: dict[str, Any], report: Path | None, as_json:
     """Expose a photograph on a virtual Bayer sensor under a known daylight, and run the whole path on it."""
     from isp.report.frame_facts import frame_facts
     from isp.studies.demonstration import CAVEAT, SCENE, demo
+    from isp.studies.destinations import free_path
     from isp.studies.options import guard_inputs
 
-    guard_inputs([], settings).claim(output, report)
+    guard = guard_inputs([], settings)
+    if not options.is_typed("output"):
+        output = str(free_path(Path(output), guard))
+    guard.claim(output, report)
     processed = demo(output, **settings).processed
     if report:
         from isp.report.frames import write_report

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from isp.cli import options
 from isp.cli.printing import announce_files, exit_on_failures, print_facts, print_json, print_table, warn
@@ -49,7 +48,9 @@ def command(
     if check:
         _check(check, against, require, as_json)
         return
-    exported = export(source, output, frame=frame, **reading, **settings)
+    exported = export(
+        source, output if options.is_typed("output") else None, frame=frame, **reading, **settings
+    )
     for warning in exported.warnings:
         warn(warning)
     if as_json:
@@ -72,11 +73,9 @@ def _check(dumps: Path, against: Path | None, require: str, as_json: bool) -> No
 
 
 def _refuse_mixed_options(checking: bool) -> None:
-    context = click.get_current_context()
-    for parameter in context.command.params:
+    for parameter in click.get_current_context().command.params:
         name = parameter.name or ""
-        given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
-        if given and name != "as_json" and (name in _FOR_A_CHECK) != checking:
+        if options.is_typed(name) and name != "as_json" and (name in _FOR_A_CHECK) != checking:
             flag = "INPUT" if name == "source" else parameter.opts[-1]
             raise IspError(
                 f"--check takes all from the export, which --against names. Leave {flag} out."

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import announce_files, exit_on_failures, print_json, say
+from isp.cli.printing import announce_files, exit_on_failures, print_json, say, warn
 from isp.cli.progress import show_progress
 
 _PICTURED = 24
@@ -19,14 +19,14 @@ _PICTURED = 24
 )
 @click.option("--blank", metavar="x,y,w,h", help="The box to blank.  [default: twice as wide and high]")
 @click.option(
-    "-o", "--output", default="dataset", type=options.PATH, metavar="DIR", help="The dataset to write."
+    "-o", "--output", default="dataset", type=options.PATH, metavar="DIR", help="The dataset to add to."
 )
-@click.option("--split", metavar="NAME", help="train or test, for every row.")
+@click.option("--split", metavar="NAME", help="train or test, for these shots.")
 @options.read_options
 @options.report_option
 @options.json_option
 def command(reading: dict[str, Any], report: Path | None, as_json: bool, **arguments: Any) -> None:
-    """Measure each shot's light on a grey card, blank the card, and write a dataset."""
+    """Measure each shot's light on a grey card, blank the card, and add the shot to a dataset."""
     from isp.studies.batch import Failed
     from isp.studies.labelling import Labelled, Labeller
 
@@ -40,9 +40,11 @@ def command(reading: dict[str, Any], report: Path | None, as_json: bool, **argum
             print_json(outcome.as_dict())
         else:
             say("{}: light {:.4f} {:.4f} {:.4f}".format(outcome.file, *outcome.light))
+    for warning in labeller.dataset.warnings:
+        warn(warning)
     if report:
         from isp.report.labels import write_report
 
         write_report(report, outcomes)
-    announce_files(labelled and labeller.index, report)
+    announce_files(labelled and labeller.dataset.index, report)
     exit_on_failures(outcome.problem for outcome in outcomes if isinstance(outcome, Failed))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -94,3 +95,8 @@ csv_option = click.option("--csv", type=OUTPUT_FILE, metavar="FILE", help="Write
 report_option = click.option("--report", type=OUTPUT_FILE, metavar="FILE.html", help="Write a report page.")
 cluster_option = click.option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 jobs_option = click.option("--jobs", type=int, metavar="N", help="Processes to use.  [default: every core]")
+
+
+def is_typed(name: str) -> bool:
+    """Whether the user gave the running command's parameter of this name."""
+    return click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE

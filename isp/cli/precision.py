@@ -47,18 +47,24 @@ def command(
 
     DATASET may also be a plain folder or a file: no measured light is needed.
     """
+    from isp.output_tag import add_tag
     from isp.report.csv_file import stream_csv
     from isp.report.sweep_tables import summary_tables, sweep_facts, sweep_verdict
+    from isp.studies.destinations import free_path
     from isp.studies.options import guard_inputs
     from isp.studies.sweep import sweep
 
-    if arguments["budget"] is not None:
-        output = output or Path("precision.toml")
-    guard_inputs(dataset, reading | settings).claim(output, csv, report)
+    guard = guard_inputs(dataset, reading | settings)
+    if is_default := output is None and arguments["budget"] is not None:
+        output = free_path(Path("precision.toml"), guard)
+    guard.claim(output, csv, report)
     with show_progress() as progress:
         swept = sweep(
             dataset, output, **arguments, **reading, **settings, progress=progress, on_rows=stream_csv(csv)
         )
+    written = output if swept.choice and not swept.choice.failures() else None
+    if written and is_default:
+        add_tag(written)
     if report:
         from isp.report.sweep import write_report
 
@@ -72,5 +78,5 @@ def command(
         say()
         for table in summary_tables(swept):
             print_table(table)
-    announce_files(output if swept.choice and not swept.choice.failures() else None, csv, report)
+    announce_files(written, csv, report)
     exit_on_failures(swept.failures())

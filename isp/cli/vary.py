@@ -60,16 +60,22 @@ def command(
     INPUT is a TOML file of tolerances, a folder of cameras' spectral sensitivities, a dataset whose scene
     column pairs sensors, or a folder with each unit's chart shots. Without it, tolerances are illustrative.
     """
+    from isp.output_tag import add_tag
     from isp.report.csv_file import stream_csv
     from isp.report.variation_tables import variation_facts, variation_tables, verdict
+    from isp.studies.destinations import free_path
     from isp.studies.variation.sources import guard_study, identify
     from isp.studies.variation.study import vary
 
     arguments |= settings | reading
-    output = output or (None if identify(source).kind == "tolerances" else _MEASURED)
-    guard_study(source, arguments).claim(output, csv, report)
+    guard = guard_study(source, arguments)
+    if is_default := output is None and identify(source).kind != "tolerances":
+        output = free_path(_MEASURED, guard)
+    guard.claim(output, csv, report)
     with show_progress() as progress:
         variation = vary(source, output, **arguments, progress=progress, on_rows=stream_csv(csv))
+    if output and is_default:
+        add_tag(output)
     for line in variation.notes:
         note(line)
     if as_json:

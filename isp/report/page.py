@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from isp import __version__
 from isp.files import PathLike, write_bytes
 from isp.report.tables import Table, setting
-from isp.sources.images import encode_png
+from isp.sources.image_writer import encode_png
 from isp.spelling import printable
 
 FORMAT_VERSION = 1

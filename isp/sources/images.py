@@ -1,4 +1,4 @@
-"""Image files, in and out.
+"""Reading image files.
 
 Pillow reads headers, masks and 8-bit formats. OpenCV decodes what may be deeper, because Pillow silently
 cuts 16-bit RGB to 8 bits.
@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from isp.errors import IspError, blame
-from isp.files import PathLike, write_bytes
 from isp.layout import check_size
 from isp.sources.guards import file_bytes, quiet_decoder
 
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 SUFFIXES = frozenset({".png", ".tif", ".tiff", ".pgm", ".ppm", ".pnm", ".jpg", ".jpeg", ".bmp", ".webp"})
-OUTPUT_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 
 _BITS_PER_SAMPLE, _PHOTOMETRIC, _PLANAR_CONFIGURATION = 258, 262, 284  # TIFF tags
 _BLACK_IS_ZERO, _RGB, _SEPARATE = 1, 2, 2  # and their values
@@ -64,35 +62,6 @@ def read_mask(path: Path) -> np.ndarray:
             return np.asarray(_upright(image)).astype(np.uint8)
 
 
-def write_image(path: PathLike, rgb: np.ndarray) -> None:
-    """Write uint8 or uint16 RGB as PNG, JPEG or TIFF, by extension. A JPEG is rounded to 8 bits."""
-    with blame(path):
-        write_bytes(path, _encode(rgb, Path(path).suffix.lower()))
-
-
-def encode_png(rgb: np.ndarray) -> bytes:
-    """uint8 or uint16 RGB as the bytes of a PNG file."""
-    return _encode(rgb, ".png")
-
-
-def _encode(rgb: np.ndarray, suffix: str) -> bytes:
-    import cv2
-
-    if suffix not in OUTPUT_SUFFIXES:
-        raise IspError(f"cannot write this type of image. End the name in {', '.join(OUTPUT_SUFFIXES)}.")
-    if rgb.dtype not in (np.uint8, np.uint16) or rgb.shape[2:] != (3,) or not rgb.size:
-        raise IspError(f"cannot write {rgb.dtype} {rgb.shape}. Give uint8 or uint16 (H, W, 3).")
-    # OpenCV's default for TIFF, LZW, is slow and not every reader has it.
-    options = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if suffix in (".tif", ".tiff") else []
-    with quiet_decoder(), _opencv_memory():
-        if suffix in (".jpg", ".jpeg") and rgb.dtype == np.uint16:
-            rgb = cv2.convertScaleAbs(rgb, alpha=1 / 257)
-        done, encoded = cv2.imencode(suffix, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), options)
-    if not done:
-        raise IspError(f"{rgb.shape[1]}x{rgb.shape[0]} is too large for {suffix}. Write a TIFF.")
-    return encoded.tobytes()
-
-
 def _upright(image: "Image") -> "Image":
     from PIL import ImageOps
 
@@ -111,7 +80,7 @@ def _check_deep_tiff(image: "Image") -> None:
 def _decode_deep(path: Path) -> np.ndarray:
     import cv2
 
-    with _opencv_memory():
+    with opencv_memory():
         pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
         if pixels is None:
             raise IspError(_DAMAGED)
@@ -129,7 +98,8 @@ def _ppm_maximum(image: "Image") -> int | None:
 
 
 @contextmanager
-def _opencv_memory() -> Iterator[None]:
+def opencv_memory() -> Iterator[None]:
+    """Turn OpenCV's error for a failed allocation into MemoryError."""
     import cv2
 
     try:

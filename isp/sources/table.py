@@ -35,6 +35,7 @@ class Table:
     rows: list[tuple[int, list[str]]]
     delimiter: str
     numeric: tuple[str, ...] | None = None  # the columns of numbers, where others are notes
+    header_line: int = 1
 
     @staticmethod
     def read(
@@ -56,7 +57,8 @@ class Table:
             if repeated := [name for name, count in Counter(columns).items() if name and count > 1]:
                 raise IspError(f"two columns are named {repeated[0]!r}. Remove or rename one.")
         # Files that were joined repeat their header.
-        return Table(columns, [(line, cells) for line, cells in rows if cells != header], delimiter)
+        rows = [(line, cells) for line, cells in rows if cells != header]
+        return Table(columns, rows, delimiter, header_line=start + 1)
 
     def check_width(self, values: list[str]) -> None:
         """Raise if a row runs past the header."""
@@ -68,7 +70,7 @@ class Table:
 
     def number(self, cell: str, column: str) -> float:
         """Read a number with a decimal point or comma. Other cells must vouch for the mark in 1,234."""
-        if (unclear := _AMBIGUOUS.fullmatch(cell)) and self._decimal_marks != {unclear[1]}:
+        if (unclear := _AMBIGUOUS.fullmatch(cell)) and self.decimal_marks != {unclear[1]}:
             raise IspError(
                 f"{column} is {cell!r}, which may be thousands or a fraction. "
                 "Write all numbers with a decimal point and no other mark."
@@ -81,7 +83,7 @@ class Table:
             raise IspError(f"{column} is {cell!r}. Write a number such as 0.4632.") from None
 
     @cached_property
-    def _decimal_marks(self) -> set[str]:
+    def decimal_marks(self) -> set[str]:
         """Those that the file's numbers leave no doubt about, or else the point."""
         named = (pair for _, cells in self.rows for pair in zip(self.columns, cells, strict=False))
         cells = {cell for column, cell in named if self.numeric is None or column in self.numeric}

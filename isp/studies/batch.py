@@ -13,14 +13,14 @@ from isp.frame import Frame
 from isp.metrics import angular_error
 from isp.pipeline import Pipeline
 from isp.result import Result, Triple
-from isp.sources.images import write_image
+from isp.sources.image_writer import write_image
 from isp.sources.inputs import Item, as_paths, expand
 from isp.stages.render import to_aspect
-from isp.studies.destinations import image_paths, unique_names
+from isp.studies.destinations import free_paths, image_paths, unique_names
 from isp.studies.explanation import Explanation, explain
 from isp.studies.local_correction import LocalCorrection, LocalCorrector
 from isp.studies.options import Inputs, guard_inputs, split_options
-from isp.studies.taps import process_with_taps
+from isp.studies.taps import process_with_taps, taps_folders
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,20 +112,22 @@ class Batch:
         paths, (reading, settings) = as_paths(inputs), split_options(options)
         self.items = expand(paths, **reading)
         self.names = unique_names(self.items)
-        self.outputs = None if output is None else image_paths(output, self.names, image_type)
         self.guard = guard_inputs(paths, options)
+        self.outputs = None if output is None else image_paths(output, self.names, image_type, self.guard)
         self.guard.claim(*self.outputs or ())
         self.pipeline = Pipeline(
             **settings, preview=self.outputs is not None or taps is not None, staged=taps is not None
         )
-        self.full, self.taps, self.explained = full, taps, explained
+        self.full, self.explained = full, explained
+        self.taps = None if taps is None else taps_folders(Path(taps), self.names)
         if local and full:
             raise IspError("both --local and --full. Keep one: regions are corrected in the viewfinder only.")
         if region is not None and not local:
             raise IspError("--region sizes the regions of --local. Add that, or leave it out.")
         self.corrector = LocalCorrector(self.pipeline, region) if local else None
-        if local:
-            self.guard.claim(*map(_light_map_path, self.outputs or ()))
+        beside = [path.with_suffix(f".lights{path.suffix}") for path in self.outputs or () if local]
+        self.light_maps = free_paths(beside, self.guard)
+        self.guard.claim(*self.light_maps)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -141,34 +143,32 @@ class Batch:
 
     def _process(self, number: int, item: Item) -> Processed:
         frame, pipeline = item.read(), self.pipeline
-        taps = None if self.taps is None else Path(self.taps, self.names[number])
+        taps = None if self.taps is None else self.taps[number]
         result = process_with_taps(pipeline, frame, taps, self.guard) if taps else pipeline.process(frame)
         local = self.corrector.run(frame) if self.corrector else None
         if output := self.outputs[number] if self.outputs else None:
-            self._write(frame, result, local, output)
+            self._write(frame, result, local, output, number)
         explanation = explain(pipeline, frame, result, item.light) if number < self.explained else None
         processed = Processed(
             item.name, drop_pictures(result), describe_frame(frame), item.light, output, taps, explanation
         )
         if not local:
             return processed
-        light_map, shown = output and _light_map_path(output), local if explanation else None
+        light_map, shown = output and self.light_maps[number], local if explanation else None
         return replace(processed, local_lights=local.lights, light_map=light_map, local=shown)
 
-    def _write(self, frame: Frame, result: Result, local: LocalCorrection | None, output: Path) -> None:
+    def _write(
+        self, frame: Frame, result: Result, local: LocalCorrection | None, output: Path, number: int
+    ) -> None:
         if local:
             with all_or_none():
                 write_image(output, local.image)
-                write_image(_light_map_path(output), local.light_map)
+                write_image(self.light_maps[number], local.light_map)
         elif self.full:
             bits = 16 if output.suffix.lower() in (".tif", ".tiff") else 8
             write_image(output, self.pipeline.develop(frame, result.gains, bits))
         elif result.image is not None:
             write_image(output, to_aspect(result.image, frame.size))
-
-
-def _light_map_path(output: Path) -> Path:
-    return output.with_suffix(f".lights{output.suffix}")
 
 
 def run(inputs: Inputs, output: PathLike | None = None, **options: Any) -> list[Processed | Failed]:

@@ -10,7 +10,7 @@ from isp.files import PathLike
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.result import Triple
-from isp.sources.images import write_image
+from isp.sources.image_writer import write_image
 from isp.sources.scenes import Scene, sample_photograph
 from isp.sources.virtual import VirtualSensor
 from isp.studies.batch import Processed, describe_frame
@@ -43,8 +43,8 @@ def demo_frame() -> tuple[Frame, Triple]:
 
 def demo(output: PathLike | None = None, **settings: Any) -> Demonstration:
     """Run `demo_frame` through a `Pipeline(**settings)`, and write the picture if `output` is given."""
-    path = picture_path(output, "demo")
-    guard_inputs([], settings).claim(path)
+    guard = guard_inputs([], settings)
+    guard.claim(path := picture_path(output, "demo", guard))
     pipeline, (frame, truth) = Pipeline(**settings), demo_frame()
     result = pipeline.process(frame)
     explanation = explain(pipeline, frame, result, truth)

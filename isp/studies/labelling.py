@@ -1,7 +1,7 @@
 """Grey-card shots to a dataset: what `isp label` does."""
 
-import csv
-import io
+import hashlib
+import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,21 +13,20 @@ import cv2
 import numpy as np
 
 from isp.errors import IspError, blame
-from isp.files import PathLike, all_or_none, write_bytes
+from isp.files import PathLike, all_or_none
+from isp.frame import Frame
 from isp.parallel import Progress
 from isp.sensor import SRGB, Sensor, Triple, as_light
-from isp.sources.dataset import FORMAT_VERSION, INDEX_NAME, SPLITS
-from isp.sources.images import write_image
+from isp.sources.dataset import SPLITS
 from isp.sources.inputs import Item, as_paths, expand
 from isp.sources.linear import LinearImage, balanced
-from isp.sources.table import Table
 from isp.srgb import to_display
 from isp.studies.batch import Failed
+from isp.studies.dataset_writer import DatasetWriter
 from isp.studies.destinations import unique_names
 from isp.studies.options import Inputs, guard_inputs
 
 LONGEST = 640  # pixels: twice the viewfinder
-_COLUMNS = ["file", "sensor", "r", "g", "b", "split", "version"]
 _WHITE = 65535
 _MARGIN = 0.5  # of the measured box, blanked on each side of it
 _DARKEST, _MOST_CLIPPED, _MOST_UNEVEN = 0.005, 0.02, 0.1
@@ -49,7 +48,7 @@ class Labelled:
 
 
 class Labeller:
-    """`label` in two steps: outputs are planned and checked at once, and written by `run`."""
+    """`label` in two steps: the dataset is checked at once, and added to by `run`."""
 
     def __init__(
         self,
@@ -66,34 +65,28 @@ class Labeller:
         self.blank = None if blank is None else _rectangle(blank, "--blank")
         if split not in (None, *SPLITS):
             raise IspError(f"the split is {split!r}. Use {' or '.join(SPLITS)}.")
-        self.folder, self.split, self.pictured = Path(output), split, pictured
+        self.split, self.pictured = split, pictured
         paths = as_paths(captures)
         self.items = expand(paths, **reading)
-        names = unique_names([replace(item, path=_plain(item.path)) for item in self.items])
-        self.outputs = [self.folder / "frames" / f"{name}.png" for name in names]
-        self.index = self.folder / INDEX_NAME
+        self.names = unique_names([replace(item, path=_plain(item.path)) for item in self.items])
         self.guard = guard_inputs(paths, reading)
-        self.guard.claim(self.index, *self.outputs)
-        if self.index.exists() and not _is_as_written(self.index):
-            raise IspError(
-                f"{self.index}: it has labels of its own, which would be lost. Choose another folder."
-            )
+        self.dataset = DatasetWriter(Path(output), self.guard)
 
     @all_or_none()
     def run(self, progress: Progress | None = None) -> list[Labelled | Failed]:
         outcomes: list[Labelled | Failed] = []
-        for item, output in zip(self.items, self.outputs, strict=True):
+        for item, name in zip(self.items, self.names, strict=True):
             try:
-                outcomes.append(self._label(item, output, len(outcomes) < self.pictured))
+                outcomes.append(self._label(item, name, len(outcomes) < self.pictured))
             except IspError as error:
                 outcomes.append(Failed(item.name, str(error)))
             if progress:
                 progress("shots", len(outcomes), len(self.items))
-        if labelled := [outcome for outcome in outcomes if isinstance(outcome, Labelled)]:
-            self._write_index(labelled)
+        if any(isinstance(outcome, Labelled) for outcome in outcomes):
+            self.dataset.save()
         return outcomes
 
-    def _label(self, item: Item, output: Path, pictured: bool) -> Labelled:
+    def _label(self, item: Item, name: str, pictured: bool) -> Labelled:
         frame = item.read()
         with blame(item.name):
             if frame.sensor == SRGB:
@@ -115,7 +108,6 @@ class Labeller:
         codes[card] = codes[
             _region(image, self.blank) if self.blank else _region(image, self.grey, _MARGIN)
         ] = 0
-        write_image(output, codes)
         picture = None
         if pictured:
             shown = codes.any(axis=-1)
@@ -124,29 +116,8 @@ class Labeller:
         sensor = Sensor(
             "camera", 0, _WHITE, frame.sensor.ccm, frame.sensor.d65_white, tuning=frame.sensor.tuning
         )
+        output = self.dataset.add(name, _shot_identity(item, frame), codes, light, sensor, self.split)
         return Labelled(item.name, output, light, sensor, picture)
-
-    def _write_index(self, labelled: list[Labelled]) -> None:
-        """DNG files may each have a matrix of their own, so there may be several sensors."""
-        sensors = dict.fromkeys(outcome.sensor for outcome in labelled)
-        names = {sensor: f"camera-{i + 1}" if i else "camera" for i, sensor in enumerate(sensors)}
-        for sensor, name in names.items():
-            self.guard.claim(path := self.folder / "sensors" / f"{name}.json")
-            replace(sensor, name=name).save(path)
-        # No cell starts with the user's text, and names are plain, so none can be taken for a formula.
-        rows = [
-            [
-                f"frames/{each.output.name}",
-                names[each.sensor],
-                *np.round(each.light, 6),
-                self.split,
-                FORMAT_VERSION,
-            ]
-            for each in labelled
-        ]
-        text = io.StringIO()
-        csv.writer(text).writerows([_COLUMNS, *rows])
-        write_bytes(self.index, text.getvalue().encode())
 
 
 def label(
@@ -157,7 +128,7 @@ def label(
     progress: Progress | None = None,
     **options: Any,
 ) -> list[Labelled | Failed]:
-    """Measure each shot's light on a grey card, blank the card, and write a dataset to the folder `output`.
+    """Measure each shot's light on a grey card, blank the card, and add it to the dataset in `output`.
 
     Parameters
     ----------
@@ -166,13 +137,21 @@ def label(
     blank
         The box to blank. By default `grey` with half its size added on each side.
     split
-        "train" or "test", for every row.
+        "train" or "test", for every row that has none yet.
     pictured
         How many of the first shots get the picture that a report shows.
     **options
         Also those of `isp.read`.
     """
     return Labeller(captures, output, grey, **options).run(progress)
+
+
+def _shot_identity(item: Item, frame: Frame) -> str:
+    """A hash of its place and its pixels. A name alone would not do, as cameras use theirs again."""
+    place = os.fsencode(f"{os.path.realpath(item.path)}:{item.index}")
+    digest = hashlib.sha256(place)
+    digest.update(np.ascontiguousarray(frame.pixels).data)
+    return digest.hexdigest()[:32]
 
 
 def _plain(path: Path) -> Path:
@@ -208,9 +187,3 @@ def _light(image: LinearImage, card: Region) -> Triple:
     if (blocks.std(axis=(0, 1)) > _MOST_UNEVEN * mean).any():
         raise IspError("the box is not one even surface. Check that --grey lies on the card in this shot.")
     return as_light(mean, "the card's colour")
-
-
-def _is_as_written(index: Path) -> bool:
-    with suppress(IspError):
-        return Table.read(index, required=("file",)).columns == _COLUMNS
-    return False

@@ -146,3 +146,15 @@ def test_a_unit_can_be_calibrated_again_with_the_outputs_in_its_folder(isp_comma
     first, again = isp_command(*words), isp_command(*words)
     assert (again.code, again.json) == (0, first.json)
     assert (tmp_path / "unit/sampled/own-sampled.png").exists()
+
+
+def test_the_default_output_replaces_only_an_unedited_earlier_one(isp_command, tmp_path):
+    shoot(tmp_path / "a.raw", CAMERA)
+    Path("sensor-sampled.png").write_text("mine")
+    assert [isp_command("calibrate", "a.raw", *GIVEN).code for _ in range(2)] == [0, 0]
+    edited = Path("sensor.json").read_text().replace('"sensor"', '"my camera"')
+    Path("sensor.json").write_text(edited)
+    assert "sensor-2.json" in "".join(isp_command("calibrate", "a.raw", *GIVEN).messages)
+    assert (Path("sensor.json").read_text(), Path("sensor-sampled.png").read_text()) == (edited, "mine")
+    written = {path.name for path in Path().glob("sensor*")} - {"sensor.json", "sensor-sampled.png"}
+    assert written == {"sensor-sampled-2.png", "sensor-2.json", "sensor-2-sampled.png"}

@@ -1,5 +1,7 @@
+import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -57,8 +59,104 @@ def test_a_box_is_four_whole_numbers(isp_command, box):
     assert "x,y,w,h" in isp_command("label", "shots", f"--grey={box}", *READ).refusal()
 
 
-def test_a_dataset_is_replaced_only_until_it_has_labels_of_its_own(isp_command):
-    assert [isp_command("label", "shots/lamp.raw", *GREY, *READ).code for _ in range(2)] == [0, 0]
-    index = Path("dataset/frames.csv")
-    index.write_text(index.read_text().replace("version", "version,boxes"))
-    assert "would be lost" in isp_command("label", "shots", *GREY, *READ).refusal()
+INDEX = Path("dataset/frames.csv")
+SUN, LAMP = LIGHTS.values()
+
+
+@pytest.fixture
+def label(isp_command):
+    def run(*words):
+        ran = isp_command("label", *GREY, *READ, *words)
+        assert ran.code == 0, ran.messages
+        rows = Dataset.open("dataset").rows
+        assert not any(row.problem for row in rows)
+        return rows
+
+    return run
+
+
+def files():
+    return {path: path.read_bytes() for path in Path("dataset").rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("second", ["tuesday/lamp.raw", "tuesday/LAMP.raw", "shots/lamp.raw"])
+def test_another_shot_of_the_same_name_is_added(label, second):
+    label("shots/lamp.raw")
+    before = files()
+    Path("tuesday").mkdir()
+    shutil.copy("shots/=sun.raw", second)
+    rows = label(second)
+    assert [row.file.lower() for row in rows] == ["frames/lamp.png", "frames/lamp-2.png"]
+    assert angular_error([row.light for row in rows], [LAMP, SUN]).max() < 0.1
+    assert all(files()[path].startswith(data) for path, data in before.items())
+    assert len(label(second)) == 2 and len(list(Path("dataset/sensors").iterdir())) == 1
+
+
+def test_labelling_the_same_shots_again_changes_nothing(label):
+    label("shots")
+    before = files()
+    label("shots")
+    assert files() == before
+
+
+def test_a_corrected_box_updates_all_but_what_the_user_changed(label):
+    label("shots", "--grey", "900,700,80,80")  # the wall
+    sun, lamp = INDEX.read_text().splitlines()[1:]
+    INDEX.write_text(f"file,sensor,r,g,b,split,version,note\n{sun},=1+1\nframes/lamp.png,camera,2,1,3,test\n")
+    Path("dataset/sensors/camera.json").write_text('{"d65_white": [1, 2, 1]}')
+    sun, lamp = label("shots", "--split", "train")
+    assert angular_error(sun.light, SUN) < 0.1 and sun.split == "train" and ",=1+1\n" in INDEX.read_text()
+    assert (lamp.light, lamp.split, lamp.read().sensor.d65_white) == ((2, 1, 3), "test", (0.5, 1, 0.5))
+    assert not lamp.read().pixels[190:250, 290:350].any()
+
+
+def test_a_spreadsheet_s_file_is_continued_in_its_own_style(label, isp_command):
+    label("shots/lamp.raw")
+    saved = (
+        "\ufeffMy frames;;\r\nNote;B;G;R;Sensor;File;boxes\r\n"
+        '"two;\r\nlines é";0,300;1;0,9;camera;frames\\lamp.png;\r\n;;;;;;\r\nmine;;;;srgb;frames/lamp.png;'
+    ).encode()
+    INDEX.write_bytes(saved)
+    ran = isp_command("label", "shots/=sun.raw", *GREY, *READ)
+    assert "no boxes" in ran.messages[0] and INDEX.read_bytes().startswith(saved + b"\r\n;0,")
+    lamp, _, sun = label("shots/=sun.raw", "--split", "test")
+    assert (lamp.light, lamp.split, sun.split) == (LAMP, None, "test")
+    assert angular_error(sun.light, SUN) < 0.1
+
+
+def test_an_edited_sensor_file_stays_and_another_camera_gets_its_own(label):
+    label("shots/lamp.raw")
+    Path("dataset/sensors/camera.json").write_text('{"d65_white": [1, 2, 1]}')
+    isp.Sensor("other", 64, 1023, np.eye(3)).save("module.json")
+    lamp, sun = (row.read().sensor for row in label("shots/=sun.raw"))
+    assert lamp.d65_white == (0.5, 1, 0.5) and np.array_equal(sun.ccm, np.eye(3))
+
+
+def test_a_frame_that_the_user_painted_on_stays(label):
+    (row,) = label("shots/lamp.raw")
+    data, pixels = row.path.read_bytes(), cv2.imread(str(row.path), cv2.IMREAD_UNCHANGED)
+    pixels[300:] = 0
+    painted = cv2.imencode(".png", pixels)[1].tobytes()
+    row.path.write_bytes(painted := data[: data.index(b"IDAT") - 4] + painted[33:])  # its text is kept
+    assert len(label("shots/lamp.raw")) == 1 and row.path.read_bytes() == painted
+
+
+def test_a_frame_without_its_text_is_known_by_its_pixels(label):
+    (row,) = label("shots/lamp.raw")
+    cv2.imwrite(str(row.path), cv2.imread(str(row.path), cv2.IMREAD_UNCHANGED))
+    assert len(label("shots")) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (b"name,size\nmine,3\n", "no header"),
+        (b"file,sensor\n\xe9.png,srgb\n", "UTF-8"),
+        (b"file,sensor,version\na.png,srgb,9\n", "Upgrade"),
+    ],
+)
+def test_an_index_that_cannot_be_read_is_left_alone(isp_command, text, cause):
+    INDEX.parent.mkdir()
+    INDEX.write_bytes(text)
+    assert cause in isp_command("label", "shots", *GREY, *READ).refusal()
+    assert files() == {INDEX: text}
