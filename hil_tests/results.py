@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from isp.errors import IspError, blame
@@ -10,6 +13,7 @@ from isp.files import OverwriteGuard, PathLike, write_bytes
 from isp.frame import Frame
 from isp.report.qualification import FORMAT_VERSION, VERDICTS, Check, Measurement, write_report
 from isp.sources.recording import SUFFIX, RecordingWriter
+from isp.studies.destinations import free_path
 from isp.text_file import parse_json, read_limited, require_version
 
 # In the order of running. Each rests on those before it, so the first failure is the one to chase.
@@ -19,6 +23,12 @@ CHECKS = (
     *("settling", "light", "backends", "latency_budget", "soak"),
 )
 _MAX_BYTES = 1 << 20
+# The files of a run, and what stands near the start of each. Another file of such a name is kept.
+_MARKS = {
+    "report.html": rb"<title>Rig checks</title>",
+    "results.json": rb'"qualified":',
+    "junit.xml": rb'<property name="scene"|hil_tests',
+}
 
 
 class Results:
@@ -27,11 +37,16 @@ class Results:
     def __init__(
         self, folder: Path, junit: PathLike | None, inputs: Iterable[PathLike], rig: dict[str, str], add: bool
     ) -> None:
-        self.folder, self.rig, self.junit = folder, rig, junit or folder / "junit.xml"
-        self.report, self._json = folder / "report.html", folder / "results.json"
+        self.folder, self.rig, guard = folder, rig, OverwriteGuard(inputs)
+        self.report, self._json, usual_junit = (
+            free_path(folder / name, guard, partial(_has_mark, mark)) for name, mark in _MARKS.items()
+        )
+        self.junit = junit or usual_junit
+        if add and not self._json.exists():  # so that the refusal is about the file that is there
+            self._json = folder / "results.json"
         self._checks = {name: Check(name, "not run", "it was left out of the run") for name in CHECKS}
         self.any_passed = False  # in this run
-        OverwriteGuard(inputs).claim(self.report, self._json, self.junit)
+        guard.claim(self.report, self._json, self.junit)
         if add:
             self._checks |= {check.name: check for check in self._earlier()}
         # Finds an unwritable folder now, and leaves no earlier conclusion behind if the run is killed.
@@ -81,6 +96,12 @@ class Results:
                 if rig.get(name) != fact:
                     raise IspError(f"its {name} was {rig.get(name)}, and is now {fact}. {way_out}")
         return checks
+
+
+def _has_mark(mark: bytes, path: Path) -> bool:
+    with suppress(IspError):
+        return bool(re.search(mark, read_limited(path, 64 * _MAX_BYTES)[:4096]))
+    return False
 
 
 def _check(measurements: list[dict], **texts: str) -> Check:

@@ -188,6 +188,16 @@ def test_two_scenes_add_up_to_a_qualified_rig(suite):
     assert results() == (True, dict.fromkeys(CHECKS, "passed"))
 
 
+def test_other_files_with_the_results_names_are_kept(suite):
+    folder, names = Path("hil-results"), ["report.html", "results.json", "junit.xml"]
+    folder.mkdir()
+    for name in names[:2]:
+        (folder / name).write_text("mine")
+    assert [suite(FAKE, "format", *more).code for more in ([], ["--add"])] == [0, 0]
+    assert {path.name for path in folder.iterdir()} == {*names, "report-2.html", "results-2.json"}
+    assert {(folder / name).read_text() for name in names[:2]} == {"mine"}
+
+
 def test_only_add_keeps_earlier_verdicts_and_it_keeps_a_failure(suite):
     camera = f"{FAKE},fault=wrong-black"
     suite(camera, "black_level")
