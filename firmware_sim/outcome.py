@@ -96,10 +96,11 @@ class Simulation:
         return [record.as_dict() | {"file": file, "error": error} for record, file, error in extras]
 
     def as_dict(self) -> dict[str, Any]:
+        target = {key: value for key, value in asdict(self.target).items() if key != "profile_mode"}
         return {
             "scenario": self.scenario,
             "settings": self.settings,
-            "target": asdict(self.target) | {"profile": option_name(self.target.profile)},
+            "target": target | {"profile": option_name(self.target.profile)},
             "frames": self.frames(),
             "summary": self.summary,
             "warnings": self.warnings,

@@ -43,6 +43,8 @@ def simulate(
 ) -> Simulation:
     """Run the frame loop at the target's rate. A frame that cannot be read leaves a gap.
 
+    A target whose profile was taken on another frame size, format, estimator or model is refused.
+
     Parameters
     ----------
     source
@@ -70,6 +72,9 @@ def simulate(
     bench = _Bench(settings, seed)
     unread, count = unread_shots(source, reading)
     first, unread = _first_readable(unread)
+    if device.profile_mode:
+        device.profile_mode.require_frame(first.frame)
+        device.profile_mode.require_pipeline(bench.pipeline, settings)
     scenario, event, limit = scenario or ("still" if count == 1 else None), None, frames or MAX_FRAMES
     shots: Iterable[Unread]
     if scenario:
@@ -131,6 +136,8 @@ class _Bench:
         self, into: Simulation, shots: Iterable[Unread], lock_at: int | None = None
     ) -> Iterator[FrameRecord]:
         loop = FrameLoop(into.target, **self.settings)
+        # A scenario's frames have a size of their own, and stand for the input's.
+        profile_mode = None if isinstance(shots, Scenario) else into.target.profile_mode
         for place, read in enumerate(shots):
             if place == lock_at:
                 loop.lock()
@@ -140,6 +147,8 @@ class _Bench:
             except IspError as error:
                 into.problems.append(str(error))
                 continue
+            if profile_mode:
+                profile_mode.require_frame(shot.frame)
             if record.result:
                 record.view = None
                 into.warnings += [w for w in drop_pictures(record.result).warnings if w not in into.warnings]

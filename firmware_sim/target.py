@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from firmware_sim.profile_mode import ProfileMode
 from isp.errors import IspError, require_range
 from isp.spelling import plain, plain_keys
 
@@ -49,6 +50,7 @@ class Target:
     control: Control = field(default_factory=Control)
     name: str = "target"
     profile: Path | None = None  # where costs came from
+    profile_mode: ProfileMode | None = None  # and what they were measured on
 
     def __post_init__(self) -> None:
         require_range("fps", self.fps, 0.01, 10_000)

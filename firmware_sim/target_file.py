@@ -5,15 +5,19 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from firmware_sim.profile_mode import ProfileMode
 from firmware_sim.target import Control, Target
 from isp.errors import IspError, blame, require_range
 from isp.files import PathLike
 from isp.settings_file import read_toml
 from isp.spelling import plain_keys
-from isp.studies.baseline import Baseline
+from isp.studies.baseline import Baseline, Medians
 
 FORMAT_VERSION = 1
-_KEYS = [*(field.name for field in fields(Target) if field.name != "name"), "profile_scale"]
+_KEYS = [
+    *(field.name for field in fields(Target) if field.name not in ("name", "profile_mode")),
+    "profile_scale",
+]
 _FRONT_END = ("offset", "demosaic", "downscale")  # a profile taken with --staged has these apart
 
 
@@ -36,7 +40,10 @@ def load_target(source: Target | PathLike | None) -> Target:
                 raise IspError(f"profile = {settings['profile']!r}. Give a file's name in single quotes.")
             require_range("profile_scale", scale, 0, 1e6)
             settings["profile"] = profile = Path(source).parent / settings["profile"].replace("\\", "/")
-            costs = plain_keys(_measured_costs(profile, scale)) | costs
+            measured = Baseline.load(profile)
+            mode, medians = measured.runs[0]
+            settings["profile_mode"] = ProfileMode(profile, mode, measured.fingerprints)
+            costs = plain_keys(_measured_costs(medians, scale)) | costs
         return Target(**settings, costs_ms=costs, control=Control(**control), name=str(source))
 
 
@@ -53,10 +60,10 @@ def _known(value: Any, keys: list[str], place: str) -> dict[str, Any]:
     return table
 
 
-def _measured_costs(profile: Path, scale: float) -> dict[str, float]:
-    """The medians of the profile's first run. A stage that ran in under half of its frames has none."""
+def _measured_costs(medians: Medians, scale: float) -> dict[str, float]:
+    """Scaled costs by stage. A stage that ran in under half of its frames has none."""
     costs: Any = Counter()
-    for stage, (median, _) in Baseline.load(profile).runs[0][1].items():
+    for stage, (median, _) in medians.items():
         if stage != "total" and median:
             costs["front_end" if stage in _FRONT_END else stage] += median * scale
     return dict(costs)

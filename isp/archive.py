@@ -1,5 +1,6 @@
 """The file that trained models are kept in: a zip of NumPy arrays and one JSON header. Nothing is pickled."""
 
+import hashlib
 import io
 import json
 import math
@@ -9,7 +10,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, Generic, TypeVar
@@ -93,6 +94,15 @@ class Archive(Generic[Root]):
         model = _restore(header["model"], take, {part.__name__: part for part in (self.root, *self.parts)})
         require(isinstance(model, self.root), "header")
         return model
+
+
+def digest(model: Any) -> str:
+    """A hash of what a model computes with. It is the same before and after saving, and ignores the card."""
+    arrays: dict[str, Any] = {}
+    hashed = hashlib.sha256(json.dumps(_flatten(replace(model, card={}), "model", arrays)).encode())
+    for array in arrays.values():
+        hashed.update(f"{array.dtype.str}{array.shape}".encode() + array.tobytes())
+    return hashed.hexdigest()
 
 
 def require(condition: object, what: str) -> None:

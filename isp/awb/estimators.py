@@ -82,13 +82,19 @@ def make_estimator(spec: EstimatorSpec, precision: Precision) -> Estimator:
         return UserFunction(spec, precision)
     if not isinstance(spec, str):
         raise IspError(f"awb is a {type(spec).__name__}. Give an estimator's name, or a function.")
-    name, _, settings = spec.partition(":")
-    name = name.strip().lower().replace("grey", "gray").replace("_", "-")
-    if entry := ESTIMATORS.get(name):
-        return entry.build(**_arguments(name, settings, entry.parameters), precision=precision)
+    if built_in := parse_spec(spec):
+        name, arguments = built_in
+        return ESTIMATORS[name].build(**arguments, precision=precision)
     if own := re.fullmatch(r"(.+\.py)(?::(.*))?", spec):
         return UserFunction(load_function(own[1], own[2] or ""), precision, spec)
     raise IspError(f"no estimator is called {spec!r}. Use {', '.join(ESTIMATORS)} or file.py:function.")
+
+
+def parse_spec(spec: str) -> tuple[str, dict[str, Any]] | None:
+    """The name in `ESTIMATORS` and the value of every parameter; None if `spec` names no entry."""
+    name, _, settings = spec.partition(":")
+    name = name.strip().lower().replace("grey", "gray").replace("_", "-")
+    return (name, _arguments(name, settings, ESTIMATORS[name].parameters)) if name in ESTIMATORS else None
 
 
 def _arguments(name: str, settings: str, parameters: Mapping[str, Parameter]) -> dict[str, Any]:

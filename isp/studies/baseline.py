@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,9 @@ class Baseline:
     path: Path
     board: dict[str, Any]
     runs: list[tuple[dict[str, Any], Medians]]  # with the mode of each
+    fingerprints: dict[str, Any] = field(
+        default_factory=dict
+    )  # of the estimator and the model, if it has them
 
     @staticmethod
     def load(path: PathLike) -> "Baseline":
@@ -35,7 +38,7 @@ class Baseline:
             try:
                 require_version(document["version"], FORMAT_VERSION)
                 runs = [(dict(run["mode"]), _medians(run)) for run in _runs(document)]
-                return Baseline(Path(path), _board(document), runs)
+                return Baseline(Path(path), _board(document), runs, dict(document.get("fingerprints", {})))
             except (ValueError, KeyError, TypeError, OverflowError):
                 raise IspError(f"not a profile. {way_out}") from None
 

@@ -12,6 +12,7 @@ from isp.model import Model
 from isp.parallel import Progress
 from isp.pipeline import Pipeline
 from isp.sources.inputs import expand
+from isp.studies.fingerprints import fingerprints
 from isp.studies.machine import board_state, describe_machine
 from isp.studies.options import Inputs, as_list, option_name, split_options
 from isp.studies.timing import Timing
@@ -30,6 +31,7 @@ class Profile:
     board_state: dict[str, dict[str, Any]]  # "before" and "after"
     warnings: list[str]
     problems: list[str]  # a line for each input that could not be read
+    fingerprints: dict[str, str]  # of the estimator and the model
 
     @cached_property
     def runs(self) -> list[dict[str, Any]]:
@@ -41,6 +43,7 @@ class Profile:
         return {
             "version": FORMAT_VERSION,
             **self.runs[0],
+            "fingerprints": self.fingerprints,
             "inputs": [frame.name for frame in self.timings[0].frames],
             "fps": self.fps,
             "machine": self.machine,
@@ -93,12 +96,12 @@ def profile(
     settings = {"awb": "gray-world", "refine": True, "preview": True, "staged": staged, **settings}
     model = settings.pop("model", None) or "default"
     mode = {
-        "size": "{}x{}".format(*held[0].size),
-        "format": held[0].layout.name,
+        **frame_mode(held[0]),
         "worst_case": worst_case,
         **{name: option_name(value) for name, value in (settings | {"model": model}).items()},
     }
-    build = partial(WorstCasePipeline if worst_case else Pipeline, model=Model.load(model), **settings)
+    loaded = Model.load(model)
+    build = partial(WorstCasePipeline if worst_case else Pipeline, model=loaded, **settings)
     before = board_state()
     candidates = [
         Timing(partial(build, backend=name, precision=table), alike, mode, fps)
@@ -113,7 +116,14 @@ def profile(
         if progress:
             progress("frames", done + count, frames)
     state = {"before": before, "after": board_state()}
-    return Profile(timings, fps, describe_machine(), state, _warnings(candidates, len(held)), problems)
+    warnings = _warnings(candidates, len(held))
+    measured = fingerprints(settings["awb"], timings[0].pipeline.estimator, loaded)
+    return Profile(timings, fps, describe_machine(), state, warnings, problems, measured)
+
+
+def frame_mode(frame: Frame) -> dict[str, str]:
+    """The part of a profile's `mode` that its frames decide."""
+    return {"size": "{}x{}".format(*frame.size), "format": frame.layout.name}
 
 
 def _read(source: Any, reading: dict[str, Any]) -> tuple[list[Frame], list[str]]:
