@@ -32,7 +32,7 @@ def extraction(frame):
         descriptor = make_descriptor(name, view.valid.shape, 10, precision)
         assert len(descriptor.patches) == len(peer.keypoints)
         calls = [
-            lambda _, descriptor=descriptor: descriptor.compute(image, view.sensor),
+            lambda _, descriptor=descriptor: descriptor.compute(image, view),
             lambda _, channels=channels: [
                 peer.sift.compute(plane, peer.keypoints) for plane in planes[:channels]
             ],

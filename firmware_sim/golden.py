@@ -10,6 +10,7 @@ from firmware_sim.vector_files import as_stored
 from isp.frame import Frame
 from isp.kernels.backend import covered_by_c
 from isp.pipeline import Pipeline
+from isp.result import RawStatistics
 from isp.stages.front_end import FrontEnd
 from isp.studies.inventory import recognition_parts
 from isp.studies.taps import number_format
@@ -35,8 +36,8 @@ class Vector:
         }
 
 
-def golden_vectors(pipeline: Pipeline, frame: Frame) -> list[Vector]:
-    """The input first, then the stages of a staged pipeline in their order.
+def golden_vectors(pipeline: Pipeline, frame: Frame) -> tuple[list[Vector], RawStatistics]:
+    """The input and the stages of a staged pipeline in their order, and what was measured on the input.
 
     Two outputs that are no stage of their own are among them: the mask of valid pixels,
     and each lane's nearest word.
@@ -45,6 +46,8 @@ def golden_vectors(pipeline: Pipeline, frame: Frame) -> list[Vector]:
     bags = {bag.stages[-1]: bag for bag in recognition_parts(pipeline)[0]}
     kernels = {"chi2": "isp_chi2_counts"}
 
+    unshaded = FrontEnd(pipeline.precision, pipeline.backend, shading=False)
+
     def keep(stage: str, output: np.ndarray) -> None:
         if bag := bags.get(stage):
             nearest = f"{bag.feature.descriptor}_nearest"
@@ -52,7 +55,7 @@ def golden_vectors(pipeline: Pipeline, frame: Frame) -> list[Vector]:
             kernels.update({bag.stages[-2]: "isp_project", nearest: "isp_nearest"})
         outputs[stage] = as_stored(output)
         if stage == "downscale":  # before the shading, which may clear more of it
-            outputs["valid"] = as_stored(FrontEnd(pipeline.precision, pipeline.backend).run(frame).valid)
+            outputs["valid"] = as_stored(unshaded.run(frame).valid)
 
     pipeline.probe = keep
     view = pipeline.front_end(frame)
@@ -60,7 +63,7 @@ def golden_vectors(pipeline: Pipeline, frame: Frame) -> list[Vector]:
     if frame.layout.order:
         kernels.update(downscale="isp_front_end", valid="isp_front_end")
     has_c = covered_by_c(pipeline.precision)
-    return [
+    vectors = [
         Vector(
             name,
             _as_image(values, view.valid.shape),
@@ -69,6 +72,7 @@ def golden_vectors(pipeline: Pipeline, frame: Frame) -> list[Vector]:
         )
         for name, values in outputs.items()
     ]
+    return vectors, view.statistics
 
 
 def _as_image(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

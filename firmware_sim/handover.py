@@ -54,10 +54,10 @@ def export(
     if (read := next(islice(unread, frame, None), None)) is None:
         raise IspError(f"there is no frame {frame} among {count or 'these'}. Count them from 0.")
     chosen = read().frame
-    if chosen.layout.packing == "pisp":  # the kernels take it decoded
+    if chosen.layout.is_unpacked_first:  # the kernels take it decoded
         chosen = unpacked(chosen)
-    vectors = golden_vectors(pipeline, chosen)
-    header, entries = c_header(pipeline, chosen), [vector.as_dict() for vector in vectors]
+    vectors, statistics = golden_vectors(pipeline, chosen)
+    header, entries = c_header(pipeline, chosen, statistics), [vector.as_dict() for vector in vectors]
     sources: dict[str, Any] = {_SENSOR: chosen.sensor, _PRECISION: pipeline.precision, _MODEL: pipeline.model}
     if isinstance(pipeline.estimator, Learned):
         sources[_WEIGHTS] = pipeline.estimator.trained
@@ -85,6 +85,7 @@ def export(
             "format": chosen.layout.name if chosen.layout.order else None,
             "black": chosen.black,
             "white": chosen.white,
+            **statistics._asdict(),
             "lux": chosen.metadata.get("Lux"),  # the only metadata that a stage reads
             "window": chosen.window._asdict(),
         },

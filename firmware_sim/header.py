@@ -12,11 +12,12 @@ from isp.frame import Frame
 from isp.kernels.backend import covered_by_c
 from isp.pipeline import Pipeline
 from isp.precision import SIGNALS, Rule
+from isp.result import RawStatistics
 from isp.stages.fused import FusedFrontEnd
 from isp.studies.inventory import (
     INTEGER,
     TABLE,
-    front_end_geometry,
+    front_end_tables,
     model_tables,
     other_holdings,
     recognition_parts,
@@ -27,17 +28,23 @@ _PER_LINE = 16
 _FRONT_SCRATCH = ("ring", "clips", "sums", "quads", "marks")
 
 
-def c_header(pipeline: Pipeline, frame: Frame) -> str:
-    """For a staged pipeline that has just processed `frame`."""
+def c_header(pipeline: Pipeline, frame: Frame, statistics: RawStatistics) -> str:
+    """For a staged pipeline that has just processed `frame`, and measured `statistics` on it."""
     parts = [
         f"/* Written by isp export (viewfinder-isp {__version__}). Tables are flat, by rows.\n"
         " * UQm.n is unsigned with m + n bits; in Qm.n, m includes the sign. */",
         "#ifndef ISP_MODEL_H\n#define ISP_MODEL_H",
         "#include <stdint.h>",
         f"#define ISP_MODEL_VERSION {FORMAT_VERSION}",
+        "/* Measured on the golden frame, in its own codes. The noise is in sixteenths. */\n"
+        f"#define ISP_CLIP_LEVEL {statistics.clip_level}\n#define ISP_NOISE {round(16 * statistics.noise)}",
         *_formats(pipeline),
         *_recognition(pipeline),
-        *(_front_end(pipeline, frame) if frame.layout.order and covered_by_c(pipeline.precision) else ()),
+        *(
+            _front_end(pipeline, frame, statistics)
+            if frame.layout.order and covered_by_c(pipeline.precision)
+            else ()
+        ),
         *_tables(pipeline, frame),
         "#endif\n",
     ]
@@ -64,7 +71,7 @@ def _formats(pipeline: Pipeline) -> Iterator[str]:
         meaning = SIGNALS[signal].meaning
         yield (
             f"/* {precision.notation(signal)}, {form.rounding}, {form.overflow}: {meaning} */\n"
-            f"#define ISP_{signal.upper()}_BITS {form.bits}\n"
+            f"#define ISP_{signal.upper()}_BITS {precision.width(signal)}\n"
             f"#define ISP_{signal.upper()}_FRACTION {form.fraction}"
         )
 
@@ -98,9 +105,10 @@ class _PlanFields:
         return {"packing": f"ISP_{packing.upper()}", "rule": _rule(rule), **shown}
 
 
-def _front_end(pipeline: Pipeline, frame: Frame) -> Iterator[str]:
-    fused = FusedFrontEnd(front_end_geometry(pipeline), _PlanFields)
-    fields, scratch = dict(fused.plan), []
+def _front_end(pipeline: Pipeline, frame: Frame, statistics: RawStatistics) -> Iterator[str]:
+    geometry, levels = front_end_tables(pipeline, statistics)
+    fused = FusedFrontEnd(geometry, _PlanFields)
+    fields, scratch = dict(fused.plan_for(levels)), []
     for name, array in fused.arrays.items():
         if name in _FRONT_SCRATCH:
             fields[name] = f"isp_front_{name}"

@@ -37,12 +37,15 @@ class Signal(NamedTuple):
     most_bits: int  # what its buffer holds
     default: Format
     meaning: str
+    extra_sign: bool = False  # it has a sign bit that its row's `bits` do not count
 
 
 SIGNALS = {
-    "pixel": Signal(False, 16, Format(16, 16), "a sample less its black level, left-justified"),
+    "pixel": Signal(
+        False, 16, Format(16, 16), "a sample less its black level, left-justified, on a pedestal"
+    ),
     "demosaic": Signal(False, 18, Format(18, 18), "a full-size RGB value"),
-    "viewfinder": Signal(False, 15, Format(15, 15), "a 240×320 RGB value; 1 is the white level"),
+    "viewfinder": Signal(False, 15, Format(15, 15), "a 240×320 RGB value; 1 is the white level", True),
     "shading": Signal(False, 15, Format(15, 12), "a lens-shading gain"),
     "tap": Signal(True, 16, Format(16, 14), "a weight of gray-edge's filters"),
     "edge": Signal(True, 22, Format(22, 20), "a Gaussian derivative of order n, times σ to the n"),
@@ -133,8 +136,12 @@ class Precision:
 
     def notation(self, signal: str) -> str:
         """`UQm.n`, or `Qm.n` where m includes the sign."""
-        form = self.formats[signal]
-        return f"{'Q' if SIGNALS[signal].signed else 'UQ'}{form.bits - form.fraction}.{form.fraction}"
+        fraction = self.formats[signal].fraction
+        return f"{'Q' if self._lowest(signal) else 'UQ'}{self.width(signal) - fraction}.{fraction}"
+
+    def width(self, signal: str) -> int:
+        """The bits that a value takes, with any sign."""
+        return self.formats[signal].bits + SIGNALS[signal].extra_sign
 
     def fraction(self, signal: str) -> int:
         return self.guard(self.formats[signal].fraction)
@@ -189,7 +196,7 @@ class Precision:
         form = self.formats[signal]
         shift = max(source_fraction - form.fraction, 0)
         bias = (1 << shift) >> 1 if form.rounding == "nearest" else 0
-        mask = (1 << form.bits) - 1 if form.overflow == "wrap" else -1
+        mask = (1 << self.width(signal)) - 1 if form.overflow == "wrap" else -1
         return (max(form.fraction - source_fraction, 0), bias, shift, lowest, highest, mask)
 
     def product_rule(self, signal: str, first: str, second: str) -> Rule:
@@ -210,7 +217,8 @@ class Precision:
         return ("bits", "fraction") if self.floating else ("bits", "fraction", "rounding", "overflow")
 
     def _lowest(self, signal: str) -> float:
-        return -self.highest(signal) - (not self.floating) if SIGNALS[signal].signed else 0
+        facts = SIGNALS[signal]
+        return -self.highest(signal) - (not self.floating) if facts.signed or facts.extra_sign else 0
 
     def _check_row(self, signal: str, form: Format) -> None:
         facts = SIGNALS[signal]

@@ -1,11 +1,18 @@
 """What the pipeline's stages hand back."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 Triple = tuple[float, float, float]
+
+
+class RawStatistics(NamedTuple):
+    """What the front end must know of the samples, in the frame's own codes. It also suits the next frame."""
+
+    clip_level: int  # samples at or above it are clipped, and so are those at the stated white level
+    noise: float  # a sample's standard deviation
 
 
 @dataclass(frozen=True, eq=False)

@@ -123,12 +123,16 @@ AVX512_INLINE __m512i weigh(const uint32_t *quads, const uint32_t *weights, cons
     return taps ? _mm512_add_epi32(sum, _mm512_zextsi256_si512(_mm256_mullo_epi32(load(quad), load(weight)))) : sum;
 }
 
-AVX512_INLINE uint32_t reduce_taps(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3],
+AVX512_INLINE uint32_t reduce_taps(const isp_front_plan *plan, const isp_scaling *scaling, int16_t *const out[3],
                                    int32_t taps)
 {
-    const __m512i bias = _mm512_set1_epi64(plan->rule.bias), shift = _mm512_set1_epi64(plan->rule.shift);
-    const __m512i highest = _mm512_set1_epi32(plan->rule.highest);
-    const __m512i scale[3] = {_mm512_set1_epi64(scales[0]), _mm512_set1_epi64(scales[1]), _mm512_set1_epi64(scales[2])};
+    const __m512i shift = _mm512_set1_epi64(plan->rule.shift), lift = _mm512_set1_epi32(plan->lift);
+    const __m512i highest = _mm512_set1_epi32(plan->rule.highest + plan->lift);
+    __m512i scale[3], bias[3];
+    for (int c = 0; c < 3; c++) {
+        scale[c] = _mm512_set1_epi64(scaling->scales[c]);
+        bias[c] = _mm512_set1_epi64(scaling->biases[c]);
+    }
     const uint32_t *const quads = plan->quads, *const weights = plan->pair_weights;
     const int32_t *starts = plan->pair_starts, width = plan->out_width;
     int16_t *const planes[3] = {out[0], out[1], out[2]};
@@ -143,25 +147,25 @@ AVX512_INLINE uint32_t reduce_taps(const isp_front_plan *plan, const uint32_t sc
         transpose_words(v);
         v[1] = _mm512_add_epi32(v[1], v[3]);
         for (int c = 0; c < 3; c++) {
-            const __m512i low = _mm512_add_epi64(_mm512_mul_epu32(v[c], scale[c]), bias);
-            const __m512i high = _mm512_add_epi64(_mm512_mul_epu32(_mm512_srli_epi64(v[c], 32), scale[c]), bias);
+            const __m512i low = _mm512_add_epi64(_mm512_mul_epu32(v[c], scale[c]), bias[c]);
+            const __m512i high = _mm512_add_epi64(_mm512_mul_epu32(_mm512_srli_epi64(v[c], 32), scale[c]), bias[c]);
             const __m512i value = _mm512_srlv_epi64(low, shift) | _mm512_slli_epi64(_mm512_srlv_epi64(high, shift), 32);
             saturated += (uint32_t)__builtin_popcount(_mm512_cmpgt_epi32_mask(value, highest));
-            store(planes[c] + x, _mm512_cvtepi32_epi16(_mm512_min_epi32(value, highest)));
+            store(planes[c] + x, _mm512_cvtepi32_epi16(_mm512_sub_epi32(_mm512_min_epi32(value, highest), lift)));
         }
     }
     return saturated;
 }
 
 /* For totals that fit 31 bits, as they do for the usual sensor modes. A constant count unrolls the taps. */
-AVX512 static uint32_t reduce(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3])
+AVX512 static uint32_t reduce(const isp_front_plan *plan, const isp_scaling *scaling, int16_t *const out[3])
 {
-    if (plan->guard || plan->out_width % 16) return isp_reduce_avx2(plan, scales, out);
+    if (plan->guard || plan->out_width % 16) return isp_reduce_avx2(plan, scaling, out);
     switch (plan->pair_taps) {
-    case 4: return reduce_taps(plan, scales, out, 4);
-    case 6: return reduce_taps(plan, scales, out, 6);
-    case 8: return reduce_taps(plan, scales, out, 8);
-    default: return reduce_taps(plan, scales, out, plan->pair_taps);
+    case 4: return reduce_taps(plan, scaling, out, 4);
+    case 6: return reduce_taps(plan, scaling, out, 6);
+    case 8: return reduce_taps(plan, scaling, out, 8);
+    default: return reduce_taps(plan, scaling, out, plan->pair_taps);
     }
 }
 

@@ -16,6 +16,11 @@ typedef void isp_unpack_fn(const uint8_t *row, size_t width, int packing, uint16
 typedef uint16_t isp_offset_fn(const uint16_t *samples, size_t width, const uint16_t white[2],
                                const uint16_t black[2], int justify, int16_t *pixels, uint32_t *below_black);
 
+/* The first x in [start, stop) whose pixel is at or above white[x & 1], while at most one of those 2 and 4
+ * columns away is at or above high[x & 1]; or stop. Reads pixels[start - 4, stop + 4). */
+typedef size_t isp_find_spike_fn(const int16_t *pixels, size_t start, size_t stop, const int16_t white[2],
+                                 const int16_t high[2]);
+
 /* Rows of one parity. `site` is the column parity of their red or blue. */
 #define ISP_MAX_ROWS 40 /* enough for a frame of 16384 rows */
 typedef struct {
@@ -33,9 +38,14 @@ typedef void isp_sum_rows_fn(const isp_rows *rows, size_t pairs, uint32_t *const
  *                                    odd[0][p],  odd[1][p] + even[2][p] + even[2][p + 1]}. */
 typedef void isp_merge_fn(uint32_t *const even[3], uint32_t *const odd[3], size_t pairs, uint32_t *quads);
 
-/* One output row from plan->quads. Totals are 64-bit; out = rule((total >> guard) * scale).
- * scales and out are in the order even chroma, green, odd chroma. Returns the saturations. */
-typedef uint32_t isp_reduce_fn(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3]);
+/* One output row from plan->quads. Totals are 64-bit;
+ * out = min((((total >> guard) * scale + bias) >> rule.shift) - lift, rule.highest).
+ * scaling and out are in the order even chroma, green, odd chroma. Returns the saturations. */
+typedef struct {
+    uint32_t scales[3];
+    int64_t biases[3];
+} isp_scaling;
+typedef uint32_t isp_reduce_fn(const isp_front_plan *plan, const isp_scaling *scaling, int16_t *const out[3]);
 
 /* marks[x] |= pixels[x] >= level[x & 1] ? -1 : 0, for `width` (a multiple of 16). */
 typedef void isp_mark_fn(const int16_t *pixels, size_t width, const int16_t level[2], int16_t *marks);
@@ -64,6 +74,7 @@ typedef float isp_chi2_pair_fn(const float *x, const float *y, size_t bins, int 
 typedef struct {
     isp_unpack_fn *unpack;
     isp_offset_fn *offset;
+    isp_find_spike_fn *find_spike;
     isp_sum_rows_fn *sum_rows;
     isp_merge_fn *merge;
     isp_reduce_fn *reduce;
@@ -90,9 +101,24 @@ void isp_recognise_init_neon(isp_dsp *dsp);
 /* SIMD variants finish their rows with these. */
 isp_unpack_fn isp_unpack_scalar;
 isp_offset_fn isp_offset_scalar;
+isp_find_spike_fn isp_find_spike_scalar;
 isp_chi2_pair_fn isp_chi2_pair_scalar;
 void isp_demosaic_span(const uint16_t *above, const uint16_t *here, const uint16_t *below, size_t width,
                        int site, int blue_row, size_t start, size_t stop, uint16_t *rgb);
+
+/* Sample x of a row of bytes. */
+static inline uint16_t isp_sample(const uint8_t *row, size_t x, int packing)
+{
+    if (packing == ISP_CSI2P10) {
+        const uint8_t *group = row + 5 * (x / 4);
+        return (uint16_t)(group[x % 4] << 2 | (group[4] >> 2 * (x % 4) & 3));
+    }
+    if (packing == ISP_CSI2P12) {
+        const uint8_t *group = row + 3 * (x / 2);
+        return (uint16_t)(group[x % 2] << 4 | (group[2] >> 4 * (x % 2) & 15));
+    }
+    return packing == ISP_U8 ? row[x] : ((const uint16_t *)(const void *)row)[x];
+}
 
 #define ISP_TINY 0x1p-126f /* the divisor where x + y is 0 */
 

@@ -25,10 +25,58 @@ static void prefetch_part(lookahead *ahead)
     ahead->next += ahead->part;
 }
 
-static void load_row(const isp_dsp *dsp, const isp_front_plan *plan, const uint8_t *row, int32_t y,
+/* The levels of row y's two columns, as they lie in the ring. */
+static void ring_levels(const isp_front_plan *plan, const uint16_t by_site[4], int32_t y, int16_t levels[2])
+{
+    for (int x = 0, site = 2 * (y & 1); x < 2; x++, site++)
+        levels[x] = (int16_t)((by_site[site] << plan->justify) - plan->black[site] - ISP_RING_BIAS);
+}
+
+/* The column `away` from x, or the one on the other side where the frame ends. */
+static int32_t beside(int32_t x, int32_t away, int32_t width)
+{
+    return x + away < 0 || x + away >= width ? x - away : x + away;
+}
+
+static int is_high(const isp_front_plan *plan, const uint8_t *frame, size_t stride, int32_t y, int32_t x)
+{
+    return isp_sample(frame + (size_t)y * stride, (size_t)x, plan->packing) >= plan->high[2 * (y & 1) + (x & 1)];
+}
+
+/* As in isp/kernels/hot_pixels.py, for a sample that is clipped. */
+static int is_hot(const isp_front_plan *plan, const uint8_t *frame, size_t stride, int32_t y, int32_t x)
+{
+    int in_row = 0, around = 0;
+    for (int32_t away = 2; away <= 4; away += 2)
+        in_row += is_high(plan, frame, stride, y, beside(x, -away, plan->width)) +
+                  is_high(plan, frame, stride, y, beside(x, away, plan->width));
+    if (in_row > 1) return 0;
+    for (int32_t j = y < 2 ? 0 : y - 2; j <= y + 2 && j < plan->height && around <= 3; j++)
+        for (int32_t i = x < 2 ? 0 : x - 2; i <= x + 2 && i < plan->width; i++)
+            around += is_high(plan, frame, stride, j, i);
+    return around <= 3;
+}
+
+/* Replace the hot pixels of row y in the ring. Few samples pass find_spike, so the rest is scalar. */
+static void mend_row(const isp_dsp *dsp, const isp_front_plan *plan, const uint8_t *frame, size_t stride, int32_t y)
+{
+    int16_t *const pixels = ring_row(plan, y), white[2], high[2];
+    const int32_t width = plan->width;
+    ring_levels(plan, plan->white, y, white);
+    ring_levels(plan, plan->high, y, high);
+    for (int32_t x = 0; x < width; x++) {
+        if (x >= 4 && x < width - 4) x = (int32_t)dsp->find_spike(pixels, (size_t)x, (size_t)width - 4, white, high);
+        if (pixels[x] < white[x & 1] || !is_hot(plan, frame, stride, y, x)) continue;
+        const int16_t left = pixels[beside(x, -2, width)], right = pixels[beside(x, 2, width)];
+        pixels[x] = left < right ? left : right;
+    }
+}
+
+static void load_row(const isp_dsp *dsp, const isp_front_plan *plan, const uint8_t *frame, size_t stride, int32_t y,
                      isp_front_counts *counts)
 {
     const uint16_t *white = plan->white + 2 * (y & 1), *black = plan->black + 2 * (y & 1);
+    const uint8_t *row = frame + (size_t)y * stride;
     int16_t *pixels = ring_row(plan, y);
     const uint16_t *samples = (const uint16_t *)pixels;
     if (plan->packing == ISP_U16)
@@ -37,7 +85,9 @@ static void load_row(const isp_dsp *dsp, const isp_front_plan *plan, const uint8
         dsp->unpack(row, (size_t)plan->width, plan->packing, (uint16_t *)pixels);
     const uint16_t peak =
         dsp->offset(samples, (size_t)plan->width, white, black, plan->justify, pixels, &counts->below_black);
-    plan->clips[y % plan->row_taps] = peak >= white[0] || peak >= white[1];
+    const int clips = peak >= white[0] || peak >= white[1];
+    plan->clips[y % plan->row_taps] = (uint8_t)clips;
+    if (clips && plan->high[0]) mend_row(dsp, plan, frame, stride, y);
     if (peak > counts->peak) counts->peak = peak;
 }
 
@@ -83,8 +133,7 @@ static void find_clipped(const isp_dsp *dsp, const isp_front_plan *plan, int32_t
     for (int32_t y = plan->row_spans[2 * out_y]; y < plan->row_spans[2 * out_y + 1]; y++) {
         if (!plan->clips[y % plan->row_taps]) continue;
         int16_t level[2];
-        for (int x = 0, site = 2 * (y & 1); x < 2; x++, site++)
-            level[x] = (int16_t)((plan->white[site] << plan->justify) - plan->black[site] - ISP_RING_BIAS);
+        ring_levels(plan, plan->white, y, level);
         if (!marked++)
             for (size_t x = 0; x < width; x++) marks[x] = 0;
         dsp->mark(ring_row(plan, y), width, level, marks);
@@ -102,12 +151,14 @@ void isp_front_end(unsigned cpu, const isp_front_plan *plan, const uint8_t *fram
     isp_dsp_init(&dsp, cpu);
     const size_t out_width = (size_t)plan->out_width, area = out_width * (size_t)plan->out_height;
     const size_t even = plan->red_site & 1 ? 2 : 0, odd = 2 - even; /* the chroma channel of each column */
-    const uint32_t scales[3] = {plan->scales[even], plan->scales[1], plan->scales[odd]};
+    const int64_t bias = plan->rule.bias;
+    const isp_scaling scaling = {{plan->scales[even], plan->scales[1], plan->scales[odd]},
+                                 {bias + plan->lifts[even], bias + plan->lifts[1], bias + plan->lifts[odd]}};
     counts->peak = counts->below_black = counts->saturated = 0;
 
     for (int32_t out_y = 0, loaded = 0; out_y < plan->out_height; out_y++) {
         const int32_t end = plan->row_spans[2 * out_y + 1], stop = end < plan->height ? end + 1 : end;
-        for (; loaded < stop; loaded++) load_row(&dsp, plan, frame + (size_t)loaded * stride, loaded, counts);
+        for (; loaded < stop; loaded++) load_row(&dsp, plan, frame, stride, loaded, counts);
         const int32_t left = plan->height - stop, coming = end - plan->row_spans[2 * out_y] - 1;
         lookahead ahead = {frame + (size_t)stop * stride,
                            (size_t)(coming < left ? coming : left) * stride / LOOKAHEAD_PARTS};
@@ -115,9 +166,17 @@ void isp_front_end(unsigned cpu, const isp_front_plan *plan, const uint8_t *fram
         prefetch_part(&ahead);
         int16_t *const row = view + (size_t)out_y * out_width;
         int16_t *const out[3] = {row + even * area, row + area, row + odd * area};
-        counts->saturated += dsp.reduce(plan, scales, out);
+        counts->saturated += dsp.reduce(plan, &scaling, out);
         find_clipped(&dsp, plan, out_y, valid + (size_t)out_y * out_width);
     }
+}
+
+void isp_unpack(unsigned cpu, const uint8_t *frame, size_t stride, size_t width, size_t height, int packing,
+                uint16_t *samples)
+{
+    isp_dsp dsp;
+    isp_dsp_init(&dsp, cpu);
+    for (size_t y = 0; y < height; y++) dsp.unpack(frame + y * stride, width, packing, samples + y * width);
 }
 
 void isp_demosaic(unsigned cpu, const uint16_t *mosaic, size_t width, size_t height, int red_site,

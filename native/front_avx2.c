@@ -67,6 +67,24 @@ AVX2 static uint16_t offset(const uint16_t *samples, size_t width, const uint16_
     return peak > tail ? peak : tail;
 }
 
+AVX2 static size_t find_spike(const int16_t *pixels, size_t start, size_t stop, const int16_t white[2],
+                              const int16_t high[2])
+{
+    const __m256i whites = alternate((uint16_t)white[start & 1], (uint16_t)white[~start & 1]);
+    const __m256i highs = alternate((uint16_t)high[start & 1], (uint16_t)high[~start & 1]);
+    size_t x = start;
+    for (; x + 16 <= stop; x += 16) {
+        const __m256i unclipped = _mm256_cmpgt_epi16(whites, load(pixels + x));
+        if (_mm256_movemask_epi8(unclipped) == -1) continue;
+        __m256i lows = _mm256_setzero_si256(); /* minus their count */
+        for (int away = -4; away <= 4; away += away == -2 ? 4 : 2)
+            lows = _mm256_add_epi16(lows, _mm256_cmpgt_epi16(highs, load(pixels + x + away)));
+        const int found = _mm256_movemask_epi8(_mm256_andnot_si256(unclipped, _mm256_cmpgt_epi16(_mm256_set1_epi16(-2), lows)));
+        if (found) return x + (size_t)__builtin_ctz((unsigned)found) / 2;
+    }
+    return isp_find_spike_scalar(pixels, x, stop, white, high);
+}
+
 /* `vectors` is a constant, so the accumulators stay in registers. */
 AVX2_INLINE void sum_block(const isp_rows *rows, const isp_pair_weights *weights, size_t p,
                            int vectors, uint32_t *const sums[3])
@@ -119,15 +137,23 @@ AVX2_INLINE __m256i fold(__m256i a, __m256i b)
     return _mm256_add_epi64(_mm256_blend_epi32(a, b, 0xF0), _mm256_permute2x128_si256(a, b, 0x21));
 }
 
-AVX2_INLINE uint32_t reduce_taps(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3],
+AVX2_INLINE void broadcast(const isp_scaling *scaling, __m256i scale[3], __m256i bias[3])
+{
+    for (int c = 0; c < 3; c++) {
+        scale[c] = _mm256_set1_epi64x(scaling->scales[c]);
+        bias[c] = _mm256_set1_epi64x(scaling->biases[c]);
+    }
+}
+
+AVX2_INLINE uint32_t reduce_taps(const isp_front_plan *plan, const isp_scaling *scaling, int16_t *const out[3],
                                  int32_t taps)
 {
     const __m256i guard = _mm256_set1_epi64x(plan->guard), shift = _mm256_set1_epi64x(plan->rule.shift);
-    const __m256i bias = _mm256_set1_epi64x(plan->rule.bias);
-    const __m256i highest = _mm256_set1_epi16((int16_t)plan->rule.highest);
+    const __m256i lift = _mm256_set1_epi16((int16_t)plan->lift);
+    const __m256i highest = _mm256_set1_epi16((int16_t)(plan->rule.highest + plan->lift));
     const __m256i by_channel = both_halves(_mm_setr_epi8(0, 1, 8, 9, 2, 3, 10, 11, 4, 5, 12, 13, 6, 7, 14, 15));
-    const __m256i scale[3] = {_mm256_set1_epi64x(scales[0]), _mm256_set1_epi64x(scales[1]),
-                              _mm256_set1_epi64x(scales[2])};
+    __m256i scale[3], bias[3];
+    broadcast(scaling, scale, bias);
     const uint32_t *const quads = plan->quads, *const weights = plan->pair_weights;
     const int32_t *starts = plan->pair_starts, length = 4 * taps, width = plan->out_width;
     int16_t *const out0 = out[0], *const out1 = out[1], *const out2 = out[2];
@@ -151,12 +177,12 @@ AVX2_INLINE uint32_t reduce_taps(const isp_front_plan *plan, const uint32_t scal
         __m256i packed = _mm256_setzero_si256();
         for (int c = 0; c < 3; c++) {
             const __m256i product = _mm256_mul_epu32(_mm256_srlv_epi64(totals[c], guard), scale[c]);
-            const __m256i value = _mm256_srlv_epi64(_mm256_add_epi64(product, bias), shift);
+            const __m256i value = _mm256_srlv_epi64(_mm256_add_epi64(product, bias[c]), shift);
             packed = _mm256_or_si256(packed, _mm256_slli_epi64(value, 16 * c));
         }
         const __m256i held = _mm256_min_epu16(packed, highest);
         kept_bytes += (uint32_t)__builtin_popcount((unsigned)_mm256_movemask_epi8(_mm256_cmpeq_epi16(held, packed)));
-        const __m256i planar = _mm256_permutevar8x32_epi32(_mm256_shuffle_epi8(held, by_channel),
+        const __m256i planar = _mm256_permutevar8x32_epi32(_mm256_shuffle_epi8(_mm256_sub_epi16(held, lift), by_channel),
                                                            _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
         const __m128i low = _mm256_castsi256_si128(planar);
         _mm_storel_epi64((__m128i *)(void *)(out0 + x), low);
@@ -167,13 +193,13 @@ AVX2_INLINE uint32_t reduce_taps(const isp_front_plan *plan, const uint32_t scal
 }
 
 /* The same when totals fit 31 bits, as they do for the usual sensor modes: twice the lanes. */
-AVX2_INLINE uint32_t reduce_taps_narrow(const isp_front_plan *plan, const uint32_t scales[3],
+AVX2_INLINE uint32_t reduce_taps_narrow(const isp_front_plan *plan, const isp_scaling *scaling,
                                         int16_t *const out[3], int32_t taps)
 {
-    const __m256i bias = _mm256_set1_epi64x(plan->rule.bias), shift = _mm256_set1_epi64x(plan->rule.shift);
-    const __m256i highest = _mm256_set1_epi32(plan->rule.highest);
-    const __m256i scale[3] = {_mm256_set1_epi64x(scales[0]), _mm256_set1_epi64x(scales[1]),
-                              _mm256_set1_epi64x(scales[2])};
+    const __m256i shift = _mm256_set1_epi64x(plan->rule.shift), lift = _mm256_set1_epi32(plan->lift);
+    const __m256i highest = _mm256_set1_epi32(plan->rule.highest + plan->lift);
+    __m256i scale[3], bias[3];
+    broadcast(scaling, scale, bias);
     const uint32_t *const quads = plan->quads, *const weights = plan->pair_weights;
     const int32_t *starts = plan->pair_starts, width = plan->out_width;
     int16_t *const planes[3] = {out[0], out[1], out[2]};
@@ -201,11 +227,11 @@ AVX2_INLINE uint32_t reduce_taps_narrow(const isp_front_plan *plan, const uint32
             _mm256_add_epi32(_mm256_unpackhi_epi64(even01, even23), _mm256_unpackhi_epi64(odd01, odd23)),
             _mm256_unpacklo_epi64(odd01, odd23)};
         for (int c = 0; c < 3; c++) {
-            const __m256i low = _mm256_add_epi64(_mm256_mul_epu32(totals[c], scale[c]), bias);
-            const __m256i high = _mm256_add_epi64(_mm256_mul_epu32(_mm256_srli_epi64(totals[c], 32), scale[c]), bias);
+            const __m256i low = _mm256_add_epi64(_mm256_mul_epu32(totals[c], scale[c]), bias[c]);
+            const __m256i high = _mm256_add_epi64(_mm256_mul_epu32(_mm256_srli_epi64(totals[c], 32), scale[c]), bias[c]);
             const __m256i value =
                 _mm256_or_si256(_mm256_srlv_epi64(low, shift), _mm256_slli_epi64(_mm256_srlv_epi64(high, shift), 32));
-            const __m256i held = _mm256_min_epi32(value, highest);
+            const __m256i held = _mm256_sub_epi32(_mm256_min_epi32(value, highest), lift);
             saturated = _mm256_sub_epi32(saturated, _mm256_cmpgt_epi32(value, highest));
             _mm_storeu_si128((__m128i *)(void *)(planes[c] + x),
                              _mm_packs_epi32(_mm256_castsi256_si128(held), _mm256_extracti128_si256(held, 1)));
@@ -214,21 +240,21 @@ AVX2_INLINE uint32_t reduce_taps_narrow(const isp_front_plan *plan, const uint32
     return (uint32_t)sum_lanes(saturated);
 }
 
-AVX2_INLINE uint32_t reduce_either(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3],
+AVX2_INLINE uint32_t reduce_either(const isp_front_plan *plan, const isp_scaling *scaling, int16_t *const out[3],
                                    int32_t taps)
 {
     const int narrow = plan->guard == 0 && plan->out_width % 8 == 0;
-    return narrow ? reduce_taps_narrow(plan, scales, out, taps) : reduce_taps(plan, scales, out, taps);
+    return narrow ? reduce_taps_narrow(plan, scaling, out, taps) : reduce_taps(plan, scaling, out, taps);
 }
 
 /* A constant count unrolls the loop over taps. These cover frames up to about 4100 columns. */
-AVX2 uint32_t isp_reduce_avx2(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3])
+AVX2 uint32_t isp_reduce_avx2(const isp_front_plan *plan, const isp_scaling *scaling, int16_t *const out[3])
 {
     switch (plan->pair_taps) {
-    case 4: return reduce_either(plan, scales, out, 4);
-    case 6: return reduce_either(plan, scales, out, 6);
-    case 8: return reduce_either(plan, scales, out, 8);
-    default: return reduce_either(plan, scales, out, plan->pair_taps);
+    case 4: return reduce_either(plan, scaling, out, 4);
+    case 6: return reduce_either(plan, scaling, out, 6);
+    case 8: return reduce_either(plan, scaling, out, 8);
+    default: return reduce_either(plan, scaling, out, plan->pair_taps);
     }
 }
 
@@ -305,6 +331,7 @@ void isp_front_init_avx2(isp_dsp *dsp)
 {
     dsp->unpack = unpack;
     dsp->offset = offset;
+    dsp->find_spike = find_spike;
     dsp->sum_rows = sum_rows;
     dsp->merge = merge;
     dsp->reduce = isp_reduce_avx2;

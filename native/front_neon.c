@@ -70,6 +70,23 @@ static uint16_t offset(const uint16_t *samples, size_t width, const uint16_t whi
     return peak > tail ? peak : tail;
 }
 
+static size_t find_spike(const int16_t *pixels, size_t start, size_t stop, const int16_t white[2],
+                         const int16_t high[2])
+{
+    const int16x8_t whites = vreinterpretq_s16_u16(alternate((uint16_t)white[start & 1], (uint16_t)white[~start & 1]));
+    const int16x8_t highs = vreinterpretq_s16_u16(alternate((uint16_t)high[start & 1], (uint16_t)high[~start & 1]));
+    size_t x = start;
+    for (; x + 8 <= stop; x += 8) {
+        const uint16x8_t clipped = vcgeq_s16(vld1q_s16(pixels + x), whites);
+        if (!vmaxvq_u16(clipped)) continue;
+        uint16x8_t count = vdupq_n_u16(0);
+        for (int away = -4; away <= 4; away += away == -2 ? 4 : 2)
+            count = vsubq_u16(count, vcgeq_s16(vld1q_s16(pixels + x + away), highs));
+        if (vmaxvq_u16(vandq_u16(clipped, vcltq_u16(count, vdupq_n_u16(2))))) break;
+    }
+    return isp_find_spike_scalar(pixels, x, stop, white, high);
+}
+
 /* `site` and `vectors` (of 8 pairs) are constants, so the accumulators stay in registers. */
 NEON_INLINE void sum_block(const isp_rows *rows, const int16x4_t *weights, const int32x4_t unbias[3], size_t p,
                            int site, int vectors, uint32_t *const sums[3])
@@ -133,12 +150,17 @@ NEON_INLINE uint32x4_t low_words(uint64x2_t a, uint64x2_t b)
     return vuzp1q_u32(vreinterpretq_u32_u64(a), vreinterpretq_u32_u64(b));
 }
 
-static uint32_t reduce(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3])
+static uint32_t reduce(const isp_front_plan *plan, const isp_scaling *scaling, int16_t *const out[3])
 {
     const int64x2_t guard = vdupq_n_s64(-plan->guard), shift = vdupq_n_s64(-plan->rule.shift);
-    const uint64x2_t bias = vdupq_n_u64((uint64_t)plan->rule.bias);
-    const uint32x4_t highest = vdupq_n_u32((uint32_t)plan->rule.highest);
-    const uint32x4_t scale[3] = {vdupq_n_u32(scales[0]), vdupq_n_u32(scales[1]), vdupq_n_u32(scales[2])};
+    const uint32x4_t highest = vdupq_n_u32((uint32_t)(plan->rule.highest + plan->lift));
+    const uint16x4_t lift = vdup_n_u16((uint16_t)plan->lift);
+    uint32x4_t scale[3];
+    uint64x2_t bias[3];
+    for (int c = 0; c < 3; c++) {
+        scale[c] = vdupq_n_u32(scaling->scales[c]);
+        bias[c] = vdupq_n_u64((uint64_t)scaling->biases[c]);
+    }
     const uint32_t *const quads = plan->quads, *const weights = plan->pair_weights;
     const int32_t *starts = plan->pair_starts, length = 4 * plan->pair_taps, width = plan->out_width;
     int16_t *const planes[3] = {out[0], out[1], out[2]};
@@ -162,11 +184,11 @@ static uint32_t reduce(const isp_front_plan *plan, const uint32_t scales[3], int
         }
         for (int c = 0; c < 3; c++) {
             const uint32x4_t cut = low_words(vshlq_u64(totals[c][0], guard), vshlq_u64(totals[c][1], guard));
-            const uint64x2_t low = vmlal_u32(bias, vget_low_u32(cut), vget_low_u32(scale[c]));
-            const uint64x2_t high = vmlal_high_u32(bias, cut, scale[c]);
+            const uint64x2_t low = vmlal_u32(bias[c], vget_low_u32(cut), vget_low_u32(scale[c]));
+            const uint64x2_t high = vmlal_high_u32(bias[c], cut, scale[c]);
             const uint32x4_t value = low_words(vshlq_u64(low, shift), vshlq_u64(high, shift));
             saturated = vsubq_u32(saturated, vcgtq_u32(value, highest));
-            vst1_s16(planes[c] + x, vreinterpret_s16_u16(vmovn_u32(vminq_u32(value, highest))));
+            vst1_s16(planes[c] + x, vreinterpret_s16_u16(vsub_u16(vmovn_u32(vminq_u32(value, highest)), lift)));
         }
     }
     return vaddvq_u32(saturated);
@@ -250,6 +272,7 @@ void isp_front_init_neon(isp_dsp *dsp)
 {
     dsp->unpack = unpack;
     dsp->offset = offset;
+    dsp->find_spike = find_spike;
     dsp->sum_rows = sum_rows;
     dsp->merge = merge;
     dsp->reduce = reduce;

@@ -3,17 +3,7 @@
 
 void isp_unpack_scalar(const uint8_t *row, size_t width, int packing, uint16_t *samples)
 {
-    for (size_t x = 0; x < width; x++) {
-        if (packing == ISP_CSI2P10) {
-            const uint8_t *group = row + 5 * (x / 4);
-            samples[x] = (uint16_t)(group[x % 4] << 2 | (group[4] >> 2 * (x % 4) & 3));
-        } else if (packing == ISP_CSI2P12) {
-            const uint8_t *group = row + 3 * (x / 2);
-            samples[x] = (uint16_t)(group[x % 2] << 4 | (group[2] >> 4 * (x % 2) & 15));
-        } else {
-            samples[x] = row[x];
-        }
-    }
+    for (size_t x = 0; x < width; x++) samples[x] = isp_sample(row, x, packing);
 }
 
 uint16_t isp_offset_scalar(const uint16_t *samples, size_t width, const uint16_t white[2],
@@ -30,6 +20,17 @@ uint16_t isp_offset_scalar(const uint16_t *samples, size_t width, const uint16_t
     }
     *below_black += below;
     return peak;
+}
+
+size_t isp_find_spike_scalar(const int16_t *pixels, size_t start, size_t stop, const int16_t white[2],
+                             const int16_t high[2])
+{
+    for (size_t x = start; x < stop; x++) {
+        const int16_t *at = pixels + x, level = high[x & 1];
+        if (*at >= white[x & 1] && (at[-4] >= level) + (at[-2] >= level) + (at[2] >= level) + (at[4] >= level) < 2)
+            return x;
+    }
+    return stop;
 }
 
 static void sum_rows(const isp_rows *rows, size_t pairs, uint32_t *const sums[3])
@@ -60,7 +61,7 @@ static void merge(uint32_t *const even[3], uint32_t *const odd[3], size_t pairs,
     }
 }
 
-static uint32_t reduce(const isp_front_plan *plan, const uint32_t scales[3], int16_t *const out[3])
+static uint32_t reduce(const isp_front_plan *plan, const isp_scaling *scaling, int16_t *const out[3])
 {
     uint32_t saturated = 0;
     for (int32_t x = 0; x < plan->out_width; x++) {
@@ -73,8 +74,8 @@ static uint32_t reduce(const isp_front_plan *plan, const uint32_t scales[3], int
             totals[2] += (uint64_t)quad[2] * weight[2];
         }
         for (int c = 0; c < 3; c++) {
-            const int64_t product = (int64_t)(totals[c] >> plan->guard) * scales[c];
-            const int64_t value = (product + plan->rule.bias) >> plan->rule.shift;
+            const int64_t product = (int64_t)(totals[c] >> plan->guard) * scaling->scales[c];
+            const int64_t value = ((product + scaling->biases[c]) >> plan->rule.shift) - plan->lift;
             saturated += value > plan->rule.highest;
             out[c][x] = (int16_t)(value > plan->rule.highest ? plan->rule.highest : value);
         }
@@ -127,6 +128,7 @@ void isp_front_init_scalar(isp_dsp *dsp)
 {
     dsp->unpack = isp_unpack_scalar;
     dsp->offset = isp_offset_scalar;
+    dsp->find_spike = isp_find_spike_scalar;
     dsp->sum_rows = sum_rows;
     dsp->merge = merge;
     dsp->reduce = reduce;

@@ -26,7 +26,9 @@ typedef struct {
     int32_t red_site;           /* 2y + x of red in the top-left 2x2 */
     int32_t justify;            /* left shift from a sample to UQ0.16 */
     uint16_t white[4];          /* by 2y + x, in samples */
-    uint16_t black[4];          /* by 2y + x, UQ0.16, below white << justify */
+    uint16_t high[4];           /* by 2y + x, in samples, above black: see isp/kernels/hot_pixels.py. All 0
+                                 * mends nothing, which a width under 10 needs */
+    uint16_t black[4];          /* by 2y + x, UQ0.16, less the pedestal; below white << justify */
 
     int32_t out_width, out_height; /* out_width is a multiple of 4 */
     const int32_t *row_spans;      /* [out_height][2]: the rows under an output row, end excluded */
@@ -38,7 +40,9 @@ typedef struct {
     const uint32_t *pair_weights;  /* [][pair_taps][4], laid out as quads */
     int32_t guard;                 /* bits cut from a 64-bit total to leave 31 */
     uint32_t scales[3];            /* R, G, B; below 2^31 */
-    isp_rule rule;                 /* to the viewfinder; the result is below 2^16 before it saturates */
+    isp_rule rule;                 /* to the viewfinder; its shift leaves a number below 2^16 */
+    int64_t lifts[3];              /* R, G, B, from 0: added to rule.bias. With `lift`, they take the pedestal off */
+    int32_t lift;                  /* subtracted after the shift; below 2^14, and at most -rule.lowest */
 
     /* Scratch. */
     int16_t *ring;   /* [row_taps][2 * pairs]: offset pixels, less 32768 */
@@ -56,9 +60,13 @@ typedef struct {
 
 /* Each call takes the ISP_CPU_* flags that it may use; 0 runs the scalar code. */
 
-/* view is [3][out_height][out_width]; valid is 0 where a sample under the pixel is clipped. */
+/* view is [3][out_height][out_width]; valid is 0 where a sample under the pixel is clipped and not hot. */
 void isp_front_end(unsigned cpu, const isp_front_plan *plan, const uint8_t *frame, size_t stride,
                    int16_t *view, uint8_t *valid, isp_front_counts *counts);
+
+/* samples is [height][width], from rows of bytes in any packing but ISP_U16. */
+void isp_unpack(unsigned cpu, const uint8_t *frame, size_t stride, size_t width, size_t height, int packing,
+                uint16_t *samples);
 
 /* Bilinear, rounded half up, mirrored without repeating the edge. rgb is [height][width][3]; both >= 2. */
 void isp_demosaic(unsigned cpu, const uint16_t *mosaic, size_t width, size_t height, int red_site,

@@ -14,9 +14,10 @@ def narrowed(codes, source_fraction, precision, signal):
     form = precision.formats[signal]
     scaled, unit = np.asarray(codes, np.int64) * 2**form.fraction, 2**source_fraction
     rounded = (2 * scaled + unit * (form.rounding == "nearest")) // (2 * unit)
-    lowest = -(2 ** (form.bits - 1)) if SIGNALS[signal].signed else 0
-    wrapped = (rounded - lowest) % 2**form.bits + lowest
-    kept = wrapped if form.overflow == "wrap" else np.clip(rounded, lowest, lowest + 2**form.bits - 1)
+    bits = form.bits + (signal == "viewfinder")  # its row does not count the sign
+    lowest = -(2 ** (bits - 1)) if SIGNALS[signal].signed or signal == "viewfinder" else 0
+    wrapped = (rounded - lowest) % 2**bits + lowest
+    kept = wrapped if form.overflow == "wrap" else np.clip(rounded, lowest, lowest + 2**bits - 1)
     return kept, kept != rounded
 
 

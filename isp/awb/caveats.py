@@ -10,6 +10,10 @@ NOIR = (
     "The tuning is for a NoIR camera, to which foliage is not green, so the light is not refined. "
     'If the camera has an infrared filter, add "noir": false to the tuning\'s rpi.awb.'
 )
+DROWNED = (
+    "Noise drowns this frame, so the refinement and the learned estimator have mostly faded out. "
+    "Give the sensor more light."
+)
 ODD_LIGHT = (
     "The light is outside the tuning's calibration, so the matrix and shading of the nearest calibrated "
     "light are used. Without an infrared filter, give the _noir tuning file. For a coloured lamp or a scene "

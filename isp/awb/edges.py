@@ -112,6 +112,7 @@ class Edges:
         for channel, out in zip(view.planes, self.strengths, strict=True):
             _replicate(channel, self.margin, self.plane)
             if self.order:
+                np.maximum(plane, 0, out=plane)  # or a difference could overflow 16 bits
                 np.subtract(plane[1:], plane[:-1], out=self.sources[_ACROSS, :-1])
                 np.subtract(plane[width:], plane[:-width], out=self.sources[_DOWN, :-width])
                 self.sources *= self.usable

@@ -42,6 +42,13 @@ class Lights:
             return np.array([r / total, g / total, b / total])
         return np.array([r // total, g // total, b // total], np.int64)
 
+    def fade(self, light: np.ndarray, plain: np.ndarray, trust: float) -> np.ndarray:
+        """The light `trust` (0 to 1, in steps of 1/256) of the way from settled `plain` to `light`."""
+        if (weight := round(256 * trust)) == 256:
+            return light
+        self.settle(light)
+        return self.mean([(weight, light), (256 - weight, plain)])
+
     def gains(self, light: np.ndarray) -> tuple[np.ndarray, int]:
         """Codes of `gain` for a settled light, and the saturations."""
         gains = np.empty_like(light)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from isp.awb.gray_world import trust
 from isp.awb.lights import Lights
 from isp.awb.segments import Segment, SegmentEllipse, Segmenter
 from isp.awb.steps import ClosestPointStep, LearnedStep
@@ -72,6 +73,7 @@ class Refiner:
         """The settled light; `outcomes` are filled in.
 
         Each category proposes a light. Where several do, the result is their mean, weighted by coverage.
+        It fades to the initial light as noise drowns the frame.
         """
         proposals = []
         segments = self.segments(view, recognition, initial)
@@ -79,14 +81,14 @@ class Refiner:
         for name, segment in segments.items():
             outcome = outcomes[name]
             outcome.segment, outcome.coverage = segment.mask, segment.count / segment.mask.size
-            if outcome.coverage > self.min_coverage[name] and not colourless:
+            if outcome.coverage > self.min_coverage[name] and not colourless and trust(view):
                 light = self.steps[name].take(view, initial, segment, outcome.score)
                 if light is not None:
                     outcome.refined = True
                     proposals.append((segment.count, light))
         light, saturations = initial, 0
         if proposals:
-            light = self.lights.mean(proposals)
+            light = self.lights.fade(self.lights.mean(proposals), initial, trust(view))
             saturations = self.lights.settle(light)
         if segments:
             view.record("refine", light, saturations)

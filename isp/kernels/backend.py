@@ -9,7 +9,13 @@ from isp.errors import IspError
 from isp.precision import SIGNALS, Precision
 
 BACKENDS = ("auto", "c", "c-scalar", "c-avx2", "c-avx512", "c-neon", "numba")
-_NUMBA_HOMES = {"project": "words", "nearest": "words", "chi2_counts": "svm", "chi2_floats": "svm"}
+_NUMBA_HOMES = {
+    "unpack_rows": "unpack",
+    "project": "words",
+    "nearest": "words",
+    "chi2_counts": "svm",
+    "chi2_floats": "svm",
+}
 
 
 class _NumbaKernels:

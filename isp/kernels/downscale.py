@@ -16,6 +16,7 @@ def downscale_rows(
     areas: tuple[np.ndarray, ...],
     guard: int,
     scales: np.ndarray,
+    offsets: np.ndarray,
     rule: Rule,
     scratch: tuple[np.ndarray, ...],
     view: np.ndarray,
@@ -24,7 +25,8 @@ def downscale_rows(
     """Area-average into output rows `start` to `stop`. `areas` is the rows' `AreaWeights`, then the columns'.
 
     Column sums are unsigned 32-bit and totals 64-bit, both exact. A total is cut to 31 bits by
-    `guard`, multiplied by its channel's 31-bit scale, and rounded once, by `rule`.
+    `guard`, multiplied by its channel's 31-bit scale, freed of the pedestal by its offset, and rounded
+    once, by `rule`.
     """
     row_spans, row_weights, column_spans, column_weights = areas
     sums, marks, totals = scratch
@@ -52,8 +54,8 @@ def downscale_rows(
             valid[out_y, out_x] = marked == 0
             totals[0, out_x], totals[1, out_x], totals[2, out_x] = r, g, b
         for c in range(3):
-            out, total, scale = view[c, out_y], totals[c], scales[c]
+            out, total, scale, offset = view[c, out_y], totals[c], scales[c], offsets[c]
             for out_x in range(len(out)):
-                out[out_x], overflowed = narrow(drop(total[out_x], guard) * scale, rule)
+                out[out_x], overflowed = narrow(drop(total[out_x], guard) * scale - offset, rule)
                 saturations += overflowed
     return saturations

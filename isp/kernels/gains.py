@@ -5,6 +5,7 @@ import numpy as np
 from isp.kernels.arithmetic import (
     Number,
     drop,
+    like,
     narrow,
     over,
     quotient,
@@ -73,7 +74,7 @@ def balance(
     rule: Rule,
     out: np.ndarray,
 ) -> int:
-    """min(pixel, cap) × gain in 32 bits, narrowed to `balanced`.
+    """A pixel, held between 0 and its cap, × its gain in 32 bits, narrowed to `balanced`.
 
     The product may fill all 31 bits. It first loses `guard` bits, which lie below the rounding bias
     and so change nothing, to make room for that bias.
@@ -85,10 +86,11 @@ def balance(
     out_red, out_green, out_blue = out[0], out[1], out[2]
     gain_r, gain_g, gain_b = word(gains[0]), word(gains[1]), word(gains[2])
     cap_r, cap_g, cap_b = word(caps[0]), word(caps[1]), word(caps[2])
+    zero = like(view, 0)
     least, widest = min(gain_r, gain_g, gain_b), max(cap_r, cap_g, cap_b)
     saturations = np.int32(0)
     for i in range(len(valid)):
-        r, g, b = word(red[i]), word(green[i]), word(blue[i])
+        r, g, b = word(max(red[i], zero)), word(max(green[i], zero)), word(max(blue[i], zero))
         ceiling = word(min(max(r, g, b), widest) * least)
         r, g, b = word(min(r, cap_r) * gain_r), word(min(g, cap_g) * gain_g), word(min(b, cap_b) * gain_b)
         out_red[i], first = narrow(drop(r if valid[i] else min(r, ceiling), guard), rule)

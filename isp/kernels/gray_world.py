@@ -16,7 +16,7 @@ _RUN = 4096  # this many 15-bit values sum safely in 32 bits, which vectorises t
 
 @kernel
 def channel_means(view: np.ndarray, valid: np.ndarray, dark: Number, one: Number, means: np.ndarray) -> int:
-    """Means of the valid pixels, as scalars; return how many of those have a channel above `dark`."""
+    """Means of the valid pixels, as scalars from 0; return how many of those have a channel above `dark`."""
     means[:] = 0
     counted: Number = 0
     lit: Number = 0
@@ -34,5 +34,5 @@ def channel_means(view: np.ndarray, valid: np.ndarray, dark: Number, one: Number
             run_lit = np.int16(run_lit + keep[i] * (max(red[i], max(green[i], blue[i])) > floor))
         counted, lit = counted + run_counted, lit + run_lit
     for c in range(3):
-        means[c] = over(means[c], max(counted, 1) * one)
+        means[c] = over(max(means[c], like(means, 0)), max(counted, 1) * one)
     return lit

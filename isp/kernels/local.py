@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isp.kernels.arithmetic import Number, drop, long, narrow, over, word
+from isp.kernels.arithmetic import Number, drop, like, long, narrow, over, word
 from isp.kernels.jit import kernel
 from isp.precision import Rule
 
@@ -57,17 +57,18 @@ def spread_gains(
 def balance_pixels(
     view: np.ndarray, valid: np.ndarray, gains: np.ndarray, exposure: Number, rule: Rule, out: np.ndarray
 ) -> int:
-    """pixel × its gain (31 bits) × `exposure` (30 bits), exact in 64 bits and narrowed to `balanced`.
+    """max(pixel, 0) × its gain (31 bits) × `exposure` (30 bits), exact in 64 bits, narrowed to `balanced`.
 
     An invalid pixel is held at the level where it clipped, as in `colour.balance`.
     """
     red, green, blue, for_red, for_green, for_blue = view[0], view[1], view[2], gains[0], gains[1], gains[2]
-    exposure, saturations = word(exposure), np.int32(0)
+    exposure, zero, saturations = word(exposure), like(view, 0), np.int32(0)
     for c in range(3):
         plane, factors, result = view[c], gains[c], out[c]
         for i in range(len(valid)):
-            ceiling = word(max(red[i], green[i], blue[i]) * min(for_red[i], for_green[i], for_blue[i]))
-            gained = word(plane[i] * factors[i])
+            brightest = max(red[i], green[i], blue[i], zero)
+            ceiling = word(brightest * min(for_red[i], for_green[i], for_blue[i]))
+            gained = word(max(plane[i], zero) * factors[i])
             result[i], overflowed = narrow(
                 long(gained if valid[i] else min(gained, ceiling)) * exposure, rule
             )

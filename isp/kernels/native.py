@@ -61,6 +61,12 @@ class Kernels:
         )
         return counts.peak, counts.below_black, counts.saturated
 
+    def unpack_rows(self, packed: np.ndarray, start: int, stop: int, bits: int, samples: np.ndarray) -> None:
+        """Unlike its twin's, `samples` is no ring."""
+        packing = _PACKINGS["u8" if bits == 8 else f"csi2p{bits}"]
+        rows, out = _pointer(_U8, packed[start:]), _pointer(_U16, samples[start:])
+        lib.isp_unpack(self.cpu, rows, packed.shape[1], samples.shape[1], stop - start, packing, out)
+
     def demosaic(self, mosaic: np.ndarray, red_site: int, out: np.ndarray) -> None:
         height, width = mosaic.shape
         lib.isp_demosaic(self.cpu, _pointer(_U16, mosaic), width, height, red_site, _pointer(_U16, out))

@@ -49,7 +49,7 @@ def power_mean(
     bias: Number,
     guard: int,
 ) -> Number:
-    """(mean of value**p) ** (1/p) over the `count` kept values.
+    """(mean of value**p) ** (1/p) over the `count` kept values, of which those below 0 count as 0.
 
     Each is first scaled so that the largest is `span`, the table's last index with `guard` bits to
     spare, and rounded by `bias`. So exposure does not matter, and no p underflows. The powers are
@@ -60,6 +60,7 @@ def power_mean(
         return largest
     scale, total = quotient(span, largest), like(p, 0)
     for i in range(len(keep)):
-        total += lookup(powers, drop(long(values[i] * like(values, keep[i])) * scale + bias, guard))
+        value = max(like(values, values[i] * like(values, keep[i])), like(values, 0))
+        total += lookup(powers, drop(long(value) * scale + bias, guard))
     stops = log2(quotient(total, count)) - _POWER_GAIN * unit(p)
     return times(over(largest, one), exp2(over(stops, p)))

@@ -33,7 +33,7 @@ def offset_rows(
     `white` and `black` are (2, width), for even and odd rows. `pixels` has a mirrored column on
     either side for the demosaic.
     """
-    width = clipped.shape[1]
+    width = pixels.shape[1] - 2
     saturations, peak = np.int32(0), np.uint16(0)
     for y in range(start, stop):
         row, padded, flags = samples[y % len(samples)], pixels[y % len(pixels)], clipped[y % len(clipped)]
@@ -62,7 +62,7 @@ def offset_rgb_rows(
     """As `offset_rows` for rows of interleaved RGB, into planes. Blanked pixels count as clipped."""
     saturations, peak = np.int32(0), np.uint16(0)
     for y in range(start, stop):
-        row, flags = samples[y], clipped[y % len(clipped)]
+        row, flags = samples[y], clipped[y % len(clipped), : rgb.shape[2]]
         for x in range(len(flags)):
             r, g, b = row[3 * x], row[3 * x + 1], row[3 * x + 2]
             peak = max(peak, r, g, b)

@@ -11,7 +11,7 @@ from isp.precision import Precision
 from isp.recognition.grid import FIRST_CENTRE, RADII, PatchGrid
 from isp.recognition.sift import Tone
 from isp.recognition.sorting_network import SortingNetwork
-from isp.sensor import Sensor
+from isp.stages.viewfinder import Viewfinder
 
 PERCENTS = range(5, 100, 10)
 _TILE = 256  # patches at a time, so that their pixels stay in the second-level cache
@@ -57,7 +57,7 @@ class Centile:
         self.wires = buffer((len(offsets), min(_TILE, grid.lanes)), value)
         self.values = buffer((round_up(self.length, 8), len(RADII) * grid.lanes), value)
 
-    def compute(self, balanced: np.ndarray, sensor: Sensor) -> int:
+    def compute(self, balanced: np.ndarray, view: Viewfinder) -> int:
         saturations = self.tone.channels(balanced, self.planes)
         for channel, plane in enumerate(self.planes):
             deal_phases(plane, self.grid.step, self.grid.columns, self.phases)

@@ -6,8 +6,8 @@ from isp.kernels import cells as kernels
 from isp.kernels.buffers import buffer
 from isp.kernels.cells import CELL
 from isp.precision import Precision
-from isp.sensor import Sensor
 from isp.stages.colour import Colour
+from isp.stages.viewfinder import Viewfinder
 
 
 class ColourCells:
@@ -29,8 +29,8 @@ class ColourCells:
             precision.rule("descriptor", precision.guard(12)),
         )
 
-    def compute(self, balanced: np.ndarray, sensor: Sensor) -> int:
+    def compute(self, balanced: np.ndarray, view: Viewfinder) -> int:
         kernels.cell_means(balanced, self.columns, self.sums, self.colour.balanced)
-        saturations = self.colour.apply_matrix(sensor.ccm)
+        saturations = self.colour.apply_matrix(view.sensor.ccm)
         linear, columns = self.colour.linear, self.columns // CELL
         return saturations + kernels.colour_cells(linear, columns, *self.formats, self.tones, self.values)

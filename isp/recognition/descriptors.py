@@ -13,7 +13,7 @@ from isp.recognition.opponent_sift import CSift, OpponentSift
 from isp.recognition.rgb_sift import JointRgbSift, RgbSift
 from isp.recognition.sift import Sift
 from isp.recognition.w_sift import WSift
-from isp.sensor import Sensor
+from isp.stages.viewfinder import Viewfinder
 
 
 class Descriptor(Protocol):
@@ -23,8 +23,8 @@ class Descriptor(Protocol):
     values: np.ndarray  # (length up to a multiple of 8, lanes in multiples of 32), in `descriptor` format
     patches: np.ndarray  # uint32: the lanes that are patches
 
-    def compute(self, balanced: np.ndarray, sensor: Sensor) -> int:
-        """Fill `values` from the corrected, normalised image, (3, pixels); return the saturations."""
+    def compute(self, balanced: np.ndarray, view: Viewfinder) -> int:
+        """Fill `values` from `view` as corrected and normalised, (3, pixels); return the saturations."""
         ...
 
 

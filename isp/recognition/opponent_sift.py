@@ -7,7 +7,7 @@ import numpy as np
 from isp.kernels import opponents as kernels
 from isp.precision import Precision, Rule
 from isp.recognition.rgb_sift import ColourSift, block_of
-from isp.sensor import Sensor
+from isp.stages.viewfinder import Viewfinder
 
 DARKEST = 3 / 32  # the floor under R + G + B in tones: seven stops below the frame's mean
 # Blocks are normalised alone, so these only place each in the range of `tone`. Chroma is weak, and gets
@@ -34,14 +34,14 @@ class OpponentSift(ColourSift):
         gains = *(gain / math.sqrt(3) for gain in CHROMA_GAINS), 1 / 3
         self.scalings = [_scaling(gain, precision.fraction("tone"), precision) for gain in gains]
 
-    def compute(self, balanced: np.ndarray, sensor: Sensor) -> int:
+    def compute(self, balanced: np.ndarray, view: Viewfinder) -> int:
         block, saturations = self.block, self.tone.channels(balanced, self.planes)
         self._mix(self.planes.reshape(3, -1))
         for opponent, plane in enumerate(self.planes):
             block.differentiate(plane)
             for gradients in (block.across, block.down):
                 saturations += kernels.scale_gradients(gradients.ravel(), *self.scalings[opponent])
-            saturations += block.describe(block_of(self.values, opponent))
+            saturations += block.describe(block_of(self.values, opponent), view.relative_noise)
         return saturations
 
     def _mix(self, planes: np.ndarray) -> None:

@@ -6,7 +6,7 @@ from isp.kernels.buffers import buffer
 from isp.precision import Precision
 from isp.recognition.grid import PatchGrid
 from isp.recognition.sift import LENGTH, SiftBlock, Tone
-from isp.sensor import Sensor
+from isp.stages.viewfinder import Viewfinder
 
 
 class ColourSift:
@@ -29,11 +29,11 @@ def block_of(rows: np.ndarray, channel: int) -> np.ndarray:
 class RgbSift(ColourSift):
     """Each channel is normalised alone, which cancels any global white balance."""
 
-    def compute(self, balanced: np.ndarray, sensor: Sensor) -> int:
+    def compute(self, balanced: np.ndarray, view: Viewfinder) -> int:
         saturations = self.tone.channels(balanced, self.planes)
         for channel, plane in enumerate(self.planes):
             self.block.differentiate(plane)
-            saturations += self.block.describe(block_of(self.values, channel))
+            saturations += self.block.describe(block_of(self.values, channel), view.relative_noise)
         return saturations
 
 
@@ -43,9 +43,9 @@ class JointRgbSift(ColourSift):
     A cell's orientations sum to under 1.5, so the squares of all 48 cells still fit 32 bits.
     """
 
-    def compute(self, balanced: np.ndarray, sensor: Sensor) -> int:
+    def compute(self, balanced: np.ndarray, view: Viewfinder) -> int:
         saturations = self.tone.channels(balanced, self.planes)
         for channel, plane in enumerate(self.planes):
             self.block.differentiate(plane)
             saturations += self.block.pool(block_of(self.values, channel))
-        return saturations + self.block.normalise(self.values)
+        return saturations + self.block.normalise(self.values, view.relative_noise)

@@ -7,10 +7,11 @@ from isp.kernels import sift as kernels
 from isp.kernels.buffers import buffer
 from isp.precision import Precision
 from isp.recognition.grid import FIRST_CENTRE, RADII, REACH, PatchGrid
-from isp.sensor import Sensor
+from isp.stages.viewfinder import Viewfinder
 
 LENGTH = 128
 FAINT = 1 / 128  # a patch whose cells are shorter than this is flat: its descriptor is zero
+_NOISE_LENGTH = 0.6  # of the cells of a patch that holds only noise, for a relative noise of 1
 LUMA = (1, 2, 1)
 _ALONE = ((4, 0, 0), (0, 4, 0), (0, 0, 4))
 # The mean, over an outer and an inner cell, of a Gaussian window with a deviation of two cells.
@@ -62,7 +63,7 @@ class SiftBlock:
 
         self.count = count = len(RADII) * grid.lanes
         self.limits, self.scales = buffer(count, value), buffer(count, total)
-        self.faint = precision.constant(FAINT, precision.fraction("cell"))
+        self.precision, self.cell_fraction = precision, precision.fraction("cell")
         self.span = precision.constant(2 * 16, precision.guard(23))
         self.rule = precision.rule("descriptor", precision.guard(23))
 
@@ -71,18 +72,22 @@ class SiftBlock:
         kernels.deal_phases(plane, self.grid.step, self.grid.columns, self.phases)
         kernels.gradients(self.phases, self.across, self.down)
 
-    def describe(self, out: np.ndarray) -> int:
+    def describe(self, out: np.ndarray, noise: float) -> int:
         """Fill (128, radii × lanes) from `across` and `down`; return the saturations."""
-        return self.pool(out) + self.normalise(out)
+        return self.pool(out) + self.normalise(out, noise)
 
     def pool(self, cells: np.ndarray) -> int:
         layout = self.row_starts, self.column_starts, self.sizes, self.windows, self.grid.live
         scratch = self.plane, self.strip, self.sums
         return kernels.pool(self.across.ravel(), self.down.ravel(), *layout, self.cell_rule, *scratch, cells)
 
-    def normalise(self, cells: np.ndarray) -> int:
-        """In place. `cells` may hold the rows of several channels, which then share one length."""
-        return kernels.normalise(cells, self.faint, self.span, self.rule, self.limits, self.scales)
+    def normalise(self, cells: np.ndarray, noise: float) -> int:
+        """In place. `cells` may hold the rows of several channels, which then share one length.
+
+        A patch with no more gradient than the view's relative `noise` explains is flat, not textured.
+        """
+        faint = self.precision.constant(min(max(FAINT, _NOISE_LENGTH * noise), 1), self.cell_fraction)
+        return kernels.normalise(cells, faint, self.span, self.rule, self.limits, self.scales)
 
 
 class Sift:
@@ -97,7 +102,7 @@ class Sift:
         self.grey = buffer(shape, precision.dtype(np.int16))
         self.values = buffer((LENGTH, self.block.count), self.grey.dtype)
 
-    def compute(self, balanced: np.ndarray, sensor: Sensor) -> int:
+    def compute(self, balanced: np.ndarray, view: Viewfinder) -> int:
         saturations = self.tone.run(balanced, LUMA, self.grey)
         self.block.differentiate(self.grey)
-        return saturations + self.block.describe(self.values)
+        return saturations + self.block.describe(self.values, view.relative_noise)

@@ -7,7 +7,7 @@ from isp.kernels.buffers import buffer
 from isp.precision import Precision
 from isp.recognition.opponent_sift import CHROMA_GAINS, intensity_floor
 from isp.recognition.rgb_sift import ColourSift, block_of
-from isp.sensor import Sensor
+from isp.stages.viewfinder import Viewfinder
 
 GAINS = (*CHROMA_GAINS, 0.5)  # intensity gets its true ratio
 _GAIN_FRACTION = 18
@@ -23,7 +23,7 @@ class WSift(ColourSift):
         self.gains = [precision.constant(gain, precision.guard(_GAIN_FRACTION)) for gain in GAINS]
         self.rule = precision.rule("tone", precision.guard(_GAIN_FRACTION))
 
-    def compute(self, balanced: np.ndarray, sensor: Sensor) -> int:
+    def compute(self, balanced: np.ndarray, view: Viewfinder) -> int:
         block = self.block
         saturations = self.tone.channels(balanced, self.planes)
         kernels.to_opponents(self.planes.reshape(3, -1))
@@ -35,5 +35,5 @@ class WSift(ColourSift):
                 saturations += kernels.divide_gradients(
                     gradients, self.intensity, self.floor, self.gains[opponent], self.rule
                 )
-            saturations += block.describe(block_of(self.values, opponent))
+            saturations += block.describe(block_of(self.values, opponent), view.relative_noise)
         return saturations

@@ -71,7 +71,7 @@ class BagOfWords:
         """The histogram of the corrected, normalised image. `latest.chosen` then holds each lane's word."""
         work = self.latest = self.workspaces.get(view.valid.shape) or self._workspace(view.valid.shape)
         descriptor = work.descriptor
-        view.record(self.stages[0], descriptor.values, descriptor.compute(balanced, view.sensor))
+        view.record(self.stages[0], descriptor.values, descriptor.compute(balanced, view))
         saturations = self.project(
             descriptor.values, self.basis, self.basis_offsets, self.rule, self.scratch, work.points
         )

@@ -13,7 +13,6 @@ from isp.layout import Size
 from isp.precision import Precision
 from isp.sensor import Levels
 from isp.stages.front_end import FrontEnd
-from isp.stages.shading import Shader
 from isp.stages.unpack import samples_of
 
 _DARKEST_LIT = 0.3  # of the range: no black level is this high
@@ -21,7 +20,7 @@ _DARKEST_LIT = 0.3  # of the range: no black level is this high
 
 @dataclass(frozen=True, eq=False)
 class LinearImage:
-    rgb: np.ndarray  # float32 (H, W, 3), from 0 at the black level to 1 at the white level
+    rgb: np.ndarray  # float32 (H, W, 3), with 0 at the black level and 1 where samples clip
     valid: np.ndarray  # (H, W): neither clipped nor blanked
     frame_size: Size
 
@@ -32,8 +31,6 @@ class LinearImage:
         width, height = (max(round(side / shrink), 2) for side in frame.size)
         precision = Precision.load("fixed")
         view = FrontEnd(precision, select("auto", precision)).run(frame, size=(width, height))
-        if frame.sensor.shading:
-            Shader(precision).run(view, frame.sensor.shading, frame.window)
         return LinearImage(view.linear(), view.valid, frame.size)
 
     @cached_property
@@ -45,7 +42,7 @@ class LinearImage:
 def balanced(rgb: np.ndarray, light: ArrayLike) -> np.ndarray:
     """Under `light`, and brightened so that all but the highlights fill 0 to 1."""
     gains = np.max(light) / np.asarray(light)
-    neutral = np.minimum(rgb * gains.astype(np.float32), 1)
+    neutral = np.clip(rgb * gains.astype(np.float32), 0, 1)
     return np.minimum(neutral / max(np.percentile(neutral[::4, ::4], 99.5), 1e-4), 1)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.pixels import is_plain, stored_type
-from isp.result import Recognition
+from isp.result import RawStatistics, Recognition
 from isp.stages.viewfinder import LONG_SIDE, SHORT_SIDE, Viewfinder
 
 _SHAPES = (SHORT_SIDE, LONG_SIDE), (LONG_SIDE, SHORT_SIDE)
@@ -29,6 +29,18 @@ def check_frame(frame: Frame) -> None:
         raise IspError(
             f"{frame.name}: the pixels no longer fit {width}x{height} {layout.name}. "
             "Make a new frame with isp.Frame.from_array."
+        )
+
+
+def check_statistics(statistics: RawStatistics, frame: Frame) -> None:
+    if not (
+        isinstance(statistics, RawStatistics)
+        and isinstance(statistics.clip_level, int)
+        and max(frame.black) < statistics.clip_level
+        and 0 <= statistics.noise < 1 << 20
+    ):
+        raise IspError(
+            f"{frame.name}: {statistics!r} does not fit this frame. Give view.statistics of a frame like it."
         )
 
 

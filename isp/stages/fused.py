@@ -5,6 +5,7 @@ samples filtered by [1 2 1] down plus [1 2 1] across. Nothing is rounded before 
 those filters can be folded into the area weights, and the full-size image never exists.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from isp.kernels.buffers import buffer, round_up
 from isp.stages.area import AreaWeights
 from isp.stages.geometry import Geometry
+from isp.stages.levels import FrontLevels
 from isp.stages.viewfinder import Viewfinder
 
 
@@ -60,21 +62,35 @@ class FusedFrontEnd:
             "quads": buffer((pairs + pair_taps, 4), np.uint32),
             "marks": buffer(2 * pairs + 16, np.int16),
         }
-        shared = ("width", "height", "red_site", "justify", "white", "black", "guard", "scales")
-        self.plan = kernels.plan(
-            geometry.layout.packing,
-            geometry.rule,
-            self.arrays,
-            pairs=pairs,
-            out_width=geometry.out_size[0],
-            out_height=geometry.out_size[1],
-            row_taps=row_taps,
-            pair_taps=pair_taps,
-            **{name: getattr(geometry, name) for name in shared},
-        )
+        self.geometry = geometry
+        self.sizes = {"pairs": pairs, "row_taps": row_taps, "pair_taps": pair_taps}
+        self.plan_for = lru_cache(16)(self._plan)
 
-    def run(self, pixels: np.ndarray, view: Viewfinder) -> int:
+    def run(self, pixels: np.ndarray, levels: FrontLevels, view: Viewfinder) -> int:
         """Fill `view`; return the largest sample."""
-        peak, below_black, saturated = self.kernels.front_end(self.plan, pixels, view.planes, view.valid)
+        plan = self.plan_for(levels)
+        peak, below_black, saturated = self.kernels.front_end(plan, pixels, view.planes, view.valid)
         view.saturations.update(offset=below_black, demosaic=0, downscale=saturated)
         return peak
+
+    def _plan(self, levels: FrontLevels) -> Any:
+        geometry, shift = self.geometry, int(levels.rule[2])
+        # The C shifts only positive numbers: it adds whole codes before the shift, and takes them off after.
+        lift = -(-int(max(levels.offsets)) >> shift)
+        return self.kernels.plan(
+            geometry.layout.packing,
+            levels.rule,
+            self.arrays,
+            width=geometry.width,
+            height=geometry.height,
+            red_site=geometry.red_site,
+            out_width=geometry.out_size[0],
+            out_height=geometry.out_size[1],
+            lift=lift,
+            lifts=[(lift << shift) - offset for offset in levels.offsets],
+            **self.sizes,
+            **{
+                name: getattr(levels, name)
+                for name in ("justify", "white", "high", "black", "guard", "scales")
+            },
+        )

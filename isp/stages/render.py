@@ -17,7 +17,6 @@ from isp.precision import Format, Precision
 from isp.sensor import Curve
 from isp.stages.colour import Colour
 from isp.stages.front_end import FrontEnd
-from isp.stages.shading import Shader
 from isp.stages.viewfinder import Viewfinder
 from isp.tuning import lux_of
 
@@ -80,9 +79,9 @@ def develop(
     """The frame at full size, rendered in bands so that no more than two images of that size exist."""
     if bits not in (8, 16):
         raise IspError(f"{bits} bits a channel. Give 8 or 16.")
-    view = FrontEnd(precision, select("numba")).run(frame, size=frame.size)
-    if frame.sensor.shading and "shading" not in skip:
-        Shader(precision).run(view, frame.sensor.shading, frame.window)
+    # At full size a lone clipped sample may be a star, and the picture should show what the sensor gave.
+    front_end = FrontEnd(precision, select("numba"), shading="shading" not in skip, mend=False)
+    view = front_end.run(frame, size=frame.size)
     width, height = frame.size
     rows = min(max(_BAND_PIXELS // width, 1), height)
     renderer = Renderer(precision, Colour(precision, rows * width), f"uint{bits}", skip)

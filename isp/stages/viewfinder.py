@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from isp.layout import Size
+from isp.result import RawStatistics
 from isp.sensor import Sensor
 
 LONG_SIDE, SHORT_SIDE = 320, 240
 _UNSET = np.empty(0)
+_CLEAN = RawStatistics(65535, 0.0)
 
 # Called as each stage ends, with its name and its output. The output may be reused afterwards.
 Probe = Callable[[str, np.ndarray], None]
@@ -23,7 +25,10 @@ def viewfinder_size(frame_size: Size) -> Size:
 
 @dataclass(eq=False)
 class Viewfinder:
-    """A small linear image in the sensor's RGB, in the precision table's `viewfinder` format."""
+    """A small linear image in the sensor's RGB, in the precision table's `viewfinder` format.
+
+    Noise takes values below 0, so that their mean is right.
+    """
 
     planes: np.ndarray  # (3, rows, columns)
     valid: np.ndarray  # (rows, columns) bool: no clipped or blanked sample lies under the pixel
@@ -34,9 +39,12 @@ class Viewfinder:
     warnings: list[str] = field(default_factory=list)
     saturations: dict[str, int] = field(default_factory=dict)
     metadata: dict[str, Any] | None = None  # the frame's
+    statistics: RawStatistics = _CLEAN  # those that the front end used
+    noise: float = 0.0  # a pixel's deviation as a share of the range; 0 where it cannot be told from texture
     means: np.ndarray = field(default_factory=lambda: _UNSET)  # of the valid pixels, as scalars
     grey_light: np.ndarray = field(default_factory=lambda: _UNSET)  # the gray-world light, as scalars
     measurable: bool = False
+    relative_noise: float = 0.0  # `noise` over a channel's mean, averaged over the channels
 
     def record(self, stage: str, output: np.ndarray, saturations: int = 0) -> None:
         """End a stage."""

@@ -14,7 +14,9 @@ from isp.awb.steps import LearnedStep, invert
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.precision import Precision
+from isp.result import RawStatistics
 from isp.stages.geometry import Geometry
+from isp.stages.levels import FrontLevels
 from isp.stages.viewfinder import viewfinder_size
 from isp.studies.taps import number_format
 from isp.studies.worst_case import WorstCasePipeline
@@ -26,7 +28,7 @@ INTEGER, SCALAR = "integer", "Q40.24"
 # What else the stages hold, by the name of its attribute: its kind, and its signal if it has one.
 _ATTRIBUTES: dict[str, tuple[str, str | None]] = {
     **dict.fromkeys(("row_spans", "column_spans", "spans", "weights", "row_weights"), (TABLE, None)),
-    **dict.fromkeys(("pair_starts", "pair_weights", "layout", "logs"), (TABLE, None)),
+    **dict.fromkeys(("pair_starts", "pair_weights", "layout", "logs", "masks", "picked"), (TABLE, None)),
     **dict.fromkeys(("row_starts", "column_starts", "sizes", "live"), (TABLE, None)),
     **dict.fromkeys(("with_daylight", "without_daylight"), (TABLE, "filter")),
     **dict.fromkeys(("grey", "phases", "planes", "intensity", "wires"), (BUFFER, "tone")),
@@ -39,7 +41,7 @@ _ATTRIBUTES: dict[str, tuple[str, str | None]] = {
     "rgb": (BUFFER, "demosaic"),
 }
 _NOT_HELD = ("model", "feature", "trained", "sensor", "precision", "backend", "kernels", "probe")
-_UNNAMED = ("recogniser", "bags", "plans", "arrays", "workspaces", "descriptor", "block", "latest")
+_UNNAMED = ("recogniser", "bags", "modes", "plan", "arrays", "workspaces", "descriptor", "block", "latest")
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,10 +106,10 @@ def other_holdings(pipeline: Pipeline) -> Iterator[Holding]:
         yield _holding(name, kind, values, pipeline.precision, signal)
 
 
-def front_end_geometry(pipeline: Pipeline) -> Geometry:
+def front_end_tables(pipeline: Pipeline, statistics: RawStatistics) -> tuple[Geometry, FrontLevels]:
     """Of the last frame through a staged pipeline."""
-    plan: Any = next(reversed(pipeline._front_end.plans.values()))
-    return plan.geometry
+    mode = next(reversed(pipeline._front_end.modes.values()))
+    return mode.geometry, mode.levels(statistics)
 
 
 def recognition_parts(pipeline: Pipeline) -> tuple[list[Any], Any]:
@@ -217,7 +219,7 @@ def _holding(
     if values.dtype.kind == "f":
         form = "float"
     elif form and form in precision.formats:
-        form, bits = precision.notation(form), precision.formats[form].bits
+        form, bits = precision.notation(form), precision.width(form)
     elif kind == TABLE and form == INTEGER:
         bits = max(int(values.max()).bit_length(), 1)
     return Holding(name, kind, values, form or INTEGER, bits, meaning)

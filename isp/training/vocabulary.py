@@ -71,7 +71,7 @@ def _sample_patches(examples: Sequence[Example], recipe: Recipe, count: int) -> 
         images, rng = corrections.run(view), np.random.default_rng([recipe.seed, example.row.line])
         sample = []
         for descriptor, image in zip(descriptors[shape], images, strict=True):
-            descriptor.compute(image, view.sensor)
+            descriptor.compute(image, view)
             codes = descriptor.values[: descriptor.length, rng.permutation(descriptor.patches)[:count]]
             sample.append((codes.T / viewer.precision.one("descriptor")).astype(np.float32))
         samples.append(sample)

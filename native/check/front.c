@@ -60,6 +60,8 @@ static void plan_columns(isp_front_plan *plan, uint64_t largest_quad)
     plan->rule.shift = total_bits - plan->guard + 31 - 16;
     plan->rule.bias = between(0, 1) << (plan->rule.shift - 1);
     plan->rule.highest = (1 << choose(8, 15, 15)) - 1;
+    plan->lift = (int32_t)between(0, plan->rule.highest / 4);
+    for (int c = 0; c < 3; c++) plan->lifts[c] = between(0, 255) << (plan->rule.shift - 8);
 }
 
 static void unpack(const isp_dsp *dsp, unsigned cpu)
@@ -84,6 +86,19 @@ static void offset(const isp_dsp *dsp, unsigned cpu)
     BLOCK(uint16_t, peak, 1);
     int16_t *const out = in_place ? (int16_t *)samples : pixels;
     MEASURED *peak = dsp->offset(samples, width, white, black, 16 - bits, out, below_black);
+}
+
+static void find_spike(const isp_dsp *dsp, unsigned cpu)
+{
+    const size_t start = 4 + choose(0, 40, 0), stop = start + choose(0, 700, WIDTH);
+    const int64_t rarity = (int64_t)choose(1, 400, 2 * WIDTH);
+    SAMPLES(int16_t, high, 2, INT16_MIN + 1, INT16_MAX);
+    const int16_t white[2] = {(int16_t)sample(high[0], INT16_MAX), (int16_t)sample(high[1], INT16_MAX)};
+    BLOCK(int16_t, pixels, stop + 4);
+    for (size_t x = 0; x < stop + 4; x++)
+        pixels[x] = (int16_t)(between(0, rarity) ? sample(INT16_MIN, high[x & 1] - (x % 64 < 48)) : white[x & 1]);
+    BLOCK(uint32_t, found, 1);
+    MEASURED *found = (uint32_t)dsp->find_spike(pixels, start, stop, white, high);
 }
 
 static void sum_rows(const isp_dsp *dsp, unsigned cpu)
@@ -127,7 +142,12 @@ static void reduce(const isp_dsp *dsp, unsigned cpu)
     OUTPUT(int16_t, odd, (size_t)plan.out_width);
     BLOCK(uint32_t, saturated, 1);
     int16_t *const out[3] = {even, green, odd};
-    MEASURED *saturated = dsp->reduce(&plan, plan.scales, out);
+    isp_scaling scaling;
+    for (int c = 0; c < 3; c++) {
+        scaling.scales[c] = plan.scales[c];
+        scaling.biases[c] = plan.rule.bias + plan.lifts[c];
+    }
+    MEASURED *saturated = dsp->reduce(&plan, &scaling, out);
 }
 
 static void mark(const isp_dsp *dsp, unsigned cpu)
@@ -180,6 +200,8 @@ static void plan_frame(isp_front_plan *plan, int bits)
     plan->red_site = (int32_t)between(0, 3);
     plan->justify = 16 - bits;
     choose_levels(bits, 4, plan->white, plan->black);
+    for (int i = 0; i < 4 && plan->width >= 10; i++)
+        plan->high[i] = (uint16_t)(plan->white[i] - (((plan->white[i] << plan->justify) - plan->black[i]) >> 4 >> plan->justify));
     plan->row_spans = area_spans(plan->height, plan->out_height, &longest);
     plan->row_taps = longest + 2;
     SAMPLES(int16_t, row_weights, (size_t)(plan->out_height * plan->row_taps * 2), 0, MAX_WEIGHT);
@@ -220,6 +242,7 @@ static void front_end(const isp_dsp *dsp, unsigned cpu)
 const check front_checks[] = {
     {"unpack", unpack, 1000},
     {"offset", offset, 1000},
+    {"find_spike", find_spike, 1000},
     {"sum_rows", sum_rows, 400},
     {"merge", merge, 200},
     {"reduce", reduce, 400},

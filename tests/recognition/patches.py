@@ -5,8 +5,7 @@ import pytest
 
 from isp.precision import Precision
 from isp.recognition.descriptors import make_descriptor
-from isp.sensor import Sensor
-from tests.definitions import as_codes, photograph
+from tests.definitions import as_codes, photograph, viewfinder_of
 
 RADII = (4, 8, 12)
 LANDSCAPE, PORTRAIT = (240, 320), (320, 240)
@@ -24,7 +23,9 @@ def describe(name, planes, precision="fixed", step=10):
     """(patches, length) as real numbers, by radius, then row, then column."""
     precision = Precision.load(precision)
     descriptor = make_descriptor(name, planes.shape[1:], step, precision)
-    descriptor.compute(as_codes(planes.reshape(3, -1), precision, "balanced"), Sensor())
+    descriptor.compute(
+        as_codes(planes.reshape(3, -1), precision, "balanced"), viewfinder_of(planes, precision)
+    )
     return descriptor.values[: descriptor.length, descriptor.patches].T / precision.one("descriptor")
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from isp.errors import IspError
 from isp.frame import Frame
@@ -38,16 +38,44 @@ def area_average(plane):
     return overlaps(height, 240) @ (overlaps(width, 320) @ plane.T.astype(float)).T
 
 
-def defined(samples, frame):
-    """The viewfinder with 1 as white, its validity, and the samples below black."""
-    order, black, white = frame.layout.order, np.array(frame.black), np.array(frame.white)
-    sites = site_channels(order, samples.shape)
-    rgb = bilinear(np.maximum(np.minimum(samples, white[sites]) - black[sites], 0), order)
-    ranges = white - black
+def mended(samples, white, high):
+    """Each hot sample takes the lower of its two neighbours of one colour in the row, from left to right."""
+    width, out = samples.shape[1], np.minimum(samples, white)
+    if width < 10:
+        return out
+    is_high = samples >= high
+
+    def beside(x, away):
+        return [x + a if 0 <= x + a < width else x - a for a in (-away, away)]
+
+    others = ndimage.correlate(is_high.astype(int), np.ones((5, 5), int), mode="constant") - 1
+    for y, x in np.argwhere((samples >= white) & (others <= 2)):
+        if is_high[y, beside(x, 2) + beside(x, 4)].sum() <= 1:
+            out[y, x] = out[y, beside(x, 2)].min()
+    return out
+
+
+def defined(samples, frame, statistics):
+    """The viewfinder with 1 as white, its validity, and the samples that were cut off below black."""
+    order, black = frame.layout.order, np.array(frame.black)
+    white = np.minimum(frame.white, statistics.clip_level)
+    sites, ranges, lsb = (
+        site_channels(order, samples.shape),
+        white - black,
+        2.0 ** (int(white.max()).bit_length() - 16),
+    )
+    wanted = 2 ** np.ceil(np.log2(max(6 * statistics.noise, 1))) if statistics.noise else 0
+    pedestal = min(wanted, black.min(), ranges.min() / 4) // lsb * lsb
+    held = mended(samples, white[sites], (white - ranges // 16)[sites])
+    rgb = bilinear(np.maximum(held - black[sites], -pedestal), order)
     planes = [
         area_average(p) / r for p, r in zip(rgb, (ranges[0], ranges[1:3].mean(), ranges[3]), strict=True)
     ]
-    return np.stack(planes), area_average(samples >= white[sites]) == 0, (samples < black[sites]).sum()
+    return (
+        np.stack(planes),
+        area_average(held >= white[sites]) == 0,
+        (samples < black[sites] - pedestal).sum(),
+    )
 
 
 def pack(samples, bits):
@@ -70,6 +98,8 @@ def make_case(size, depth="10", order="RGGB", fill="noise", padding=0, levels="s
     samples = {
         "noise": lambda: rng.integers(0, top + 1, shape),
         "specks": lambda: np.where(rng.random(shape) < 0.002, top, rng.integers(0, top // 2, shape)),
+        "clumps": lambda: np.where(rng.random(shape) < 0.08, top - rng.integers(0, 2, shape), top // 3),
+        "night": lambda: np.rint(rng.normal(top / 16, top / 200, shape)).astype(int),
         "ends": lambda: rng.integers(0, 2, shape) * top,
         "dim": lambda: rng.integers(0, top // 8, shape),
         "black": lambda: np.zeros(shape, int),
@@ -83,7 +113,7 @@ def make_case(size, depth="10", order="RGGB", fill="noise", padding=0, levels="s
 
 
 DEPTHS = [*map(str, range(8, 17)), "10_CSI2P", "12_CSI2P"]
-FILLS = ["noise", "specks", "ends", "dim", "black", "white"]
+FILLS = ["noise", "specks", "clumps", "night", "ends", "dim", "black", "white"]
 EXAMPLES = [
     *({"size": size} for size in [(2, 2), (3, 2), (2, 3), (3, 3), (320, 240), (319, 241), (640, 480)]),
     {"size": (487, 651), "fill": "specks", "order": "GBRG", "depth": "10_CSI2P", "padding": 7},
@@ -117,8 +147,8 @@ def assert_same(view, other):
 
 def assert_meets_definition(case):
     samples, frame = make_case(**case)
-    planes, valid, below_black = defined(samples, frame)
     view, floats = run(frame), run(frame, precision=FLOAT)
+    planes, valid, below_black = defined(samples, frame, view.statistics)
     assert np.abs(view.planes - np.minimum(planes * ONE, ONE - 1)).max() <= 0.501  # rounded once
     assert np.abs(floats.planes - np.minimum(planes, 1)).max() < 1e-5
     assert (planes * ONE > ONE - 0.499).sum() <= view.saturations["downscale"]
@@ -144,6 +174,7 @@ def test_any_frame_meets_the_definition(case):
 def test_c_equals_numba_on_examples(backend, case):
     frame = make_case(**case)[1]
     assert_same(run(frame, backend), run(frame))
+    assert run(frame, backend).statistics == run(frame).statistics
 
 
 @pytest.mark.parametrize("backend", C_BACKENDS)
@@ -194,12 +225,13 @@ def test_linear_rgb_is_offset_and_averaged_and_blanked_pixels_are_invalid(precis
     rgb = rng.integers(0, 4000, (*shape, 3), np.uint16)
     rgb[0, 1] = 0
     view = run(Frame.from_array(rgb, black=black, white=white), "auto", precision)
-    linear = np.clip((rgb - black) / (white - black), 0, 1)
+    kept = 10 if view.statistics.noise else 0  # codes below black
+    linear = np.minimum(np.maximum(rgb - black, -kept) / (white - black), 1)
     assert (
         np.abs(view.linear() - np.dstack([area_average(linear[..., c]) for c in range(3)])).max() <= 1 / ONE
     )
     assert_array_equal(view.valid, area_average((rgb >= white).any(axis=2) | ~rgb.any(axis=2)) == 0)
-    assert view.saturations["offset"] == (rgb < black).sum()
+    assert view.saturations["offset"] == (rgb < black - kept).sum()
 
 
 @every_backend

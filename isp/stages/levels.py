@@ -1,0 +1,77 @@
+"""The black, white and pedestal levels of a frame, as the front end's kernels take them."""
+
+import math
+from fractions import Fraction
+
+from isp.kernels.hot_pixels import NARROWEST
+from isp.precision import Precision
+from isp.sensor import Levels
+from isp.stages.geometry import Geometry
+
+_PEDESTAL_DEVIATIONS = 6
+
+
+def pedestal_for(noise: float) -> int:
+    """How many codes below black are kept: six times the noise, up to a power of two; 0 without noise.
+
+    Cutting noise off at black would leave its upper half, a signal that is not there.
+    """
+    return 1 << (math.ceil(_PEDESTAL_DEVIATIONS * noise) - 1).bit_length() if noise else 0
+
+
+class FrontLevels:
+    """Lists are by position in the top-left 2×2, or for linear RGB by channel.
+
+    Samples are left-justified in 16 bits by the white level, so a fractional black level keeps its fraction
+    and one scene gives the same codes at any depth. The offset leaves a pedestal under them, so that they
+    stay unsigned, and the downscale takes it off.
+
+    Attributes
+    ----------
+    white, high
+        In the frame's codes: where samples clip, and from where they show that a clipped one is not hot.
+    range
+        From black to white in the frame's codes, for green.
+    black
+        UQ0.16: what the offset subtracts, which is the black level less the `pedestal`.
+    guard, scales, offsets, rule
+        A total less `guard` bits, times its channel's scale, less its offset, is narrowed by `rule`.
+    """
+
+    def __init__(
+        self,
+        stated_black: Levels,
+        stated_white: Levels,
+        geometry: Geometry,
+        precision: Precision,
+        mend: bool,
+        clip_level: int,
+        pedestal: int,
+    ) -> None:
+        white = [min(math.ceil(level), clip_level) for level in stated_white]
+        self.justify = 16 - max(white).bit_length()
+        tops = [level << self.justify for level in white]
+        black = [precision.constant(level, self.justify) for level in stated_black]
+        black = [min(level, top - 1) for level, top in zip(black, tops, strict=True)]
+        ranges = [top - level for top, level in zip(tops, black, strict=True)]
+        self.pedestal = int(min(pedestal << self.justify, *black, min(ranges) // 4))
+
+        # R, Gr, Gb and B at each position
+        channels = [site ^ geometry.red_site for site in range(4)] if geometry.layout.order else [0, 1, 3]
+        self.mends = mend and geometry.width >= NARROWEST
+        self.white = [white[c] for c in channels]
+        self.high = [self.mends * (white[c] - (int(ranges[c]) >> 4 + self.justify)) for c in channels]
+        self.black = [black[c] - self.pedestal for c in channels]
+        green = Fraction(ranges[1] + ranges[2]) / 2 if geometry.layout.order else Fraction(ranges[1])
+        self.range = float(green) / (1 << self.justify)
+        self._set_scales([Fraction(ranges[0]), green, Fraction(ranges[3])], geometry, precision)
+
+    def _set_scales(self, ranges: list[Fraction], geometry: Geometry, precision: Precision) -> None:
+        signal = "demosaic" if geometry.layout.order else "pixel"
+        full_scale = geometry.area << precision.fraction(signal)
+        self.guard = precision.guard(max((full_scale - 1).bit_length() - 31, 0))
+        factors = [Fraction(1 << self.guard + 16, full_scale) / extent for extent in ranges]
+        fraction = precision.guard(30 - math.frexp(max(factors))[1])
+        self.scales = [precision.constant(float(factor), fraction) for factor in factors]
+        self.offsets = [precision.constant(float(self.pedestal / extent), fraction) for extent in ranges]
+        self.rule = precision.rule("viewfinder", fraction)
