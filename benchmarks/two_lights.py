@@ -26,7 +26,9 @@ def two_lights(row, cast):
     view = READER.front_end(row.read())
     share = np.clip(2.5 * np.linspace(-1, 1, view.valid.shape[1]) + 0.5, 0, 1)[:, None]
     field = share * cast + (1 - share)
-    pixels = np.rint(view.linear() * field / field.max() * view.valid[..., None] * 65535).astype(np.uint16)
+    pixels = np.rint(view.linear().clip(0) * field / field.max() * view.valid[..., None] * 65535).astype(
+        np.uint16
+    )
     return isp.Frame.from_array(pixels, black=0, white=65535), field * row.light, view.valid
 
 

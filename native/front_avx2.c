@@ -53,6 +53,7 @@ AVX2 static uint16_t offset(const uint16_t *samples, size_t width, const uint16_
     __m256i peaks = _mm256_setzero_si256(), kept = peaks;
     size_t x = 0;
     for (; x + 16 <= width; x += 16) {
+        prefetch_ahead(samples + x, 2048);
         const __m256i sample = load(samples + x);
         const __m256i level = _mm256_mullo_epi16(_mm256_min_epu16(sample, whites), scale);
         const __m256i floored = _mm256_max_epu16(level, blacks);

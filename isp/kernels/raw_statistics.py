@@ -1,4 +1,4 @@
-"""Where a frame's samples clip and how noisy they are, from some pairs of its rows.
+"""Where a frame's samples clip and how noisy they are, from some of its rows.
 
 All is in the frame's own codes, under every precision table. `samples[picked[i]]` are the rows, an even and
 an odd one in turn. A colour repeats along a row every `period` samples: 2 in a mosaic and 3 in RGB. A *site*
@@ -11,18 +11,21 @@ from isp.kernels.arithmetic import Number
 from isp.kernels.jit import kernel
 
 NOISE_FRACTION = 4  # the noise is UQ16.4
-BLOCKS, BLOCK = 4, 30  # so many stretches of each pair of rows measure the noise, of so many samples a row
+BLOCKS, BLOCK = 2, 60  # so many stretches of each row measure the noise, of so many samples
 PEAK = 3  # the column of `tops` after those of the places
+TEN_BITS = 1023
+SWAPPED_BYTES, WRONG_PHASE, FEWER_BITS = 1, 2, 3  # doubts about the format
 
 _RUN = 4  # so many samples of a site in a row are no hot pixels
+_BEYOND = 5  # periods that are read past the end of a block
 _ROWS_COUNTED = 8
 _SMALLEST_PILE = 8  # samples
-_STUCK_ROWS = 6
+_STUCK_ROWS = 4
 _UNUSED = 1 << 30
 
 
 @kernel
-def row_tops(
+def _row_tops(
     samples: np.ndarray, picked: np.ndarray, period: int, masks: np.ndarray, tops: np.ndarray
 ) -> None:
     """For each row, the highest code that four in a run reach at each place, then its largest sample."""
@@ -38,6 +41,15 @@ def row_tops(
             top_2 = max(top_2, np.uint16(least & third[x]))
             peak = max(peak, a[x])
         tops[i, 0], tops[i, 1], tops[i, 2], tops[i, PEAK] = top_0, top_1, top_2, peak
+
+
+@kernel
+def _largest(codes: np.ndarray) -> int:
+    largest = np.uint16(0)
+    for i in range(codes.shape[0]):
+        for j in range(codes.shape[1]):
+            largest = max(largest, codes[i, j])
+    return int(largest)
 
 
 @kernel
@@ -95,7 +107,7 @@ def _is_near_full_scale(code: int, black: int, white: int) -> bool:
 
 
 @kernel
-def clip_level(
+def _clip_level(
     samples: np.ndarray,
     picked: np.ndarray,
     period: int,
@@ -107,7 +119,7 @@ def clip_level(
 ) -> int:
     """The lowest code at which samples are clipped; the stated `white` where they show no other.
 
-    `tops` come from `row_tops`, and `noise` is UQ16.4. Three things show a clip level, in this order:
+    `tops` come from `_row_tops`, and `noise` is UQ16.4. Three things show a clip level, in this order:
     samples piled at one code; all sites piled within 1/512 of one code, as when a sensor's saturation
     varies from pixel to pixel; and lone samples stuck at one code, far above all else.
     """
@@ -145,10 +157,7 @@ def clip_level(
     ):
         return lowest - 2 * spread
 
-    peak: Number = 0
-    stuck_rows = 0
-    for reached in tops[:, PEAK]:
-        peak = max(peak, np.int64(reached))
+    peak, stuck_rows = _largest(tops[:, PEAK:]), 0
     for reached in tops[:, PEAK]:
         stuck_rows += reached == peak
     is_stuck = stuck_rows >= _STUCK_ROWS and 16 * (peak - highest) > peak - black
@@ -158,6 +167,14 @@ def clip_level(
 @kernel
 def _swapped(sample: int) -> int:
     return (sample >> 8) | (sample & 255) << 8
+
+
+@kernel
+def _bend(before: int, sample: int, after: int, swap: bool) -> Number:
+    """The size of the second difference; with `swap`, in the other byte order."""
+    if swap:
+        return abs(np.int32(2 * _swapped(sample) - _swapped(before) - _swapped(after)))
+    return abs(np.int32(2 * sample - before - after))
 
 
 @kernel
@@ -177,66 +194,114 @@ def _lower_quartile(values: np.ndarray) -> int:
 
 
 @kernel
-def _block_start(pair: int, block: int, length: int, period: int) -> int:
-    """Blocks are staggered from pair to pair, so that they see every column. Each starts at place 0."""
-    places = (length - BLOCK) // period - 2
-    return (8 * block + 3 * pair % 8) * places // (8 * BLOCKS) * period
+def _block_start(row: int, block: int, length: int, period: int) -> int:
+    """Blocks are staggered from row to row, so that they see every column. Each starts at place 0."""
+    places = (length - BLOCK) // period - _BEYOND
+    return (16 * block + 7 * row % 16) * places // (16 * BLOCKS) * period
 
 
 @kernel
-def noise_level(
+def _noise_level(
     samples: np.ndarray, picked: np.ndarray, period: int, length: int, swap: bool, roughness: np.ndarray
 ) -> int:
     """A sample's standard deviation in UQ16.4, rounded down; with `swap`, in the other byte order.
 
-    A block's roughness is the sum of its second differences, which ignore ramps. The lower quartile of the
-    blocks leaves texture and edges out. Blocks that are blanked, or flat and as bright as any, may be
-    clipped and do not count. Gaussian noise of σ gives 1.8 σ a sample there. Rows have `length` samples.
+    A block's roughness sums the smaller of two second differences that lie side by side, which ignores ramps
+    and single edges. The lower quartile of the blocks leaves texture out; there, Gaussian noise of σ gives
+    σ a sample. Blocks that are blanked, or flat and as bright as any, may be clipped and do not count.
     """
-    if length < BLOCK + 2 * period:
+    if length < BLOCK + _BEYOND * period:
         return 0
     brightest: Number = 0
-    for pair in range(len(picked) // 2):
+    for i in range(len(picked)):
         for block in range(BLOCKS):
-            start, total, peak = _block_start(pair, block, length, period), np.int32(0), np.uint16(0)
-            for i in range(2 * pair, 2 * pair + 2):
-                a = samples[picked[i], start:]
-                b, c = a[period:], a[2 * period :]
-                if swap:
-                    for x in range(BLOCK):
-                        total = np.int32(total + abs(2 * _swapped(b[x]) - _swapped(a[x]) - _swapped(c[x])))
-                        peak = max(peak, b[x])
-                else:
-                    for x in range(BLOCK):
-                        total = np.int32(total + abs(np.int32(2 * b[x] - a[x] - c[x])))
-                        peak = max(peak, b[x])
-            roughness[pair * BLOCKS + block] = total if total else -np.int32(peak)
+            a = samples[picked[i], _block_start(i, block, length, period) :]
+            b, c, d, e, f = a[period:], a[2 * period :], a[3 * period :], a[4 * period :], a[5 * period :]
+            total, peak = np.int32(0), np.uint16(0)
+            for x in range(BLOCK):
+                total = np.int32(total + min(_bend(a[x], b[x], c[x], swap), _bend(d[x], e[x], f[x], swap)))
+                peak = max(peak, b[x])
+            roughness[i * BLOCKS + block] = total if total else -np.int32(peak)
             brightest = max(brightest, np.int64(peak))
     for i in range(len(roughness)):
         if roughness[i] <= 0:
             roughness[i] = 0 if 0 < -4 * roughness[i] < 3 * brightest else _UNUSED
-    return (_lower_quartile(roughness) << NOISE_FRACTION) * 10 // (18 * 2 * BLOCK)
+    return (_lower_quartile(roughness) << NOISE_FRACTION) // BLOCK
 
 
 @kernel
-def diagonal_gaps(samples: np.ndarray, picked: np.ndarray, length: int) -> tuple[int, int, int]:
-    """How far apart the sites on each diagonal of a mosaic's 2×2 lie, and the sum of the samples seen.
+def _is_out_of_phase(
+    samples: np.ndarray, pairs: np.ndarray, length: int, black: int, green_first: bool
+) -> bool:
+    """Whether a mosaic's two greens lie far apart while its red and blue agree.
 
-    Each is summed over the blocks of `noise_level`. The diagonal through the top-left site comes first.
+    `pairs` has an even row and the one below it in each of its rows. Blocks of them are compared.
     """
-    falling = rising = total = np.int64(0)
-    for pair in range(len(picked) // 2 if length >= BLOCK + 4 else 0):
+    falling = rising = signal = np.int64(0)  # along the diagonals of the 2×2
+    for pair in range(len(pairs) if length >= BLOCK + 2 * _BEYOND else 0):
         for block in range(BLOCKS):
             start = _block_start(pair, block, length, 2)
-            upper, lower = samples[picked[2 * pair], start:], samples[picked[2 * pair + 1], start:]
+            upper, lower = samples[pairs[pair, 0], start:], samples[pairs[pair, 1], start:]
             down = up = np.int64(0)
             for x in range(0, BLOCK, 2):
-                a, b, c, d = (
-                    np.int64(upper[x]),
-                    np.int64(upper[x + 1]),
-                    np.int64(lower[x]),
-                    np.int64(lower[x + 1]),
-                )
-                down, up, total = down + a - d, up + b - c, total + a + b + c + d
+                a, b = np.int64(upper[x]), np.int64(upper[x + 1])
+                c, d = np.int64(lower[x]), np.int64(lower[x + 1])
+                down, up, signal = down + a - d, up + b - c, signal + a + b + c + d - 4 * black
             falling, rising = falling + abs(down), rising + abs(up)
-    return int(falling), int(rising), int(total)
+    greens, others = (falling, rising) if green_first else (rising, falling)
+    return bool(greens > 4 * others and 64 * greens > signal > 0)
+
+
+@kernel
+def _is_one_code(samples: np.ndarray, picked: np.ndarray, length: int) -> bool:
+    for y in picked:
+        for x in range(length):
+            if samples[y, x] != samples[picked[0], 0]:
+                return False
+    return True
+
+
+@kernel
+def _has_ten_bits(tops: np.ndarray, black: int, noise: int) -> bool:
+    """Whether a lit picture stays within the 10 low bits.
+
+    It may be a deep frame that is very dim, but the light is the same, and it could not be measured so.
+    """
+    signal = _largest(tops[:, :PEAK]) - black
+    return (
+        noise > 0 and signal > max(32, 8 * noise >> NOISE_FRACTION) and _largest(tops[:, PEAK:]) <= TEN_BITS
+    )
+
+
+@kernel
+def measure_samples(
+    samples: np.ndarray,
+    rows: tuple[np.ndarray, np.ndarray],
+    pattern: tuple[int, bool],
+    black: int,
+    white: int,
+    scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
+) -> tuple[int, int, int]:
+    """The clip level, the noise in UQ16.4, and a doubt about the format or 0.
+
+    `rows` are the picked rows and the pairs, `pattern` the period and whether green comes first, and
+    `scratch` the masks, the tops and the roughness.
+    """
+    (picked, pairs), (period, green_first), (masks, tops, roughness) = rows, pattern, scratch
+    length, is_mosaic = masks.shape[1], period == 2
+    _row_tops(samples, picked, period, masks, tops)
+    noise = _noise_level(samples, picked, period, length, False, roughness)
+    # With swapped bytes, the noise of the low byte is 256 times too large. Left-justified 8 bits, whose
+    # white level ends in a zero byte, look the same.
+    if is_mosaic and white > 32767 and noise >= 64 << NOISE_FRACTION:
+        swapped = _noise_level(samples, picked, period, length, True, roughness)
+        if 8 * swapped < noise and (white & 255):
+            return white, noise, SWAPPED_BYTES
+
+    level = _clip_level(samples, picked, period, masks, tops, black, white, noise)
+    # A frame of one code is a test pattern, unless that code is a converter's last.
+    if level < white and level & (level + 1) and not noise and _is_one_code(samples, picked, length):
+        level = white
+    if is_mosaic and level >= 16 * TEN_BITS and _has_ten_bits(tops, black, noise):
+        return TEN_BITS, noise, FEWER_BITS
+    return level, noise, WRONG_PHASE * _is_out_of_phase(samples, pairs, length, black, green_first)

@@ -87,7 +87,7 @@ def _centred(image: LinearImage, box: np.ndarray) -> np.ndarray:
 
     def unevenness(moves: np.ndarray) -> float:
         _, (y, x) = _samples(image, box + cell * moves.reshape(4, 2), _PATCH, 11)
-        return float(np.sqrt(image.rgb[y, x]).std(axis=1).sum())
+        return float(np.sqrt(image.rgb[y, x].clip(0)).std(axis=1).sum())
 
     start = np.zeros(8)
     best = minimize(
@@ -123,4 +123,6 @@ def _read(image: LinearImage, box: np.ndarray) -> ChartReading:
 
 def _likeness(reading: ChartReading) -> float:
     green = reading.patches[:, 1]
-    return float(np.corrcoef(green**0.5, chart_srgb()[:, 1] ** 0.5)[0, 1]) if green.std() > 1e-6 else 0
+    return (
+        float(np.corrcoef(green.clip(0) ** 0.5, chart_srgb()[:, 1] ** 0.5)[0, 1]) if green.std() > 1e-6 else 0
+    )

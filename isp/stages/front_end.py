@@ -83,17 +83,18 @@ class FrontEnd:
         if frame.layout.is_unpacked_first:
             frame = unpacked(frame)
         mode, warnings = self._mode(frame, size), list(frame.warnings)
-        if statistics is None:
-            statistics = mode.meter.measure(frame, warnings)
-        else:
+        if statistics is not None:
             check_statistics(statistics, frame)
+        elif frame.layout.order or frame.sensor != SRGB:
+            statistics = mode.meter.measure(frame, warnings)
+        else:  # a photograph's white is its last code, and its noise has been removed or shaped
+            statistics = RawStatistics(mode.meter.white, 0.0)
         levels = mode.levels(statistics)
         width, height = mode.geometry.out_size
         planes, valid = np.empty((3, height, width), self.dtype), np.empty((height, width), np.bool_)
         view = Viewfinder(planes, valid, self.one, frame.sensor, frame.size, probe, warnings)
         view.metadata, view.statistics = frame.metadata, statistics
-        if frame.layout.order or frame.sensor != SRGB:
-            view.noise = statistics.noise / levels.range * mode.noise_left
+        view.noise = statistics.noise / levels.range * mode.noise_left
         frame.check_peak(mode.plan.run(frame.pixels, levels, view))
         if probe:
             probe("downscale" if self.staged else "front_end", planes)

@@ -12,10 +12,9 @@ from isp.kernels.buffers import buffer, read_only, round_up
 from isp.layout import GROUPS
 from isp.pixels import justified_white
 from isp.result import RawStatistics
-from isp.sensor import SRGB
 
-_PAIRS = 64  # of rows; a clipped area is seen when it is as tall as the frame over this
-_TEN_BITS = 1023
+_ROWS = 64  # that are read; a clipped area is seen when it is as tall as the frame over this
+_PAIRS = 8  # of neighbouring rows, which show the Bayer phase
 
 
 class RawMeter:
@@ -23,90 +22,71 @@ class RawMeter:
 
     def __init__(self, frame: Frame, backend: Backend) -> None:
         (width, height), layout = frame.size, frame.layout
-        self.period, self.length = (2, width) if layout.order else (3, 3 * width)
+        period, self.length = (2, width) if layout.order else (3, 3 * width)
+        self.pattern = period, str(layout.order).startswith("G")
         self.black, self.white = math.ceil(max(frame.black)), math.ceil(max(frame.white))
-        pairs = min(height // 2, _PAIRS)
-        evens = (2 * np.arange(pairs) + 1) * (height // 2) // (2 * pairs) * 2
-        self.picked = self.rows = np.add.outer(evens, [0, 1]).ravel()
-        self.masks = buffer((3, self.length), np.uint16)
-        for place in range(self.period):
-            self.masks[place, place :: self.period] = 0xFFFF
-        self.tops = buffer((2 * pairs, kernels.PEAK + 1), np.uint16)
-        self.roughness = buffer(pairs * kernels.BLOCKS, np.int32)
+        self.may_be_justified = bool(layout.order) and self.white == 65535
+
+        count = min(height // 2 * 2, _ROWS)
+        turns = np.arange(count)
+        picked = (2 * turns + 1) * (height // 2) // (2 * count) * 2 + turns % 2
+        evens = picked[:: _ROWS // _PAIRS] if layout.order and count == _ROWS else picked[:0]
+        self.rows = picked, np.stack([evens, evens + 1], axis=1)
         self.unpack = None
         if layout.packing not in ("u16", "rgb"):
-            self.unpack, self.picked = backend.kernels.unpack_rows, np.arange(2 * pairs)
-            self.samples = buffer((2 * pairs, round_up(width, GROUPS[layout.packing][0])), np.uint16)
+            self.unpack, self.packed_rows = backend.kernels.unpack_rows, np.union1d(picked, evens + 1)
+            self.rows = (
+                np.searchsorted(self.packed_rows, picked),
+                np.searchsorted(self.packed_rows, self.rows[1]),
+            )
+            self.samples = buffer(
+                (len(self.packed_rows), round_up(width, GROUPS[layout.packing][0])), np.uint16
+            )
+
+        masks = buffer((3, self.length), np.uint16)
+        for place in range(period):
+            masks[place, place::period] = 0xFFFF
+        tops, roughness = (
+            buffer((count, kernels.PEAK + 1), np.uint16),
+            buffer(count * kernels.BLOCKS, np.int32),
+        )
+        self.scratch = masks, tops, roughness
 
     def measure(self, frame: Frame, warnings: list[str]) -> RawStatistics:
         """Add to `warnings` where the samples put the format in doubt; raise if their bytes are swapped."""
-        samples, layout = frame.pixels, frame.layout
+        samples, white = frame.pixels, self.white
         if self.unpack:
-            self.unpack(read_only(samples.take(self.rows, 0)), 0, len(self.rows), layout.bits, self.samples)
+            packed = read_only(samples.take(self.packed_rows, 0))
+            self.unpack(packed, 0, len(packed), frame.layout.bits, self.samples)
             samples = self.samples
-        rows = read_only(samples.reshape(len(samples), -1)), self.picked
-        kernels.row_tops(*rows, self.period, self.masks, self.tops)
-        noise = kernels.noise_level(*rows, self.period, self.length, False, self.roughness)
-        white = self.white
-        if layout.order and layout.bits == 16:
-            self._check_byte_order(frame, rows, noise)
-            if white == 65535 and (top := justified_white(samples[:, : self.length])) > self.black:
-                white = int(top)
-        # A photograph's white is 255 by definition, and what is flat in it was painted or denoised.
-        if layout.order or frame.sensor != SRGB:
-            level = kernels.clip_level(*rows, self.period, self.masks, self.tops, self.black, white, noise)
-            # A frame of one code is a test pattern, unless that code is a converter's last.
-            if (
-                noise
-                or level in (white, (1 << level.bit_length()) - 1)
-                or np.ptp(rows[0][self.picked, : self.length])
-            ):
-                white = level
-        if layout.order and (doubt := self._doubt_phase(frame, rows)):
-            warnings.append(doubt)
-        if layout.order and self._has_ten_bits(white, noise):
-            warnings.append(
-                f"No sample is above {_TEN_BITS}, though the white level is {white}, so they were taken as "
-                f"10 bits. If they are, give --white {_TEN_BITS}; if not, give the sensor more light."
-            )
-            white = _TEN_BITS
-        return RawStatistics(white, noise / (1 << kernels.NOISE_FRACTION))
-
-    def _check_byte_order(self, frame: Frame, rows: tuple[np.ndarray, np.ndarray], noise: int) -> None:
-        """With swapped bytes, the noise of the low byte is 256 times too large."""
-        if noise < 64 << kernels.NOISE_FRACTION:
-            return
-        swapped = kernels.noise_level(*rows, self.period, self.length, True, self.roughness)
-        if 8 * swapped < noise and (frame.pixels[self.rows, : self.length] & 0xFF).any():
-            other = frame.layout if frame.was_big_endian else frame.layout.byte_swapped
-            raise IspError(
-                f"{frame.name}: the samples are noise, but in the other byte order they are a picture. "
-                f"Give --format {other.name}."
-            )
-
-    def _doubt_phase(self, frame: Frame, rows: tuple[np.ndarray, np.ndarray]) -> str | None:
-        """The greens of a mosaic agree. Which of the other two is red, the samples cannot tell."""
-        order = str(frame.layout.order)
-        falling, rising, total = kernels.diagonal_gaps(*rows, self.length)
-        greens, others = (falling, rising) if order[0] == "G" else (rising, falling)
-        signal = total - self.black * self.roughness.size * 2 * kernels.BLOCK
-        if not (len(self.picked) >= 16 and greens > 4 * others and 64 * greens > signal > 0):
-            return None
-        orders = ("RGGB", "BGGR") if order[0] == "G" else ("GRBG", "GBRG")
-        layout = frame.layout.byte_swapped if frame.was_big_endian else frame.layout
-        first, second = (layout._replace(order=other).name for other in orders)
-        return (
-            f"The two greens of {order} differ while its red equals its blue, so the Bayer order is wrong. "
-            f"Give --format {first} or {second}, whichever makes a blue sky blue."
+        elif samples.ndim == 3:
+            samples = samples.reshape(len(samples), -1)
+        if self.may_be_justified and (top := justified_white(samples[:, : self.length])) > self.black:
+            white = int(top)
+        level, noise, doubt = kernels.measure_samples(
+            read_only(samples), self.rows, self.pattern, self.black, white, self.scratch
         )
+        if doubt:
+            warnings.append(_explain(doubt, frame, white))
+        return RawStatistics(level, noise / (1 << kernels.NOISE_FRACTION))
 
-    def _has_ten_bits(self, white: int, noise: int) -> bool:
-        """Whether a lit picture stays within the 10 low bits of 14 or more.
 
-        It may be a deep frame that is very dim, but the light is the same, and it could not be measured so.
-        """
-        if white < 16 * _TEN_BITS or not noise:
-            return False
-        signal = int(self.tops[:, : kernels.PEAK].max()) - self.black
-        is_lit = signal > max(32, 8 * noise >> kernels.NOISE_FRACTION)
-        return is_lit and int(self.tops[:, kernels.PEAK].max()) <= _TEN_BITS
+def _explain(doubt: int, frame: Frame, white: int) -> str:
+    layout = frame.stated_layout
+    if doubt == kernels.SWAPPED_BYTES:
+        raise IspError(
+            f"{frame.name}: the samples are noise, but in the other byte order they are a picture. "
+            f"Give --format {layout.byte_swapped.name}."
+        )
+    if doubt == kernels.FEWER_BITS:
+        return (
+            f"No sample is above {kernels.TEN_BITS}, though the white level is {white}, so they were "
+            f"taken as 10 bits. If they are, give --white {kernels.TEN_BITS}; if not, give more light."
+        )
+    # Which of the other two sites is red, the samples cannot tell.
+    orders = ("RGGB", "BGGR") if str(layout.order).startswith("G") else ("GRBG", "GBRG")
+    first, second = (layout._replace(order=order).name for order in orders)
+    return (
+        f"The two greens of {layout.order} differ while its red and blue agree, so the Bayer order is wrong. "
+        f"Give --format {first} or {second}, whichever makes a blue sky blue."
+    )

@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 from isp.errors import IspError, blame
 from isp.files import PathLike
 from isp.parallel import Progress
-from isp.sensor import SRGB, Sensor, Triple
+from isp.sensor import SRGB, Sensor, Triple, as_sensor
+from isp.shading import Shading
 from isp.sources.chart_finder import ChartReading, as_corners, read_chart
 from isp.sources.chart_fit import chart_errors, chart_light, fit_matrix, rendered_lab
 from isp.sources.colorimetry import chart_srgb, patch_names
@@ -190,7 +191,9 @@ def calibrate(
         if progress:
             progress("shots", len(found), len(items))
     with blame(found[0].file):
-        sensor = _fit_sensor(name, found, chart)
+        # A DNG's own gain map belongs to its shot, and in a sensor file it would override that of others.
+        shading = flat_field.shading if flat_field else as_sensor(reading.get("sensor")).shading
+        sensor = _fit_sensor(name, found, chart, shading)
     if output:
         sensor.save(output)
     return Calibration(sensor, found, chart, dark_noise, flat_field)
@@ -255,7 +258,7 @@ def _close_up(image: LinearImage, reading: ChartReading) -> tuple[np.ndarray, np
     return cv2.resize(part, None, fx=zoom, fy=zoom), (reading.outlines - (left, top)) * zoom
 
 
-def _fit_sensor(name: str, shots: list[ChartShot], chart: str) -> Sensor:
+def _fit_sensor(name: str, shots: list[ChartShot], chart: str, shading: Shading | None) -> Sensor:
     blacks, whites = np.transpose(
         [(shot.sensor.black_level, shot.sensor.white_level) for shot in shots], (1, 0, 2)
     )
@@ -263,7 +266,7 @@ def _fit_sensor(name: str, shots: list[ChartShot], chart: str) -> Sensor:
         raise IspError("the other shots have another bit depth. Take them all in one mode.")
     ccm = fit_matrix(_patches(shots), _usable(shots), chart)
     levels = blacks.mean(axis=0).round(2), whites.min(axis=0)
-    return Sensor(name, *levels, ccm.round(6), _daylight_white(shots), shading=shots[0].sensor.shading)
+    return Sensor(name, *levels, ccm.round(6), _daylight_white(shots), shading=shading)
 
 
 def _daylight_white(shots: list[ChartShot]) -> np.ndarray | None:

@@ -28,7 +28,7 @@ INTEGER, SCALAR = "integer", "Q40.24"
 # What else the stages hold, by the name of its attribute: its kind, and its signal if it has one.
 _ATTRIBUTES: dict[str, tuple[str, str | None]] = {
     **dict.fromkeys(("row_spans", "column_spans", "spans", "weights", "row_weights"), (TABLE, None)),
-    **dict.fromkeys(("pair_starts", "pair_weights", "layout", "logs", "masks", "picked"), (TABLE, None)),
+    **dict.fromkeys(("pair_starts", "pair_weights", "layout", "logs"), (TABLE, None)),
     **dict.fromkeys(("row_starts", "column_starts", "sizes", "live"), (TABLE, None)),
     **dict.fromkeys(("with_daylight", "without_daylight"), (TABLE, "filter")),
     **dict.fromkeys(("grey", "phases", "planes", "intensity", "wires"), (BUFFER, "tone")),

@@ -29,7 +29,7 @@ from isp.studies.options import Inputs, guard_inputs
 LONGEST = 640  # pixels: twice the viewfinder
 _WHITE = 65535
 _MARGIN = 0.5  # of the measured box, blanked on each side of it
-_DARKEST, _MOST_CLIPPED, _MOST_UNEVEN = 0.005, 0.02, 0.1
+_DARKEST, _BURNT_OUT, _MOST_CLIPPED, _MOST_UNEVEN = 0.005, 0.75, 0.02, 0.1
 
 Rectangle = tuple[int, int, int, int]  # x, y, width, height
 Region = tuple[slice, slice]
@@ -175,7 +175,9 @@ def _region(image: LinearImage, box: Rectangle, margin: float = 0) -> Region:
 
 
 def _light(image: LinearImage, card: Region) -> Triple:
-    if image.valid[card].mean() < 1 - _MOST_CLIPPED:
+    # The front end can overlook a small card that clips below the stated white. No real one is so even.
+    is_burnt_out = image.rgb[card].min() > _BURNT_OUT and not np.ptp(image.rgb[card])
+    if is_burnt_out or image.valid[card].mean() < 1 - _MOST_CLIPPED:
         raise IspError("the card is clipped. Shoot it with less exposure, or check --grey.")
     pixels = image.rgb[card][image.valid[card]]
     mean = pixels.mean(axis=0, dtype=np.float64)

@@ -160,3 +160,14 @@ def test_an_index_that_cannot_be_read_is_left_alone(isp_command, text, cause):
     INDEX.write_bytes(text)
     assert cause in isp_command("label", "shots", *GREY, *READ).refusal()
     assert files() == {INDEX: text}
+
+
+@pytest.mark.parametrize("card", [np.s_[380:500, 580:700], np.s_[399:410, 598:700], np.s_[:, :]])
+def test_a_card_that_burns_out_below_the_stated_white_is_refused(card, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scene = np.full((960, 1280, 3), (0.3, 0.2, 0.1), np.float32)
+    scene[card] = 9
+    np.minimum(Readout().mosaic(scene), 950).tofile("burnt.raw")
+    reading = {"size": "1280x960", "format": "SRGGB10", "sensor": "module.json"}
+    (outcome,) = isp.label("burnt.raw", "dataset", (604, 402, 60, 4), **reading)
+    assert "the card is clipped" in outcome.problem

@@ -128,7 +128,10 @@ def test_a_check_fails_on_its_fault_and_keeps_the_frames(suite, fault, check, wo
 @needs_c
 def test_one_wrong_pixel_of_the_c_is_named(suite, monkeypatch):
     after(
-        monkeypatch, FusedFrontEnd, "run", lambda _, plan, pixels, view: np.add.at(view.planes, (1, 7, 9), 1)
+        monkeypatch,
+        FusedFrontEnd,
+        "run",
+        lambda _, plan, pixels, levels, view: np.add.at(view.planes, (1, 7, 9), 1),
     )
     assert "front_end differs first at (1, 7, 9)" in suite(FAKE, "backends").verdicts["backends"]
 
