@@ -1,5 +1,6 @@
 """The folder that firmware is built and checked against: what `isp export` does."""
 
+import hashlib
 import json
 import os
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from firmware_sim.vector_files import encode_hex
 from isp import __version__
 from isp.awb.learned import Learned
 from isp.awb.user_function import UserFunction
-from isp.errors import IspError, require_range
+from isp.errors import IspError, blame, require_range
 from isp.files import PathLike, all_or_none, atomic_output, discard, write_bytes
 from isp.pipeline import Pipeline
 from isp.stages.unpack import unpacked
@@ -66,7 +67,10 @@ def export(
     guard = guard_inputs(paths_of(source), options)
     guard.claim(*(folder / name for name in names))
     if taken := _in_the_way(folder, names):
-        raise IspError(f"{taken}: an export would replace it, and it is not from one. Give a new folder.")
+        raise IspError(
+            f"{taken}: an export would replace it, and it is not as an export left it. "
+            "Give a new folder, or move that file."
+        )
     stale = [folder / name for name in _exported_files(folder).difference(names)]
 
     manifest = {
@@ -92,7 +96,7 @@ def export(
         "input": entries[0],
         "stages": entries[1:],
     }
-    with all_or_none():
+    with all_or_none() as renames:
         write_bytes(folder / HEADER, header.encode())
         for vector, entry in zip(vectors, entries, strict=True):
             write_bytes(folder / entry["file"], vector.values.data)
@@ -100,6 +104,10 @@ def export(
                 file.writelines(encode_hex(vector.values))
         for name, part in sources.items():
             part.save(folder / name)
+        scratches = {str(target): scratch for scratch, target in renames.items()}
+        manifest["files"] = {
+            name: _sha256(scratches[os.path.realpath(folder / name)]) for name in (HEADER, *sources)
+        }
         write_bytes(folder / MANIFEST, json.dumps(manifest, indent=1).encode())
     for path in stale:
         if not guard.is_input(path):
@@ -120,13 +128,27 @@ def _in_the_way(folder: Path, names: list[str]) -> Path | None:
 
 
 def _exported_files(folder: Path) -> set[str]:
-    """The names of the files that make up the export in a folder, if there is one."""
+    """The names of the files that make up the export in a folder, if there is one.
+
+    A file that was edited or replaced since is the user's. A vector stays the export's, as dumps may be
+    written over it.
+    """
     try:
         manifest = Manifest.read(folder)
     except IspError:
         return set()
     vectors = (name for entry in (manifest.input, *manifest.stages) for name in entry.file_names)
-    return {MANIFEST, HEADER, _SENSOR, _PRECISION, _MODEL, *[_WEIGHTS] * manifest.has_weights, *vectors}
+    others = HEADER, _SENSOR, _PRECISION, _MODEL, *[_WEIGHTS] * manifest.has_weights
+    hashes = manifest.file_hashes
+    unchanged = (name for name in others if name not in hashes or hashes[name] == _sha256(folder / name))
+    return {MANIFEST, *unchanged, *vectors}
+
+
+def _sha256(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    with blame(path), open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _fixed_point_pipeline(settings: dict[str, Any]) -> Pipeline:

@@ -47,6 +47,7 @@ class Manifest:
     input: Entry
     stages: list[Entry]
     has_weights: bool
+    file_hashes: dict[str, str]  # of the files that are no vectors; release 0.1.0 wrote none
 
     @staticmethod
     def read(folder: Path) -> "Manifest":
@@ -55,8 +56,8 @@ class Manifest:
             fields = parse_json(read_limited(path, _MAX_BYTES), _WAY_OUT)
             try:
                 require_version(fields["version"], FORMAT_VERSION)
-                stages = [*map(_entry, fields["stages"])]
-                return Manifest(_entry(fields["input"]), stages, bool(fields.get("weights")))
+                stages, hashes = [*map(_entry, fields["stages"])], dict(fields.get("files", {}))
+                return Manifest(_entry(fields["input"]), stages, bool(fields.get("weights")), hashes)
             except (ValueError, KeyError, TypeError, AttributeError):
                 raise IspError(f"not the manifest of an export. {_WAY_OUT}") from None
 

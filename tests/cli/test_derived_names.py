@@ -79,6 +79,17 @@ def test_an_export_replaces_an_earlier_one_and_nothing_else(isp_command, flat_pn
     assert "weights.npz" in isp_command(*words, "--awb", "learned").refusal()
 
 
+@pytest.mark.parametrize("name", ["sensor.json", "precision.toml", "isp_model.h"])
+def test_an_export_keeps_a_file_that_was_edited_since_the_last(isp_command, flat_png, name):
+    words, edited = ("export", flat_png("a.png")), Path("export", name)
+    assert isp_command(*words).code == 0
+    edited.write_bytes(mine := edited.read_bytes() + b"\n\n")
+    assert name in isp_command(*words, "-o", "export").refusal()
+    assert isp_command(*words).code == 0
+    compile_header(Path("export-2"))
+    assert edited.read_bytes() == mine
+
+
 @pytest.mark.parametrize("suffix", [".png", ".JPG", ".tiff"])
 @given(place=st.floats(0, 1, exclude_max=True), bit=st.integers(0, 7))
 def test_a_tagged_picture_opens_and_any_change_disowns_it(tmp_path, suffix, place, bit):
