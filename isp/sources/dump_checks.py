@@ -25,6 +25,16 @@ def is_garbled(rows: np.ndarray, layout: Layout) -> bool:
     return layout.packing == "u8" and bool(np.median(across[:, ::2]) > 4 * (np.median(across[:, 1::2]) + 1))
 
 
+def are_byte_pairs(rows: np.ndarray) -> bool:
+    """Whether 16-bit words are plainly two 8-bit samples: their low bytes show what their high bytes do."""
+    even_rows = rows[:: 2 * (len(rows) // (4 * _FEWEST_SAMPLES) or 1)]
+    low, high = even_rows[:, ::4].ravel(), even_rows[:, 1::4].ravel()
+    # A few flat levels can correlate by chance.
+    is_varied = min(len(np.unique(low)), len(np.unique(high))) >= _FEWEST_SAMPLES
+    is_widened = np.array_equal(low, high)  # 8 bits, scaled to 16
+    return is_varied and not is_widened and bool(np.corrcoef(low, high)[0, 1] > 0.5)
+
+
 def runs_on(top: np.ndarray, seam: np.ndarray, layout: Layout) -> bool:
     """Whether a picture goes on past what should be its last row.
 

@@ -12,7 +12,7 @@ from isp.errors import IspError
 from isp.frame import depth_of
 from isp.layout import MAX_PIXELS, Layout, Size, parse_size
 from isp.sensor import Levels
-from isp.sources.dump_checks import SEAM_ROWS, is_garbled, runs_on
+from isp.sources.dump_checks import SEAM_ROWS, are_byte_pairs, is_garbled, runs_on
 
 SUFFIXES = frozenset({".raw", ".bin"})
 
@@ -22,6 +22,7 @@ _BYTES_CHECKED = 1 << 24  # of a frame, before a hint suggests its shape
 _V4L2_8_BIT = ("RGGB", "GRBG", "GBRG")
 _USUAL_DEPTHS = ("8", "10_CSI2P", "12_CSI2P", "14_CSI2P", "16")
 _ALIGNMENTS = (16, 32, 64, 128)  # bytes, to which cameras pad their rows
+_MOST_PADDING = 256  # bytes a row, up to which a hint looks for a video's stride
 _COUNTED_SIZE = re.compile(r"(.+[xX×].+)[xX×]\s*([1-9][0-9]{0,8})\s*")
 
 
@@ -34,6 +35,7 @@ class DumpShape:
     stride: int
     stride_was_given: bool
     stated_frames: int | None  # the N of a size WxHxN
+    may_be_8_bit: bool = False  # the format is V4L2's 8-bit code as well as a bare order
 
     @staticmethod
     def of(
@@ -47,15 +49,11 @@ class DumpShape:
         if not isinstance(stride, int | np.integer | None):
             raise IspError(f"stride is {stride!r}. Give a whole number of bytes.")
         # V4L2's codes for three 8-bit formats are bare orders. They are meant where 16 bits cannot be.
-        if (
-            str(format) in _V4L2_8_BIT
-            and not white
-            and length == (stride or size[0]) * size[1] * (frames or 1)
-        ):
+        may_be_8_bit = str(format) in _V4L2_8_BIT and not white
+        if may_be_8_bit and length == (stride or size[0]) * size[1] * (frames or 1):
             layout = Layout.parse(format, 8 if (stride or 0) < 2 * size[0] else 16)
-        if stride is None:
-            return DumpShape(size, layout, layout.row_bytes(size[0]), False, frames)
-        return DumpShape(size, layout, int(stride), True, frames)
+        row_step = layout.row_bytes(size[0]) if stride is None else int(stride)
+        return DumpShape(size, layout, row_step, stride is not None, frames, may_be_8_bit)
 
     def __str__(self) -> str:
         return f"{self.size[0]}x{self.size[1]} {self.layout.name} with stride {self.stride}"
@@ -106,6 +104,11 @@ class DumpShape:
         """A warning, where the length fits the description but does not prove it."""
         if self.stated_frames or index:
             return None
+        if self.may_be_8_bit and self.layout.bits == 16 and are_byte_pairs(rows[:, : self._row_bytes]):
+            return (
+                "Read as 16 bits, but each byte looks like a sample. "
+                f"If it is V4L2's 8-bit {self.layout.order}, give --format S{self.layout.order}8."
+            )
         if index == 0:
             return (
                 f"Read as several frames: {self} needs {self.frame_bytes} bytes and "
@@ -175,6 +178,9 @@ class DumpShape:
         if length % self.stride == 0 and 2 <= length // self.stride <= MAX_PIXELS // width:
             yield replace(plain, size=(width, length // self.stride))
         strides = [self.stride, *self._usual_strides(length)]
+        if length % self.frame_bytes and len(strides) == 1:  # Some receivers pad more than alignment needs.
+            first = -(-self._row_bytes // _ALIGNMENTS[0]) * _ALIGNMENTS[0]
+            strides += range(first, self._row_bytes + _MOST_PADDING + 1, _ALIGNMENTS[0])
         if self._row_bytes <= length // height < 2 * self.stride:
             strides.append(length // height)
         for stride in strides:

@@ -173,6 +173,21 @@ def test_padded_frames_are_told_their_stride_and_no_count_that_leaves_bytes_over
             item.read()
 
 
+def test_frames_padded_beyond_any_alignment_are_told_their_stride(tmp_path):
+    frames = np.pad(np.stack([picture()] * 3), ((0, 0), (0, 0), (0, 32)))
+    (item,) = frames_of(tmp_path / "a.raw", frames, "1280x800")
+    with pytest.raises(IspError, match=r"has 6297600\. If it holds several frames.* --stride 2624\.$"):
+        item.read()
+
+
+@pytest.mark.parametrize(("bits", "count"), [(8, 2), (8, 6), (10, 1), (16, 1), (16, 3)])
+def test_an_8_bit_video_under_a_bare_order_is_told_its_format(tmp_path, bits, count):
+    samples = np.stack([picture() / 4096 * 2**bits] * count)
+    samples.astype("u1" if bits == 8 else "<u2").tofile(tmp_path / "a.raw")
+    first = expand(tmp_path / "a.raw", size="1280x800", format="RGGB", black=0)[0].read()
+    assert any("--format SRGGB8" in warning for warning in first.warnings) == (bits == 8)
+
+
 FORMATS = st.sampled_from(["SRGGB8", "SRGGB10", "SRGGB12_BE", "SRGGB16", "pRAA", "pRCC", "pREE", "PC1R"])
 
 
