@@ -37,7 +37,8 @@ def c_header(pipeline: Pipeline, frame: Frame, statistics: RawStatistics) -> str
         "#include <stdint.h>",
         f"#define ISP_MODEL_VERSION {FORMAT_VERSION}",
         "/* Measured on the golden frame, in its own codes. The noise is in sixteenths. */\n"
-        f"#define ISP_CLIP_LEVEL {statistics.clip_level}\n#define ISP_NOISE {round(16 * statistics.noise)}",
+        f"#define ISP_CLIP_LEVEL {statistics.clip_level}\n#define ISP_NOISE {round(16 * statistics.noise)}\n"
+        f"#define ISP_BRIGHTEST {statistics.brightest}",
         *_formats(pipeline),
         *_recognition(pipeline),
         *(

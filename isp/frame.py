@@ -17,8 +17,7 @@ from isp.srgb import linearise
 
 _U8 = np.dtype(np.uint8)
 _WHOLE_SENSOR = Window()
-# The top step of PISP_COMP1 is 512 wide, so a clipped sample may decode this low.
-_COMPRESSED_WHITE = 65024.0
+COMPRESSED_STEP = 512  # between the top codes of PISP_COMP1, so a clipped sample may decode that much too low
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,7 +159,7 @@ def _interpret(
     if layout.order and black is None:
         raise IspError("the black level is unknown. Give --black (0 if already subtracted) or --sensor.")
     full_scale = 2.0**layout.bits - 1
-    top = _COMPRESSED_WHITE if layout.packing == "pisp" else full_scale
+    top = 65536.0 - COMPRESSED_STEP if layout.packing == "pisp" else full_scale
     black = black or (0.0, 0.0, 0.0, 0.0)
     white = white or (top, top, top, top)
     if max(white) > full_scale:

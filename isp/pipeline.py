@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from isp.awb.caveats import DROWNED, odd_light, why_unrefined
-from isp.awb.estimators import EstimatorSpec, make_estimator
-from isp.awb.gray_world import Statistics, trust
+from isp.awb.estimators import MISLED_BY_NOISE, EstimatorSpec, make_estimator
+from isp.awb.gray_world import Statistics
 from isp.awb.lights import Lights, as_illuminant
 from isp.awb.refine import Refiner
 from isp.files import PathLike
@@ -103,6 +103,8 @@ class Pipeline:
         initial = (
             estimator.estimate(view) if view.measurable or not estimator.measures else lights.neutral.copy()
         )
+        if estimator.family in MISLED_BY_NOISE:
+            initial = lights.fade(initial, view.grey_light, view.trust)
         view.record("estimate", initial, lights.settle(initial))
         light, categories, unrefined = initial, {}, why_unrefined(view.sensor)
         if recognition is not None:
@@ -116,8 +118,8 @@ class Pipeline:
         view.record("gains", gains, saturations)
         illuminant = as_illuminant(light)
         odd = odd_light(view.sensor, illuminant) if view.measurable and estimator.measures else None
-        fades = estimator.family == "learned" or (self.refine and not unrefined)
-        drowned = DROWNED if fades and trust(view) < 0.5 else None
+        fades = estimator.family in MISLED_BY_NOISE or (self.refine and not unrefined)
+        drowned = DROWNED if fades and view.trust < 128 else None
         notes = [note for note in (self.backend.note, unrefined, odd, drowned) if note]
         return Result(
             illuminant,

@@ -13,6 +13,7 @@ class RawStatistics(NamedTuple):
 
     clip_level: int  # samples at or above it are clipped, and so are those at the stated white level
     noise: float  # a sample's standard deviation
+    brightest: int = 65535  # the highest code of any surface; a lone sample far above it is hot
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,10 +16,9 @@ typedef void isp_unpack_fn(const uint8_t *row, size_t width, int packing, uint16
 typedef uint16_t isp_offset_fn(const uint16_t *samples, size_t width, const uint16_t white[2],
                                const uint16_t black[2], int justify, int16_t *pixels, uint32_t *below_black);
 
-/* The first x in [start, stop) whose pixel is at or above white[x & 1], while at most one of those 2 and 4
- * columns away is at or above high[x & 1]; or stop. Reads pixels[start - 4, stop + 4). */
-typedef size_t isp_find_spike_fn(const int16_t *pixels, size_t start, size_t stop, const int16_t white[2],
-                                 const int16_t high[2]);
+/* The first x in [start, stop) whose pixel is at or above high[x & 1], while at most one of those 2 and 4
+ * columns away is; or stop. Reads pixels[start - 4, stop + 4). */
+typedef size_t isp_find_spike_fn(const int16_t *pixels, size_t start, size_t stop, const int16_t high[2]);
 
 /* Rows of one parity. `site` is the column parity of their red or blue. */
 #define ISP_MAX_ROWS 40 /* enough for a frame of 16384 rows */

@@ -43,7 +43,7 @@ static int is_high(const isp_front_plan *plan, const uint8_t *frame, size_t stri
     return isp_sample(frame + (size_t)y * stride, (size_t)x, plan->packing) >= plan->high[2 * (y & 1) + (x & 1)];
 }
 
-/* As in isp/kernels/hot_pixels.py, for a sample that is clipped. */
+/* As in isp/kernels/hot_pixels.py, for a sample that is high. */
 static int is_hot(const isp_front_plan *plan, const uint8_t *frame, size_t stride, int32_t y, int32_t x)
 {
     int in_row = 0, around = 0;
@@ -60,13 +60,12 @@ static int is_hot(const isp_front_plan *plan, const uint8_t *frame, size_t strid
 /* Replace the hot pixels of row y in the ring. Few samples pass find_spike, so the rest is scalar. */
 static void mend_row(const isp_dsp *dsp, const isp_front_plan *plan, const uint8_t *frame, size_t stride, int32_t y)
 {
-    int16_t *const pixels = ring_row(plan, y), white[2], high[2];
+    int16_t *const pixels = ring_row(plan, y), high[2];
     const int32_t width = plan->width;
-    ring_levels(plan, plan->white, y, white);
     ring_levels(plan, plan->high, y, high);
     for (int32_t x = 0; x < width; x++) {
-        if (x >= 4 && x < width - 4) x = (int32_t)dsp->find_spike(pixels, (size_t)x, (size_t)width - 4, white, high);
-        if (pixels[x] < white[x & 1] || !is_hot(plan, frame, stride, y, x)) continue;
+        if (x >= 4 && x < width - 4) x = (int32_t)dsp->find_spike(pixels, (size_t)x, (size_t)width - 4, high);
+        if (pixels[x] < high[x & 1] || !is_hot(plan, frame, stride, y, x)) continue;
         const int16_t left = pixels[beside(x, -2, width)], right = pixels[beside(x, 2, width)];
         pixels[x] = left < right ? left : right;
     }
@@ -76,6 +75,7 @@ static void load_row(const isp_dsp *dsp, const isp_front_plan *plan, const uint8
                      isp_front_counts *counts)
 {
     const uint16_t *white = plan->white + 2 * (y & 1), *black = plan->black + 2 * (y & 1);
+    const uint16_t *high = plan->high + 2 * (y & 1);
     const uint8_t *row = frame + (size_t)y * stride;
     int16_t *pixels = ring_row(plan, y);
     const uint16_t *samples = (const uint16_t *)pixels;
@@ -85,9 +85,8 @@ static void load_row(const isp_dsp *dsp, const isp_front_plan *plan, const uint8
         dsp->unpack(row, (size_t)plan->width, plan->packing, (uint16_t *)pixels);
     const uint16_t peak =
         dsp->offset(samples, (size_t)plan->width, white, black, plan->justify, pixels, &counts->below_black);
-    const int clips = peak >= white[0] || peak >= white[1];
-    plan->clips[y % plan->row_taps] = (uint8_t)clips;
-    if (clips && plan->high[0]) mend_row(dsp, plan, frame, stride, y);
+    plan->clips[y % plan->row_taps] = peak >= white[0] || peak >= white[1];
+    if (high[0] && (peak >= high[0] || peak >= high[1])) mend_row(dsp, plan, frame, stride, y);
     if (peak > counts->peak) counts->peak = peak;
 }
 

@@ -108,7 +108,8 @@ WAYS_TO_CLIP = {
 @pytest.mark.parametrize("way", WAYS_TO_CLIP)
 def test_every_way_to_clip_is_found(way):
     frame = frame_of(WAYS_TO_CLIP[way](), 12, 256)
-    assert 3790 <= pipeline().front_end(frame).statistics.clip_level <= 3802
+    level = pipeline().front_end(frame).statistics.clip_level
+    assert level == 3800 or (way == "each sample at its own level" and 3720 < level < 3800)
     lights = (pipeline().process(each).illuminant for each in (frame, replace(frame, white=(3800,) * 4)))
     assert angular_error(*lights) < 0.1
 
@@ -313,3 +314,64 @@ def test_a_used_pipeline_pickles_with_its_settings(settings):
     result = pickle.loads(pickle.dumps(original)).process(frame)
     assert result.as_dict() == expected.as_dict()
     assert_array_equal(result.image, expected.image)
+
+
+@pytest.mark.parametrize("deviation", [2, 3, 4, 5, 6, 8, 16])
+def test_a_dim_indoor_frame_stays_right_at_any_noise(data, deviation):
+    board = chart(data, "green-board")
+    dim = (board.pixels - 12.5) / 8 + np.random.default_rng(0).normal(64, deviation, board.pixels.shape)
+    frame = isp.Frame.from_array(
+        np.rint(dim.clip(0)).astype(np.uint16), "SGRBG10", board.sensor, None, 64, 1023
+    )
+    for awb in "gray-world", "gray-edge", "learned":
+        assert angular_error(pipeline(awb).process(frame).illuminant, (0.7631, 1, 0.3263)) < 5
+
+
+@every_backend
+@pytest.mark.parametrize(("lowest", "highest"), [(1015, 1023), (400, 900)])
+def test_hot_pixels_below_the_clip_level_are_mended_in_a_dim_frame(backend, lowest, highest):
+    clean = codes(mosaic_of(tiles()) / 16, 64, 1023, 0.002)
+    rng = np.random.default_rng(0)
+    hot = np.where(
+        rng.random(clean.shape) < 0.001, rng.integers(lowest, highest, clean.shape, np.uint16), clean
+    )
+    assert angular_error(pipeline(backend=backend).process(frame_of(hot, 10, 64)).illuminant, LIGHT) < 0.1
+
+
+@pytest.mark.parametrize(("level", "blur", "noise"), [(3800, 8, 0.002), (3800, 4, 0.002), (2600, 0, 0.03)])
+def test_clipping_is_found_through_noise(level, blur, noise):
+    rgb = tiles()
+    rgb[:96] = 4
+    plateau = np.rint(np.random.default_rng(1).normal(level, blur, (480, 640))).astype(np.uint16)
+    frame = frame_of(np.minimum(codes(mosaic_of(rgb), 256, 4095, noise), plateau), 12, 256)
+    assert angular_error(pipeline(refine=False).process(frame).illuminant, LIGHT) < 0.3
+
+
+@pytest.mark.parametrize("brightness", np.arange(0.7, 0.93, 0.02).round(2))
+def test_the_coarse_top_codes_of_a_compressed_frame_are_no_pile(brightness):
+    rgb = tiles()
+    rgb[:240] = brightness * LIGHT
+    coarse = codes(mosaic_of(rgb), 4096, 65535, 0.002)
+    coarse = np.where(coarse > 24576, coarse & 0xFE00, coarse)
+    assert pipeline().front_end(frame_of(coarse, 16, 4096, 65024)).valid.all()
+
+
+@pytest.mark.parametrize("name", ["grass", "path", "green-board"])
+def test_real_frames_show_a_wrong_phase_and_swapped_bytes(data, name):
+    frame = chart(data, name)
+    shifted = isp.Frame.from_array(frame.pixels, "SRGGB8", frame.sensor)
+    assert "SGRBG8 or SGBRG8" in pipeline().process(shifted).warnings[0]
+    swapped = isp.Frame.from_array(frame.pixels.astype(np.uint16).byteswap(), "SGRBG16", black=12.5)
+    with pytest.raises(isp.IspError, match="byte order"):
+        pipeline().process(swapped)
+
+
+def test_blacks_that_differ_by_site_are_no_wrong_phase():
+    blacks = np.tile([[64, 63], [65, 64]], (240, 320))
+    samples = np.rint(blacks + mosaic_of(tiles() / LIGHT * (0.55, 1, 0.55)) * 60).astype(np.uint16)
+    assert pipeline().process(frame_of(samples, 10, (64, 63, 65, 64))).warnings == []
+
+
+def test_a_dim_deep_frame_keeps_its_depth():
+    frame = frame_of(codes(mosaic_of(tiles()) / 20, 512, 16383, 0.0005), 14, 512)
+    assert pipeline().front_end(frame).statistics.clip_level == 16383

@@ -11,7 +11,7 @@ NOIR = (
     'If the camera has an infrared filter, add "noir": false to the tuning\'s rpi.awb.'
 )
 DROWNED = (
-    "Noise drowns this frame, so the refinement and the learned estimator have mostly faded out. "
+    "Noise drowns this frame, so the refinement and the estimator have mostly faded to gray-world. "
     "Give the sensor more light."
 )
 ODD_LIGHT = (

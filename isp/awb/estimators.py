@@ -66,6 +66,8 @@ ESTIMATORS = {
     "manual": Entry(Manual, {"r": _GAIN, "g": _GAIN._replace(default=1), "b": _GAIN}),
 }
 
+MISLED_BY_NOISE = ("max-rgb", "shades-of-gray", "gray-edge", "learned")  # so they fade to gray-world
+
 # For each family, specs that span its usual parameters, the default first. Steps are trained on these.
 TYPICAL: dict[str, tuple[str, ...]] = {
     "gray-world": ("gray-world",),

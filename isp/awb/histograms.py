@@ -42,6 +42,7 @@ class Histograms:
         scalar = precision.dtype(np.int64)
         self.image, self.logs = buffer((CELL_COUNT, 3), scalar), buffer(kernels.LOG_STEPS + 1, scalar)
         kernels.fill_logs(self.logs)
+        self.jitter = buffer(3, scalar)
         self.counts = buffer((kernels.HISTOGRAMS, kernels.BINS), scalar)
         self.shares = buffer(self.counts.shape, precision.dtype(np.int16))
         self.fraction = precision.fraction("viewfinder")
@@ -53,9 +54,12 @@ class Histograms:
     def measure(self, cells: Viewfinder, white: np.ndarray) -> bool:
         """Fill `shares`, with the light `white` (scalars) at the origin. False for an image with no edge."""
         image, matrix = self.image[: cells.valid.size], self.matrix(cells.sensor.ccm)
-        kernels.standardise(cells.planes.reshape(3, -1), self.fraction, cells.means, white, matrix, image)
+        noise = cells.means.dtype.type(cells.noise)
+        kernels.standardise(
+            cells.planes.reshape(3, -1), self.fraction, cells.means, white, matrix, noise, image, self.jitter
+        )
         contrast = kernels.count_colours(
-            image.reshape(*cells.valid.shape, 3), cells.valid, self.logs, self.counts
+            image.reshape(*cells.valid.shape, 3), cells.valid, self.jitter, self.logs, self.counts
         )
         cells.record(
             "histograms", self.shares, kernels.root_shares(self.counts, self.guard, self.rule, self.shares)

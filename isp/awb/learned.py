@@ -5,9 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from isp.awb.gray_world import trust
 from isp.awb.histograms import Histograms, to_standard
-from isp.awb.lights import Lights
 from isp.awb.steps import invert
 from isp.awb.weights import Weights
 from isp.files import PathLike
@@ -19,7 +17,7 @@ from isp.stages.viewfinder import Viewfinder
 
 
 class Learned:
-    """Gives gray-world's light when the frame has no edge, and fades to it as noise drowns the frame."""
+    """Gives gray-world's light when the frame has no edge."""
 
     family, measures = "learned", True
 
@@ -28,7 +26,6 @@ class Learned:
         self.with_daylight = _quantise(weights.with_daylight, precision)
         self.without_daylight = _quantise(weights.without_daylight, precision)
         self.cells, self.histograms = Cells(precision), Histograms(precision)
-        self.lights = Lights(precision)
         self.scores = buffer(kernels.CANDIDATES, precision.dtype(np.int32))
         self.score_one = precision.one("histogram") * precision.one("filter")
         self.daylight = lru_cache(16)(precision.scalars)
@@ -44,7 +41,7 @@ class Learned:
             kernels.convolve(self.histograms.shares, filters, self.scores)
             view.record("candidates", self.scores.reshape(-1, kernels.ROW))
             kernels.expected_light(self.scores, self.score_one, self.inverse(view.sensor.ccm), white, light)
-        return self.lights.fade(light, view.grey_light, trust(view))
+        return light
 
 
 def _quantise(filters: np.ndarray, precision: Precision) -> np.ndarray:

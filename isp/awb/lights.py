@@ -42,12 +42,12 @@ class Lights:
             return np.array([r / total, g / total, b / total])
         return np.array([r // total, g // total, b // total], np.int64)
 
-    def fade(self, light: np.ndarray, plain: np.ndarray, trust: float) -> np.ndarray:
-        """The light `trust` (0 to 1, in steps of 1/256) of the way from settled `plain` to `light`."""
-        if (weight := round(256 * trust)) == 256:
+    def fade(self, light: np.ndarray, plain: np.ndarray, trust: int) -> np.ndarray:
+        """The light `trust` 256ths of the way from settled `plain` to `light`."""
+        if trust == 256:
             return light
         self.settle(light)
-        return self.mean([(weight, light), (256 - weight, plain)])
+        return self.mean([(trust, light), (256 - trust, plain)])
 
     def gains(self, light: np.ndarray) -> tuple[np.ndarray, int]:
         """Codes of `gain` for a settled light, and the saturations."""

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from isp.awb.gray_world import trust
 from isp.awb.lights import Lights
 from isp.awb.segments import Segment, SegmentEllipse, Segmenter
 from isp.awb.steps import ClosestPointStep, LearnedStep
@@ -81,14 +80,14 @@ class Refiner:
         for name, segment in segments.items():
             outcome = outcomes[name]
             outcome.segment, outcome.coverage = segment.mask, segment.count / segment.mask.size
-            if outcome.coverage > self.min_coverage[name] and not colourless and trust(view):
+            if outcome.coverage > self.min_coverage[name] and not colourless and view.trust:
                 light = self.steps[name].take(view, initial, segment, outcome.score)
                 if light is not None:
                     outcome.refined = True
                     proposals.append((segment.count, light))
         light, saturations = initial, 0
         if proposals:
-            light = self.lights.fade(self.lights.mean(proposals), initial, trust(view))
+            light = self.lights.fade(self.lights.mean(proposals), initial, view.trust)
             saturations = self.lights.settle(light)
         if segments:
             view.record("refine", light, saturations)

@@ -35,7 +35,11 @@ class UserFunction:
                 f"{self.name}: {_describe(error, file)}. "
                 "Make it take (image, valid, sensor) and return the light's R, G and B."
             ) from error
-        return self.precision.scalars(as_light(light, f"{self.name}: the light that it returned"))
+        try:
+            return self.precision.scalars(as_light(light, f"{self.name}: the light that it returned"))
+        except IspError as error:
+            hint = " Noise takes some pixels below 0: a root or a logarithm needs image.clip(0)."
+            raise IspError(f"{error}{hint * bool(view.planes.min() < 0)}") from None
 
 
 def load_function(file: str, name: str) -> LightFunction:

@@ -7,6 +7,8 @@ from isp.kernels.arithmetic import (
     like,
     multiply_add,
     over,
+    quotient,
+    unit,
     word,
 )
 from isp.kernels.jit import kernel
@@ -36,3 +38,19 @@ def channel_means(view: np.ndarray, valid: np.ndarray, dark: Number, one: Number
     for c in range(3):
         means[c] = over(max(means[c], like(means, 0)), max(counted, 1) * one)
     return lit
+
+
+@kernel
+def judge_signal(means: np.ndarray, is_lit: bool, noise: Number) -> tuple[bool, Number, int]:
+    """Whether there is a light to measure, the relative noise, and the trust in 256ths, rounded down.
+
+    `means`, `noise` and the relative noise are scalars. Trust falls from a relative noise of 1/8 to one of
+    5/16. A 640×480 frame at a gain of 8 has about 0.04, and rarely 0.08.
+    """
+    one, relative, largest = unit(means[0]), like(means, 0), max(means[0], means[1], means[2])
+    # Noise alone lights pixels of a capped lens, but leaves their mean at 0.
+    if not is_lit or largest <= 0 or largest < min(quotient(one, 512), noise):
+        return False, relative, 256
+    for c in range(3):
+        relative += over(16 * noise, 3 * max(16 * means[c], largest))
+    return True, relative, int(min(max(quotient(256 * (5 * one - 16 * relative), 3 * one), 0), 256))

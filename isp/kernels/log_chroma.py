@@ -37,6 +37,7 @@ GRAY_WORLD, WHITE = range(9, HISTOGRAMS)  # of one colour each
 LOG_STEPS = 8192
 _LOG_DROP = 11  # from a scalar in 0 to 1 to its step
 _FAR = 3  # cells
+_JITTER = 5  # noise sets two cells apart by about a pixel's deviation over this
 
 
 @kernel
@@ -53,11 +54,14 @@ def standardise(
     means: np.ndarray,
     white: np.ndarray,
     matrix: np.ndarray,
+    noise: Number,
     out: np.ndarray,
+    jitter: np.ndarray,
 ) -> None:
     """`matrix` × `cells` / `white`, scaled so that R + G + B averages 1, into (cells, 3).
 
     `cells` are planar codes with `fraction` bits. Sums are exact, rounded down, and held in 0 to 64.
+    `jitter` gets how far a pixel's `noise` typically sets two cells apart in each channel, up to 1.
     """
     one, zero = unit(means[0]), like(means, 0)
     level = over(means[0], white[0]) + over(means[1], white[1]) + over(means[2], white[2])
@@ -66,6 +70,9 @@ def standardise(
         from_r = over(matrix[c, 0], max(times(level, white[0]), least))
         from_g = over(matrix[c, 1], max(times(level, white[1]), least))
         from_b = over(matrix[c, 2], max(times(level, white[2]), least))
+        jitter[c] = min(
+            quotient(times(min(noise, one), abs(from_r) + abs(from_g) + abs(from_b)), _JITTER), one
+        )
         for i in range(len(out)):
             total = drop(from_r * cells[0, i] + from_g * cells[1, i] + from_b * cells[2, i], fraction)
             out[i, c] = min(max(total, zero), 64 * one)
@@ -96,10 +103,13 @@ def _add(histogram: np.ndarray, place: tuple[Number, Number], weight: Number) ->
 
 
 @kernel
-def count_colours(image: np.ndarray, valid: np.ndarray, logs: np.ndarray, counts: np.ndarray) -> Number:
+def count_colours(
+    image: np.ndarray, valid: np.ndarray, jitter: np.ndarray, logs: np.ndarray, counts: np.ndarray
+) -> Number:
     """Fill (HISTOGRAMS, BINS) from a standardised (rows, columns, 3); return the strongest contrast.
 
     Invalid cells are left out, also as neighbours. No weight exceeds 64, so sums stay below 2**42.
+    Differences lose their `jitter` first, or noise would give every plain surface edges of its own colour.
     """
     one, zero = unit(logs[0]), like(logs, 0)
     noise = quotient(one, 1024)  # about one code of a dim viewfinder
@@ -123,6 +133,9 @@ def count_colours(image: np.ndarray, valid: np.ndarray, logs: np.ndarray, counts
                         edge_r, edge_g, edge_b = edge_r + abs(dr), edge_g + abs(dg), edge_b + abs(db)
                         peak_r, peak_g, peak_b = peak_r + dr, peak_g + dg, peak_b + db
                         neighbours += 1
+            edge_r = max(edge_r - (neighbours - 1) * jitter[0], zero)
+            edge_g = max(edge_g - (neighbours - 1) * jitter[1], zero)
+            edge_b = max(edge_b - (neighbours - 1) * jitter[2], zero)
             brightness, contrast = r + g + b + 3 * noise, quotient(edge_r + edge_g + edge_b, neighbours)
             texture, strongest = min(over(contrast, brightness), quotient(one, 2)), max(strongest, contrast)
 
@@ -141,12 +154,13 @@ def count_colours(image: np.ndarray, valid: np.ndarray, logs: np.ndarray, counts
             _add(counts[SHADED], colour, times(min(8 * contrast, one), alike))
             _add(counts[EDGES], edge, min(30 * contrast, one))
             _add(counts[STRONG_EDGES], edge, times(2 * held, 2 * held))
-            height = quotient(min(peak_r, peak_g, peak_b), neighbours) - noise
+            height = quotient(min(peak_r, peak_g, peak_b), neighbours) - noise - max(jitter[0], jitter[2])
             if height > 0:
                 _add(counts[PEAKS], _locate(peak_r, peak_g, peak_b, floor, logs), height)
             if y + _FAR < rows and x + _FAR < columns and valid[y + _FAR, x + _FAR]:
                 far = image[y + _FAR, x + _FAR]
-                dr, dg, db = abs(r - far[0]), abs(g - far[1]), abs(b - far[2])
+                dr, dg = max(abs(r - far[0]) - jitter[0], zero), max(abs(g - far[1]) - jitter[1], zero)
+                db = max(abs(b - far[2]) - jitter[2], zero)
                 _add(counts[FAR_EDGES], _locate(dr, dg, db, noise, logs), min(dr + dg + db, 64 * one))
     sum_r, sum_g, sum_b = (
         quotient(sum_r, valid.size),

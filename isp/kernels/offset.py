@@ -62,7 +62,7 @@ def offset_rgb_rows(
     """As `offset_rows` for rows of interleaved RGB, into planes. Blanked pixels count as clipped."""
     saturations, peak = np.int32(0), np.uint16(0)
     for y in range(start, stop):
-        row, flags = samples[y], clipped[y % len(clipped), : rgb.shape[2]]
+        row, flags = samples[y], clipped[y % len(clipped)]
         for x in range(len(flags)):
             r, g, b = row[3 * x], row[3 * x + 1], row[3 * x + 2]
             peak = max(peak, r, g, b)

@@ -49,7 +49,7 @@ def _largest(codes: np.ndarray) -> int:
     for i in range(codes.shape[0]):
         for j in range(codes.shape[1]):
             largest = max(largest, codes[i, j])
-    return int(largest)
+    return int(np.int64(largest))
 
 
 @kernel
@@ -69,7 +69,7 @@ def _highest_below(row: np.ndarray, mask: np.ndarray, limit: int) -> int:
     for x in range(len(mask)):
         sample = np.uint16(row[x] & mask[x])
         highest = max(highest, sample if sample < bound else np.uint16(0))
-    return int(highest)
+    return int(np.int64(highest))
 
 
 @kernel
@@ -82,19 +82,20 @@ def _is_pile(
     spread: int,
     white: int,
 ) -> bool:
-    """Whether one site's samples end in a heap within `spread` of `top`. `tops` are those of its rows.
+    """Whether one site's samples end in a heap within `spread` of `top`.
 
-    Noise thins an even surface out toward its top, so there the next lower code in use has more samples, and
-    some lie just above. That code is searched for, since left-justified and compressed samples skip codes.
+    `tops` are those of the site's rows. Noise thins an even surface out toward its top, so there the next
+    lower code in use has more samples, and some lie just above. That code is searched for, since
+    left-justified and compressed samples skip codes.
     """
-    reach = top // 16 + 1
+    reach = top // 16 + 1 + spread
     heap = below = above = rows = 0
     for i in range(len(picked)):
         if tops[i] >= top - spread and rows < _ROWS_COUNTED:
             row, rows = samples[picked[i]], rows + 1
             heap += _count(row, mask, top - spread, min(top + spread, white))
             above += _count(row, mask, top + spread + 1, min(top + reach, white - 1))
-            lower = _highest_below(row, mask, top - spread)
+            lower = _highest_below(row, mask, max(top - spread, 0))
             if lower >= top - reach:
                 below += _count(row, mask, lower - 2 * spread, lower)
     return heap >= _SMALLEST_PILE and heap > 2 * below and heap > 16 * above
@@ -102,8 +103,8 @@ def _is_pile(
 
 @kernel
 def _is_near_full_scale(code: int, black: int, white: int) -> bool:
-    """In the top quarter of the stated range, or the last code of 8 or more bits."""
-    return 4 * (code - black) >= 3 * (white - black) or (code >= 255 and code & (code + 1) == 0)
+    """In the top third of the stated range, or the last code of 8 or more bits."""
+    return 3 * (code - black) >= 2 * (white - black) or (code >= 255 and code & (code + 1) == 0)
 
 
 @kernel
@@ -113,49 +114,47 @@ def _clip_level(
     period: int,
     masks: np.ndarray,
     tops: np.ndarray,
-    black: int,
-    white: int,
-    noise: int,
+    levels: tuple[int, int, int, int],
+    is_tinted: bool,
 ) -> int:
-    """The lowest code at which samples are clipped; the stated `white` where they show no other.
+    """The lowest code at which samples are clipped; the stated white where they show no other.
 
-    `tops` come from `_row_tops`, and `noise` is UQ16.4. Three things show a clip level, in this order:
-    samples piled at one code; all sites piled within 1/512 of one code, as when a sensor's saturation
-    varies from pixel to pixel; and lone samples stuck at one code, far above all else.
+    `levels` are the black, the stated white, the noise in UQ16.4, and the step between codes. Three
+    things show a clip level, in this order: samples piled at one code; all sites piled around one code, as
+    when noise follows the saturation; and lone samples stuck at one code, far above all else.
     """
-    highest = lowest_pile = highest_pile = spread_piles = 0
+    black, white, noise, step = levels
+    highest = lowest_pile = piles = blurred_piles = 0
     lowest = white
+    # A raw mosaic is tinted, so where its colours meet they have clipped. In other frames they may be grey.
+    blur = 3 * noise >> NOISE_FRACTION if is_tinted else 0
     for site in range(2 * period):
-        rows, of_site, mask = (
-            picked[site // period :: 2],
-            tops[site // period :: 2, site % period],
-            masks[site % period],
-        )
-        top: Number = 0
-        for reached in of_site:
-            top = max(top, min(np.int64(reached), white))
+        parity, mask = site // period, masks[site % period]
+        rows, of_site = picked[parity::2], tops[parity::2, site % period]
+        top = min(_largest(tops[parity::2, site % period : site % period + 1]), white)
         highest, lowest = max(highest, top), min(lowest, top)
         if top <= black or top == white:
             continue
         if _is_pile(samples, rows, of_site, mask, top, 0, white):
-            lowest_pile, highest_pile = min(lowest_pile or top, top), max(highest_pile, top)
-        spread_piles += _is_pile(samples, rows, of_site, mask, top, (top - black) >> 9, white)
+            lowest_pile, piles = min(lowest_pile or top, top), piles + 1
+        blurred_piles += _is_pile(samples, rows, of_site, mask, top, max((top - black) >> 9, blur), white)
 
-    # Without noise every even surface is a pile. Its colours lie apart, and clipped ones do not.
-    is_noisy = 2 * noise >= 1 << NOISE_FRACTION
-    apart = (highest - black) // 4 if is_noisy else 0
-    stands_out = is_noisy and (lowest_pile - black) << NOISE_FRACTION > 32 * noise
-    is_plausible = stands_out or _is_near_full_scale(lowest_pile, black, white)
-    if lowest_pile and highest - lowest_pile <= apart and is_plausible:
-        return lowest_pile
+    # Noise of half a step or more would have spread an even surface over several codes.
+    if piles and 2 * noise >= step << NOISE_FRACTION:
+        stands_out = (lowest_pile - black) << NOISE_FRACTION > 6 * noise
+        if 8 * (highest - lowest_pile) <= highest - black and stands_out:
+            return lowest_pile
+    # Without such noise every even surface is a pile. Its colours lie apart, and clipped ones do not.
+    elif piles >= (2 if step == 1 else 3) and lowest_pile == highest and _is_near_full_scale(highest, black, white):
+        return highest
 
-    spread = (highest - black) >> 9
+    spread = max((highest - black) >> 9, blur)
     if (
-        spread_piles == 2 * period
-        and highest - lowest <= spread
+        blurred_piles == 2 * period
+        and 2 * (highest - lowest) <= spread
         and _is_near_full_scale(lowest, black, white)
     ):
-        return lowest - 2 * spread
+        return max(lowest - 3 * spread // 2, black + 1)
 
     peak, stuck_rows = _largest(tops[:, PEAK:]), 0
     for reached in tops[:, PEAK]:
@@ -230,26 +229,45 @@ def _noise_level(
 
 
 @kernel
-def _is_out_of_phase(
-    samples: np.ndarray, pairs: np.ndarray, length: int, black: int, green_first: bool
-) -> bool:
-    """Whether a mosaic's two greens lie far apart while its red and blue agree.
+def _compare_sites(
+    samples: np.ndarray, pairs: np.ndarray, length: int, black: int, slack: int, green_first: bool
+) -> tuple[bool, bool]:
+    """Whether a mosaic's greens differ while its red and blue agree, and whether it is tinted at all.
 
-    `pairs` has an even row and the one below it in each of its rows. Blocks of them are compared.
+    `pairs` has an even row and the one below it in each of its rows. Their blocks vote, so that an edge
+    between two rows decides nothing. Sites that lie within `slack` codes of each other agree.
     """
-    falling = rising = signal = np.int64(0)  # along the diagonals of the 2×2
+    wrong, right, tint, signal = 0, 0, np.int64(0), np.int64(0)
     for pair in range(len(pairs) if length >= BLOCK + 2 * _BEYOND else 0):
         for block in range(BLOCKS):
             start = _block_start(pair, block, length, 2)
             upper, lower = samples[pairs[pair, 0], start:], samples[pairs[pair, 1], start:]
-            down = up = np.int64(0)
+            a = b = c = d = np.int64(0)
             for x in range(0, BLOCK, 2):
-                a, b = np.int64(upper[x]), np.int64(upper[x + 1])
-                c, d = np.int64(lower[x]), np.int64(lower[x + 1])
-                down, up, signal = down + a - d, up + b - c, signal + a + b + c + d - 4 * black
-            falling, rising = falling + abs(down), rising + abs(up)
-    greens, others = (falling, rising) if green_first else (rising, falling)
-    return bool(greens > 4 * others and 64 * greens > signal > 0)
+                a, b, c, d = a + upper[x], b + upper[x + 1], c + lower[x], d + lower[x + 1]
+            greens, others = (abs(a - d), abs(b - c)) if green_first else (abs(b - c), abs(a - d))
+            level = a + b + c + d - 2 * BLOCK * black
+            least: Number = max(level // 128, slack * BLOCK // 2)
+            wrong, right = (
+                wrong + (greens > max(2 * others, least)),
+                right + (others > max(2 * greens, least)),
+            )
+            tint, signal = tint + a + d - b - c, signal + level
+    return bool(3 * wrong > len(pairs) * BLOCKS and wrong > 3 * right), bool(64 * abs(tint) > signal > 0)
+
+
+@kernel
+def _bits_in_use(samples: np.ndarray, picked: np.ndarray, length: int) -> int:
+    """The bits that are 1 in some samples and 0 in others, of every fourth row. Saturated ones set none."""
+    some, every = np.uint16(0), np.uint16(0xFFFF)
+    for y in picked[::4]:
+        row = samples[y]
+        for x in range(length):
+            some, every = (
+                np.uint16(some | (row[x] if row[x] < 0xFFFF else np.uint16(0))),
+                np.uint16(every & row[x]),
+            )
+    return int(np.int64(some & ~every))
 
 
 @kernel
@@ -263,14 +281,12 @@ def _is_one_code(samples: np.ndarray, picked: np.ndarray, length: int) -> bool:
 
 @kernel
 def _has_ten_bits(tops: np.ndarray, black: int, noise: int) -> bool:
-    """Whether a lit picture stays within the 10 low bits.
+    """Whether a lit picture, on a black level that suits 10 bits, stays within them.
 
     It may be a deep frame that is very dim, but the light is the same, and it could not be measured so.
     """
-    signal = _largest(tops[:, :PEAK]) - black
-    return (
-        noise > 0 and signal > max(32, 8 * noise >> NOISE_FRACTION) and _largest(tops[:, PEAK:]) <= TEN_BITS
-    )
+    is_lit = _largest(tops[:, :PEAK]) - black > max(32, 8 * noise >> NOISE_FRACTION)
+    return noise > 0 and black <= 128 and is_lit and _largest(tops[:, PEAK:]) <= TEN_BITS
 
 
 @kernel
@@ -278,30 +294,38 @@ def measure_samples(
     samples: np.ndarray,
     rows: tuple[np.ndarray, np.ndarray],
     pattern: tuple[int, bool],
-    black: int,
-    white: int,
+    levels: tuple[int, int, int, int],
     scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
-) -> tuple[int, int, int]:
-    """The clip level, the noise in UQ16.4, and a doubt about the format or 0.
+) -> tuple[int, int, int, int]:
+    """The clip level, the noise in UQ16.4, the brightest surface's code, and a doubt about the format or 0.
 
-    `rows` are the picked rows and the pairs, `pattern` the period and whether green comes first, and
-    `scratch` the masks, the tops and the roughness.
+    `rows` are the picked rows and the pairs, `pattern` the period and whether green comes first, `levels`
+    the lowest and the highest black, the stated white and the format's step between its top codes, and
+    `scratch` the masks, tops and roughness.
     """
     (picked, pairs), (period, green_first), (masks, tops, roughness) = rows, pattern, scratch
-    length, is_mosaic = masks.shape[1], period == 2
+    (lowest_black, black, white, top_step), length, is_mosaic = levels, masks.shape[1], period == 2
     _row_tops(samples, picked, period, masks, tops)
     noise = _noise_level(samples, picked, period, length, False, roughness)
-    # With swapped bytes, the noise of the low byte is 256 times too large. Left-justified 8 bits, whose
-    # white level ends in a zero byte, look the same.
-    if is_mosaic and white > 32767 and noise >= 64 << NOISE_FRACTION:
-        swapped = _noise_level(samples, picked, period, length, True, roughness)
-        if 8 * swapped < noise and (white & 255):
-            return white, noise, SWAPPED_BYTES
+    brightest, in_use = _largest(tops[:, :PEAK]), _bits_in_use(samples, picked, length)
+    if is_mosaic and white > 32767:
+        # Swapped, a shallow sample's high byte is a low byte with bits to spare. Left-justified bytes have no
+        # low byte either, but then the black level has none.
+        is_shallow = in_use & 0xFFC0 == 0xFF00 and (in_use & 63 > 0 or black & 255 > 0)
+        # And a deep sample's noise is 256 times too large. Compressed samples have no low bits to judge by.
+        is_rough = noise >= 64 << NOISE_FRACTION and in_use & 15 > 0 and top_step == 1
+        if is_shallow or (
+            is_rough and 8 * _noise_level(samples, picked, period, length, True, roughness) < noise
+        ):
+            return white, noise, brightest, SWAPPED_BYTES
 
-    level = _clip_level(samples, picked, period, masks, tops, black, white, noise)
+    slack = black - lowest_black + (noise >> NOISE_FRACTION + 1)
+    is_out_of_phase, is_tinted = _compare_sites(samples, pairs, length, black, slack, green_first)
+    step = max(in_use & -in_use, top_step)
+    level = _clip_level(samples, picked, period, masks, tops, (black, white, noise, step), is_tinted)
     # A frame of one code is a test pattern, unless that code is a converter's last.
     if level < white and level & (level + 1) and not noise and _is_one_code(samples, picked, length):
         level = white
     if is_mosaic and level >= 16 * TEN_BITS and _has_ten_bits(tops, black, noise):
-        return TEN_BITS, noise, FEWER_BITS
-    return level, noise, WRONG_PHASE * _is_out_of_phase(samples, pairs, length, black, green_first)
+        return TEN_BITS, noise, brightest, FEWER_BITS
+    return level, noise, brightest, WRONG_PHASE * is_out_of_phase

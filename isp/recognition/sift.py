@@ -11,7 +11,7 @@ from isp.stages.viewfinder import Viewfinder
 
 LENGTH = 128
 FAINT = 1 / 128  # a patch whose cells are shorter than this is flat: its descriptor is zero
-_NOISE_LENGTH = 0.6  # of the cells of a patch that holds only noise, for a relative noise of 1
+_NOISE_LENGTH = 0.625  # of the cells of a patch that holds only noise, for a relative noise of 1
 LUMA = (1, 2, 1)
 _ALONE = ((4, 0, 0), (0, 4, 0), (0, 0, 4))
 # The mean, over an outer and an inner cell, of a Gaussian window with a deviation of two cells.
@@ -64,6 +64,7 @@ class SiftBlock:
         self.count = count = len(RADII) * grid.lanes
         self.limits, self.scales = buffer(count, value), buffer(count, total)
         self.precision, self.cell_fraction = precision, precision.fraction("cell")
+        self.unit = 2**precision.scalar_fraction
         self.span = precision.constant(2 * 16, precision.guard(23))
         self.rule = precision.rule("descriptor", precision.guard(23))
 
@@ -86,7 +87,9 @@ class SiftBlock:
 
         A patch with no more gradient than the view's relative `noise` explains is flat, not textured.
         """
-        faint = self.precision.constant(min(max(FAINT, _NOISE_LENGTH * noise), 1), self.cell_fraction)
+        faint = self.precision.constant(
+            min(max(FAINT, _NOISE_LENGTH * noise / self.unit), 1), self.cell_fraction
+        )
         return kernels.normalise(cells, faint, self.span, self.rule, self.limits, self.scales)
 
 

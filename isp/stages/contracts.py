@@ -37,6 +37,7 @@ def check_statistics(statistics: RawStatistics, frame: Frame) -> None:
         isinstance(statistics, RawStatistics)
         and isinstance(statistics.clip_level, int)
         and max(frame.black) < statistics.clip_level
+        and isinstance(statistics.brightest, int)
         and 0 <= statistics.noise < 1 << 20
     ):
         raise IspError(

@@ -15,7 +15,7 @@ from isp.sensor import SRGB
 from isp.stages.contracts import check_frame, check_statistics, check_view
 from isp.stages.fused import FusedFrontEnd
 from isp.stages.geometry import Geometry
-from isp.stages.levels import FrontLevels, pedestal_for
+from isp.stages.levels import FrontLevels, hot_shift_for, pedestal_for
 from isp.stages.raw_statistics import RawMeter
 from isp.stages.shading import Shader
 from isp.stages.staged import StagedFrontEnd
@@ -48,7 +48,9 @@ class _Mode:
             self.plan = StagedFrontEnd(self.geometry, precision, staged and not size)
 
     def levels(self, statistics: RawStatistics) -> FrontLevels:
-        return self._levels(statistics.clip_level, pedestal_for(statistics.noise))
+        return self._levels(
+            statistics.clip_level, pedestal_for(statistics.noise), hot_shift_for(statistics, self.meter.black)
+        )
 
 
 class FrontEnd:
@@ -94,7 +96,9 @@ class FrontEnd:
         planes, valid = np.empty((3, height, width), self.dtype), np.empty((height, width), np.bool_)
         view = Viewfinder(planes, valid, self.one, frame.sensor, frame.size, probe, warnings)
         view.metadata, view.statistics = frame.metadata, statistics
-        view.noise = statistics.noise / levels.range * mode.noise_left
+        view.noise = self.precision.constant(
+            statistics.noise / levels.range * mode.noise_left, self.precision.scalar_fraction
+        )
         frame.check_peak(mode.plan.run(frame.pixels, levels, view))
         if probe:
             probe("downscale" if self.staged else "front_end", planes)

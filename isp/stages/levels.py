@@ -5,10 +5,11 @@ from fractions import Fraction
 
 from isp.kernels.hot_pixels import NARROWEST
 from isp.precision import Precision
+from isp.result import RawStatistics
 from isp.sensor import Levels
 from isp.stages.geometry import Geometry
 
-_PEDESTAL_DEVIATIONS = 6
+_PEDESTAL_DEVIATIONS, _HOT_DEVIATIONS = 6, 8
 
 
 def pedestal_for(noise: float) -> int:
@@ -17,6 +18,13 @@ def pedestal_for(noise: float) -> int:
     Cutting noise off at black would leave its upper half, a signal that is not there.
     """
     return 1 << (math.ceil(_PEDESTAL_DEVIATIONS * noise) - 1).bit_length() if noise else 0
+
+
+def hot_shift_for(statistics: RawStatistics, black: float) -> int:
+    """How many times the range can be halved, up to 4, and still leave the frame's surfaces well below."""
+    reach = 1.5 * (statistics.brightest - black) + _HOT_DEVIATIONS * statistics.noise
+    fits = [(statistics.clip_level - black) / 2**shift >= reach for shift in range(1, 5)]
+    return sum(fits) if statistics.noise else 0
 
 
 class FrontLevels:
@@ -29,7 +37,8 @@ class FrontLevels:
     Attributes
     ----------
     white, high
-        In the frame's codes: where samples clip, and from where they show that a clipped one is not hot.
+        In the frame's codes: where samples clip, and from where a lone one is hot. That is 15/16 of the
+        range, or with a `hot_shift` the range halved so many times.
     range
         From black to white in the frame's codes, for green.
     black
@@ -47,6 +56,7 @@ class FrontLevels:
         mend: bool,
         clip_level: int,
         pedestal: int,
+        hot_shift: int,
     ) -> None:
         white = [min(math.ceil(level), clip_level) for level in stated_white]
         self.justify = 16 - max(white).bit_length()
@@ -60,7 +70,8 @@ class FrontLevels:
         channels = [site ^ geometry.red_site for site in range(4)] if geometry.layout.order else [0, 1, 3]
         self.mends = mend and geometry.width >= NARROWEST
         self.white = [white[c] for c in channels]
-        self.high = [self.mends * (white[c] - (int(ranges[c]) >> 4 + self.justify)) for c in channels]
+        below_white = [int(extent) - (int(extent) >> hot_shift) or int(extent) >> 4 for extent in ranges]
+        self.high = [self.mends * (white[c] - (below_white[c] >> self.justify)) for c in channels]
         self.black = [black[c] - self.pedestal for c in channels]
         green = Fraction(ranges[1] + ranges[2]) / 2 if geometry.layout.order else Fraction(ranges[1])
         self.range = float(green) / (1 << self.justify)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from isp.errors import IspError
-from isp.frame import Frame
+from isp.frame import COMPRESSED_STEP, Frame
 from isp.kernels import raw_statistics as kernels
 from isp.kernels.backend import Backend
 from isp.kernels.buffers import buffer, read_only, round_up
@@ -14,7 +14,7 @@ from isp.pixels import justified_white
 from isp.result import RawStatistics
 
 _ROWS = 64  # that are read; a clipped area is seen when it is as tall as the frame over this
-_PAIRS = 8  # of neighbouring rows, which show the Bayer phase
+_PAIRS = 16  # of neighbouring rows, which show the Bayer phase
 
 
 class RawMeter:
@@ -25,6 +25,8 @@ class RawMeter:
         period, self.length = (2, width) if layout.order else (3, 3 * width)
         self.pattern = period, str(layout.order).startswith("G")
         self.black, self.white = math.ceil(max(frame.black)), math.ceil(max(frame.white))
+        self.lowest_black = math.floor(min(frame.black))
+        self.top_step = COMPRESSED_STEP if frame.white[0] == 65536 - COMPRESSED_STEP else 1
         self.may_be_justified = bool(layout.order) and self.white == 65535
 
         count = min(height // 2 * 2, _ROWS)
@@ -63,12 +65,16 @@ class RawMeter:
             samples = samples.reshape(len(samples), -1)
         if self.may_be_justified and (top := justified_white(samples[:, : self.length])) > self.black:
             white = int(top)
-        level, noise, doubt = kernels.measure_samples(
-            read_only(samples), self.rows, self.pattern, self.black, white, self.scratch
+        level, noise, brightest, doubt = kernels.measure_samples(
+            read_only(samples),
+            self.rows,
+            self.pattern,
+            (self.lowest_black, self.black, white, self.top_step),
+            self.scratch,
         )
         if doubt:
             warnings.append(_explain(doubt, frame, white))
-        return RawStatistics(level, noise / (1 << kernels.NOISE_FRACTION))
+        return RawStatistics(level, noise / (1 << kernels.NOISE_FRACTION), brightest)
 
 
 def _explain(doubt: int, frame: Frame, white: int) -> str:

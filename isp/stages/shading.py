@@ -28,7 +28,7 @@ class Shader:
     def run(self, view: Viewfinder, shading: Shading, window: Window) -> None:
         tables = self.tables(shading, shading_kelvin(view, shading, window), window, view.valid.shape)
         view.record("shading", view.planes, shade(*tables, *self.formats, view.planes, view.valid))
-        view.noise *= float(_mean_gains(shading, window)[1])
+        view.noise = self.precision.constant(view.noise * _mean_gains(shading, window)[1], 0)
 
     def _tables(
         self, shading: Shading, kelvin: float, window: Window, shape: tuple[int, ...]

@@ -47,7 +47,8 @@ class StagedFrontEnd:
             row = round_up(width, GROUPS[geometry.layout.packing][0])
             self.samples = buffer((ring + 2 * REACH, row), np.uint16)
         self.rgb = buffer((ring, 3, width), value)
-        self.clipped = buffer((ring, round_up(width, 8)), np.uint8)
+        self.clipped = buffer((ring, width), np.uint8)
+        self.suspects = buffer(round_up(width, 8), np.uint8)
         self.sums = buffer((3, width), precision.dtype(np.uint32))
         self.marks = buffer(width, np.uint8)
         self.totals = buffer((3, geometry.out_size[0]), precision.dtype(np.int64))
@@ -90,9 +91,10 @@ class StagedFrontEnd:
         precision, high = self.precision, np.array(levels.high, np.uint16)
         white, black = np.array(levels.white, np.uint16), np.array(levels.black, precision.dtype(np.int32))
         if self.geometry.layout.order:
-            white, black = (np.tile(a.reshape(2, 2), self.geometry.width // 2 + 1) for a in (white, black))
+            repeats = self.geometry.width // 2 + 1
+            white, high, black = (np.tile(a.reshape(2, 2), repeats) for a in (white, high, black))
         else:
-            high = np.repeat(high, 4).reshape(3, 4)
+            high = np.repeat(high, 4).reshape(3, 2, 2)
         scales, offsets = np.array([levels.scales, levels.offsets], precision.dtype(np.int64))
         offset = white, precision.constant(1, levels.justify), black, precision.rule("pixel", 16)
         return _Tables(offset, high, (levels.guard, scales, offsets, levels.rule))
@@ -104,7 +106,7 @@ class StagedFrontEnd:
         if layout.packing == "rgb":
             rows = pixels.reshape(len(pixels), -1)
             saturations, peak = offset_rgb_rows(rows, start, stop, *tables.offset, self.rgb, self.clipped)
-            if levels.mends and peak >= min(levels.white):
+            if levels.mends and peak >= min(levels.high):
                 mend_rgb_rows(rows, start, stop, size, tables.offset[0], tables.high, self.rgb, self.clipped)
             return saturations, peak
         if layout.packing != "u16":
@@ -113,8 +115,8 @@ class StagedFrontEnd:
             )
             pixels = read_only(self.samples)
         saturations, peak = offset_rows(pixels, start, stop, *tables.offset, self.pixels, self.clipped)
-        if levels.mends and peak >= min(levels.white):
-            mend_rows(pixels, start, stop, size, tables.high, self.pixels, self.clipped)
+        if levels.mends and peak >= min(levels.high):
+            mend_rows(pixels, start, stop, size, tables.high, self.suspects, self.pixels, self.clipped)
         return saturations, peak
 
     def _downscale(self, start: int, stop: int, levels: FrontLevels, view: Viewfinder) -> int:

@@ -40,11 +40,12 @@ class Viewfinder:
     saturations: dict[str, int] = field(default_factory=dict)
     metadata: dict[str, Any] | None = None  # the frame's
     statistics: RawStatistics = _CLEAN  # those that the front end used
-    noise: float = 0.0  # a pixel's deviation as a share of the range; 0 where it cannot be told from texture
+    noise: float = 0  # a pixel's deviation, as a scalar; 0 where it cannot be told from texture
     means: np.ndarray = field(default_factory=lambda: _UNSET)  # of the valid pixels, as scalars
     grey_light: np.ndarray = field(default_factory=lambda: _UNSET)  # the gray-world light, as scalars
     measurable: bool = False
-    relative_noise: float = 0.0  # `noise` over a channel's mean, averaged over the channels
+    relative_noise: float = 0  # `noise` over a channel's mean, averaged over the channels, as a scalar
+    trust: int = 256  # in 256ths: how far anything but gray-world may move the light
 
     def record(self, stage: str, output: np.ndarray, saturations: int = 0) -> None:
         """End a stage."""

@@ -29,7 +29,7 @@ from isp.studies.options import Inputs, guard_inputs
 LONGEST = 640  # pixels: twice the viewfinder
 _WHITE = 65535
 _MARGIN = 0.5  # of the measured box, blanked on each side of it
-_DARKEST, _BURNT_OUT, _MOST_CLIPPED, _MOST_UNEVEN = 0.005, 0.75, 0.02, 0.1
+_DARKEST, _BURNT_OUT, _MOST_CLIPPED, _MOST_UNEVEN = 0.005, 0.5, 0.02, 0.1
 
 Rectangle = tuple[int, int, int, int]  # x, y, width, height
 Region = tuple[slice, slice]

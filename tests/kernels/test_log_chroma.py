@@ -29,7 +29,7 @@ def test_histograms_meet_their_definitions(precision):
     image, valid = rng.uniform(0.3, 0.4, (20, 30, 3)), rng.random((20, 30)) < 0.9
     logs, counts = precision.scalars(np.zeros(kernels.LOG_STEPS + 1)), precision.scalars(np.ones((11, 2048)))
     kernels.fill_logs(logs)
-    kernels.count_colours(precision.scalars(image), valid, logs, counts)
+    kernels.count_colours(precision.scalars(image), valid, np.zeros(3, logs.dtype), logs, counts)
 
     def around(reduce):
         planes = np.where(valid[..., None], image, np.nan)

@@ -49,7 +49,7 @@ def mended(samples, white, high):
         return [x + a if 0 <= x + a < width else x - a for a in (-away, away)]
 
     others = ndimage.correlate(is_high.astype(int), np.ones((5, 5), int), mode="constant") - 1
-    for y, x in np.argwhere((samples >= white) & (others <= 2)):
+    for y, x in np.argwhere(is_high & (others <= 2)):
         if is_high[y, beside(x, 2) + beside(x, 4)].sum() <= 1:
             out[y, x] = out[y, beside(x, 2)].min()
     return out
@@ -66,7 +66,12 @@ def defined(samples, frame, statistics):
     )
     wanted = 2 ** np.ceil(np.log2(max(6 * statistics.noise, 1))) if statistics.noise else 0
     pedestal = min(wanted, black.min(), ranges.min() / 4) // lsb * lsb
-    held = mended(samples, white[sites], (white - ranges // 16)[sites])
+    reach = 1.5 * (statistics.brightest - np.ceil(black.max())) + 8 * statistics.noise
+    halvings = sum((white.max() - np.ceil(black.max())) / 2**n >= reach for n in range(1, 5)) * bool(
+        statistics.noise
+    )
+    margin = (ranges - ranges / 2**halvings // lsb * lsb) // 1 if halvings else ranges // 16
+    held = mended(samples, white[sites], (white - margin)[sites])
     rgb = bilinear(np.maximum(held - black[sites], -pedestal), order)
     planes = [
         area_average(p) / r for p, r in zip(rgb, (ranges[0], ranges[1:3].mean(), ranges[3]), strict=True)
@@ -99,7 +104,9 @@ def make_case(size, depth="10", order="RGGB", fill="noise", padding=0, levels="s
         "noise": lambda: rng.integers(0, top + 1, shape),
         "specks": lambda: np.where(rng.random(shape) < 0.002, top, rng.integers(0, top // 2, shape)),
         "clumps": lambda: np.where(rng.random(shape) < 0.08, top - rng.integers(0, 2, shape), top // 3),
-        "night": lambda: np.rint(rng.normal(top / 16, top / 200, shape)).astype(int),
+        "night": lambda: np.where(
+            rng.random(shape) < 0.002, top // 2, rng.normal(top / 16, top / 200, shape)
+        ).astype(int),
         "ends": lambda: rng.integers(0, 2, shape) * top,
         "dim": lambda: rng.integers(0, top // 8, shape),
         "black": lambda: np.zeros(shape, int),
@@ -244,7 +251,7 @@ def test_kept_buffers_carry_nothing_from_frame_to_frame(backend):
 
 
 def test_staged_runs_show_each_stage_at_full_depth():
-    samples, frame = make_case((21, 14), order="GRBG")
+    samples, frame = make_case((9, 14), order="GRBG")
     taps = {}
     FrontEnd(FIXED, select(), staged=True).run(frame, lambda name, out: taps.update({name: out.copy()}))
     assert list(taps) == ["offset", "demosaic", "downscale"]
