@@ -37,6 +37,7 @@ GRAY_WORLD, WHITE = range(9, HISTOGRAMS)  # of one colour each
 LOG_STEPS = 8192
 _LOG_DROP = 11  # from a scalar in 0 to 1 to its step
 _FAR = 3  # cells
+_USUAL_JITTER = 512  # the filters were learned from frames whose cells lay one over this apart already
 _JITTER = 5  # noise sets two cells apart by about a pixel's deviation over this
 
 
@@ -61,7 +62,7 @@ def standardise(
     """`matrix` × `cells` / `white`, scaled so that R + G + B averages 1, into (cells, 3).
 
     `cells` are planar codes with `fraction` bits. Sums are exact, rounded down, and held in 0 to 64.
-    `jitter` gets how far a pixel's `noise` typically sets two cells apart in each channel, up to 1.
+    `jitter` gets how much further than usual a pixel's `noise` sets two cells apart, from 0 to 1.
     """
     one, zero = unit(means[0]), like(means, 0)
     level = over(means[0], white[0]) + over(means[1], white[1]) + over(means[2], white[2])
@@ -70,9 +71,8 @@ def standardise(
         from_r = over(matrix[c, 0], max(times(level, white[0]), least))
         from_g = over(matrix[c, 1], max(times(level, white[1]), least))
         from_b = over(matrix[c, 2], max(times(level, white[2]), least))
-        jitter[c] = min(
-            quotient(times(min(noise, one), abs(from_r) + abs(from_g) + abs(from_b)), _JITTER), one
-        )
+        apart = quotient(times(min(noise, one), abs(from_r) + abs(from_g) + abs(from_b)), _JITTER)
+        jitter[c] = min(max(apart - quotient(one, _USUAL_JITTER), zero), one)
         for i in range(len(out)):
             total = drop(from_r * cells[0, i] + from_g * cells[1, i] + from_b * cells[2, i], fraction)
             out[i, c] = min(max(total, zero), 64 * one)

@@ -127,7 +127,7 @@ def _clip_level(
     highest = lowest_pile = piles = blurred_piles = 0
     lowest = white
     # A raw mosaic is tinted, so where its colours meet they have clipped. In other frames they may be grey.
-    blur = 3 * noise >> NOISE_FRACTION if is_tinted else 0
+    blur = min(3 * noise >> NOISE_FRACTION, (white - black) // 64) if is_tinted else 0
     for site in range(2 * period):
         parity, mask = site // period, masks[site % period]
         rows, of_site = picked[parity::2], tops[parity::2, site % period]
@@ -145,7 +145,11 @@ def _clip_level(
         if 8 * (highest - lowest_pile) <= highest - black and stands_out:
             return lowest_pile
     # Without such noise every even surface is a pile. Its colours lie apart, and clipped ones do not.
-    elif piles >= (2 if step == 1 else 3) and lowest_pile == highest and _is_near_full_scale(highest, black, white):
+    elif (
+        piles >= (2 if step == 1 else 3)
+        and lowest_pile == highest
+        and _is_near_full_scale(highest, black, white)
+    ):
         return highest
 
     spread = max((highest - black) >> 9, blur)
@@ -159,7 +163,7 @@ def _clip_level(
     peak, stuck_rows = _largest(tops[:, PEAK:]), 0
     for reached in tops[:, PEAK]:
         stuck_rows += reached == peak
-    is_stuck = stuck_rows >= _STUCK_ROWS and 16 * (peak - highest) > peak - black
+    is_stuck = stuck_rows >= _STUCK_ROWS and 16 * (peak - highest) > max(peak - black, 4 * noise)
     return peak if is_stuck and black < peak < white and _is_near_full_scale(peak, black, white) else white
 
 
@@ -237,7 +241,7 @@ def _compare_sites(
     `pairs` has an even row and the one below it in each of its rows. Their blocks vote, so that an edge
     between two rows decides nothing. Sites that lie within `slack` codes of each other agree.
     """
-    wrong, right, tint, signal = 0, 0, np.int64(0), np.int64(0)
+    wrong = right = tint = signal = np.int64(0)
     for pair in range(len(pairs) if length >= BLOCK + 2 * _BEYOND else 0):
         for block in range(BLOCKS):
             start = _block_start(pair, block, length, 2)

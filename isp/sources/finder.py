@@ -1,5 +1,6 @@
 """Files by the names that another system gave them."""
 
+import os
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
@@ -15,15 +16,15 @@ class Finder:
 
     def find(self, name: str) -> Path | None:
         """The file of this path from the folder, or else the only one that is spelt like it."""
-        if (exact := self.folder / name).is_file():
+        if os.path.isfile(exact := self.folder / name):  # unlike pathlib, it takes a name that is too long
             return exact
         path = self.folder
         for part in Path(name).parts:
-            alike = [part] if (path / part).exists() else self._entries(path).get(folded(part), [])
+            alike = [part] if os.path.exists(path / part) else self._entries(path).get(folded(part), [])
             if len(alike) != 1:
                 return None
             path /= alike[0]
-        return path if path.is_file() else None
+        return path if os.path.isfile(path) else None
 
 
 def _entries(folder: Path) -> dict[str, list[str]]:

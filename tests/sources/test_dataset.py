@@ -164,3 +164,8 @@ def test_a_note_does_not_decide_the_decimal_mark(dataset, tmp_path):
         "file;sensor;r;g;b;aperture\nshots/é.npy;cam;0,5;1,000;0,75;2.8", "utf-8"
     )
     assert Dataset.open(tmp_path).rows[0].light == (0.5, 1, 0.75)
+
+
+def test_a_name_too_long_for_the_file_system_is_the_row_s_problem(tmp_path):
+    (tmp_path / "frames.csv").write_text(f"file,sensor\n{'a' * 300}.png,{'b' * 300}\n")
+    assert Dataset.open(tmp_path).rows[0].problem
