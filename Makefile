@@ -25,9 +25,9 @@ $(BIN)/pip:
 
 # The C is optional to pip, so a stale library would outlive a failed build, and the failure would be silent.
 $(INSTALLED): pyproject.toml setup.py tests/no-deps.txt $(wildcard native/*.c native/*.h native/*.py) | $(BIN)/pip
-	rm -f isp/kernels/_native*.so
+	rm -f isp/fixed/_native*.so
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --requirement tests/no-deps.txt
-	@$(BIN)/python -c 'import isp.kernels._native' 2>/dev/null \
+	@$(BIN)/python -c 'import isp.fixed._native' 2>/dev/null \
 		|| echo 'The C kernels did not build, so Numba will run them. To see why: $(BIN)/pip install -v -e .'
 	touch $@

@@ -9,7 +9,7 @@ from peer import Peer
 from workloads import mosaic
 
 import isp
-from isp.kernels.backend import native_instruction_sets
+from isp.fixed.backend import native_instruction_sets
 
 ROUNDS = 64
 MAIN = (1640, 1232)

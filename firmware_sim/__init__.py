@@ -1,12 +1,12 @@
 """The pipeline in time, as firmware runs it, and what is handed over to firmware."""
 
-from firmware_sim.dump_check import check_dumps
-from firmware_sim.handover import export
-from firmware_sim.loop import FrameLoop
-from firmware_sim.record import FrameRecord
-from firmware_sim.simulation import simulate
-from firmware_sim.target import Control, Target
-from firmware_sim.target_file import load_target
+from firmware_sim.handover.dump_check import check_dumps
+from firmware_sim.handover.export import export
+from firmware_sim.loop.frame_loop import FrameLoop
+from firmware_sim.loop.record import FrameRecord
+from firmware_sim.loop.simulation import simulate
+from firmware_sim.loop.target import Control, Target
+from firmware_sim.loop.target_file import load_target
 
 __all__ = [
     "Control",

@@ -17,7 +17,7 @@ from hil_tests.scenes import SCENES, provides, signal
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.report.qualification import Measurement
-from isp.sensor import Sensor
+from isp.sensor.description import Sensor
 from isp.sources.camera import Camera, is_camera
 from isp.sources.inputs import expand
 

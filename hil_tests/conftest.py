@@ -16,7 +16,7 @@ from hil_tests.scenes import SCENES
 from isp import __version__
 from isp.errors import IspError
 from isp.report.qualification import FORMAT_VERSION, Check, conclusion
-from isp.sensor import as_sensor, show_levels
+from isp.sensor.description import as_sensor, show_levels
 from isp.sources.inputs import files_of
 from isp.studies.machine import describe_machine
 

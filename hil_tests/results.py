@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 
 from isp.errors import IspError, blame
-from isp.files import OverwriteGuard, PathLike, write_bytes
 from isp.frame import Frame
+from isp.io.destinations import free_path
+from isp.io.files import OverwriteGuard, PathLike, write_bytes
+from isp.io.text_file import parse_json, read_limited, require_version
 from isp.report.qualification import FORMAT_VERSION, VERDICTS, Check, Measurement, write_report
 from isp.sources.recording import SUFFIX, RecordingWriter
-from isp.studies.destinations import free_path
-from isp.text_file import parse_json, read_limited, require_version
 
 # In the order of running. Each rests on those before it, so the first failure is the one to chase.
 CHECKS = (

@@ -8,8 +8,8 @@ import numpy as np
 from firmware_sim import FrameLoop, Target
 from hil_tests.bench import KEPT_FRAMES, Bench
 from hil_tests.timestamps import timed
+from isp.fixed.backend import native_instruction_sets
 from isp.frame import Frame
-from isp.kernels.backend import native_instruction_sets
 from isp.pipeline import Pipeline
 from isp.sources.drops import DropCounter
 from isp.studies.stopwatch import Lap, slowest_stage, time_frame, total_milliseconds

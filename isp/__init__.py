@@ -9,7 +9,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "IspError": "isp.errors",
     "Frame": "isp.frame",
-    "Sensor": "isp.sensor",
+    "Sensor": "isp.sensor.description",
     "Model": "isp.model",
     "Precision": "isp.precision",
     "Pipeline": "isp.pipeline",
@@ -18,7 +18,7 @@ _HOMES = {
     "Camera": "isp.sources.camera",
     "Recording": "isp.sources.recording",
     "record": "isp.sources.recorder",
-    "live": "isp.report.live.run",
+    "live": "firmware_sim.live.run",
     "demosaic": "isp.stages.demosaic",
     "chi2_distances": "isp.recognition.chi2",
     "train": "isp.training.trainer",

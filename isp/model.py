@@ -1,4 +1,4 @@
-"""A trained model of the categories. `isp.archive` defines its file."""
+"""A trained model of the categories. `isp.io.archive` defines its file."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from isp.archive import BUILT_IN, Archive, is_number, is_table, require
-from isp.files import PathLike
+from isp.io.archive import BUILT_IN, Archive, is_number, is_table, require
+from isp.io.files import PathLike
 
 FORMAT_VERSION = 1
 # Kernels check no bounds, so every part checks its own shapes and ranges. These limits keep the sum of a

@@ -1,9 +1,9 @@
 """The order of the stages."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,13 +12,15 @@ from isp.awb.estimators import MISLED_BY_NOISE, EstimatorSpec, make_estimator
 from isp.awb.gray_world import Statistics
 from isp.awb.lights import Lights, as_illuminant
 from isp.awb.refine import Refiner
-from isp.files import PathLike
+from isp.errors import IspError
+from isp.fixed.backend import select
 from isp.frame import Frame
-from isp.kernels.backend import select
+from isp.io.files import PathLike
 from isp.model import Model
 from isp.precision import Precision
 from isp.recognition.recogniser import Recogniser
 from isp.result import CategoryResult, RawStatistics, Recognition, Result
+from isp.settings import Settings, StageFunction
 from isp.stages.colour import Colour
 from isp.stages.contracts import check_recognition
 from isp.stages.front_end import FrontEnd
@@ -47,7 +49,10 @@ class Pipeline:
         staged: bool = False,
         probe: Probe | None = None,
         skip: Iterable[str] | str = (),
+        stages: Mapping[str, StageFunction | str] | None = None,
     ) -> None:
+        if stages:
+            raise IspError("this pipeline takes no stages of your own. Leave them out.")
         self.precision, self.model = Precision.load(precision), Model.load(model)
         self.backend = select(backend, self.precision)
         self.estimator = make_estimator(awb, self.precision)
@@ -60,6 +65,11 @@ class Pipeline:
         self._refiner = Refiner(self.model, self.estimator.family, self.precision, self._colour)
         self._asked: dict[str, Any] = {"awb": awb, "backend": backend, "staged": staged}
         self._buffers = threading.RLock()
+
+    @classmethod
+    def of(cls, settings: Settings, probe: Probe | None = None) -> Self:
+        """The pipeline for typed settings."""
+        return cls(**vars(settings), probe=probe)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy is built anew from the settings, since buffers and compiled code belong to one process."""

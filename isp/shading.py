@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isp.curves import interpolate, rises
 from isp.errors import IspError
+from isp.fixed.curves import interpolate, rises
 
 DEFAULT_KELVIN = 4500
 KELVIN_RANGE = 100, 100_000

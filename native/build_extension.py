@@ -1,4 +1,4 @@
-"""The cffi extension `isp.kernels._native`, which `pip install` builds."""
+"""The cffi extension `isp.fixed._native`, which `pip install` builds."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ declarations = (NATIVE / "isp.h").read_text().split("/* cffi begin */")[1].split
 builder = FFI()
 builder.cdef(declarations + "unsigned isp_detect_cpu(void);")
 builder.set_source(
-    "isp.kernels._native",
+    "isp.fixed._native",
     '#include "host.h"',
     sources=sorted(f"native/{path.name}" for path in NATIVE.glob("*.c")),
     depends=sorted(f"native/{path.name}" for path in NATIVE.glob("*.h")),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from isp.kernels.backend import native_instruction_sets
+from isp.fixed.backend import native_instruction_sets
 
 needs_c = pytest.mark.skipif(not native_instruction_sets(), reason="the C kernels are not built")
 C_BACKENDS = [f"c-{name}" for name in native_instruction_sets()] or [pytest.param("c", marks=needs_c)]

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from isp.precision import SIGNALS
-from isp.sensor import Sensor
+from isp.sensor.description import Sensor
 from isp.stages.viewfinder import Viewfinder
 
 

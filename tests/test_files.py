@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from isp.errors import IspError
-from isp.files import OverwriteGuard, all_or_none, append_bytes, atomic_output, write_bytes
+from isp.io.files import OverwriteGuard, all_or_none, append_bytes, atomic_output, write_bytes
 
 
 @pytest.fixture(autouse=True)

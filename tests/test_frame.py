@@ -7,7 +7,7 @@ from hypothesis.extra import numpy as arrays
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.layout import Layout
-from isp.sensor import Sensor
+from isp.sensor.description import Sensor
 
 MOSAIC = np.arange(35, dtype=np.uint16).reshape(5, 7) * 30
 

@@ -13,7 +13,7 @@ from isp.errors import IspError
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.precision import SIGNALS, Format, Precision
-from isp.sensor import Sensor
+from isp.sensor.description import Sensor
 from tests.definitions import photograph, site_colours
 
 FIXED = Precision()

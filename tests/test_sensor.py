@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from isp.errors import IspError
-from isp.sensor import SRGB, Sensor
+from isp.sensor.description import SRGB, Sensor
 
 CCM = [[1.5, -0.25, -0.25], [-0.5, 2, -0.5], [0, -0.5, 1.5]]
 

@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 from isp.errors import IspError, require_range
-from isp.files import PathLike
 from isp.frame import Frame
+from isp.io.files import PathLike
 from isp.sources.camera import Camera
 from isp.sources.camera.modes import VIDEO_FPS
 from isp.sources.inputs import expand

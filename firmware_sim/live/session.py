@@ -9,15 +9,15 @@ from typing import Any
 
 from firmware_sim.live.feed import CameraFeed, FileFeed
 from firmware_sim.live.write_back import GainWriter
-from firmware_sim.loop import FrameLoop
-from firmware_sim.processor import SECOND
-from firmware_sim.record import FrameRecord
-from firmware_sim.target import Target
-from firmware_sim.target_file import load_target
+from firmware_sim.loop.frame_loop import FrameLoop
+from firmware_sim.loop.processor import SECOND
+from firmware_sim.loop.record import FrameRecord
+from firmware_sim.loop.target import Target
+from firmware_sim.loop.target_file import load_target
 from isp.awb.estimators import ESTIMATORS
 from isp.errors import IspError
-from isp.files import PathLike
 from isp.frame import Frame
+from isp.io.files import PathLike
 from isp.pipeline import Pipeline
 from isp.result import Triple
 from isp.sources.camera import is_camera

@@ -5,9 +5,9 @@ from itertools import count
 from pathlib import Path
 
 from firmware_sim.live.session import Moment
-from isp.files import PathLike
+from isp.io.files import PathLike
+from isp.io.image_writer import write_image
 from isp.pipeline import Pipeline
-from isp.sources.image_writer import write_image
 from isp.sources.recording import SUFFIX, RecordingWriter
 
 

@@ -1,6 +1,6 @@
 """The loop's gains, sent to the camera."""
 
-from firmware_sim.record import FrameRecord
+from firmware_sim.loop.record import FrameRecord
 from isp.sources.camera import Camera
 
 

@@ -10,12 +10,12 @@ from functools import lru_cache
 import numpy as np
 
 from isp.awb.steps import OTHER_ESTIMATOR
-from isp.curves import interpolate
 from isp.errors import IspError
+from isp.fixed.curves import interpolate
 from isp.kernels import zones as kernels
 from isp.precision import Precision
+from isp.sensor.tuning import Tuning, lux_of
 from isp.stages.viewfinder import Viewfinder
-from isp.tuning import Tuning, lux_of
 
 DEFAULT_LUX = 400
 FEW_ZONES = "bayes: too few zones are neither dark nor clipped, so gray-world was used."

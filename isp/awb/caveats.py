@@ -1,6 +1,6 @@
 """What a sensor's calibration does not cover, and what is done in its place."""
 
-from isp.sensor import Sensor, Triple
+from isp.sensor.description import Sensor, Triple
 
 # Of R/G or B/G, from the nearest calibrated grey: well beyond how far a Pi searches across its curve.
 OUTSIDE_CALIBRATION = 0.25

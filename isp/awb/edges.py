@@ -11,8 +11,8 @@ from itertools import accumulate
 
 import numpy as np
 
+from isp.fixed.buffers import buffer, padded, round_up
 from isp.kernels import edges as kernels
-from isp.kernels.buffers import buffer, padded, round_up
 from isp.precision import Precision
 from isp.stages.viewfinder import Viewfinder
 

@@ -6,10 +6,10 @@ from functools import lru_cache
 import numpy as np
 
 from isp.awb.steps import invert
+from isp.fixed.buffers import buffer
 from isp.kernels import log_chroma as kernels
-from isp.kernels.buffers import buffer
 from isp.precision import Precision
-from isp.sensor import Matrix
+from isp.sensor.description import Matrix
 from isp.stages.cells import CELL_COUNT
 from isp.stages.viewfinder import Viewfinder
 

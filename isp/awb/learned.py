@@ -8,9 +8,9 @@ import numpy as np
 from isp.awb.histograms import Histograms, to_standard
 from isp.awb.steps import invert
 from isp.awb.weights import Weights
-from isp.files import PathLike
+from isp.fixed.buffers import buffer, padded
+from isp.io.files import PathLike
 from isp.kernels import log_chroma as kernels
-from isp.kernels.buffers import buffer, padded
 from isp.precision import Precision
 from isp.stages.cells import Cells
 from isp.stages.viewfinder import Viewfinder

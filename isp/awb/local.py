@@ -11,8 +11,8 @@ from isp.awb.gray_world import GrayWorld
 from isp.awb.lights import Lights
 from isp.awb.minkowski import ShadesOfGray
 from isp.errors import IspError
+from isp.fixed.buffers import buffer
 from isp.kernels import local as kernels
-from isp.kernels.buffers import buffer
 from isp.precision import Precision
 from isp.stages.viewfinder import LONG_SIDE, Viewfinder
 

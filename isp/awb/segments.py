@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from isp.fixed.buffers import buffer
 from isp.kernels import segment as kernels
-from isp.kernels.buffers import buffer
 from isp.model import MemoryColour
 from isp.precision import Precision
 from isp.stages.colour import Colour

@@ -10,7 +10,7 @@ from isp.kernels import refine as kernels
 from isp.kernels.refine import STEP_INPUTS, STEP_LIGHTS, STEP_OUTPUTS
 from isp.model import Category, MemoryColour
 from isp.precision import Precision
-from isp.sensor import Matrix
+from isp.sensor.description import Matrix
 from isp.stages.viewfinder import Viewfinder
 
 OTHER_ESTIMATOR = "other"

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from isp.awb.steps import OTHER_ESTIMATOR
 from isp.errors import IspError
 from isp.precision import Precision
-from isp.sensor import Sensor, as_light
+from isp.sensor.description import Sensor, as_light
 from isp.stages.viewfinder import Viewfinder
 
 # Gets the linear viewfinder (rows, columns, 3), its validity mask and the sensor; returns R, G and B.

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from isp.archive import BUILT_IN, Archive, is_table, require
-from isp.files import PathLike
+from isp.io.archive import BUILT_IN, Archive, is_table, require
+from isp.io.files import PathLike
 from isp.kernels.log_chroma import BINS, HISTOGRAMS
 
 FORMAT_VERSION = 1  # also changes with the histograms that the filters expect

@@ -46,7 +46,7 @@ def command(
 
     DATASET has a frames.csv with a label column, or a folder for each class, or is PASCAL VOC 2007.
     """
-    from isp.files import OverwriteGuard
+    from isp.io.files import OverwriteGuard
     from isp.report.comparison_tables import comparison_tables
     from isp.report.csv_file import write_csv
     from isp.sources.classes import files_of_classes

@@ -31,8 +31,8 @@ def command(reading: dict[str, Any], settings: dict[str, Any], as_json: bool, **
     INPUT is pi by default. A camera takes options: pi:1,mode=1640x1232,gain=2. Without a camera, try
     fake:scene=photo.
     """
+    from firmware_sim.live.run import live
     from isp.report.frame_facts import triple
-    from isp.report.live.run import live
 
     warned: list[str] = []
 

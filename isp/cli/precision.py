@@ -47,10 +47,10 @@ def command(
 
     DATASET may also be a plain folder or a file: no measured light is needed.
     """
-    from isp.output_tag import add_tag
+    from isp.io.destinations import free_path
+    from isp.io.output_tag import add_tag
     from isp.report.csv_file import stream_csv
     from isp.report.sweep_tables import summary_tables, sweep_facts, sweep_verdict
-    from isp.studies.destinations import free_path
     from isp.studies.options import guard_inputs
     from isp.studies.sweep import sweep
 

@@ -9,8 +9,8 @@ from typing import Any, TextIO
 
 import click
 
+from isp.io.spelling import printable
 from isp.report.tables import Table
-from isp.spelling import printable
 
 JSON_VERSION = 1
 FAILED = 1

@@ -60,10 +60,10 @@ def command(
     INPUT is a TOML file of tolerances, a folder of cameras' spectral sensitivities, a dataset whose scene
     column pairs sensors, or a folder with each unit's chart shots. Without it, tolerances are illustrative.
     """
-    from isp.output_tag import add_tag
+    from isp.io.destinations import free_path
+    from isp.io.output_tag import add_tag
     from isp.report.csv_file import stream_csv
     from isp.report.variation_tables import variation_facts, variation_tables, verdict
-    from isp.studies.destinations import free_path
     from isp.studies.variation.sources import guard_study, identify
     from isp.studies.variation.study import vary
 

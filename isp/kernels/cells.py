@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from isp.kernels.arithmetic import Number, narrow, quotient, root, word
-from isp.kernels.jit import kernel
+from isp.fixed.arithmetic import Number, narrow, quotient, root, word
+from isp.fixed.jit import kernel
 from isp.precision import Rule
 
 CELL = 5  # pixels on a side; it divides 240 and 320

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from isp.kernels.arithmetic import narrow, word
-from isp.kernels.jit import kernel
+from isp.fixed.arithmetic import narrow, word
+from isp.fixed.jit import kernel
 from isp.precision import Rule
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from isp.kernels.arithmetic import like, long, narrow, root
-from isp.kernels.jit import kernel
+from isp.fixed.arithmetic import like, long, narrow, root
+from isp.fixed.jit import kernel
 from isp.precision import Rule
 
 TAP_GROUP = 4  # filters are padded with zeros to a multiple of this

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isp.kernels.arithmetic import (
+from isp.fixed.arithmetic import (
     Number,
     drop,
     like,
@@ -13,7 +13,7 @@ from isp.kernels.arithmetic import (
     unit,
     word,
 )
-from isp.kernels.jit import kernel
+from isp.fixed.jit import kernel
 from isp.precision import Rule
 
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from isp.kernels.arithmetic import (
+from isp.fixed.arithmetic import (
     exp2,
     log2,
     lookup,
     quotient,
     unit,
 )
-from isp.kernels.jit import kernel
+from isp.fixed.jit import kernel
 
 
 @kernel

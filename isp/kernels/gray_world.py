@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isp.kernels.arithmetic import (
+from isp.fixed.arithmetic import (
     Number,
     like,
     multiply_add,
@@ -11,7 +11,7 @@ from isp.kernels.arithmetic import (
     unit,
     word,
 )
-from isp.kernels.jit import kernel
+from isp.fixed.jit import kernel
 
 _RUN = 4096  # this many 15-bit values sum safely in 32 bits, which vectorises twice as wide as 64
 

@@ -6,7 +6,7 @@ near the clip level or far above every surface, is *hot* when hardly any of thos
 
 import numpy as np
 
-from isp.kernels.jit import kernel
+from isp.fixed.jit import kernel
 
 REACH = 2  # rows above and below that are read
 NARROWEST = 10  # columns; a narrower frame is not mended

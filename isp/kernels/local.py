@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from isp.kernels.arithmetic import Number, drop, like, long, narrow, over, word
-from isp.kernels.jit import kernel
+from isp.fixed.arithmetic import Number, drop, like, long, narrow, over, word
+from isp.fixed.jit import kernel
 from isp.precision import Rule
 
 WEIGHT_FRACTION = 7  # a 24-bit gain times a weight fits 32 bits

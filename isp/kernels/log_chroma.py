@@ -9,7 +9,7 @@ helix, and the two-dimensional convolution becomes one long loop.
 
 import numpy as np
 
-from isp.kernels.arithmetic import (
+from isp.fixed.arithmetic import (
     Number,
     drop,
     exp2,
@@ -25,7 +25,7 @@ from isp.kernels.arithmetic import (
     unit,
     word,
 )
-from isp.kernels.jit import kernel
+from isp.fixed.jit import kernel
 from isp.precision import Rule
 
 BINS_PER_STOP, ROW, BINS = 8, 32, 2048

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from isp.kernels.arithmetic import (
+from isp.fixed.arithmetic import (
     narrow,
     word,
 )
-from isp.kernels.jit import kernel
+from isp.fixed.jit import kernel
 from isp.precision import Rule
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from isp.kernels.arithmetic import Number, drop, exp2, like, log2, long, lookup, over, quotient, times, unit
-from isp.kernels.jit import kernel
+from isp.fixed.arithmetic import Number, drop, exp2, like, log2, long, lookup, over, quotient, times, unit
+from isp.fixed.jit import kernel
 
 _POWER_GAIN = 12  # the table holds 2**12 × the power: UQ1.36 in fixed point
 

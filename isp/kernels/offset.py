@@ -5,8 +5,8 @@ Row y of a buffer lives at `y % len(buffer)`, so the same kernels fill whole ima
 
 import numpy as np
 
-from isp.kernels.arithmetic import Number, like, narrow, word
-from isp.kernels.jit import kernel
+from isp.fixed.arithmetic import Number, like, narrow, word
+from isp.fixed.jit import kernel
 from isp.precision import Rule
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from isp.kernels.arithmetic import Number, like, narrow, quotient, word
-from isp.kernels.jit import kernel
+from isp.fixed.arithmetic import Number, like, narrow, quotient, word
+from isp.fixed.jit import kernel
 from isp.precision import Rule
 
 

@@ -7,8 +7,8 @@ is one place in that pattern, in the even or in the odd rows. `masks[k]` is all 
 
 import numpy as np
 
-from isp.kernels.arithmetic import Number
-from isp.kernels.jit import kernel
+from isp.fixed.arithmetic import Number
+from isp.fixed.jit import kernel
 
 NOISE_FRACTION = 4  # the noise is UQ16.4
 BLOCKS, BLOCK = 2, 60  # so many stretches of each row measure the noise, of so many samples

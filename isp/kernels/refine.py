@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isp.kernels.arithmetic import (
+from isp.fixed.arithmetic import (
     Number,
     drop,
     exp2,
@@ -16,7 +16,7 @@ from isp.kernels.arithmetic import (
     unit,
     word,
 )
-from isp.kernels.jit import kernel
+from isp.fixed.jit import kernel
 
 STEP_LIGHTS = 5
 STEP_INPUTS, STEP_OUTPUTS = 2 * STEP_LIGHTS + 2, 3

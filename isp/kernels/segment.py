@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isp.kernels.arithmetic import (
+from isp.fixed.arithmetic import (
     Number,
     like,
     long,
@@ -12,7 +12,7 @@ from isp.kernels.arithmetic import (
     quotient,
     word,
 )
-from isp.kernels.jit import kernel
+from isp.fixed.jit import kernel
 from isp.precision import Rule
 
 

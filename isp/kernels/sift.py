@@ -7,8 +7,8 @@ so each loop here is a long flat one, and the orientation planes serve all radii
 
 import numpy as np
 
-from isp.kernels.arithmetic import Number, half, like, long, narrow, quotient, root, word
-from isp.kernels.jit import kernel
+from isp.fixed.arithmetic import Number, half, like, long, narrow, quotient, root, word
+from isp.fixed.jit import kernel
 from isp.precision import Rule
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isp.kernels.jit import kernel
+from isp.fixed.jit import kernel
 
 
 @kernel

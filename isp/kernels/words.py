@@ -5,8 +5,8 @@ Dimensions and words come in multiples of 4, and patches in multiples of 32.
 
 import numpy as np
 
-from isp.kernels.arithmetic import Number, multiply_add, narrow, word
-from isp.kernels.jit import kernel
+from isp.fixed.arithmetic import Number, multiply_add, narrow, word
+from isp.fixed.jit import kernel
 from isp.precision import Rule
 
 TILE = 512  # patches at a time, so that their coordinates stay in the first-level cache

@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
+from isp.fixed.buffers import buffer, round_up
 from isp.kernels import centiles as kernels
-from isp.kernels.buffers import buffer, round_up
 from isp.kernels.sift import deal_phases
 from isp.precision import Precision
 from isp.recognition.grid import FIRST_CENTRE, RADII, PatchGrid

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from isp.fixed.buffers import buffer
 from isp.kernels import cells as kernels
-from isp.kernels.buffers import buffer
 from isp.kernels.cells import CELL
 from isp.precision import Precision
 from isp.stages.colour import Colour

@@ -3,7 +3,7 @@
 import numpy as np
 
 from isp.errors import IspError
-from isp.kernels.buffers import round_up
+from isp.fixed.buffers import round_up
 
 RADII = (4, 8, 12)
 REACH = 14  # the largest patch's cells end this far from its centre

@@ -1,6 +1,6 @@
 """A viewfinder to a score for each category."""
 
-from isp.kernels.backend import Backend
+from isp.fixed.backend import Backend
 from isp.model import Model
 from isp.precision import Precision
 from isp.recognition.corrections import Corrections

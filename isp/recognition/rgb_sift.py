@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isp.kernels.buffers import buffer
+from isp.fixed.buffers import buffer
 from isp.precision import Precision
 from isp.recognition.grid import PatchGrid
 from isp.recognition.sift import LENGTH, SiftBlock, Tone

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from isp.fixed.buffers import buffer
 from isp.kernels import cells as tone_kernels
 from isp.kernels import sift as kernels
-from isp.kernels.buffers import buffer
 from isp.precision import Precision
 from isp.recognition.grid import FIRST_CENTRE, RADII, REACH, PatchGrid
 from isp.stages.viewfinder import Viewfinder

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from isp.errors import IspError
+from isp.fixed.backend import Backend
+from isp.fixed.buffers import buffer, padded
 from isp.kernels import svm as kernels
-from isp.kernels.backend import Backend
-from isp.kernels.buffers import buffer, padded
 from isp.model import Model
 from isp.precision import Precision
 from isp.stages.viewfinder import Viewfinder

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from isp.fixed.buffers import buffer
 from isp.kernels import opponents as kernels
-from isp.kernels.buffers import buffer
 from isp.precision import Precision
 from isp.recognition.opponent_sift import CHROMA_GAINS, intensity_floor
 from isp.recognition.rgb_sift import ColourSift, block_of

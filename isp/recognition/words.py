@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 
 from isp.errors import IspError
+from isp.fixed.backend import Backend
+from isp.fixed.buffers import buffer, padded
 from isp.kernels import words as kernels
-from isp.kernels.backend import Backend
-from isp.kernels.buffers import buffer, padded
 from isp.model import Feature
 from isp.precision import Precision
 from isp.recognition.descriptors import Descriptor, make_descriptor

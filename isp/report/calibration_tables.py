@@ -1,7 +1,7 @@
 """A calibration as text."""
 
 from isp.report.tables import Table, number, percent
-from isp.sensor import show_levels
+from isp.sensor.description import show_levels
 from isp.studies.calibration import Calibration
 
 

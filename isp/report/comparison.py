@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from isp.files import PathLike
+from isp.io.files import PathLike
+from isp.io.spelling import printable
 from isp.report.comparison_tables import comparison_tables
 from isp.report.page import Picture, Section, plot_style, write_page
-from isp.spelling import printable
 from isp.studies.comparison.results import Comparison, Scored
 
 _COLOURS = colormaps["tab20"](np.r_[0:20:2, 1:20:2])

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from isp.errors import blame
-from isp.files import PathLike, append_bytes, is_stream, write_bytes
-from isp.spelling import printable
+from isp.io.files import PathLike, append_bytes, is_stream, write_bytes
+from isp.io.spelling import printable
 
 FORMAT_VERSION = 1
 _FORMULA_STARTS = ("=", "+", "-", "@")

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from isp.files import PathLike
+from isp.io.files import PathLike
+from isp.io.spelling import printable
 from isp.report.evaluation_tables import evaluation_tables, verdict
 from isp.report.page import Picture, Section, plot_style, write_page
-from isp.spelling import printable
 from isp.studies.batch import light_errors
 from isp.studies.evaluation import DatasetScores, Evaluation
 from isp.studies.scoring import Scored

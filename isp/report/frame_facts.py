@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from isp.result import CategoryResult
-from isp.sensor import show_levels
+from isp.sensor.description import show_levels
 from isp.studies.batch import Processed
 
 

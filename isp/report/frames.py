@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from isp.files import PathLike
+from isp.io.files import PathLike
 from isp.report.chromaticity import chromaticity_plane
 from isp.report.frame_facts import frame_facts, triple
 from isp.report.page import Picture, Section, write_page

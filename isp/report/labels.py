@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from isp.files import PathLike
+from isp.io.files import PathLike
 from isp.report.page import Picture, Section, write_page
 from isp.report.tables import Table, number
 from isp.studies.batch import Failed

@@ -12,10 +12,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from isp import __version__
-from isp.files import PathLike, write_bytes
+from isp.io.files import PathLike, write_bytes
+from isp.io.image_writer import encode_png
+from isp.io.spelling import printable
 from isp.report.tables import Table, setting
-from isp.sources.image_writer import encode_png
-from isp.spelling import printable
 
 FORMAT_VERSION = 1
 _PIXELS_PER_INCH, _SHARPNESS = 100, 1.5

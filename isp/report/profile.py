@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from isp.files import PathLike
+from isp.io.files import PathLike
 from isp.report.page import Picture, Section, plot_style, write_page
 from isp.report.profile_tables import profile_facts, profile_tables, profile_verdicts, stage_names
 from isp.studies.profiling import Profile

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from isp.files import PathLike
+from isp.io.files import PathLike
 from isp.report.page import Section, write_page
 from isp.report.tables import Table
 

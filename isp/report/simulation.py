@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from firmware_sim.outcome import Simulation
-from firmware_sim.summary import SETTLED_DEGREES, applied_lights, gain_steps
-from isp.files import PathLike
+from firmware_sim.loop.outcome import Simulation
+from firmware_sim.loop.summary import SETTLED_DEGREES, applied_lights, gain_steps
+from isp.io.files import PathLike
 from isp.metrics import angular_error
 from isp.report.chromaticity import category_colour
 from isp.report.page import Picture, Section, plot_style, write_page

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from firmware_sim.outcome import Simulation
-from firmware_sim.summary import SETTLED_DEGREES
+from firmware_sim.loop.outcome import Simulation
+from firmware_sim.loop.summary import SETTLED_DEGREES
 from isp.report.tables import Table, number, percent
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from isp.files import PathLike
+from isp.io.files import PathLike
 from isp.report.page import Picture, Section, plot_style, write_page
 from isp.report.sweep_tables import summary_tables, sweep_facts, sweep_verdict, width_table
 from isp.studies.sweep import Sweep

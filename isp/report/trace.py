@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from isp.files import PathLike, write_bytes
+from isp.io.files import PathLike, write_bytes
 from isp.studies.profiling import Profile
 
 FORMAT_VERSION = 1

@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from isp.files import PathLike
+from isp.io.files import PathLike
+from isp.io.spelling import printable
 from isp.report.page import Picture, Section, plot_style, write_page
 from isp.report.variation_tables import LABELS, variation_facts, variation_tables, verdict, way_name
-from isp.spelling import printable
 from isp.studies.variation.results import Variation
 from isp.studies.variation.trial import CALIBRATIONS
 

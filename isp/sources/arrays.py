@@ -8,8 +8,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from isp.errors import IspError
+from isp.frame import wrong_shape
 from isp.layout import MAX_ELEMENTS, check_size
-from isp.pixels import wrong_shape
 
 SUFFIX = ".npy"
 

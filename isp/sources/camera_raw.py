@@ -11,7 +11,7 @@ import numpy as np
 
 from isp.errors import IspError
 from isp.layout import ORDERS, check_size
-from isp.sensor import Sensor
+from isp.sensor.description import Sensor
 from isp.shading import Shading
 from isp.sources import dng, dng_opcodes
 from isp.sources.dng import Area, DngTags, not_bayer

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from isp.errors import IspError, blame
-from isp.files import PathLike
+from isp.io.files import PathLike
+from isp.io.table import read_lines
 from isp.sources.dataset import INDEX_NAME, SPLITS, Dataset, Row
 from isp.sources.inputs import files_of, frame_files, is_dataset
-from isp.sources.table import read_lines
 
 PRESENT, ABSENT, DIFFICULT = 1, -1, 0  # as VOC writes them
 MAX_CLASSES = 1000

@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from isp.errors import IspError, blame
-from isp.files import PathLike
 from isp.frame import Frame
-from isp.sensor import SRGB, Sensor, Triple, as_light
+from isp.io.files import PathLike
+from isp.io.spelling import folded, refuse_misspelt
+from isp.io.table import Table
+from isp.io.text_file import require_version
+from isp.sensor.description import SRGB, Sensor, Triple, as_light
 from isp.sources import images
 from isp.sources.finder import Finder
 from isp.sources.labels import Box, paint_boxes, parse_boxes, read_categories
 from isp.sources.reader import Reader
-from isp.sources.table import Table
-from isp.spelling import folded, refuse_misspelt
-from isp.text_file import require_version
 
 FORMAT_VERSION = 1
 INDEX_NAME = "frames.csv"

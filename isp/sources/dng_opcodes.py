@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isp.curves import interpolate
 from isp.errors import IspError
+from isp.fixed.curves import interpolate
 from isp.shading import MAX_GAIN
 from isp.sources.dng import Area, DngTags, damaged_tag
 

@@ -60,7 +60,7 @@ def _gap(first: np.ndarray, second: np.ndarray) -> float:
 def _samples(rows: np.ndarray, layout: Layout) -> np.ndarray:
     """int32. Of CSI-2 packing only the first byte of each group: always the high bits of one colour."""
     if layout.packing == "pisp":
-        from isp.kernels.buffers import read_only
+        from isp.fixed.buffers import read_only
         from isp.kernels.pisp import decompress
 
         samples = np.empty(rows.shape, np.uint16)

@@ -11,7 +11,7 @@ import numpy as np
 from isp.errors import IspError
 from isp.frame import depth_of
 from isp.layout import MAX_PIXELS, Layout, Size, parse_size
-from isp.sensor import Levels
+from isp.sensor.description import Levels
 from isp.sources.dump_checks import SEAM_ROWS, are_byte_pairs, is_garbled, runs_on
 
 SUFFIXES = frozenset({".raw", ".bin"})

@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
-from isp.spelling import folded
+from isp.io.spelling import folded
 
 
 class Finder:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from isp.errors import IspError
-from isp.files import PathLike
+from isp.io.files import PathLike
 
 _STDERR_LOCK = threading.RLock()
 

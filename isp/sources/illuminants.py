@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from isp.errors import IspError
-from isp.files import PathLike
+from isp.io.files import PathLike
 from isp.sources.colorimetry import WAVELENGTHS, colour, tabulated
 from isp.sources.spectra import SUFFIXES, read_power
 

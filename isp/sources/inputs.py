@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from isp.errors import IspError, blame
-from isp.files import PathLike
 from isp.frame import Frame
-from isp.sensor import Triple
+from isp.io.files import PathLike
+from isp.sensor.description import Triple
 from isp.sources.camera import is_camera
 from isp.sources.camera.burst import Burst
 from isp.sources.dataset import INDEX_NAME, Dataset, index_in

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from isp.errors import IspError, blame
+from isp.io.spelling import folded
+from isp.io.text_file import parse_json, read_limited
 from isp.layout import Size
-from isp.spelling import folded
-from isp.text_file import parse_json, read_limited
 
 DEFAULT_CATEGORIES = {1: "sky", 2: "foliage"}
 MAX_FILE_BYTES = 1 << 16

@@ -6,7 +6,7 @@ import numpy as np
 
 from isp.frame import Frame
 from isp.layout import GROUPS
-from isp.sensor import show_levels
+from isp.sensor.description import show_levels
 
 # Noise does not put this share of the samples under this fraction of a true black level.
 _FAR_BELOW_BLACK_SHARE = 0.05

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.errors import IspError, blame
-from isp.files import PathLike
 from isp.frame import Frame, depth_of
+from isp.io.files import PathLike
 from isp.layout import Layout, Size
-from isp.sensor import SRGB, UNKNOWN, Levels, Sensor, SensorLike, as_levels, as_sensor, at_depth
+from isp.sensor.description import SRGB, UNKNOWN, Levels, Sensor, SensorLike, as_levels, as_sensor, at_depth
+from isp.sensor.srgb import linearise
 from isp.sources import arrays, camera_raw, dumps, images, recording
 from isp.sources.camera import Camera, is_camera
 from isp.sources.camera.modes import usual_window
@@ -19,7 +20,6 @@ from isp.sources.dumps import DumpShape
 from isp.sources.guards import as_path, file_bytes
 from isp.sources.levels import check_samples, warned
 from isp.sources.recording import Recording
-from isp.srgb import linearise
 
 SELF_DESCRIBING_SUFFIXES = camera_raw.SUFFIXES | images.SUFFIXES | {arrays.SUFFIX}
 SUFFIXES = SELF_DESCRIBING_SUFFIXES | dumps.SUFFIXES | {recording.SUFFIX}

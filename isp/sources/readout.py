@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.layout import Layout
-from isp.sensor import UNKNOWN, Sensor, Triple
+from isp.sensor.description import UNKNOWN, Sensor, Triple
 from isp.shading import Shading
 
 Seed = int | tuple[int, ...]

@@ -8,8 +8,8 @@ from itertools import islice
 from typing import Any
 
 from isp.errors import IspError, blame
-from isp.files import OverwriteGuard, PathLike
 from isp.frame import Frame
+from isp.io.files import OverwriteGuard, PathLike
 from isp.parallel import Progress
 from isp.sources.camera import Camera, is_camera
 from isp.sources.camera.options import parse

@@ -13,13 +13,13 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from isp.errors import IspError, blame
-from isp.files import PathLike, is_stream, write_bytes
 from isp.frame import Frame
+from isp.io.files import PathLike, is_stream, write_bytes
+from isp.io.text_file import require_version
 from isp.layout import MAX_ELEMENTS, parse_size
-from isp.sensor import MAX_FILE_BYTES, Sensor
+from isp.sensor.description import MAX_FILE_BYTES, Sensor
 from isp.shading import Window
 from isp.sources.guards import file_bytes
-from isp.text_file import require_version
 
 SUFFIX = ".isprec"
 FORMAT_VERSION = 1

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from isp.errors import IspError, blame
-from isp.files import PathLike
+from isp.io.files import PathLike
+from isp.io.table import MAX_COLUMNS, Table
+from isp.io.text_file import parse_json, read_limited
 from isp.sources.colorimetry import colour, on_grid, tabulated
-from isp.sources.table import MAX_COLUMNS, Table
-from isp.text_file import parse_json, read_limited
 
 SUFFIXES = (".csv", ".json")
 MAX_FILE_BYTES = 1 << 23

@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from isp.files import PathLike
+from isp.calibration.chart_fit import fit_matrix
 from isp.frame import Frame
-from isp.sensor import Sensor, Triple, as_light
-from isp.sources.chart_fit import fit_matrix
+from isp.io.files import PathLike
+from isp.sensor.description import Sensor, Triple, as_light
 from isp.sources.colorimetry import chart_reflectances
 from isp.sources.illuminants import Illuminant, illuminant
 from isp.sources.readout import Readout, Seed

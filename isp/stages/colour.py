@@ -4,11 +4,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from isp.kernels.buffers import buffer
+from isp.fixed.buffers import buffer
 from isp.kernels.gains import balance, exposure_gains
 from isp.kernels.matrix import apply_matrix
 from isp.precision import Precision, Rule
-from isp.sensor import Matrix
+from isp.sensor.description import Matrix
 from isp.stages.viewfinder import LONG_SIDE, SHORT_SIDE, Viewfinder
 
 HEADROOM = 8  # a normalised image has its mean green at 1/8

@@ -3,8 +3,7 @@
 import numpy as np
 
 from isp.errors import IspError
-from isp.frame import Frame
-from isp.pixels import is_plain, stored_type
+from isp.frame import Frame, is_plain, stored_type
 from isp.result import RawStatistics, Recognition
 from isp.stages.viewfinder import LONG_SIDE, SHORT_SIDE, Viewfinder
 

@@ -6,12 +6,12 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from isp.fixed.backend import Backend
 from isp.frame import Frame
-from isp.kernels.backend import Backend
 from isp.layout import Size
 from isp.precision import Precision
 from isp.result import RawStatistics
-from isp.sensor import SRGB
+from isp.sensor.description import SRGB
 from isp.stages.contracts import check_frame, check_statistics, check_view
 from isp.stages.fused import FusedFrontEnd
 from isp.stages.geometry import Geometry

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from isp.kernels.buffers import buffer, round_up
+from isp.fixed.buffers import buffer, round_up
 from isp.stages.area import AreaWeights
 from isp.stages.geometry import Geometry
 from isp.stages.levels import FrontLevels

@@ -6,7 +6,7 @@ from fractions import Fraction
 from isp.kernels.hot_pixels import NARROWEST
 from isp.precision import Precision
 from isp.result import RawStatistics
-from isp.sensor import Levels
+from isp.sensor.description import Levels
 from isp.stages.geometry import Geometry
 
 _PEDESTAL_DEVIATIONS, _HOT_DEVIATIONS = 6, 8

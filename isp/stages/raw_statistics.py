@@ -5,12 +5,11 @@ import math
 import numpy as np
 
 from isp.errors import IspError
-from isp.frame import COMPRESSED_STEP, Frame
+from isp.fixed.backend import Backend
+from isp.fixed.buffers import buffer, read_only, round_up
+from isp.frame import COMPRESSED_STEP, Frame, justified_white
 from isp.kernels import raw_statistics as kernels
-from isp.kernels.backend import Backend
-from isp.kernels.buffers import buffer, read_only, round_up
 from isp.layout import GROUPS
-from isp.pixels import justified_white
 from isp.result import RawStatistics
 
 _ROWS = 64  # that are read; a clipped area is seen when it is as tall as the frame over this

@@ -7,18 +7,18 @@ from functools import lru_cache, partial
 import numpy as np
 from numpy.typing import DTypeLike
 
-from isp.curves import interpolate
 from isp.errors import IspError
+from isp.fixed.backend import select
+from isp.fixed.curves import interpolate
 from isp.frame import Frame
-from isp.kernels.backend import select
 from isp.kernels.gamma import apply_curve, srgb_curve
 from isp.layout import Size
 from isp.precision import Format, Precision
-from isp.sensor import Curve
+from isp.sensor.description import Curve
+from isp.sensor.tuning import lux_of
 from isp.stages.colour import Colour
 from isp.stages.front_end import FrontEnd
 from isp.stages.viewfinder import Viewfinder
-from isp.tuning import lux_of
 
 _FLOAT_CURVE_STEPS = 1 << 18
 _BAND_PIXELS = 1 << 16

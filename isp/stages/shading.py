@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from isp.curves import interpolate, locate
+from isp.fixed.curves import interpolate, locate
 from isp.kernels.shading import shade
 from isp.precision import Precision
 from isp.shading import DEFAULT_KELVIN, Shading, Window

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isp.kernels.buffers import buffer, read_only, round_up
+from isp.fixed.buffers import buffer, read_only, round_up
 from isp.kernels.demosaic import demosaic_rows
 from isp.kernels.downscale import downscale_rows
 from isp.kernels.hot_pixels import REACH, mend_rgb_rows, mend_rows

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from isp.fixed.buffers import read_only, round_up
 from isp.frame import Frame
-from isp.kernels.buffers import read_only, round_up
 from isp.kernels.pisp import decompress
 from isp.kernels.unpack import unpack_rows
 from isp.layout import GROUPS, Layout

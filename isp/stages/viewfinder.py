@@ -8,7 +8,7 @@ import numpy as np
 
 from isp.layout import Size
 from isp.result import RawStatistics
-from isp.sensor import Sensor
+from isp.sensor.description import Sensor
 
 LONG_SIDE, SHORT_SIDE = 320, 240
 _UNSET = np.empty(0)

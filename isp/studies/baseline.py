@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from isp.errors import IspError, blame
-from isp.files import PathLike
+from isp.io.files import PathLike
+from isp.io.text_file import parse_json, read_limited, require_version
 from isp.studies.profiling import FORMAT_VERSION
-from isp.text_file import parse_json, read_limited, require_version
 
 TOLERANCE = 0.2
 FLOOR_MS = 0.01  # a stage of a few microseconds doubles when the cache is cold

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from isp.errors import NO_MEMORY, IspError
-from isp.files import PathLike, all_or_none
 from isp.frame import Frame
+from isp.io.destinations import free_paths, image_paths, unique_names
+from isp.io.files import PathLike, all_or_none
+from isp.io.image_writer import write_image
 from isp.metrics import angular_error
 from isp.pipeline import Pipeline
 from isp.result import Result, Triple
-from isp.sources.image_writer import write_image
 from isp.sources.inputs import Item, as_paths, expand
 from isp.stages.render import to_aspect
-from isp.studies.destinations import free_paths, image_paths, unique_names
 from isp.studies.explanation import Explanation, explain
 from isp.studies.local_correction import LocalCorrection, LocalCorrector
 from isp.studies.options import Inputs, guard_inputs, split_options

@@ -12,14 +12,14 @@ import numpy as np
 from PIL.PngImagePlugin import PngImageFile
 
 from isp.errors import IspError
-from isp.files import OverwriteGuard, write_bytes
-from isp.sensor import Sensor, Triple
+from isp.io.destinations import numbered
+from isp.io.files import OverwriteGuard, write_bytes
+from isp.io.image_writer import encode_png
+from isp.io.spelling import folded
+from isp.io.table_editor import Cells, TableEditor
+from isp.sensor.description import Sensor, Triple
 from isp.sources.dataset import FORMAT_VERSION, INDEX_NAME, Dataset, index_in
-from isp.sources.image_writer import encode_png
 from isp.sources.reader import Reader
-from isp.sources.table_editor import Cells, TableEditor
-from isp.spelling import folded
-from isp.studies.destinations import numbered
 
 _COLUMNS = ["file", "sensor", "r", "g", "b", "split", "version"]
 _KEYWORD = "isp label"

@@ -6,15 +6,15 @@ from typing import Any
 import cv2
 import numpy as np
 
-from isp.files import PathLike
 from isp.frame import Frame
+from isp.io.destinations import picture_path
+from isp.io.files import PathLike
+from isp.io.image_writer import write_image
 from isp.pipeline import Pipeline
 from isp.result import Triple
-from isp.sources.image_writer import write_image
 from isp.sources.scenes import Scene, sample_photograph
 from isp.sources.virtual import VirtualSensor
 from isp.studies.batch import Processed, describe_frame
-from isp.studies.destinations import picture_path
 from isp.studies.explanation import explain, gains_for
 from isp.studies.options import guard_inputs
 

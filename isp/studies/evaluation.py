@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from isp.errors import IspError
-from isp.files import PathLike
+from isp.io.files import PathLike
 from isp.parallel import Progress, RowSink, map_batches
 from isp.sources.dataset import SPLITS, Dataset, Row
 from isp.sources.inputs import as_paths

@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from isp.archive import digest
 from isp.awb.estimators import Estimator, EstimatorSpec, parse_spec
 from isp.awb.user_function import UserFunction
 from isp.awb.weights import Weights
+from isp.io.archive import digest
 from isp.model import Model
 
 

@@ -15,12 +15,12 @@ from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.precision import Precision
 from isp.result import RawStatistics
+from isp.sensor.tuning import Tuning
 from isp.stages.geometry import Geometry
 from isp.stages.levels import FrontLevels
 from isp.stages.viewfinder import viewfinder_size
 from isp.studies.taps import number_format
 from isp.studies.worst_case import WorstCasePipeline
-from isp.tuning import Tuning
 
 TABLE, BUFFER = "table", "buffer"
 INTEGER, SCALAR = "integer", "Q40.24"

@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 
 from isp import __version__
-from isp.kernels.backend import native_instruction_sets, select
+from isp.fixed.backend import native_instruction_sets, select
 
 _LIBRARIES = ("numpy", "numba", "cffi", "rawpy")
 _VECTOR_FEATURES = ("sse4.2", "avx", "avx2", "fma", "avx512f", "neon", "dotprod", "sve")

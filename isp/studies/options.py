@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from isp.errors import IspError
-from isp.files import OverwriteGuard, PathLike
+from isp.io.files import OverwriteGuard, PathLike
 from isp.sources.inputs import files_of
 from isp.sources.reader import Reader
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from isp.errors import IspError
-from isp.files import PathLike
 from isp.frame import Frame
+from isp.io.files import PathLike
 from isp.parallel import Progress, RowSink
 from isp.pipeline import Pipeline
 from isp.precision import SIGNALS, Precision

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from isp.errors import IspError
-from isp.files import OverwriteGuard, all_or_none, atomic_output, discard, write_bytes
 from isp.frame import Frame
+from isp.io.destinations import free_path, numbered
+from isp.io.files import OverwriteGuard, all_or_none, atomic_output, discard, write_bytes
+from isp.io.spelling import folded
+from isp.io.text_file import parse_json, read_limited
 from isp.pipeline import Pipeline
 from isp.precision import SCALAR_FRACTION
 from isp.result import Result
-from isp.spelling import folded
 from isp.stages.viewfinder import viewfinder_size
-from isp.studies.destinations import free_path, numbered
-from isp.text_file import parse_json, read_limited
 
 FORMAT_VERSION = 1
 _MANIFEST, _MAX_MANIFEST_BYTES = "manifest.json", 1 << 20

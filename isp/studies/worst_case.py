@@ -9,7 +9,7 @@ from isp.frame import Frame
 from isp.model import Category, Model
 from isp.pipeline import Pipeline
 from isp.result import Recognition
-from isp.sensor import SRGB
+from isp.sensor.description import SRGB
 from isp.stages.viewfinder import Viewfinder
 
 

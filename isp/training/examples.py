@@ -8,7 +8,7 @@ import numpy as np
 
 from isp.awb.gray_world import Statistics
 from isp.awb.lights import Lights
-from isp.kernels.backend import select
+from isp.fixed.backend import select
 from isp.precision import Precision
 from isp.recognition.corrections import Corrections
 from isp.sources.dataset import Row

@@ -14,12 +14,12 @@ from isp.awb.histograms import Histograms, to_standard
 from isp.awb.learned import Learned
 from isp.awb.weights import Weights
 from isp.errors import IspError
-from isp.files import PathLike
-from isp.kernels.backend import select
+from isp.fixed.backend import select
+from isp.io.files import PathLike
 from isp.metrics import angular_error, error_statistics
 from isp.parallel import Progress, map_batches
 from isp.precision import Precision
-from isp.sensor import Triple
+from isp.sensor.description import Triple
 from isp.sources.dataset import Dataset, Row
 from isp.stages.cells import Cells
 from isp.stages.front_end import FrontEnd

@@ -10,7 +10,7 @@ from joblib import effective_n_jobs
 
 from isp import __version__
 from isp.errors import IspError
-from isp.files import PathLike
+from isp.io.files import PathLike
 from isp.model import Category, Feature, Model
 from isp.parallel import Progress
 from isp.recognition.corrections import feature_names

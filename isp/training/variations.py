@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import correlate1d, gaussian_filter
 
-from isp.sensor import Sensor, Triple
+from isp.sensor.description import Sensor, Triple
 from isp.stages.viewfinder import Viewfinder
 
 SMALLEST_CROP = 0.55  # of a side

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import isp
-from isp.archive import BUILT_IN
 from isp.awb.estimators import make_estimator
 from isp.awb.histograms import to_standard
 from isp.awb.learned import Learned
 from isp.awb.weights import Weights
+from isp.io.archive import BUILT_IN
 from isp.metrics import angular_error
 from isp.sources.dataset import Dataset
 from tests.awb.views import FIXED, FLOAT, LIGHT, light_of, measured, scene

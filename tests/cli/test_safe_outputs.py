@@ -13,7 +13,7 @@ from unittest import mock
 import pytest
 
 import isp
-from isp.archive import BUILT_IN
+from isp.io.archive import BUILT_IN
 
 ISP = [sys.executable, "-B", "-m", "isp"]
 WRITERS = {

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import isp
-from isp.archive import BUILT_IN
+from isp.io.archive import BUILT_IN
 from tests.fuzz.binary import EDITS, JUNK, damaged, places, use, works_or_says_why
 from tests.photographs import scene, shoot
 

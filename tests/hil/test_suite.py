@@ -18,7 +18,7 @@ import hil_tests
 import isp
 from firmware_sim import FrameLoop
 from hil_tests.results import CHECKS
-from isp.kernels.backend import native_instruction_sets
+from isp.fixed.backend import native_instruction_sets
 from isp.sources.camera.fake import FakePicamera2, FakeRequest
 from isp.sources.camera.fake_models import MODELS
 from isp.sources.recording import RecordingWriter

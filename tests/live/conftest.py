@@ -4,8 +4,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from firmware_sim.live.server import listen, serving
 from firmware_sim.live.session import LiveSession
-from isp.report.live.server import listen, serving
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import isp
-from isp.report.live.access import own_names
-from isp.report.live.viewer import Viewer
+from firmware_sim.live.access import own_names
+from firmware_sim.live.viewer import Viewer
 
 
 def request(address, path, method="GET", **headers):

@@ -7,7 +7,7 @@ from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel
 from sklearn.svm import SVC
 
 from isp.errors import IspError
-from isp.kernels.backend import select
+from isp.fixed.backend import select
 from isp.model import Category, Feature, Model
 from isp.precision import Precision
 from isp.recognition.svm import Svm

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cdist
 
 from isp.errors import IspError
-from isp.kernels.backend import select
+from isp.fixed.backend import select
 from isp.model import Feature
 from isp.precision import Precision
 from isp.recognition.words import BagOfWords

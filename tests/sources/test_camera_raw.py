@@ -6,7 +6,7 @@ import rawpy
 import tifffile
 
 from isp.errors import IspError
-from isp.sensor import Sensor
+from isp.sensor.description import Sensor
 from isp.sources import read
 from isp.sources.inputs import expand
 from tests.raw_files import DAYLIGHT, NOISE, SITES, upright, write_dng

@@ -6,9 +6,9 @@ import tifffile
 from PIL import Image
 
 from isp.errors import IspError
-from isp.sensor import SRGB, Sensor
+from isp.io.image_writer import encode_png, write_image
+from isp.sensor.description import SRGB, Sensor
 from isp.sources import read
-from isp.sources.image_writer import encode_png, write_image
 from isp.sources.images import read_mask
 from tests.raw_files import png
 

@@ -3,7 +3,7 @@
 import pytest
 
 from isp.errors import IspError
-from isp.sources.table import Table
+from isp.io.table import Table
 
 
 @pytest.fixture

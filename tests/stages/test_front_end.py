@@ -8,8 +8,8 @@ from numpy.testing import assert_array_equal
 from scipy import ndimage, sparse
 
 from isp.errors import IspError
+from isp.fixed.backend import select
 from isp.frame import Frame
-from isp.kernels.backend import select
 from isp.layout import ORDERS
 from isp.precision import Precision
 from isp.stages.front_end import FrontEnd

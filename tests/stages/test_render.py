@@ -4,7 +4,7 @@ import pytest
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.precision import Precision
-from isp.sensor import Sensor
+from isp.sensor.description import Sensor
 from isp.stages.colour import Colour
 from isp.stages.render import Renderer, develop, gamma_table, to_aspect
 from tests.definitions import bilinear, srgb, viewfinder_of

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.errors import IspError, blame
-from isp.files import PathLike
 from isp.frame import Frame
+from isp.io.files import PathLike
 from isp.layout import Layout
-from isp.sensor import SensorLike, as_levels, as_sensor, at_depth, show_levels
+from isp.sensor.description import SensorLike, as_levels, as_sensor, at_depth, show_levels
 from isp.sources.camera.controls import clamped, ranges_of, require_reachable, unmet
 from isp.sources.camera.failures import opening_failure, release_half_open, running_failure
 from isp.sources.camera.fake import fake_system

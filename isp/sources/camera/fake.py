@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isp.layout import Size
-from isp.sensor import Triple
+from isp.sensor.description import Triple
 from isp.sources.camera import fake_optics as optics
 from isp.sources.camera.controls import clamped, ranges_of
 from isp.sources.camera.fake_models import MODELS

@@ -4,10 +4,10 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from isp.curves import interpolate
+from isp.fixed.curves import interpolate
 from isp.layout import Size
-from isp.sensor import Sensor, Triple
-from isp.srgb import linearise
+from isp.sensor.description import Sensor, Triple
+from isp.sensor.srgb import linearise
 
 BLACK_16BIT = 4096
 CORNER_LOSS = (0.38, 0.3, 0.32)  # green loses least: a Pi scales its colour tables to a least gain of 1

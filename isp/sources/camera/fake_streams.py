@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from isp.kernels.buffers import round_up
+from isp.fixed.buffers import round_up
 from isp.layout import Layout, Size
 from isp.sources.camera.fake_optics import BLACK_16BIT, CCM, shading_gains
 

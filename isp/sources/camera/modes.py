@@ -5,10 +5,10 @@ from typing import Any
 
 from isp.errors import IspError
 from isp.layout import Size
-from isp.sensor import Sensor
+from isp.sensor.description import Sensor
+from isp.sensor.tuning_file import name_words
 from isp.shading import Window
 from isp.sources.camera.options import CameraOptions
-from isp.tuning_file import name_words
 
 VIDEO_FPS = 30.0
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from isp.errors import IspError
-from isp.files import PathLike
+from isp.io.files import PathLike
 from isp.layout import Size, parse_size
 from isp.sources.camera.fake_models import MODELS
 

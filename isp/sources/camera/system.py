@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from isp.errors import IspError
-from isp.sensor import UNKNOWN, Sensor
+from isp.sensor.description import UNKNOWN, Sensor
 
 TUNING_VARIABLE = "LIBCAMERA_RPI_TUNING_FILE"
 TUNING_FOLDERS = ("/usr/local/share/libcamera/ipa/rpi", "/usr/share/libcamera/ipa/rpi")

@@ -12,9 +12,9 @@ from typing import TypeVar
 import numpy as np
 
 import isp
-from isp.archive import Archive
 from isp.errors import IspError, blame
-from isp.files import PathLike
+from isp.io.archive import Archive
+from isp.io.files import PathLike
 from isp.sources.dataset import Row
 from isp.sources.guards import file_bytes
 

@@ -9,7 +9,7 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from isp.errors import IspError
-from isp.files import PathLike
+from isp.io.files import PathLike
 from isp.parallel import Progress
 from isp.recognition.corrections import USUAL, feature_names
 from isp.sources.classes import ClassSet

@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 
 from isp.errors import IspError
-from isp.files import PathLike
 from isp.frame import Frame, depth_of
+from isp.io.files import PathLike
 from isp.parallel import Progress, map_batches
-from isp.sensor import Sensor
+from isp.sensor.description import Sensor
 from isp.shading import DEFAULT_KELVIN
 from isp.sources.colorimetry import chart_srgb
 from isp.sources.dataset import Dataset, Row

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import median_abs_deviation
 
 from isp.metrics import angular_error
-from isp.sensor import Sensor
+from isp.sensor.description import Sensor
 from isp.studies.variation.tolerances import KINDS, Tolerances, others_mean
 from isp.studies.variation.units import Shot, Unit
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from isp.errors import IspError
-from isp.sensor import Triple
+from isp.sensor.description import Triple
 from isp.studies.variation.deviations import deviation, robust_scores
 from isp.studies.variation.units import Population, Shot, Unit
 

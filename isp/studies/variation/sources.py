@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from isp.errors import IspError, blame
-from isp.files import OverwriteGuard
+from isp.io.files import OverwriteGuard
 from isp.sources import reader, spectra
 from isp.sources.inputs import as_paths, is_dataset
 from isp.studies.options import Inputs, guard_inputs

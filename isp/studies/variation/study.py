@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from isp.errors import IspError
-from isp.files import PathLike
+from isp.io.files import PathLike
 from isp.parallel import Progress, RowSink, map_batches
 from isp.sources.spectra import read_sensitivities
 from isp.studies.options import Inputs, named_estimators, option_name, split_options

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isp.errors import IspError, blame, require_range
-from isp.files import PathLike, write_bytes
-from isp.settings_file import read_toml
+from isp.io.files import PathLike, write_bytes
+from isp.io.settings_file import read_toml
 from isp.sources.colorimetry import WAVELENGTHS
 from isp.sources.readout import Readout
 from isp.sources.virtual import VirtualSensor

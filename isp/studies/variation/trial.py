@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from isp.calibration.chart_fit import chart_errors, rendered_lab
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.metrics import angular_error, reproduction_error
 from isp.pipeline import Pipeline
-from isp.sensor import Sensor
-from isp.sources.chart_fit import chart_errors, rendered_lab
+from isp.sensor.description import Sensor
 from isp.sources.colorimetry import CHART_COLUMNS, CHART_ROWS, delta_e
 from isp.sources.readout import falloff
 from isp.studies.variation.deviations import Deviation, black_offset, deviation

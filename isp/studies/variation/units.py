@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isp.frame import Frame
-from isp.sensor import Sensor, Triple
+from isp.sensor.description import Sensor, Triple
 from isp.studies.variation.tolerances import Draw, Tolerances
 
 

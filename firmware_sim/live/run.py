@@ -1,0 +1,68 @@
+"""What `isp live` does."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from firmware_sim.live.session import LiveSession, LiveSummary
+from isp.errors import IspError, require_range
+from isp.io.files import PathLike
+from isp.parallel import Progress
+
+
+def live(
+    source: PathLike = "pi",
+    frames: int | None = None,
+    *,
+    serve: bool = True,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    snapshots: PathLike = "snapshots",
+    fps: float | None = None,
+    ready: Callable[[LiveSession, str | None], object] | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> LiveSummary:
+    """Run the frame loop on a camera, a recording or a folder, until `frames` are done or Ctrl-C.
+
+    A failure before the first frame raises. A later one ends the run, and is among its `problems`.
+
+    Parameters
+    ----------
+    serve, host, port
+        Whether to serve the page, and where. Port 0 takes a free one.
+    snapshots
+        The folder for the page's snapshots.
+    fps
+        By default a camera's or a recording's own, otherwise 30. With neither a page nor `fps`, files
+        play as fast as they can; with neither a page nor `frames`, they play once.
+    ready
+        Called before the first frame with the session, which has the controls, and the page's address.
+    **options
+        `apply` writes the gains to the camera; `target` and `interval` tune the loop as for `simulate`;
+        the rest are those of `isp.read` and `Pipeline`.
+    """
+    if frames is not None:
+        require_range("frames", frames, 1, 10**9, whole=True)
+    with ExitStack() as stack:
+        if serve:
+            from firmware_sim.live.server import listen, serving
+
+            listener = stack.enter_context(listen(host, port))
+        session = stack.enter_context(LiveSession(source, fps=fps, paced=serve or fps is not None, **options))
+        address = stack.enter_context(serving(session, listener, host, snapshots)) if serve else None
+        try:
+            if ready:
+                ready(session, address)
+            while session.frames < frames if frames else serve or not session.feed.has_played_all():
+                session.step()
+                if progress and frames:
+                    progress("frames", session.frames, frames)
+        except KeyboardInterrupt:
+            return replace(session.summary(), interrupted=True)
+        except IspError as error:
+            if not session.frames:
+                raise
+            session.feed.problems.append(str(error))
+        return session.summary()

@@ -1,0 +1,168 @@
+"""What the page shows of a session. It is made on the server's threads, and only when a page asks."""
+
+import base64
+import threading
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from firmware_sim.live.session import LiveSession, Moment
+from firmware_sim.live.snapshots import save_snapshot
+from firmware_sim.loop.processor import SECOND
+from isp.awb.lights import as_illuminant
+from isp.errors import IspError
+from isp.io.files import PathLike
+from isp.pipeline import Pipeline
+from isp.report.chromaticity import category_colour, outline
+from isp.report.frame_facts import triple, verdict
+from isp.report.tables import number
+from isp.result import Result
+from isp.stages.render import to_aspect
+from isp.stages.viewfinder import Viewfinder
+from isp.studies.explanation import chromaticities, gains_for, segment_mask
+from isp.studies.stopwatch import Lap, stage_milliseconds, total_milliseconds
+
+FORMAT_VERSION = 1
+_SAMPLE = np.s_[..., ::8, ::8]  # 1,200 points for the plot
+# Colour is what is being judged, so it keeps its full resolution.
+_ENCODINGS = {
+    "jpeg": [
+        cv2.IMWRITE_JPEG_QUALITY,
+        88,
+        cv2.IMWRITE_JPEG_SAMPLING_FACTOR,
+        cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
+    ],
+    "png": [],
+}
+
+
+class Viewer:
+    def __init__(self, session: LiveSession, snapshots: PathLike) -> None:
+        self.session, self._folder = session, snapshots
+        self.saved: dict[str, Path] = {}
+        self._pipeline, self._busy = Pipeline(**session.settings), threading.Lock()
+        self._shown: tuple[Moment, dict[str, Any]] | None = None
+        self._categories = [category.name for category in self._pipeline.model.categories]
+
+    def setup(self) -> dict[str, Any]:
+        """What does not change."""
+        categories = [
+            {
+                "name": category.name,
+                "colour": category_colour(category.name, i),
+                "ellipses": [
+                    outline(memory, radius).round(3).tolist()
+                    for radius in (memory.memory_radius, memory.segment_radius)
+                ]
+                if (memory := category.colour)
+                else [],
+            }
+            for i, category in enumerate(self._pipeline.model.categories)
+        ]
+        session = self.session
+        return {
+            "version": FORMAT_VERSION,
+            "source": session.name,
+            "estimators": list(session.estimators),
+            "categories": categories,
+        }
+
+    def controls(self) -> dict[str, Any]:
+        return {"estimator": self.session.estimator, "locked": self.session.loop.locked}
+
+    def state(self, moment: Moment) -> dict[str, Any]:
+        """Several pages share the work of one frame."""
+        with self._busy:
+            if not self._shown or self._shown[0] is not moment:
+                self._shown = moment, self._describe(moment)
+            return self._shown[1] | self.controls()
+
+    def snapshot(self) -> tuple[Path, Path]:
+        if not (moment := self.session.latest):
+            raise IspError("no frame has come yet. Try again in a moment.")
+        with self._busy:
+            paths = save_snapshot(self._folder, moment, self._pipeline)
+        self.saved |= {path.name: path.absolute() for path in paths}
+        return paths
+
+    def _describe(self, moment: Moment) -> dict[str, Any]:
+        record, size = moment.record, moment.frame.size
+        assert record.view and record.result and record.result.image is not None
+        view, result = replace(record.view, probe=None, saturations={}), record.result
+        grey = self._pipeline.render(view, gains_for(as_illuminant(view.grey_light)))
+        return {
+            "version": FORMAT_VERSION,
+            "index": record.index,
+            "grey": _base64("jpeg", to_aspect(grey, size)[..., ::-1]),
+            "refined": _base64("jpeg", to_aspect(record.result.image, size)[..., ::-1]),
+            "segments": _base64("png", self._overlay(view, result)),
+            "plane": _plane(view, result, grey),
+            "facts": self._facts(moment, result),
+            "stages": _latencies(list(moment.laps)),
+            "warnings": [*result.warnings, *self.session.feed.problems],
+        }
+
+    def _overlay(self, view: Viewfinder, result: Result) -> np.ndarray:
+        """BGRA, clear outside the segments."""
+        overlay = np.zeros(view.valid.shape, "<u4")
+        for name, found in result.categories.items():
+            if found.segment is not None:
+                colour = int(category_colour(name, self._categories.index(name))[1:], 16)
+                overlay[segment_mask(view, found.segment)] = 0x99000000 + colour
+        return overlay.view(np.uint8).reshape(*overlay.shape, 4)
+
+    def _facts(self, moment: Moment, result: Result) -> list[tuple[str, str]]:
+        session, frame, laps = self.session, moment.frame, moment.laps
+        seconds = (laps[-1].start - laps[0].start) / SECOND
+        rate = (len(laps) - 1) / seconds if seconds else None
+        facts = {
+            "frame": "{}x{} {}".format(*frame.size, frame.layout.name),
+            "sensor": frame.sensor.name,
+            "frames": str(moment.record.index + 1),
+            "rate": f"{number(rate, 1)} of {session.feed.fps:.1f} fps",
+            "dropped": str(session.dropped),
+            "late": str(session.late),
+            "initial light": triple(result.initial_illuminant),
+            "light": triple(result.illuminant),
+            "gains": triple(moment.record.gains) + (" (sent to the camera)" if session.applies else ""),
+        }
+        match frame.metadata.get("ColourGains"):
+            case (float(red), float(blue)):
+                facts["camera's gains"] = triple((red, 1, blue))
+        return [*facts.items(), *((name, verdict(found)) for name, found in result.categories.items())]
+
+
+def _base64(kind: str, bgr: np.ndarray) -> str:
+    return base64.b64encode(cv2.imencode(f".{kind}", bgr, _ENCODINGS[kind])[1].tobytes()).decode()
+
+
+def _plane(view: Viewfinder, result: Result, picture: np.ndarray) -> dict[str, Any]:
+    """Sampled pixels under the initial light, and each segment's middle under that and the refined one.
+
+    The middle is a median, since a few dark pixels with almost no green would carry a mean of ratios away.
+    """
+    sparse = replace(view, planes=view.planes[_SAMPLE], valid=view.valid[_SAMPLE])
+    before, after = (chromaticities(sparse, x) for x in (result.initial_illuminant, result.illuminant))
+    known = np.isfinite(before + after).all(axis=-1)
+    steps = [
+        [np.median(points[inside], axis=0).tolist() for points in (before, after)]
+        for found in result.categories.values()
+        if found.segment is not None and (inside := segment_mask(view, found.segment)[_SAMPLE] & known).any()
+    ]
+    return {
+        "thousandths": (before[known].clip(max=100) * 1000).astype(int).ravel().tolist(),
+        "colours": (np.moveaxis(picture, -1, 0)[_SAMPLE][:, known].T @ [1 << 16, 1 << 8, 1]).tolist(),
+        "steps": steps,
+    }
+
+
+def _latencies(laps: list[Lap]) -> list[tuple[str, str, str]]:
+    """Each stage's mean and longest time, over the recent frames in which it ran."""
+    times = stage_milliseconds(laps) | {"total": total_milliseconds(laps)}
+    return [
+        (name, number(ms.sum() / max(np.count_nonzero(ms), 1)), number(ms.max()))
+        for name, ms in times.items()
+    ]

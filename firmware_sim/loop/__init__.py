@@ -1,0 +1,1 @@
+"""The pipeline in time: deadlines, gain control and memory on a target."""

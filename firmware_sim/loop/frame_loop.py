@@ -1,0 +1,206 @@
+"""The frame loop: the one pipeline, run a frame at a time as firmware would."""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from firmware_sim.loop.detections import Detections
+from firmware_sim.loop.processor import MILLISECOND, SECOND, Processor
+from firmware_sim.loop.record import FrameRecord
+from firmware_sim.loop.registers import GainRegisters, Setting
+from firmware_sim.loop.smoothing import CutDetector, GainSmoother
+from firmware_sim.loop.target import Target
+from firmware_sim.loop.workload import RECOGNITION, RENDER, shares_of
+from isp.awb.lights import as_illuminant
+from isp.errors import IspError
+from isp.frame import Frame
+from isp.pipeline import Pipeline
+from isp.result import Recognition, Result, Triple
+from isp.stages.viewfinder import Probe, Viewfinder
+
+
+class _UnderWay(NamedTuple):
+    recognition: Recognition
+    cost: int
+    after_cut: bool
+
+
+class FrameLoop:
+    """Give it frames in order; it keeps none of them, and serves one thread.
+
+    It starts settled on the first frame that can be measured, as a camera hides its first frames.
+    `options` are `Pipeline`'s. `probe` is called as each stage ends.
+    """
+
+    def __init__(self, target: Target | None = None, *, probe: Probe | None = None, **options: Any) -> None:
+        self.target, self.probe, self._options = target or Target(), probe, options
+        self.pipeline = Pipeline(**options, probe=self._note_stage)
+        self.locked = False
+        self._processor = Processor(self.target)
+        self.period = self._processor.period / SECOND
+        self._registers = GainRegisters(self.pipeline.precision)
+        self._smoother, self._cuts = GainSmoother(self.target.control), CutDetector(self.target.control)
+        self._detections = Detections(self.pipeline.model, self.target.control)
+        self._stages: list[str] = []
+        self._index, self._arrival, self._started = -1, -self._processor.period, False
+        self._shape: tuple[int, ...] = ()
+        self._turn = 0  # how far into the interval of recognition the next frame is
+        self._under_way: _UnderWay | None = None
+        self._after_cut = False  # no recognition has started since the last cut
+
+    def step(self, frame: Frame, time: float | None = None) -> FrameRecord:
+        """Take the frame whose exposure ended at `time`, in seconds; by default a period after the last."""
+        processor, arrival = self._processor, self._advance(time)
+        if not processor.admit(arrival):
+            return self._record(self._setting(), dropped=True)
+        start = processor.now
+        view = self.pipeline.front_end(frame)
+        processor.work(self._take_cost())
+        recognised = self._recognise(view)
+        result = self._estimate(view)
+        processor.work(self._take_cost())
+        written = self._write_gains(view, result, arrival)
+        setting = self._setting()
+        if self.pipeline.preview:
+            result.image = self.pipeline.render(view, setting.gains)
+            processor.work(self._take_cost(RENDER))
+        processor.release()
+        return self._record(
+            setting,
+            missed=processor.periods_late(arrival) > 0,
+            work_ms=(processor.now - start) / MILLISECOND,
+            response_ms=(processor.now - arrival) / MILLISECOND,
+            recognised=recognised,
+            engaged=tuple(sorted(self._detections.engaged)),
+            written=written,
+            result=result,
+            view=view,
+        )
+
+    def lock(self) -> None:
+        """Hold the gains that the last frame got. Statistics and recognition go on."""
+        self.locked = True
+        self._registers.force(self._registers.current.gains)
+        self._smoother.reset(self._registers.current.gains)
+
+    def unlock(self) -> None:
+        if self.locked:
+            self._smoother.hurry()
+        self.locked = False
+
+    def set_estimator(self, awb: Any) -> None:
+        """Go on with another `awb`. One that is refused changes nothing."""
+        loaded = {"awb": awb, "model": self.pipeline.model, "precision": self.pipeline.precision}
+        self.pipeline = Pipeline(**self._options | loaded, probe=self._note_stage)
+        self._smoother.hurry()
+
+    def capture(self, frame: Frame, bits: int = 8) -> Result:
+        """A still at full size, from its own statistics and the viewfinder's latest recognition.
+
+        It takes no simulated time. Under a lock it gets the locked gains.
+        """
+        view, latest = self.pipeline.front_end(frame), self._detections.latest
+        if latest and view.valid.shape == self._shape:
+            latest = replace(latest, detected=latest.detected & self._detections.engaged)
+        else:
+            latest = self.pipeline.recognise(view)
+        result = self.pipeline.estimate(view, latest)
+        if self.locked:
+            result.gains = self._registers.current.gains
+        result.image = self.pipeline.develop(frame, result.gains, bits)
+        self._stages.clear()
+        return result
+
+    def _advance(self, time: float | None) -> int:
+        if time is None:
+            arrival = self._arrival + self._processor.period
+        elif math.isfinite(time) and (self._index < 0 or time * SECOND >= self._arrival + 1):
+            arrival = round(time * SECOND)
+        else:
+            raise IspError(f"frame {self._index + 1} has the time {time}. Give seconds that increase.")
+        self._index, self._arrival = self._index + 1, arrival
+        self._stages.clear()
+        return arrival
+
+    def _recognise(self, view: Viewfinder) -> bool:
+        """Do this frame's share of the recognition; return whether one came in."""
+        control = self.target.control
+        if view.valid.shape != self._shape or not self.pipeline.refine or not self._started:
+            self._detections.forget()
+            self._shape, self._turn, self._under_way = view.valid.shape, 0, None
+        if not self.pipeline.refine:
+            return False
+        if view.measurable and self._cuts.is_cut(as_illuminant(view.grey_light)):
+            # The gains are about to hurry, and on a stale verdict they would have to come back.
+            # A recognition that has itself followed a cut is finished, or flicker would starve them all.
+            self._after_cut = True
+            if not (self._under_way and self._under_way.after_cut):
+                self._turn = 0
+        turn, self._turn = self._turn, (self._turn + 1) % control.interval
+        if turn == 0:
+            recognition, self._under_way = self.pipeline.recognise(view), None
+            if view.measurable:
+                self._under_way = _UnderWay(recognition, self._take_cost(RECOGNITION), self._after_cut)
+                self._after_cut = False
+        if not self._under_way:
+            return False
+        (recognition, cost, after_cut), shares = self._under_way, shares_of(control)
+        self._processor.work(cost * (turn + 1) // shares - cost * turn // shares)
+        if finished := turn + 1 == shares:
+            self._under_way = None
+        if finished or not self._started:
+            self._detections.update(recognition, after_cut)
+        return finished
+
+    def _estimate(self, view: Viewfinder) -> Result:
+        detections = self._detections
+        result = self.pipeline.estimate(view, detections.latest)
+        if view.measurable and (fewer := detections.gate(result)):
+            # Firmware would leave the proposal out, so this second pass costs nothing.
+            seen, charged = result.categories, len(self._stages)
+            result = self.pipeline.estimate(view, fewer)
+            del self._stages[charged:]
+            for name in seen.keys() - fewer.detected:
+                result.categories[name] = replace(seen[name], refined=False)
+        for name, found in result.categories.items():
+            found.score = detections.scores[name]
+        return result
+
+    def _write_gains(self, view: Viewfinder, result: Result, arrival: int) -> Triple | None:
+        """A frame with nothing to measure leaves the gains as they are."""
+        if (self.locked and self._started) or (self.pipeline.estimator.measures and not view.measurable):
+            return None
+        grey_light = as_illuminant(view.grey_light)
+        if not self._started:
+            self._started = True
+            self._smoother.reset(result.gains, grey_light)
+            self._registers.force(result.gains)
+            if self.locked:
+                return None
+        gains = self._smoother.follow(result.gains, grey_light)
+        delay = self.target.gain_delay
+        periods = delay + self._processor.periods_late(arrival) if delay else 0
+        self._registers.write(gains, self._index, arrival, arrival + periods * self._processor.period)
+        return gains
+
+    def _setting(self) -> Setting:
+        """Half a period of grace, since a camera's timestamps jitter."""
+        return self._registers.read(self._arrival + self._processor.period // 2)
+
+    def _record(self, setting: Setting, **outcome: Any) -> FrameRecord:
+        latency = None if setting.frame is None else (self._arrival - setting.arrival) / MILLISECOND
+        time = self._arrival / SECOND
+        return FrameRecord(
+            self._index, time, setting.gains, setting.codes, setting.frame, latency, self.locked, **outcome
+        )
+
+    def _note_stage(self, stage: str, output: Any) -> None:
+        self._stages.append(stage)
+        if self.probe:
+            self.probe(stage, output)
+
+    def _take_cost(self, *phase: str) -> int:
+        """Of the stages that ran since the last call."""
+        cost = self._processor.cost([*self._stages, *phase])
+        self._stages.clear()
+        return cost

@@ -1,0 +1,122 @@
+"""A finished run of the loop."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from firmware_sim.loop.record import FrameRecord
+from firmware_sim.loop.summary import applied_lights, settling, steadiness, timing
+from firmware_sim.loop.target import Target
+from firmware_sim.loop.workload import Workload
+from isp.metrics import angular_error
+from isp.result import Triple
+from isp.studies.options import option_name
+
+_TRIPLES = ("written", "goal_gains", "illuminant", "initial_illuminant")  # None in some frames
+
+
+@dataclass(eq=False)
+class Simulation:
+    target: Target
+    scenario: str | None = None
+    event: int | None = None  # the frame at which the scenario changes abruptly
+    settings: dict[str, Any] = field(default_factory=dict)
+    source: str | None = None  # the first frame's file
+    workload: Workload = field(default_factory=lambda: Workload({}, {}))
+    records: list[FrameRecord] = field(default_factory=list)  # without their pictures
+    files: list[str | None] = field(default_factory=list)
+    lights: list[Triple | None] = field(default_factory=list)  # the true ones
+    memory: dict[str, Any] = field(default_factory=dict)
+    fit: dict[str, Any] | None = None
+    warnings: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # a line for each frame that could not be used
+
+    @cached_property
+    def errors(self) -> list[float | None]:
+        """Degrees between each frame's gains and its true light, where that is known."""
+        errors = angular_error(applied_lights(self.records), [light or (1, 1, 1) for light in self.lights])
+        return [error if light else None for error, light in zip(errors.tolist(), self.lights, strict=True)]
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        known = [error for error in self.errors if error is not None]
+        return {
+            **timing(self.records, self.target),
+            **steadiness(self.records),
+            "mean_error": float(np.mean(known)) if known else None,
+            "settling": settling(self.records, self.event),
+            "worst_case": self.workload.as_dict(self.target),
+            "memory": self.memory,
+            "meets_target": not self.shortfalls(),
+            "fit": self.fit,
+        }
+
+    def shortfalls(self) -> list[str]:
+        """A line for each way in which the target is not met."""
+        return [f"{self.target.name}: {line}" for line in (self.lateness(), self._excess()) if line]
+
+    def lateness(self) -> str | None:
+        """Frames that show nothing to refine can all be in time on a target that others would overload."""
+        target, worst = self.target, self.workload.as_dict(self.target)
+        missed, dropped = (sum(getattr(r, what) for r in self.records) for what in ("missed", "dropped"))
+        if missed or dropped:
+            cause = f"{missed} deadlines missed and {dropped} frames dropped"
+        elif not worst["fits"]:
+            cause = (
+                f"these frames are in time, but one that runs every stage takes {worst['frame_ms']:.1f} ms"
+            )
+        else:
+            return None
+        if fitted := self.workload.fitted(target):
+            spread = " --spread" * fitted.control.spread
+            return f"{cause}. It fits with --interval {fitted.control.interval}{spread}."
+        costs = worst["each_frame_ms"] or worst["recognition_ms"]
+        slowest, fps = max(costs, key=costs.get), math.floor(100 * worst["highest_fps"]) / 100
+        return (
+            f"{cause}. No interval helps: lower fps to {fps:g} or less, or shorten {slowest}, "
+            f"which takes {costs[slowest]:.1f} ms of a period of {1000 / target.fps:.1f}."
+        )
+
+    def _excess(self) -> str | None:
+        if (memory := self.memory)["fits"]:
+            return None
+        packed = sum(item["packed_bytes"] for item in memory["items"])
+        packing = f", or packed = true ({packed / 1024:.0f} KiB)" if packed <= memory["budget_bytes"] else ""
+        return (
+            f"{memory['peak_bytes'] / 1024:.0f} KiB are needed, over the budget of "
+            f"{self.target.memory_kib:g}. Use fewer frame_buffers, a smaller mode or model{packing}."
+        )
+
+    def frames(self) -> list[dict[str, Any]]:
+        extras = zip(self.records, self.files, self.errors, strict=True)
+        return [record.as_dict() | {"file": file, "error": error} for record, file, error in extras]
+
+    def as_dict(self) -> dict[str, Any]:
+        target = {key: value for key, value in asdict(self.target).items() if key != "profile_mode"}
+        return {
+            "scenario": self.scenario,
+            "settings": self.settings,
+            "target": target | {"profile": option_name(self.target.profile)},
+            "frames": self.frames(),
+            "summary": self.summary,
+            "warnings": self.warnings,
+            "failures": [*self.problems, *self.shortfalls()],
+        }
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A row for each frame, for `write_csv`."""
+        return [dict(_columns(frame | {"engaged": " ".join(frame["engaged"])})) for frame in self.frames()]
+
+
+def _columns(members: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in members.items():
+        if isinstance(value, dict):
+            yield from _columns(value, "" if name == "categories" else f"{name}_")
+        elif isinstance(value, tuple):
+            yield from zip((f"{name}_{channel}" for channel in "rgb"), value, strict=True)
+        elif value is not None or name not in _TRIPLES:
+            yield prefix + name, value

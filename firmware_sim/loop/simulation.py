@@ -1,0 +1,179 @@
+"""Frames through the loop on a target: what `isp simulate` does."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
+
+from firmware_sim.loop.frame_loop import FrameLoop
+from firmware_sim.loop.inputs import Source, unread_shots
+from firmware_sim.loop.memory import memory_use
+from firmware_sim.loop.outcome import Simulation
+from firmware_sim.loop.record import FrameRecord
+from firmware_sim.loop.scenarios import Scenario, Shot, Unread
+from firmware_sim.loop.summary import settling
+from firmware_sim.loop.target import Target
+from firmware_sim.loop.target_file import load_target
+from firmware_sim.loop.workload import PHASES, Workload
+from isp.errors import IspError, require_range
+from isp.io.files import PathLike
+from isp.io.spelling import plain
+from isp.parallel import Progress
+from isp.pipeline import Pipeline
+from isp.studies.batch import drop_pictures
+from isp.studies.options import option_name, split_options
+
+SCENARIO_FRAMES, MAX_FRAMES = 120, 1_000_000
+_SETTLING_FRAMES = 60
+
+
+def simulate(
+    source: Source = None,
+    target: Target | PathLike | None = None,
+    *,
+    scenario: str | None = None,
+    frames: int | None = None,
+    interval: int | None = None,
+    spread: bool | None = None,
+    lock_at: int | None = None,
+    fit: bool = False,
+    seed: int = 0,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Simulation:
+    """Run the frame loop at the target's rate. A frame that cannot be read leaves a gap.
+
+    A target whose profile was taken on another frame size, format, estimator or model is refused.
+
+    Parameters
+    ----------
+    source
+        Files, folders or datasets; or `Frame`s, which may be generated one by one. By default the demo's.
+    scenario
+        "still", "light-step", "pan" or "cut", made from the first frame. One frame alone means "still".
+    frames
+        How many: by default all of a sequence, or 120 of a scenario.
+    interval, spread
+        Replace those of the target's `control`.
+    lock_at
+        The frame before which the gains are locked.
+    fit
+        Run at the shortest interval at which the worst frame is in time, and measure the cost in settling.
+    **options
+        The others of `isp.read` and `Pipeline`.
+    """
+    for name, value, lowest in (("frames", frames, 1), ("lock_at", lock_at, 0), ("seed", seed, 0)):
+        require_range(name, lowest if value is None else value, lowest, MAX_FRAMES, whole=True)
+    (reading, settings), device = split_options(options), load_target(target).tuned(interval, spread)
+    if fit and not device.costs_ms:
+        raise IspError("--fit needs the costs of the stages. Give a --target with a profile or [costs_ms].")
+    if fit and (interval, spread) != (None, None):
+        raise IspError("--fit chooses the interval and whether to spread. Leave --interval and --spread out.")
+    bench = _Bench(settings, seed)
+    unread, count = unread_shots(source, reading)
+    first, unread = _first_readable(unread)
+    if device.profile_mode:
+        device.profile_mode.require_frame(first.frame)
+        device.profile_mode.require_pipeline(bench.pipeline, settings)
+    scenario, event, limit = scenario or ("still" if count == 1 else None), None, frames or MAX_FRAMES
+    shots: Iterable[Unread]
+    if scenario:
+        count = frames or SCENARIO_FRAMES
+        shots = made = Scenario(scenario, first, bench.pipeline, count, count // 4, seed)
+        event = made.event
+    else:
+        count, shots = min(count or 0, limit), islice(unread, limit)
+    workload = Workload.of(first.frame, device, bench.settings)
+    fitted = workload.fitted(device) if fit else None
+    device = fitted or device
+
+    shown = {name: option_name(value) for name, value in settings.items()}
+    simulation = Simulation(device, scenario, event, shown, first.name, workload=workload)
+    for record in bench.run(simulation, shots, lock_at):
+        if progress:
+            progress("frames", record.index + 1, max(count, record.index + 1))
+    if not simulation.records:
+        raise IspError(simulation.problems[0])
+    simulation.memory = memory_use(first.frame, device, bench.settings)
+    simulation.warnings += _cost_warnings(device, workload)
+    if fitted:
+        simulation.fit = {
+            "met": not any(record.missed or record.dropped for record in simulation.records),
+            "interval": fitted.control.interval,
+            "spread": fitted.control.spread,
+            "settling_frames": bench.settling_frames(first, fitted),
+            "settling_frames_at_interval_1": bench.settling_frames(first, fitted.tuned(1)),
+        }
+    elif fit:
+        simulation.fit = {"met": False}
+    return simulation
+
+
+def _first_readable(unread: Iterator[Unread]) -> tuple[Shot, Iterator[Unread]]:
+    """Also all the shots again, the bad ones before it included."""
+    bad, problems = [], []
+    for read in unread:
+        try:
+            first = read()
+            break
+        except IspError as error:
+            bad.append(read)
+            problems.append(error)
+    else:
+        raise problems[0]
+    return first, chain(bad, [lambda: first], unread)
+
+
+class _Bench:
+    """Runs loops that share one model and precision table."""
+
+    def __init__(self, settings: dict[str, Any], seed: int) -> None:
+        self.pipeline, self.seed = Pipeline(**settings), seed
+        loaded: dict[str, Any] = {"model": self.pipeline.model, "precision": self.pipeline.precision}
+        self.settings = settings | loaded
+
+    def run(
+        self, into: Simulation, shots: Iterable[Unread], lock_at: int | None = None
+    ) -> Iterator[FrameRecord]:
+        loop = FrameLoop(into.target, **self.settings)
+        # A scenario's frames have a size of their own, and stand for the input's.
+        profile_mode = None if isinstance(shots, Scenario) else into.target.profile_mode
+        for place, read in enumerate(shots):
+            if place == lock_at:
+                loop.lock()
+            try:
+                shot = read()
+                record = loop.step(shot.frame, place * loop.period)
+            except IspError as error:
+                into.problems.append(str(error))
+                continue
+            if profile_mode:
+                profile_mode.require_frame(shot.frame)
+            if record.result:
+                record.view = None
+                into.warnings += [w for w in drop_pictures(record.result).warnings if w not in into.warnings]
+            into.records.append(record)
+            into.files.append(shot.name)
+            into.lights.append(shot.light)
+            yield record
+
+    def settling_frames(self, shot: Shot, target: Target) -> dict[str, int | None]:
+        """With no costs, after a change that comes just too late for a recognition."""
+        frames, interval = {}, target.control.interval
+        count = (3 + target.control.confirmations) * interval + _SETTLING_FRAMES
+        for name in ("light-step", "cut"):
+            made = Scenario(name, shot, self.pipeline, count, interval + 1, self.seed)
+            records = list(self.run(Simulation(replace(target, costs_ms={})), made))
+            frames[name] = (settling(records, made.event) or {}).get("frames")
+        return frames
+
+
+def _cost_warnings(target: Target, workload: Workload) -> list[str]:
+    stages, warnings = [stage for stage in workload.stages if stage not in PHASES], []
+    if idle := [stage for stage in target.costs_ms if stage not in map(plain, (*stages, *PHASES))]:
+        warnings.append(
+            f"{target.name}: no cost is charged for {', '.join(idle)}. The stages are {', '.join(stages)}."
+        )
+    if target.profile and (free := [stage for stage in stages if target.cost_ms(stage) is None]):
+        warnings.append(f"{target.profile} has no cost for {', '.join(free)}. Take it with --worst-case.")
+    return warnings

@@ -1,0 +1,1 @@
+"""Measuring a sensor: finding and fitting a chart, and flat fields."""

@@ -1,0 +1,108 @@
+"""The decorator that compiles kernels, and their disk cache."""
+
+import hashlib
+import os
+import pickle
+import re
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without the reference-counting runtime a kernel cannot allocate, and taking a row costs nothing.
+# Reassociation lets float sums vectorise; it leaves division and square root exact.
+OPTIONS: Any = {"nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": {"reassoc", "nsz"}}
+_PACKAGES = Path(__file__).parents[2]
+_IMPORT = re.compile(r"^from ((?:isp|firmware_sim)\.[\w.]+) import", re.MULTILINE)
+_SETTINGS: Any = numba.config  # filled at run time, so its names have no types
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use, cached on disk where there is a folder to write to."""
+    compiled: Any = numba.njit(**OPTIONS)(function)
+    if folder := _cache_folder(function.__module__):
+        setting, _SETTINGS.CACHE_DIR = _SETTINGS.CACHE_DIR, folder
+        try:
+            with suppress(OSError, RuntimeError):  # Numba found no folder to write to
+                # Its fallback, __pycache__, is not keyed on the fingerprint.
+                if (disk := _ExpendableCache(function)).cache_path.startswith(folder):
+                    compiled._cache = disk
+        finally:
+            _SETTINGS.CACHE_DIR = setting
+    return compiled
+
+
+class _ExpendableCache(FunctionCache):
+    """Numba's disk cache, where an entry that cannot be read or written costs a compilation and no more."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file: Any = _CheckedFiles(self._cache_file)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with suppress(Exception):  # damaged bytes can raise anything
+            return super().load_overload(sig, target_context)
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
+
+
+class _CheckedFiles:
+    """Numba's index and data files, with a hash and the key in each entry.
+
+    Machine code with a damaged block would still load, and then crash or miscalculate. The key shows
+    when an index that was started anew points to another signature's file.
+    """
+
+    def __init__(self, files: Any) -> None:
+        self.files, self.flush = files, files.flush
+
+    def load(self, key: Any) -> Any:
+        if stored := self.files.load(key):
+            digest, entry = stored
+            if hashlib.sha256(entry).digest() == digest:
+                saved_key, data = pickle.loads(entry)
+                return data if saved_key == key else None
+        return None
+
+    def save(self, key: Any, data: Any) -> None:
+        entry = dumps((key, data))
+        stored = hashlib.sha256(entry).digest(), entry
+        try:
+            self.files.save(key, stored)
+        except Exception:  # saving reads the index first, so a damaged one must go
+            self.flush()
+            self.files.save(key, stored)
+
+
+@cache
+def _cache_folder(module: str) -> str | None:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = os.path.join(_SETTINGS.CACHE_DIR or home, "viewfinder-isp", _fingerprint(module))
+    try:
+        os.makedirs(folder, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return folder
+
+
+@cache
+def _fingerprint(module: str) -> str:
+    """A hash of a kernel's module, of those that it imports, and so on through those that hold kernels.
+
+    Numba itself would miss an edit to an imported kernel or constant.
+    """
+    source = _PACKAGES.joinpath(*module.split(".")).with_suffix(".py").read_text("utf-8")
+    imported = _IMPORT.findall(source) if "@kernel" in source else []
+    return hashlib.sha256("".join([source, *map(_fingerprint, imported)]).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""What all files share: atomic writes, safe names, size limits and versions."""

@@ -1,0 +1,48 @@
+"""The options of the pipeline, as one typed value that studies and workers pass around."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from isp.frame import Frame
+from isp.io.files import PathLike
+from isp.model import Model
+from isp.precision import Precision
+from isp.sensor.description import Sensor
+
+# Takes the linear viewfinder (rows, columns, 3), its mask of valid pixels and the sensor; returns R, G and B.
+LightFunction = Callable[[np.ndarray, np.ndarray, Sensor], ArrayLike]
+# Takes a float32 image from 0 to 1 and its frame; returns the stage's output as floats.
+StageFunction = Callable[[np.ndarray, Frame], ArrayLike]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What `Pipeline` is built from, as the user gave it. It pickles, and loads no file."""
+
+    awb: str | LightFunction = "gray-world"
+    refine: bool = True
+    precision: Precision | PathLike = "fixed"
+    backend: str = "auto"
+    model: Model | PathLike | None = None
+    preview: bool = True
+    staged: bool = False
+    skip: Iterable[str] | str = ()
+    stages: Mapping[str, StageFunction | str] = field(default_factory=dict)
+
+
+class PipelineOptions(TypedDict, total=False):
+    """`Settings` as the keywords of a public call: `**options: Unpack[PipelineOptions]`."""
+
+    awb: str | LightFunction
+    refine: bool
+    precision: Precision | PathLike
+    backend: str
+    model: Model | PathLike | None
+    preview: bool
+    staged: bool
+    skip: Iterable[str] | str
+    stages: Mapping[str, StageFunction | str]

@@ -1,0 +1,100 @@
+"""The disk cache, tried in new processes on a package with two tiny kernels."""
+
+import os
+import random
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from isp.fixed import jit
+
+KERNELS = Path(jit.__file__).parent
+INNER = "from isp.fixed.jit import kernel\n@kernel\ndef inner(x):\n    return x + {}\n"
+OUTER = (
+    "from isp.kernels.inner import inner\nfrom isp.fixed.jit import kernel\n"
+    "@kernel\ndef outer(x):\n    return 2 * inner(x)\n"
+)
+PROGRAM = "from isp.kernels.outer import outer; print(outer(10), sum(outer.stats.cache_hits.values()))"
+
+
+@pytest.fixture
+def package(tmp_path):
+    folder = tmp_path / "isp" / "kernels"
+    folder.mkdir(parents=True)
+    shutil.copy(jit.__file__, folder)
+    for name, text in {"../__init__": "", "__init__": "", "inner": INNER.format(1), "outer": OUTER}.items():
+        (folder / f"{name}.py").write_text(text)
+    return tmp_path
+
+
+def result_and_hits(package, home, program=PROGRAM):
+    inherited = {k: v for k, v in os.environ.items() if k not in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
+    command = [sys.executable, "-B", "-c", program]
+    output = subprocess.check_output(command, cwd=package, env=inherited | {"HOME": str(home)}, text=True)
+    return tuple(map(int, output.split()))
+
+
+def test_the_cache_is_used_until_an_imported_kernel_changes(package):
+    assert result_and_hits(package, package) == (22, 0)
+    assert result_and_hits(package, package) == (22, 1)
+    (package / "isp/kernels/inner.py").write_text(INNER.format(5))
+    assert result_and_hits(package, package) == (30, 0)
+
+
+def test_kernels_run_with_nothing_writable(package):
+    # Files where the folders would be, since permissions do not stop root.
+    for blocked in ("home", "isp/kernels/__pycache__"):
+        (package / blocked).touch()
+    assert result_and_hits(package, package / "home") == (22, 0)
+    assert not list(package.rglob("*.nb?"))
+
+
+def zero_the_machine_code(data):
+    """As a power cut leaves a block that was never written. The file still unpickles."""
+    start = data.find(b"\x7fELF") + 64
+    return data[:start] + bytes(256) + data[start + 256 :]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "damage"),
+    [
+        ("nbi", lambda data: b""),
+        ("nbi", lambda data: data[: len(data) // 2]),
+        ("nb?", lambda data: random.Random(0).randbytes(len(data))),
+        ("nbc", zero_the_machine_code),
+    ],
+    ids=["empty", "truncated", "garbage", "zeroed"],
+)
+def test_a_damaged_cache_is_compiled_afresh_and_mended(package, suffix, damage):
+    result_and_hits(package, package)
+    for path in package.rglob(f"*.{suffix}"):
+        path.write_bytes(damage(path.read_bytes()))
+    assert [result_and_hits(package, package) for _ in range(2)] == [(22, 0), (22, 1)]
+
+
+def test_an_entry_of_another_signature_is_not_run(package):
+    result_and_hits(package, package, "from isp.kernels.outer import outer; outer(1), outer(0.5)")
+    whole, fractional = sorted(package.rglob("outer*.nbc"))
+    fractional.write_bytes(whole.read_bytes())
+    assert result_and_hits(package, package, PROGRAM.replace("outer(10)", "int(outer(0.5))")) == (3, 0)
+
+
+@pytest.mark.parametrize(
+    "mishap",
+    [
+        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))",
+        "import shutil; shutil.rmtree('.cache'); open('.cache', 'w').close()",
+    ],
+    ids=["full", "gone"],
+)
+def test_kernels_run_when_the_cache_stops_taking_files(package, mishap):
+    assert result_and_hits(package, package, PROGRAM.replace("; ", f"; {mishap}; ")) == (22, 0)
+
+
+def test_kernels_import_each_other_only_in_the_form_that_the_cache_follows():
+    unseen = re.compile(r"^\s*(from isp\.kernels import|from \.|import isp)", re.MULTILINE)
+    assert [path.name for path in KERNELS.glob("*.py") if unseen.search(path.read_text("utf-8"))] == []
