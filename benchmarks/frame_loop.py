@@ -8,7 +8,7 @@ from itertools import cycle, islice
 from time import perf_counter
 
 from firmware_sim import simulate
-from firmware_sim.loop.scenarios import Scenario, Shot
+from firmware_sim.loop.shots import Scenario, Shot
 from isp import Pipeline
 from isp.studies.demonstration import demo_frame
 

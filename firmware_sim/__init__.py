@@ -2,11 +2,9 @@
 
 from firmware_sim.handover.dump_check import check_dumps
 from firmware_sim.handover.export import export
-from firmware_sim.loop.frame_loop import FrameLoop
-from firmware_sim.loop.record import FrameRecord
+from firmware_sim.loop.frame_loop import FrameLoop, FrameRecord
 from firmware_sim.loop.simulation import simulate
-from firmware_sim.loop.target import Control, Target
-from firmware_sim.loop.target_file import load_target
+from firmware_sim.loop.target import Control, Target, load_target
 
 __all__ = [
     "Control",

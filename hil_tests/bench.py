@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from hil_tests.limits import Limits
-from hil_tests.scenes import SCENES, provides, signal
+from hil_tests.scenes import SCENES, provides, shares, signal
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.report.qualification import Measurement
@@ -21,6 +21,7 @@ from isp.sensor.description import Sensor
 from isp.sources.camera import Camera, is_camera
 from isp.sources.inputs import expand
 
+_HIGHLIGHT, _SHORTEST, _LEAST_SIGNAL = 0.85, 800, 0.08
 KEPT_FRAMES, KEPT_BYTES = 32, 128 << 20
 DARKEST_SIGNAL = 0.02
 _FAKE_SCENES: dict[str, dict[str, Any]] = {"capped": {"capped": True}, "card": {"scene": "patches"}}
@@ -140,3 +141,45 @@ class Bench:
         self.measurements.append(measurement)
         if not measurement.met:
             self.fail(f"{measurement.name}: {measurement.shown}, but must be {measurement.limit}. {advice}")
+
+
+def timed(bench: Bench, frame: Frame) -> Frame:
+    """Without timestamps no drop is ever counted, so a check of drops would pass whatever happened."""
+    for key in ("SensorTimestamp", "FrameDuration"):
+        if not (isinstance(value := frame.metadata.get(key), int) and value > 0):
+            (bench.fail if bench.is_live else bench.not_run)(f"needs {key}, which {frame.name} lacks")
+    return frame
+
+
+def least_gain(bench: Bench) -> float:
+    """The sensor's least analogue gain, which is above 1 on a Camera Module 3."""
+    return bench.camera.ranges["AnalogueGain"].least
+
+
+def rising(bench: Bench, control: str, factor: int) -> tuple[dict[str, float], float]:
+    """Controls from which `control` can rise without clipping, and the value that it can rise to.
+
+    That is `factor` times its start, or less if the sensor's range ends before. It at least doubles.
+    """
+    ranges = bench.camera.ranges
+    exposure = ranges["ExposureTime"].clamp((longest := longest_unclipped(bench)) // factor)
+    start = {"ExposureTime": exposure, "AnalogueGain": least_gain(bench)}
+    end = ranges[control].clamp(start[control] * min(factor, longest // exposure))
+    if end < 2 * start[control]:
+        bench.not_run(f"needs a sensor whose {control} can double without clipping")
+    return start, end
+
+
+def longest_unclipped(bench: Bench) -> int:
+    """In µs at the least gain. The camera is left at it."""
+    times = bench.camera.ranges["ExposureTime"]
+    exposure, shortest = times.clamp(int(0.9e6 / bench.camera.fps)), max(_SHORTEST, times.least)
+    while True:
+        frame = bench.settle(ExposureTime=exposure, AnalogueGain=least_gain(bench))
+        if max(np.percentile(green, 99) for green in shares(frame)[1:3]) <= _HIGHLIGHT:
+            break
+        if (exposure := exposure * 2 // 3) < shortest:
+            bench.fail(f"the picture clips even at {shortest} µs. Dim the light.")
+    if (level := signal(frame)) < _LEAST_SIGNAL:
+        bench.fail(f"the longest exposure gives {level:.1%} of white. Add light, or lower fps.")
+    return exposure

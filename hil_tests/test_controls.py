@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from hil_tests.bench import Bench
-from hil_tests.exposure import rising
+from hil_tests.bench import Bench, rising
 from hil_tests.scenes import signal
 from isp.sources.camera.capture import SETTLE_FRAMES
 from isp.sources.camera.controls import unmet

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from firmware_sim import FrameLoop, Target
-from hil_tests.bench import KEPT_FRAMES, Bench
-from hil_tests.timestamps import timed
+from hil_tests.bench import KEPT_FRAMES, Bench, timed
 from isp.fixed.backend import native_instruction_sets
 from isp.frame import Frame
 from isp.pipeline import Pipeline

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from hil_tests.bench import Bench
-from hil_tests.exposure import least_gain
+from hil_tests.bench import Bench, least_gain
 from hil_tests.scenes import RED, WHOLE, means
 from isp.stages.unpack import samples_of
 

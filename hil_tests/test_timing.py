@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from hil_tests.bench import Bench
-from hil_tests.timestamps import timed
+from hil_tests.bench import Bench, timed
 from isp.sources.drops import DropCounter
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from firmware_sim import FrameLoop, Target
-from firmware_sim.live.write_back import GainWriter
+from firmware_sim.live.session import GainWriter
 from hil_tests.bench import Bench
 from hil_tests.scenes import CARD
 from isp.frame import Frame

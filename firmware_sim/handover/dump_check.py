@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from firmware_sim.handover.manifest import MANIFEST, Entry, Manifest
-from firmware_sim.handover.vector_files import decode_hex, encode_hex
+from firmware_sim.handover.formats import MANIFEST, Entry, Manifest, decode_hex, encode_hex
 from isp.errors import IspError, blame
 from isp.io.files import PathLike
 

@@ -8,11 +8,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from firmware_sim.handover.formats import FORMAT_VERSION, MANIFEST, Manifest, encode_hex
 from firmware_sim.handover.golden import golden_vectors
 from firmware_sim.handover.header import c_header
-from firmware_sim.handover.manifest import FORMAT_VERSION, MANIFEST, Manifest
-from firmware_sim.handover.vector_files import encode_hex
-from firmware_sim.loop.inputs import Source, paths_of, unread_shots
+from firmware_sim.loop.shots import Source, paths_of, unread_shots
 from isp import __version__
 from isp.awb.learned import Learned
 from isp.awb.user_function import UserFunction

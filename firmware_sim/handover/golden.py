@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from firmware_sim.handover.vector_files import as_stored
+from firmware_sim.handover.formats import as_stored
 from isp.fixed.backend import covered_by_c
 from isp.frame import Frame
 from isp.pipeline import Pipeline

@@ -8,19 +8,16 @@ from time import perf_counter_ns
 from typing import Any
 
 from firmware_sim.live.feed import CameraFeed, FileFeed
-from firmware_sim.live.write_back import GainWriter
-from firmware_sim.loop.frame_loop import FrameLoop
-from firmware_sim.loop.processor import SECOND
-from firmware_sim.loop.record import FrameRecord
-from firmware_sim.loop.target import Target
-from firmware_sim.loop.target_file import load_target
+from firmware_sim.loop.budget import SECOND
+from firmware_sim.loop.frame_loop import FrameLoop, FrameRecord
+from firmware_sim.loop.target import Target, load_target
 from isp.awb.estimators import ESTIMATORS
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.io.files import PathLike
 from isp.pipeline import Pipeline
 from isp.result import Triple
-from isp.sources.camera import is_camera
+from isp.sources.camera import Camera, is_camera
 from isp.sources.drops import DropCounter
 from isp.studies.options import option_name, split_options
 from isp.studies.stopwatch import Lap
@@ -28,6 +25,28 @@ from isp.studies.worst_case import WorstCasePipeline
 
 RECENT_FRAMES = 60
 MAX_WARNINGS = 20
+_READY_MADE = [
+    name
+    for name, entry in ESTIMATORS.items()
+    if all(parameter.default is not None for parameter in entry.parameters.values())
+]
+
+
+class GainWriter:
+    """The camera has its own delay, so it gets the gains as they are written, not as they land."""
+
+    def __init__(self, camera: Camera) -> None:
+        self._camera = camera
+        self._sent: tuple[float, float] | None = None
+
+    def send(self, record: FrameRecord) -> None:
+        if not (gains := record.gains if record.locked else record.written):
+            return
+        red, green, blue = gains
+        relative = red / green, blue / green
+        if relative != self._sent:
+            self._camera.set_controls(ColourGains=relative)
+            self._sent = relative
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,10 +193,3 @@ class LiveSession:
 
     def _mark(self, stage: str, _: object) -> None:
         self._marks.append((stage, perf_counter_ns()))
-
-
-_READY_MADE = [
-    name
-    for name, entry in ESTIMATORS.items()
-    if all(parameter.default is not None for parameter in entry.parameters.values())
-]

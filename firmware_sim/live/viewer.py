@@ -1,8 +1,10 @@
 """What the page shows of a session. It is made on the server's threads, and only when a page asks."""
 
 import base64
+import os
 import threading
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +12,17 @@ import cv2
 import numpy as np
 
 from firmware_sim.live.session import LiveSession, Moment
-from firmware_sim.live.snapshots import save_snapshot
-from firmware_sim.loop.processor import SECOND
+from firmware_sim.loop.budget import SECOND
 from isp.awb.lights import as_illuminant
 from isp.errors import IspError
 from isp.io.files import PathLike
+from isp.io.image_writer import write_image
 from isp.pipeline import Pipeline
 from isp.report.chromaticity import category_colour, outline
 from isp.report.frame_facts import triple, verdict
 from isp.report.tables import number
 from isp.result import Result
+from isp.sources.recording import SUFFIX, RecordingWriter
 from isp.stages.render import to_aspect
 from isp.stages.viewfinder import Viewfinder
 from isp.studies.explanation import chromaticities, gains_for, segment_mask
@@ -133,6 +136,18 @@ class Viewer:
             case (float(red), float(blue)):
                 facts["camera's gains"] = triple((red, 1, blue))
         return [*facts.items(), *((name, verdict(found)) for name, found in result.categories.items())]
+
+
+def save_snapshot(folder: PathLike, moment: Moment, pipeline: Pipeline) -> tuple[Path, Path]:
+    """The full-size picture under the gains that the frame got, and the raw frame. Both get new names."""
+    for serial in count(1):
+        picture, raw = (Path(folder, f"snapshot-{serial:04}{suffix}") for suffix in (".png", SUFFIX))
+        if not (os.path.lexists(picture) or os.path.lexists(raw)):
+            break
+    with RecordingWriter(raw) as writer:
+        writer.write(moment.frame)
+    write_image(picture, pipeline.develop(moment.frame, moment.record.gains))
+    return picture, raw
 
 
 def _base64(kind: str, bgr: np.ndarray) -> str:

@@ -1,22 +1,50 @@
 """The frame loop: the one pipeline, run a frame at a time as firmware would."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from firmware_sim.loop.budget import MILLISECOND, RECOGNITION, RENDER, SECOND, Processor, shares_of
 from firmware_sim.loop.detections import Detections
-from firmware_sim.loop.processor import MILLISECOND, SECOND, Processor
-from firmware_sim.loop.record import FrameRecord
-from firmware_sim.loop.registers import GainRegisters, Setting
-from firmware_sim.loop.smoothing import CutDetector, GainSmoother
+from firmware_sim.loop.gains import CutDetector, GainRegisters, GainSmoother, Setting
 from firmware_sim.loop.target import Target
-from firmware_sim.loop.workload import RECOGNITION, RENDER, shares_of
 from isp.awb.lights import as_illuminant
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.result import Recognition, Result, Triple
 from isp.stages.viewfinder import Probe, Viewfinder
+
+
+@dataclass(eq=False)
+class FrameRecord:
+    index: int
+    time: float  # seconds, at the end of its exposure
+    gains: Triple  # those it really got
+    registers: tuple[float, ...]  # their codes
+    gains_from: int | None  # the frame whose statistics gave them; None at the start, and when locked
+    latency_ms: float | None  # since that frame's exposure
+    locked: bool
+    dropped: bool = False  # no buffer was free, so nothing below is known
+    missed: bool = False  # it was finished more than a period after its exposure
+    work_ms: float | None = None
+    response_ms: float | None = None  # waiting and work
+    recognised: bool = False  # a recognition came in
+    engaged: tuple[str, ...] = ()  # the categories that have passed both thresholds
+    written: Triple | None = None  # the smoothed gains that it sent to the registers
+    result: Result | None = None  # its own estimate, unsmoothed; `image` is rendered with `gains`
+    view: Viewfinder | None = field(default=None, repr=False)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Everything but the pictures, ready for JSON."""
+        own = {name: value for name, value in vars(self).items() if name not in ("result", "view")}
+        estimate = self.result.as_dict() if self.result else {}
+        return own | {
+            "goal_gains": estimate.get("gains"),
+            "illuminant": estimate.get("illuminant"),
+            "initial_illuminant": estimate.get("initial_illuminant"),
+            "categories": estimate.get("categories", {}),
+        }
 
 
 class _UnderWay(NamedTuple):

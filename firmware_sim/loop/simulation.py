@@ -5,16 +5,11 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
-from firmware_sim.loop.frame_loop import FrameLoop
-from firmware_sim.loop.inputs import Source, unread_shots
-from firmware_sim.loop.memory import memory_use
-from firmware_sim.loop.outcome import Simulation
-from firmware_sim.loop.record import FrameRecord
-from firmware_sim.loop.scenarios import Scenario, Shot, Unread
-from firmware_sim.loop.summary import settling
-from firmware_sim.loop.target import Target
-from firmware_sim.loop.target_file import load_target
-from firmware_sim.loop.workload import PHASES, Workload
+from firmware_sim.loop.budget import PHASES, Workload, memory_use
+from firmware_sim.loop.frame_loop import FrameLoop, FrameRecord
+from firmware_sim.loop.outcome import Simulation, settling
+from firmware_sim.loop.shots import Scenario, Shot, Source, Unread, unread_shots
+from firmware_sim.loop.target import Target, load_target
 from isp.errors import IspError, require_range
 from isp.io.files import PathLike
 from isp.io.spelling import plain

@@ -4,8 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from firmware_sim.loop.outcome import Simulation
-from firmware_sim.loop.summary import SETTLED_DEGREES, applied_lights, gain_steps
+from firmware_sim.loop.outcome import SETTLED_DEGREES, Simulation, applied_lights, gain_steps
 from isp.io.files import PathLike
 from isp.metrics import angular_error
 from isp.report.chromaticity import category_colour

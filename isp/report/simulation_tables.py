@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from firmware_sim.loop.outcome import Simulation
-from firmware_sim.loop.summary import SETTLED_DEGREES
+from firmware_sim.loop.outcome import SETTLED_DEGREES, Simulation
 from isp.report.tables import Table, number, percent
 
 

@@ -1,22 +1,28 @@
-"""Which frames count as showing a category, and the published settings of its ellipse."""
+"""What training knows of a category: the frames that show it, its ellipse and its colour words."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from isp.model import MemoryColour
+
+_LEAST_DEVIATION = 0.02  # a few frames of one place would give a needle
+# With votes to guard it, a learned step can use a wider ellipse and a smaller segment.
+_LEARNED_SEGMENT_RADIUS, _LEARNED_COVERAGE = 4.0, 0.02
+_VOTE = 0.5
 POSITIVE, NEGATIVE, UNSCORED = 1, 0, -1
 
 
-class Settings(NamedTuple):
+class PublishedSettings(NamedTuple):
     memory_radius: float  # r_m
     segment_radius: float  # r_s
     share: float  # p
 
 
-_PUBLISHED = {"sky": Settings(0.6, 2.0, 0.25), "foliage": Settings(0.5, 3.0, 0.10)}
+_PUBLISHED = {"sky": PublishedSettings(0.6, 2.0, 0.25), "foliage": PublishedSettings(0.5, 3.0, 0.10)}
 
 
-def published_settings(name: str) -> Settings:
+def published_settings(name: str) -> PublishedSettings:
     """A category that the paper does not have gets those of foliage."""
     return _PUBLISHED.get(name, _PUBLISHED["foliage"])
 
@@ -30,3 +36,24 @@ def label_frames(name: str, coverage: np.ndarray) -> np.ndarray:
     """Positive from the category's share, negative below a fifth of it; otherwise, or where NaN, unscored."""
     share = positive_share(name)
     return np.select([coverage >= share, coverage < share / 5], [POSITIVE, NEGATIVE], UNSCORED)
+
+
+def fit_ellipse(name: str, means: np.ndarray, pixels: np.ndarray, learned_step: bool) -> MemoryColour | None:
+    """The mean and covariance of the frames' mean chromaticities, weighted by their pixels."""
+    if not pixels.any():
+        return None
+    variances, axes = np.linalg.eigh(np.cov(means.T, aweights=pixels, ddof=0))
+    memory_radius, segment_radius, coverage = published_settings(name)
+    centre = np.maximum(np.average(means, axis=0, weights=pixels), _LEAST_DEVIATION)
+    deviations = np.sqrt(np.maximum(variances, _LEAST_DEVIATION**2))
+    if learned_step:
+        # It segments under gray-world, which drags a category that fills the frame all the way to grey.
+        to_grey = float(np.linalg.norm((1 - centre) @ axes / deviations))
+        segment_radius, coverage = max(_LEARNED_SEGMENT_RADIUS, to_grey + 1), _LEARNED_COVERAGE
+    arrays = [array.astype(np.float32) for array in (centre, axes.T, deviations)]
+    return MemoryColour(arrays[0], arrays[1], arrays[2], memory_radius, segment_radius, coverage)
+
+
+def word_votes(hits: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The words whose cells mostly lie inside the mask, over frames that show the category."""
+    return hits.sum(axis=0) > _VOTE * counts.sum(axis=0)

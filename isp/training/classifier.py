@@ -1,21 +1,55 @@
-"""SVMs on the kernel exp(-Σ γχ²): choosing γ and C, the threshold, and a shared set of support vectors."""
+"""SVMs on χ² kernels: cross-validation, γ and C, kernel weights, the threshold and shared support vectors."""
 
+from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.metrics import average_precision_score
 from sklearn.svm import SVC
 
+from isp.metrics import true_positives_at
 from isp.parallel import Progress
 from isp.recognition.chi2 import chi2_distances
 from isp.training.categories import NEGATIVE, POSITIVE, UNSCORED
+from isp.training.examples import Example
 
+FOLDS = 5
+_MOST_FITS, _SETTLED = 30, 1e-3
 # γ is one of these over the feature's mean χ²; cross-validation picks it, and C.
 GAMMA_SCALES = (0.5, 0.75, 1.0, 1.5, 2.0)
 COSTS = (3.0, 1.0, 10.0)
 _BLOCK = 512
 _RIDGE = 1e-3  # keeps refitted weights small enough to quantise
+
+
+def run_folds(examples: Sequence[Example]) -> np.ndarray:
+    """A fold for each example. Neighbouring rows often show one place, so runs of them stay together.
+
+    An altered copy is in the fold of its original.
+    """
+    rows = {row: i for i, row in enumerate(dict.fromkeys(example.row for example in examples))}
+    run = min(max(len(rows) // 100, 1), 50)
+    return np.array([rows[example.row] // run % FOLDS for example in examples])
+
+
+def sensor_sets(examples: Sequence[Example]) -> np.ndarray:
+    return np.array([example.row.sensor_name for example in examples])
+
+
+def rates(scores: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
+    """Detection rates at a threshold of 0, and at 5% false positives; None where there are no such frames."""
+    scored = labels != UNSCORED
+    detected = {kind: scores[labels == kind] > 0 for kind in (POSITIVE, NEGATIVE)}
+    at_five = true_positives_at(scores[scored], labels[scored] == POSITIVE, 0.05)
+    return {
+        "positives": len(detected[POSITIVE]),
+        "negatives": len(detected[NEGATIVE]),
+        "true_positive_rate": float(detected[POSITIVE].mean()) if len(detected[POSITIVE]) else None,
+        "false_positive_rate": float(detected[NEGATIVE].mean()) if len(detected[NEGATIVE]) else None,
+        "true_positives_at_5": None if np.isnan(at_five) else float(at_five),
+    }
 
 
 def pairwise_chi2(bins: np.ndarray, patches: int, jobs: int) -> np.ndarray:
@@ -136,3 +170,32 @@ def _forward_selection(gram: np.ndarray, overlaps: np.ndarray, count: int) -> np
         residuals -= np.outer(factor[k], residuals[best] / np.sqrt(lengths[best]))
         lengths -= factor[k] ** 2
     return np.sort(chosen)
+
+
+def weighted_sum(kernels: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    total = np.zeros_like(kernels[0])
+    for kernel, weight in zip(kernels, weights, strict=True):
+        total += np.float32(weight) * kernel
+    return total
+
+
+def learn_kernel_weights(
+    kernels: Sequence[np.ndarray], labels: np.ndarray, cost: float, p: float = 2
+) -> tuple[np.ndarray, list[float]]:
+    """Weights of p-norm 1 for a sum of kernels, and the SVMs' objective at each fit.
+
+    This is multiple kernel learning under an lp-norm, after Kloft et al.
+
+    `labels` is (categories, examples); its categories share the weights.
+    """
+    weights, objectives = np.full(len(kernels), len(kernels) ** (-1 / p)), list[float]()
+    while True:
+        kernel = weighted_sum(kernels, weights)
+        duals = np.array([fit_svm(kernel, kinds, cost)[0] for kinds in labels])
+        squares = np.array([max(float(np.vdot(duals @ each, duals)), 0) for each in kernels])
+        objectives.append(float(np.abs(duals).sum() - weights @ squares / 2))
+        settled = len(objectives) > 1 and abs(objectives[-2] - objectives[-1]) < _SETTLED * objectives[-2]
+        if settled or len(objectives) == _MOST_FITS or not squares.any():
+            return weights, objectives
+        shares = (weights**2 * squares) ** (1 / (p + 1))
+        weights = shares / np.linalg.norm(shares, p)

@@ -16,11 +16,9 @@ from isp.parallel import Progress
 from isp.recognition.corrections import feature_names
 from isp.sources.dataset import Dataset
 from isp.training import classifier
-from isp.training.categories import NEGATIVE, POSITIVE, label_frames, positive_share
-from isp.training.colours import fit_ellipse, word_votes
+from isp.training.categories import NEGATIVE, POSITIVE, fit_ellipse, label_frames, positive_share, word_votes
+from isp.training.classifier import learn_kernel_weights, rates, run_folds, sensor_sets, weighted_sum
 from isp.training.examples import Example, altered
-from isp.training.folds import rates, run_folds, sensor_sets
-from isp.training.mkl import learn_kernel_weights, weighted_sum
 from isp.training.recipe import Recipe, choose_recipe
 from isp.training.steps import gather_lessons, learn_steps
 from isp.training.survey import Survey, survey

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import isp
 from firmware_sim import check_dumps, load_target, simulate
-from firmware_sim.handover.vector_files import decode_hex
+from firmware_sim.handover.formats import decode_hex
 from hil_tests.limits import load_limits
 from isp.sources.labels import read_categories
 from isp.sources.spectra import read_sensitivities

@@ -11,9 +11,8 @@ from isp.studies.comparison.ranking import average_precision, interval, resample
 from isp.studies.comparison.results import Scored
 from isp.training import classifier
 from isp.training.categories import NEGATIVE, POSITIVE, UNSCORED
+from isp.training.classifier import learn_kernel_weights, run_folds, weighted_sum
 from isp.training.examples import Example
-from isp.training.folds import run_folds
-from isp.training.mkl import learn_kernel_weights, weighted_sum
 
 COST = 10.0
 

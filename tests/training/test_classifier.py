@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel, rbf_kernel
 
 from isp.studies.comparison.contest import chi2_kernel as our_kernel
-from isp.training.mkl import learn_kernel_weights
+from isp.training.classifier import learn_kernel_weights
 
 LABELS = np.arange(80)[None] % 2
 _NOISE = np.random.default_rng(0).normal(size=(2, 80, 3))

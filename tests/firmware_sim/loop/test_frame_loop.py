@@ -9,7 +9,7 @@ import pytest
 import isp
 from firmware_sim import Control, FrameLoop, Target
 from firmware_sim.loop.detections import Detections
-from firmware_sim.loop.smoothing import GainSmoother
+from firmware_sim.loop.gains import GainSmoother
 from isp.result import CategoryResult, Recognition, Result
 from tests.photographs import SENSOR, scene, shoot
 

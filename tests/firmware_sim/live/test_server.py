@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import isp
-from firmware_sim.live.access import own_names
+from firmware_sim.live.server import own_names
 from firmware_sim.live.viewer import Viewer
 
 

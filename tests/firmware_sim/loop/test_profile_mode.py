@@ -137,7 +137,7 @@ def test_a_function_is_known_as_a_file_and_as_itself(board, holds, old):
 
 
 def test_a_stored_profile_serves_the_frames_that_it_was_taken_on(tmp_path):
-    stored = Path(__file__).parents[1] / "stored/v1/baseline.json"
+    stored = Path(__file__).parents[2] / "stored/v1/baseline.json"
     (tmp_path / "board.toml").write_text(f"profile = '{stored}'")
     frame = isp.Frame.from_array(np.full((24, 32, 3), 9000, np.uint16))
     assert simulate([frame] * 2, tmp_path / "board.toml").target.costs_ms["front_end"] == 0.52672

@@ -1,9 +1,11 @@
-"""Sequences made from one frame, on the virtual sensor."""
+"""The frames that a command runs on: its input, or a scenario made from one frame on the virtual sensor."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from itertools import chain
+from os import PathLike
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +13,12 @@ from isp.errors import IspError
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.result import Triple
+from isp.sources.inputs import Item, expand
 from isp.sources.readout import Readout
 from isp.stages.viewfinder import Viewfinder
+from isp.studies.options import Inputs
 
+Source = Inputs | Frame | Iterable[Frame] | None
 SCENARIOS = ("still", "light-step", "pan", "cut")
 WARMER = np.array([1, 0.65, 0.36], np.float32)  # to a phone's sensor, about daylight giving way to 3000 K
 PAN_FRAMES = 50  # for the width of the frame
@@ -30,6 +35,39 @@ class Shot(NamedTuple):
 
 
 Unread = Callable[[], Shot]
+
+
+def unread_shots(source: Source, reading: dict[str, Any]) -> tuple[Iterator[Unread], int | None]:
+    """A function for each frame, and their count if it is known. No source gives the demo's frame."""
+    if source is None:
+        if given := [name for name, value in reading.items() if value is not None]:
+            raise IspError(f"--{given[0]} describes an input, but there is none. Give one, or leave it out.")
+        return iter([_demo_shot]), 1
+    members: Any = [source] if isinstance(source, Frame | str | PathLike) else source
+    rest = iter(members)
+    if (first := next(rest, None)) is None:
+        raise IspError("there are no frames. Give a file, a folder or Frames.")
+    if isinstance(first, str | PathLike):
+        items = expand(chain([first], rest), **reading)
+        return (partial(_read, item) for item in items), len(items)
+    frames = (partial(Shot, frame) for frame in chain([first], rest))
+    return frames, len(members) if isinstance(members, Sized) else None
+
+
+def paths_of(source: Source) -> list[Any]:
+    """The files and folders among a source, for the overwrite guard."""
+    members = source if isinstance(source, list | tuple) else [source]
+    return [member for member in members if isinstance(member, str | PathLike)]
+
+
+def _read(item: Item) -> Shot:
+    return Shot(item.read(), item.light, item.name)
+
+
+def _demo_shot() -> Shot:
+    from isp.studies.demonstration import demo_frame
+
+    return Shot(*demo_frame())
 
 
 class Scenario:

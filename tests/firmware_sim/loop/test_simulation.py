@@ -9,7 +9,7 @@ import pytest
 
 import isp
 from firmware_sim import Control, Target, load_target, simulate
-from firmware_sim.loop.processor import MILLISECOND, Processor
+from firmware_sim.loop.budget import MILLISECOND, Processor
 from isp.metrics import angular_error
 from tests.photographs import scene, shoot
 

@@ -1,0 +1,128 @@
+"""What the loop costs on a target, in processor time and in memory.
+
+Time is in whole nanoseconds, so that rounding never decides a deadline.
+"""
+
+from collections import Counter, deque
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from firmware_sim.loop.target import Control, Target
+from isp.frame import Frame
+from isp.studies.inventory import BUFFER, TABLE, inventory
+from isp.studies.worst_case import WorstCasePipeline
+
+SECOND, MILLISECOND = 10**9, 10**6
+# Costs may be given for these as a whole, beside those of single stages.
+RECOGNITION, RENDER = PHASES = "recognition", "render"
+LONGEST_INTERVAL = 128
+
+
+class Processor:
+    """Works on frames in their order, each to its end. A frame is due one period after it arrived."""
+
+    def __init__(self, target: Target) -> None:
+        self.period = round(SECOND / target.fps)
+        self.now = 0
+        self._buffers = target.frame_buffers
+        self._cost = cache(lambda stage: round((target.cost_ms(stage) or 0) * MILLISECOND))
+        self._releases: deque[int] = deque()  # when each buffer in use becomes free
+
+    def admit(self, arrival: int) -> bool:
+        """Start on a frame as soon as the last is done. False if no buffer is free for it."""
+        while self._releases and self._releases[0] <= arrival:
+            self._releases.popleft()
+        if len(self._releases) >= self._buffers:
+            return False
+        self.now = self._releases[-1] if self._releases else arrival
+        return True
+
+    def cost(self, stages: list[str]) -> int:
+        return sum(map(self._cost, stages))
+
+    def work(self, duration: int) -> None:
+        self.now += duration
+
+    def periods_late(self, arrival: int) -> int:
+        """How many deadlines have passed since a frame arrived."""
+        return max((self.now - arrival - 1) // self.period, 0)
+
+    def release(self) -> None:
+        self._releases.append(self.now)
+
+
+def shares_of(control: Control) -> int:
+    """How many frames share the work of a recognition."""
+    return control.interval if control.spread else 1
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Nanoseconds by stage, with every category found and refined."""
+
+    each_frame: dict[str, int]
+    recognition: dict[str, int]
+
+    @staticmethod
+    def of(frame: Frame, target: Target, settings: dict[str, Any]) -> "Workload":
+        ran: list[str] = []
+        pipeline = WorstCasePipeline(**settings, probe=lambda stage, _: ran.append(stage))
+        view = pipeline.run_every_stage(frame)
+        whole = Counter(ran + [RENDER] * pipeline.preview)
+        ran.clear()
+        pipeline.recognise(view)
+        phases = whole - Counter(ran), Counter([*ran, RECOGNITION] * pipeline.refine)
+        cost = Processor(target).cost
+        return Workload(*({stage: cost([stage] * n) for stage, n in runs.items()} for runs in phases))
+
+    @property
+    def stages(self) -> dict[str, int]:
+        return self.each_frame | self.recognition
+
+    def worst_frame(self, shares: int) -> int:
+        return sum(self.each_frame.values()) - (-sum(self.recognition.values()) // shares)
+
+    def fits(self, target: Target) -> bool:
+        return self.worst_frame(shares_of(target.control)) <= Processor(target).period
+
+    def fitted(self, target: Target) -> Target | None:
+        """At the shortest interval. A recognition that overruns misses however rare, so it is spread."""
+        candidates = (target.tuned(k, k > 1) for k in range(1, LONGEST_INTERVAL + 1))
+        return next(filter(self.fits, candidates), None)
+
+    def as_dict(self, target: Target) -> dict[str, Any]:
+        slowest = self.worst_frame(LONGEST_INTERVAL)
+        return {
+            "frame_ms": self.worst_frame(shares_of(target.control)) / MILLISECOND,
+            "fits": self.fits(target),
+            "highest_fps": SECOND / slowest if slowest else None,
+            "each_frame_ms": {stage: cost / MILLISECOND for stage, cost in self.each_frame.items() if cost},
+            "recognition_ms": {stage: cost / MILLISECOND for stage, cost in self.recognition.items() if cost},
+        }
+
+
+def memory_use(frame: Frame, target: Target, settings: dict[str, Any]) -> dict[str, Any]:
+    """Everything is allocated once and nothing is overlaid, so the peak is the sum."""
+    items = [holding.as_dict() for holding in inventory(frame, **settings)]
+    samples = frame.size[0] * frame.size[1] * (1 if frame.layout.order else 3) * target.frame_buffers
+    raw = {"name": "raw_frames", "kind": BUFFER, "format": frame.layout.name, "bits": frame.layout.bits}
+    sizes = {
+        "bytes": frame.pixels.nbytes * target.frame_buffers,
+        "packed_bytes": samples * frame.layout.bits // 8,
+    }
+    items.append(raw | {"values": samples} | sizes)
+    if target.control.spread and target.control.interval > 1:
+        # Rendering reuses the buffer of the normalised image, which a spread recognition still needs.
+        items += [item | {"name": "held_for_recognition"} for item in items if item["name"] == "normalise"]
+    size = "packed_bytes" if target.packed else "bytes"
+    totals = {f"{k}_bytes": sum(item[size] for item in items if item["kind"] == k) for k in (TABLE, BUFFER)}
+    peak = sum(totals.values())
+    budget = None if target.memory_kib is None else round(1024 * target.memory_kib)
+    return {
+        "peak_bytes": peak,
+        **totals,
+        "budget_bytes": budget,
+        "fits": budget is None or peak <= budget,
+        "items": sorted(items, key=lambda item: -item[size]),
+    }
