@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from isp.errors import IspError, blame, require_range
+from isp.io.documents import read_toml
 from isp.io.files import PathLike
-from isp.io.settings_file import read_toml
 
 FORMAT_VERSION = 1
 DEFAULTS = Path(__file__).with_suffix(".toml")

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from isp.errors import IspError, blame
 from isp.frame import Frame
-from isp.io.destinations import free_path
-from isp.io.files import OverwriteGuard, PathLike, write_bytes
-from isp.io.text_file import parse_json, read_limited, require_version
+from isp.io.documents import parse_json, require_version
+from isp.io.files import OverwriteGuard, PathLike, read_limited, write_bytes
+from isp.io.outputs import free_path
 from isp.report.qualification import FORMAT_VERSION, VERDICTS, Check, Measurement, write_report
 from isp.sources.recording import SUFFIX, RecordingWriter
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral, Real
 
 NO_MEMORY = "too large for the free memory. Crop or bin it."
 
@@ -23,8 +24,22 @@ def blame(place: object) -> Iterator[None]:
         raise IspError(f"{place}: {NO_MEMORY}") from None
 
 
+def in_range(value: object, lowest: float, highest: float, whole: bool = False) -> bool:
+    """Whether `value` is a number from `lowest` to `highest`. NaN is in no range, and a bool is no number."""
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    return is_number and bool(lowest <= value <= highest)  # type: ignore[operator]
+
+
+def describe_range(lowest: float, highest: float, whole: bool = False) -> str:
+    """A range in the words of an error message.
+
+    >>> describe_range(1, 100, whole=True)
+    'a whole number from 1 to 100'
+    """
+    return f"{'a whole number' if whole else 'a number'} from {lowest:.10g} to {highest:.10g}"
+
+
 def require_range(name: str, value: object, lowest: float, highest: float, whole: bool = False) -> None:
-    is_number = isinstance(value, int if whole else int | float) and not isinstance(value, bool)
-    if not (is_number and lowest <= value <= highest):  # type: ignore[operator]
-        kind = "a whole number" if whole else "a number"
-        raise IspError(f"{name} = {value!r}. Give {kind} from {lowest:.10g} to {highest:.10g}.")
+    """Raise an IspError that names the setting unless `value` is `in_range`."""
+    if not in_range(value, lowest, highest, whole):
+        raise IspError(f"{name} = {value!r}. Give {describe_range(lowest, highest, whole)}.")

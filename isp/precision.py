@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from isp.errors import IspError
+from isp.io.documents import read_toml
 from isp.io.files import PathLike, write_bytes
-from isp.io.settings_file import read_toml
 
 FORMAT_VERSION = 1
 SCALAR_FRACTION = 24  # once-a-frame arithmetic is Q40.24 in 64 bits

@@ -1,7 +1,7 @@
 import pytest
 
 from isp.errors import IspError
-from isp.io.settings_file import read_toml
+from isp.io.documents import read_toml
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import isp
 from isp import Frame, IspError, Sensor
 from isp.awb.caveats import NOIR, ODD_LIGHT
-from isp.sources.camera.modes import usual_window
+from isp.sources.camera.controls import usual_window
 from isp.studies.worst_case import WorstCasePipeline
 
 WARM, COOL = [2, -0.5, -0.5, 0, 1, 0, 0, 0, 1], [1, 0, 0, 0, 1, 0, -0.5, 0, 1.5]

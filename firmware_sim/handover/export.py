@@ -16,8 +16,8 @@ from isp import __version__
 from isp.awb.learned import Learned
 from isp.awb.user_function import UserFunction
 from isp.errors import IspError, blame, require_range
-from isp.io.destinations import numbered
 from isp.io.files import PathLike, all_or_none, atomic_output, discard, write_bytes
+from isp.io.outputs import numbered
 from isp.pipeline import Pipeline
 from isp.stages.unpack import unpacked
 from isp.studies.options import guard_inputs, split_options

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from isp.errors import IspError, blame
-from isp.io.text_file import parse_json, read_limited, require_version
+from isp.io.documents import parse_json, require_version
+from isp.io.files import read_limited
 
 _RUN = 1 << 14  # values: their text stays in the cache
 _COMMENT = re.compile(rb"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)

@@ -10,7 +10,7 @@ from isp.errors import IspError, require_range
 from isp.frame import Frame
 from isp.io.files import PathLike
 from isp.sources.camera import Camera
-from isp.sources.camera.modes import VIDEO_FPS
+from isp.sources.camera.controls import VIDEO_FPS
 from isp.sources.inputs import expand
 
 

@@ -16,7 +16,7 @@ from firmware_sim.loop.budget import SECOND
 from isp.awb.lights import as_illuminant
 from isp.errors import IspError
 from isp.io.files import PathLike
-from isp.io.image_writer import write_image
+from isp.io.images import write_image
 from isp.pipeline import Pipeline
 from isp.report.chromaticity import category_colour, outline
 from isp.report.frame_facts import triple, verdict

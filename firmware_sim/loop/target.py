@@ -8,8 +8,8 @@ from typing import Any
 
 from firmware_sim.loop.profile_mode import ProfileMode
 from isp.errors import IspError, blame, require_range
+from isp.io.documents import read_toml
 from isp.io.files import PathLike
-from isp.io.settings_file import read_toml
 from isp.io.spelling import plain, plain_keys
 from isp.studies.baseline import Baseline, Medians
 

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 
+from isp.calibration.colorimetry import CHART_COLUMNS, CHART_ROWS, GREYS, chart_srgb
 from isp.calibration.linear import LinearImage, balanced
 from isp.errors import IspError
 from isp.sensor.srgb import to_display
-from isp.sources.colorimetry import CHART_COLUMNS, CHART_ROWS, GREYS, chart_srgb
 
 GIVE_CORNERS = "Give --corners x,y,x,y,x,y,x,y: the outer corners of the patches, clockwise from dark skin."
 _SAMPLED, _PATCH = 0.4, 0.75  # of a cell's side, about its centre

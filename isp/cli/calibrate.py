@@ -49,10 +49,9 @@ def command(
 
     SHOT may be a unit's folder, with files such as D65.dng, A.dng, dark.dng and flat.dng.
     """
-    from isp.io.destinations import free_path, picture_path
     from isp.io.files import is_stream
-    from isp.io.image_writer import write_image
-    from isp.io.output_tag import add_tag
+    from isp.io.images import write_image
+    from isp.io.outputs import add_tag, free_path, picture_path
     from isp.report.calibration import sampled_pictures, write_report
     from isp.report.calibration_tables import calibration_facts, error_table, verdict
     from isp.report.csv_file import write_csv

@@ -16,7 +16,7 @@ from isp.cli.printing import announce_files, print_facts, print_json, say, warn
 @options.json_option
 def command(output: str, settings: dict[str, Any], report: Path | None, as_json: bool) -> None:
     """Expose a photograph on a virtual Bayer sensor under a known daylight, and run the whole path on it."""
-    from isp.io.destinations import free_path
+    from isp.io.outputs import free_path
     from isp.report.frame_facts import frame_facts
     from isp.studies.demonstration import CAVEAT, SCENE, demo
     from isp.studies.options import guard_inputs

@@ -47,8 +47,7 @@ def command(
 
     DATASET may also be a plain folder or a file: no measured light is needed.
     """
-    from isp.io.destinations import free_path
-    from isp.io.output_tag import add_tag
+    from isp.io.outputs import add_tag, free_path
     from isp.report.csv_file import stream_csv
     from isp.report.sweep_tables import summary_tables, sweep_facts, sweep_verdict
     from isp.studies.options import guard_inputs

@@ -60,8 +60,7 @@ def command(
     INPUT is a TOML file of tolerances, a folder of cameras' spectral sensitivities, a dataset whose scene
     column pairs sensors, or a folder with each unit's chart shots. Without it, tolerances are illustrative.
     """
-    from isp.io.destinations import free_path
-    from isp.io.output_tag import add_tag
+    from isp.io.outputs import add_tag, free_path
     from isp.report.csv_file import stream_csv
     from isp.report.variation_tables import variation_facts, variation_tables, verdict
     from isp.studies.variation.sources import guard_study, identify

@@ -18,8 +18,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from isp.errors import IspError
+from isp.io.documents import require_version
 from isp.io.files import PathLike, require_file_name, write_bytes
-from isp.io.text_file import require_version
 
 MAX_BYTES = 512 << 20  # of all arrays, unpacked
 _MAX_HEADER_BYTES = 4 << 20  # parsed, JSON takes many times its length

@@ -1,6 +1,7 @@
-"""Writing files so that a failure never leaves half of one, and no input is lost."""
+"""Reading files within a size limit, and writing them so that a failure leaves no partial file."""
 
 import os
+import reprlib
 import secrets
 import shutil
 import stat
@@ -47,6 +48,48 @@ class OverwriteGuard:
     @cached_property
     def _identities(self) -> set[tuple[int, int]]:
         return {_identity(path) for path in self._inputs if os.path.exists(path)}
+
+
+def as_path(path: PathLike) -> Path:
+    """Refuse what no file can be called."""
+    try:
+        if b"\0" not in os.fsencode(path):
+            return Path(os.fsdecode(path))
+    except (TypeError, UnicodeError):
+        pass
+    raise IspError(f"{' '.join(reprlib.repr(path).split())} is not a path. Give the name of a file.")
+
+
+def file_bytes(path: Path) -> int:
+    """The length of a file, which must be an ordinary one with something in it."""
+    length = path.stat().st_size
+    if not path.is_file():
+        raise IspError(f"a {'folder' if path.is_dir() else 'device or pipe'}, not a file. Give one file.")
+    if not length:
+        raise IspError("the file is empty (0 bytes). Copy or capture it again.")
+    return length
+
+
+def read_limited(path: PathLike, limit: int, way_out: str = "Check the path.") -> bytes:
+    """All of an ordinary file of 1 to `limit` bytes."""
+    require_file_name(path, way_out)
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):  # a pipe or a device may never end
+            problem = f"a folder, pipe or device, not a file. {way_out}"
+        elif not status.st_size:
+            problem = "the file is empty (0 bytes). Save it again."
+        elif status.st_size > limit:
+            most = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
+            problem = f"larger than the limit of {most} for its kind. Check that it is the right file."
+        else:
+            with open(path, "rb") as file:
+                return file.read(status.st_size)
+    except OSError as error:
+        problem = f"cannot read it ({error.strerror}). {way_out}"
+    except ValueError:
+        raise IspError(f"{os.fspath(path)!r}: no file can have this name. {way_out}") from None
+    raise IspError(f"{path}: {problem}")
 
 
 def require_file_name(path: object, way_out: str) -> None:

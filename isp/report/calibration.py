@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
+from isp.calibration.colorimetry import CHART_COLUMNS, CHART_ROWS, chart_srgb, from_lab
 from isp.io.files import PathLike
 from isp.report.calibration_tables import calibration_facts, error_table, verdict
 from isp.report.page import Picture, Section, write_page
 from isp.sensor.srgb import to_display
-from isp.sources.colorimetry import CHART_COLUMNS, CHART_ROWS, chart_srgb, from_lab
 from isp.studies.calibration import Calibration, ChartShot
 
 _SWATCH = 72  # pixels

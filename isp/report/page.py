@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from isp import __version__
 from isp.io.files import PathLike, write_bytes
-from isp.io.image_writer import encode_png
+from isp.io.images import encode_png
 from isp.io.spelling import printable
 from isp.report.tables import Table, setting
 

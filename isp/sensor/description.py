@@ -14,11 +14,10 @@ from numpy.typing import ArrayLike
 
 from isp.errors import IspError, blame
 from isp.fixed.curves import rises
-from isp.io.files import PathLike, write_bytes
+from isp.io.documents import parse_json, require_version
+from isp.io.files import PathLike, read_limited, write_bytes
 from isp.io.spelling import UNPRINTABLE, plain_keys, refuse_misspelt
-from isp.io.text_file import parse_json, read_limited, require_version
-from isp.sensor.tuning import Tuning
-from isp.sensor.tuning_file import is_tuning, sensor_keys
+from isp.sensor.tuning import Tuning, is_tuning, sensor_keys
 from isp.shading import Shading
 
 Levels = tuple[float, float, float, float]  # R, Gr, Gb, B

@@ -1,23 +1,33 @@
 """A dataset: a folder with `frames.csv`, a row per frame, and the sensor files that it names."""
 
+import os
+import re
+import reprlib
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from isp.errors import IspError, blame
 from isp.frame import Frame
-from isp.io.files import PathLike
+from isp.io import images
+from isp.io.documents import parse_json, require_version
+from isp.io.files import PathLike, read_limited
 from isp.io.spelling import folded, refuse_misspelt
 from isp.io.table import Table
-from isp.io.text_file import require_version
+from isp.layout import Size
 from isp.sensor.description import SRGB, Sensor, Triple, as_light
-from isp.sources import images
-from isp.sources.finder import Finder
-from isp.sources.labels import Box, paint_boxes, parse_boxes, read_categories
 from isp.sources.reader import Reader
+
+DEFAULT_CATEGORIES = {1: "sky", 2: "foliage"}
+MAX_FILE_BYTES = 1 << 16
+
+_NAME = r"\w[\w-]*"
+_BOX = re.compile(rf"({_NAME}):(\d{{1,9}}),(\d{{1,9}}),(\d{{1,9}}),(\d{{1,9}})")
 
 FORMAT_VERSION = 1
 INDEX_NAME = "frames.csv"
@@ -34,6 +44,16 @@ _OPTIONAL = {
     "mask": ("mask_file", "mask_path"),
     "boxes": ("box",),
 }
+
+
+class Box(NamedTuple):
+    """A rectangle of one mask value, in pixels from the top left."""
+
+    value: int
+    x: int
+    y: int
+    width: int
+    height: int
 
 
 @dataclass(frozen=True)
@@ -252,3 +272,80 @@ def _stride(table: Table, cells: dict[str, str]) -> int | None:
     if not stride.is_integer():
         raise IspError(f"stride is {stride}. Write a whole number of bytes.")
     return int(stride)
+
+
+def read_categories(path: Path) -> dict[int, str]:
+    """Mask value to name. The file replaces the default: a dataset is labelled for what it lists."""
+    if not path.exists():
+        return dict(DEFAULT_CATEGORIES)
+    example = 'Write one word for each mask value from 1 to 255, such as {"1": "sky", "3": "sand"}.'
+    with blame(path):
+        entries = parse_json(read_limited(path, MAX_FILE_BYTES), example)
+        if not (entries and isinstance(entries, dict)):
+            raise IspError(f"not a JSON object of mask values and names. {example}")
+        categories: dict[int, str] = {}
+        for key, text in entries.items():
+            value = int(key) if re.fullmatch(r" *[0-9]{1,3} *", key) else 0
+            name = folded(text.strip()) if isinstance(text, str) else ""
+            repeated = value in categories or name in categories.values()
+            if not 1 <= value <= 255 or not re.fullmatch(_NAME, name) or repeated:
+                entry = f"{reprlib.repr(key)}: {reprlib.repr(text)}"
+                raise IspError(f"{entry} is out of range, not one word, or repeated. {example}")
+            categories[value] = name
+    return categories
+
+
+def parse_boxes(cell: str, categories: dict[int, str]) -> tuple[Box, ...]:
+    """Read "sand:x,y,w,h sand:x,y,w,h"."""
+    values = {name: value for value, name in categories.items()}
+    boxes = []
+    for text in re.sub(" ?([:,]) ?", r"\1", " ".join(folded(cell).split())).split():
+        if not (match := _BOX.fullmatch(text)):
+            raise IspError(f"cannot read the box {text!r}. Write name:x,y,w,h in whole pixels.")
+        name, *numbers = match.groups()
+        if name not in values:
+            raise IspError(
+                f"a box of {name!r}, but the categories are {list(values)}. Add it to categories.json."
+            )
+        boxes.append(Box(values[name], *map(int, numbers)))
+    return tuple(boxes)
+
+
+def paint_boxes(boxes: tuple[Box, ...], size: Size) -> np.ndarray:
+    """A uint8 mask; later boxes cover earlier ones, and what overhangs the frame is cut off."""
+    mask = np.zeros(size[::-1], np.uint8)
+    for value, x, y, width, height in boxes:
+        area = mask[y : y + height, x : x + width]
+        if not area.size:
+            raise IspError(
+                f"the box {x},{y},{width},{height} covers nothing of the {size[0]}x{size[1]} frame. "
+                "Write x,y,w,h in the frame's pixels."
+            )
+        area[:] = value
+    return mask
+
+
+class Finder:
+    """Windows and macOS ignore case, and macOS stores accents apart; an index written there relies on it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._entries = folder, cache(_entries)
+
+    def find(self, name: str) -> Path | None:
+        """The file of this path from the folder, or else the only one that is spelt like it."""
+        if os.path.isfile(exact := self.folder / name):  # unlike pathlib, it takes a name that is too long
+            return exact
+        path = self.folder
+        for part in Path(name).parts:
+            alike = [part] if os.path.exists(path / part) else self._entries(path).get(folded(part), [])
+            if len(alike) != 1:
+                return None
+            path /= alike[0]
+        return path if os.path.isfile(path) else None
+
+
+def _entries(folder: Path) -> dict[str, list[str]]:
+    entries = defaultdict(list)
+    for path in folder.iterdir() if folder.is_dir() else ():
+        entries[folded(path.name)].append(path.name)
+    return entries

@@ -1,22 +1,23 @@
 """A command's INPUTs as a list of frames that are not yet read."""
 
+import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from isp.errors import IspError, blame
 from isp.frame import Frame
-from isp.io.files import PathLike
+from isp.io.files import PathLike, as_path
+from isp.io.spelling import folded
 from isp.sensor.description import Triple
 from isp.sources.camera import is_camera
-from isp.sources.camera.burst import Burst
+from isp.sources.camera.capture import Burst
 from isp.sources.dataset import INDEX_NAME, Dataset, index_in
-from isp.sources.guards import as_path
-from isp.sources.reader import SUFFIXES, Reader, frame_name
+from isp.sources.reader import SUFFIXES, Reader, ReadOptions, frame_name
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,12 @@ class Item:
     light: Triple | None = None
 
 
-def expand(inputs: Iterable[PathLike] | PathLike, **read_options: Any) -> list[Item]:
+def expand(inputs: Iterable[PathLike] | PathLike, **options: Unpack[ReadOptions]) -> list[Item]:
     """List the frames in files, folders, datasets and cameras, with the options of `isp.read`.
 
     An input that is missing or bad becomes an item that fails when read, so a batch can go on.
     """
-    reader = Reader.of(**read_options)
+    reader = Reader.of(**options)
     items: list[Item] = []
     for path in as_paths(inputs):
         try:
@@ -81,6 +82,20 @@ def files_of(inputs: Iterable[PathLike] | PathLike) -> Iterator[Path]:
                 yield from (file for row in dataset.rows for file in (row.path, row.mask_path) if file)
             elif os.path.isdir(path):
                 yield from frame_files(path)
+
+
+def unique_names(items: Sequence[Item]) -> list[str]:
+    """A name for each frame: its file's stem, then `-2`, `-3` where an earlier frame has that in any case."""
+    taken: set[str] = set()
+    endings: dict[str, Iterator[str]] = {}
+    names = []
+    for item in items:
+        stem = item.path.stem if item.index is None else f"{item.path.stem}_{item.index:05}"
+        stem = stem if stem.strip(".") else item.path.name or "frame"  # as a folder, ".." would lead out
+        unused = endings.setdefault(folded(stem), (f"-{n}" if n > 1 else "" for n in itertools.count(1)))
+        names.append(next(stem + end for end in unused if folded(stem + end) not in taken))
+        taken.add(folded(names[-1]))
+    return names
 
 
 def is_dataset(path: Path) -> bool:

@@ -1,27 +1,30 @@
-"""One file to one `Frame`: picks the decoder, and settles the file's word against the user's."""
+"""Reading one file as a `Frame`. Options given by the user override what the file says."""
 
+import math
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import ArrayLike
 
 from isp.errors import IspError, blame
-from isp.frame import Frame, depth_of
-from isp.io.files import PathLike
-from isp.layout import Layout, Size
+from isp.frame import Frame, depth_of, wrong_shape
+from isp.io import images
+from isp.io.files import PathLike, as_path, file_bytes
+from isp.layout import MAX_ELEMENTS, Layout, Size, check_size
 from isp.sensor.description import SRGB, UNKNOWN, Levels, Sensor, SensorLike, as_levels, as_sensor, at_depth
 from isp.sensor.srgb import linearise
-from isp.sources import arrays, camera_raw, dumps, images, recording
+from isp.sources import camera_raw, dumps, recording
 from isp.sources.camera import Camera, is_camera
-from isp.sources.camera.modes import usual_window
+from isp.sources.camera.controls import usual_window
 from isp.sources.dumps import DumpShape
-from isp.sources.guards import as_path, file_bytes
 from isp.sources.levels import check_samples, warned
 from isp.sources.recording import Recording
 
-SELF_DESCRIBING_SUFFIXES = camera_raw.SUFFIXES | images.SUFFIXES | {arrays.SUFFIX}
+SELF_DESCRIBING_SUFFIXES = camera_raw.SUFFIXES | images.SUFFIXES | {".npy"}
 SUFFIXES = SELF_DESCRIBING_SUFFIXES | dumps.SUFFIXES | {recording.SUFFIX}
 
 _READ_AS_PHOTOGRAPH = "Read as an sRGB photograph, so the given sensor and levels were not used."
@@ -32,6 +35,8 @@ _RAW_BLOCK_LEFT = (
 _READ_AS_LINEAR = (
     "Read as linear sensor RGB, though it has a colour profile. For a photograph, give --sensor srgb."
 )
+
+_NOT_AN_ARRAY = "not a .npy array of numbers, or truncated. Save it again with numpy.save."
 
 
 def read(
@@ -63,6 +68,17 @@ def read(
     return Reader.of(sensor, size, format, stride, black, white).read(file)
 
 
+class ReadOptions(TypedDict, total=False):
+    """The keywords of `read`, for functions that pass them on: `**options: Unpack[ReadOptions]`."""
+
+    sensor: SensorLike
+    size: Size | str | None
+    format: str | None
+    stride: int | None
+    black: ArrayLike | None
+    white: ArrayLike | None
+
+
 @dataclass(frozen=True)
 class Reader:
     """The options of `read`, resolved once for many files."""
@@ -88,6 +104,17 @@ class Reader:
         white = None if white is None else as_levels(white, "white")
         return Reader(as_sensor(sensor), size, format, stride, black, white)
 
+    def options(self) -> ReadOptions:
+        """The keywords from which `Reader.of` makes this reader again."""
+        return ReadOptions(
+            sensor=self.sensor,
+            size=self.size,
+            format=self.format,
+            stride=self.stride,
+            black=self.black,
+            white=self.white,
+        )
+
     def count_frames(self, path: Path) -> int:
         """More than 1 only for a dump or a recording. A bad file counts as 1, and fails when read."""
         if path.suffix.lower() in SELF_DESCRIBING_SUFFIXES:
@@ -112,8 +139,8 @@ class Reader:
                 frame = self._camera_raw(path, name)
             elif suffix in images.SUFFIXES:
                 frame = self._image(path, name)
-            elif suffix == arrays.SUFFIX:
-                frame = self._array(arrays.load(path, length, self.size is not None), name)
+            elif suffix == ".npy":
+                frame = self._array(_load_array(path, length, self.size is not None), name)
             elif suffix in dumps.SUFFIXES or self.size is not None:
                 frame = self._dump(path, name, length, index)
             else:
@@ -227,3 +254,24 @@ def _first_known(
     argument: Levels | None, sensor: Levels | None, file: Levels | None
 ) -> tuple[Levels | None, str]:
     return (argument, "argument") if argument else (sensor, "sensor") if sensor else (file, "file")
+
+
+def _load_array(path: Path, length: int, may_be_rows: bool) -> np.ndarray:
+    """Read a .npy file, checking its header first. With `may_be_rows` its bytes may outnumber the pixels."""
+    with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
+        try:
+            is_first_version = npy.read_magic(file) == (1, 0)
+            read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+            shape, by_columns, dtype = read_header(file)
+        except OSError:
+            raise
+        except Exception:  # NumPy's header parser lets tokenizer errors through.
+            raise IspError(_NOT_AN_ARRAY) from None
+        if len(shape) < 2 or shape[2:] not in ((), (3,)) or min(shape) < 1:
+            raise wrong_shape(shape)
+        count = math.prod(shape)
+        if not (may_be_rows and dtype == np.uint8 and len(shape) == 2 and count <= MAX_ELEMENTS):
+            check_size(shape[1], shape[0])
+        if dtype.kind not in "buifc" or count * dtype.itemsize > length - file.tell():
+            raise IspError(_NOT_AN_ARRAY)
+        return np.fromfile(file, dtype, count).reshape(shape, order="F" if by_columns else "C")

@@ -14,12 +14,11 @@ import numpy as np
 
 from isp.errors import IspError, blame
 from isp.frame import Frame
-from isp.io.files import PathLike, is_stream, write_bytes
-from isp.io.text_file import require_version
+from isp.io.documents import require_version
+from isp.io.files import PathLike, file_bytes, is_stream, write_bytes
 from isp.layout import MAX_ELEMENTS, parse_size
 from isp.sensor.description import MAX_FILE_BYTES, Sensor
 from isp.shading import Window
-from isp.sources.guards import file_bytes
 
 SUFFIX = ".isprec"
 FORMAT_VERSION = 1

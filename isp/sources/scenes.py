@@ -9,10 +9,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from isp.calibration.colorimetry import WAVELENGTHS, chart_reflectances, colour, tabulated
+from isp.io import images
 from isp.layout import Size
 from isp.sensor.srgb import linearise
-from isp.sources import images
-from isp.sources.colorimetry import WAVELENGTHS, chart_reflectances, colour, tabulated
 
 _CHART_GAP, _CHART_BOARD = 0.08, 0.03  # of a cell on each side; the reflectance between the patches
 

@@ -1,16 +1,17 @@
-"""Spectra from files: CSV with a wavelength column, or rawtoaces JSON."""
+"""Spectra of sensors, surfaces and lights, from CSV or rawtoaces JSON. Lights also go by name."""
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from isp.calibration.colorimetry import WAVELENGTHS, colour, on_grid, tabulated
 from isp.errors import IspError, blame
-from isp.io.files import PathLike
+from isp.io.documents import parse_json
+from isp.io.files import PathLike, read_limited
 from isp.io.table import MAX_COLUMNS, Table
-from isp.io.text_file import parse_json, read_limited
-from isp.sources.colorimetry import colour, on_grid, tabulated
 
 SUFFIXES = (".csv", ".json")
 MAX_FILE_BYTES = 1 << 23
@@ -21,6 +22,11 @@ _NUMBER = re.compile(r"[-+]?[.,]?\d")
 _MOST_CHANNELS = 5
 _LARGEST = 1e30  # so that sums of products stay finite
 _NOISE_FLOOR = 0.05  # a measured curve may dip this share of the peak below 0
+
+D65_KELVIN = 6504
+_KELVIN = {"A": 2856, "D50": 5003, "D55": 5503, "D60": 6003, "D65": D65_KELVIN, "D75": 7504}
+_TRADE_NAMES = {"CWF": "FL2", "TL84": "FL11", "U30": "FL12"}
+_KELVIN_RANGES = {"daylight": (4000, 25000), "blackbody": (1500, 25000)}
 
 
 def read_sensitivities(path: PathLike | None = None) -> np.ndarray:
@@ -123,3 +129,41 @@ def _json_rows(path: Path) -> tuple[list[str], np.ndarray]:
             "not rawtoaces JSON. Give spectral_data with the names in index.main and a row for each "
             "wavelength in data.main, or a CSV file."
         ) from None
+
+
+@dataclass(frozen=True, eq=False)
+class Illuminant:
+    """`kelvin` is set only for daylight and glowing bodies, whose spectrum follows from it."""
+
+    name: str
+    power: np.ndarray = field(repr=False)  # (WAVELENGTHS,)
+    kelvin: float | None = None
+
+
+def illuminant(light: Illuminant | PathLike) -> Illuminant:
+    """A CIE name (`D65`, `A`, `FL11`, `LED-B3`), `daylight:5500`, `blackbody:3000`, or a file."""
+    if isinstance(light, Illuminant):
+        return light
+    text = str(light).strip()
+    if Path(text).suffix.lower() in SUFFIXES:
+        return Illuminant(text, read_power(text))
+    if found := re.fullmatch(r"(daylight|blackbody)[: ]*(\d+(?:\.\d*)?) ?k?", text.lower()):
+        return _of_temperature(found[1], float(found[2]))
+    name = re.sub(r"^F(?=\d)", "FL", _TRADE_NAMES.get(text.upper(), text.upper()))
+    if name not in [known.upper() for known in colour.SDS_ILLUMINANTS]:
+        raise IspError(
+            f"no light is called {text!r}. Use daylight:KELVIN, blackbody:KELVIN, a CSV file, or a CIE name: "
+            f"{', '.join(_KELVIN)}, FL1 to FL12, {', '.join(_TRADE_NAMES)}, LED-B1 to LED-B5."
+        )
+    return Illuminant(name, tabulated(colour.SDS_ILLUMINANTS[name])[0], _KELVIN.get(name))
+
+
+def _of_temperature(kind: str, kelvin: float) -> Illuminant:
+    lowest, highest = _KELVIN_RANGES[kind]
+    if not lowest <= kelvin <= highest:
+        raise IspError(f"there is no {kind} of {kelvin:g} K. Give {lowest} to {highest}.")
+    if kind == "daylight":
+        power = tabulated(colour.sd_CIE_illuminant_D_series(colour.temperature.CCT_to_xy_CIE_D(kelvin)))[0]
+    else:
+        power = colour.colorimetry.planck_law(WAVELENGTHS * 1e-9, kelvin)
+    return Illuminant(f"{kind}:{kelvin:g}", power, kelvin)

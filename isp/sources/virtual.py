@@ -8,15 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from isp.calibration.chart_fit import fit_matrix
+from isp.calibration.colorimetry import chart_reflectances, fit_matrix
 from isp.frame import Frame
 from isp.io.files import PathLike
 from isp.sensor.description import Sensor, Triple, as_light
-from isp.sources.colorimetry import chart_reflectances
-from isp.sources.illuminants import Illuminant, illuminant
 from isp.sources.readout import Readout, Seed
 from isp.sources.scenes import Scene
-from isp.sources.spectra import read_sensitivities
+from isp.sources.spectra import Illuminant, illuminant, read_sensitivities
 
 EXPOSURE = 0.8
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from isp.errors import IspError, blame
-from isp.io.files import PathLike
-from isp.io.text_file import parse_json, read_limited, require_version
+from isp.io.documents import parse_json, require_version
+from isp.io.files import PathLike, read_limited
 from isp.studies.profiling import FORMAT_VERSION
 
 TOLERANCE = 0.2

@@ -9,13 +9,13 @@ import numpy as np
 
 from isp.errors import NO_MEMORY, IspError
 from isp.frame import Frame
-from isp.io.destinations import free_paths, image_paths, unique_names
 from isp.io.files import PathLike, all_or_none
-from isp.io.image_writer import write_image
+from isp.io.images import write_image
+from isp.io.outputs import free_paths, image_paths
 from isp.metrics import angular_error
 from isp.pipeline import Pipeline
 from isp.result import Result, Triple
-from isp.sources.inputs import Item, as_paths, expand
+from isp.sources.inputs import Item, as_paths, expand, unique_names
 from isp.stages.render import to_aspect
 from isp.studies.explanation import Explanation, explain
 from isp.studies.local_correction import LocalCorrection, LocalCorrector

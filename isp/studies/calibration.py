@@ -12,7 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.calibration.chart_finder import ChartReading, as_corners, read_chart
-from isp.calibration.chart_fit import chart_errors, chart_light, fit_matrix, rendered_lab
+from isp.calibration.colorimetry import (
+    chart_errors,
+    chart_light,
+    chart_srgb,
+    fit_matrix,
+    patch_names,
+    rendered_lab,
+)
 from isp.calibration.flat_field import FlatField
 from isp.calibration.linear import LinearImage, balanced, dark_statistics
 from isp.errors import IspError, blame
@@ -21,10 +28,9 @@ from isp.parallel import Progress
 from isp.sensor.description import SRGB, Sensor, Triple, as_sensor
 from isp.sensor.srgb import to_display
 from isp.shading import Shading
-from isp.sources.colorimetry import chart_srgb, patch_names
-from isp.sources.illuminants import D65_KELVIN, Illuminant, illuminant
 from isp.sources.inputs import Item, as_paths, expand, frame_files, is_dataset
 from isp.sources.reader import read
+from isp.sources.spectra import D65_KELVIN, Illuminant, illuminant
 from isp.studies.options import Inputs, guard_inputs
 
 MAX_SHOTS = 32

@@ -12,11 +12,11 @@ import numpy as np
 from PIL.PngImagePlugin import PngImageFile
 
 from isp.errors import IspError
-from isp.io.destinations import numbered
 from isp.io.files import OverwriteGuard, write_bytes
-from isp.io.image_writer import encode_png
+from isp.io.images import encode_png
+from isp.io.outputs import numbered
 from isp.io.spelling import folded
-from isp.io.table_editor import Cells, TableEditor
+from isp.io.table import Cells, TableEditor
 from isp.sensor.description import Sensor, Triple
 from isp.sources.dataset import FORMAT_VERSION, INDEX_NAME, Dataset, index_in
 from isp.sources.reader import Reader

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from isp.frame import Frame
-from isp.io.destinations import picture_path
 from isp.io.files import PathLike
-from isp.io.image_writer import write_image
+from isp.io.images import write_image
+from isp.io.outputs import picture_path
 from isp.pipeline import Pipeline
 from isp.result import Triple
 from isp.sources.scenes import Scene, sample_photograph

@@ -15,13 +15,12 @@ import numpy as np
 from isp.calibration.linear import LinearImage, balanced
 from isp.errors import IspError, blame
 from isp.frame import Frame
-from isp.io.destinations import unique_names
 from isp.io.files import PathLike, all_or_none
 from isp.parallel import Progress
 from isp.sensor.description import SRGB, Sensor, Triple, as_light
 from isp.sensor.srgb import to_display
 from isp.sources.dataset import SPLITS
-from isp.sources.inputs import Item, as_paths, expand
+from isp.sources.inputs import Item, as_paths, expand, unique_names
 from isp.studies.batch import Failed
 from isp.studies.dataset_writer import DatasetWriter
 from isp.studies.options import Inputs, guard_inputs

@@ -13,10 +13,10 @@ import numpy as np
 
 from isp.errors import IspError
 from isp.frame import Frame
-from isp.io.destinations import free_path, numbered
-from isp.io.files import OverwriteGuard, all_or_none, atomic_output, discard, write_bytes
+from isp.io.documents import parse_json
+from isp.io.files import OverwriteGuard, all_or_none, atomic_output, discard, read_limited, write_bytes
+from isp.io.outputs import free_path, numbered
 from isp.io.spelling import folded
-from isp.io.text_file import parse_json, read_limited
 from isp.pipeline import Pipeline
 from isp.precision import SCALAR_FRACTION
 from isp.result import Result

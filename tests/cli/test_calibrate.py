@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import isp
+from isp.calibration.colorimetry import colour
 from isp.metrics import angular_error
-from isp.sources.colorimetry import colour
 from isp.sources.readout import Readout
 from isp.sources.virtual import VirtualSensor
 from tests.charts import CORNERS, DUMP, chart_scene, needs_finder, shoot, shoot_dark_and_flat

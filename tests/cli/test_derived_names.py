@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import isp
-from isp.io.image_writer import write_image
-from isp.io.output_tag import add_tag, has_tag
+from isp.io.images import write_image
+from isp.io.outputs import add_tag, has_tag
 from tests.headers import compile_header
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from isp.sources.colorimetry import WAVELENGTHS
+from isp.calibration.colorimetry import WAVELENGTHS
 from isp.sources.readout import Readout
 from isp.sources.virtual import VirtualSensor
 from tests.charts import CORNERS, DUMP, chart_scene, shoot, shoot_dark_and_flat

@@ -17,7 +17,7 @@ import hil_tests
 import isp
 from hil_tests.limits import load_limits
 from isp.cli import main
-from isp.sources.labels import read_categories
+from isp.sources.dataset import read_categories
 from isp.sources.spectra import read_sensitivities
 from isp.studies import calibration
 from tests.charts import CORNERS, needs_finder

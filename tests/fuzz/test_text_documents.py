@@ -15,7 +15,7 @@ import isp
 from firmware_sim import check_dumps, load_target, simulate
 from firmware_sim.handover.formats import decode_hex
 from hil_tests.limits import load_limits
-from isp.sources.labels import read_categories
+from isp.sources.dataset import read_categories
 from isp.sources.spectra import read_sensitivities
 from isp.sources.virtual import VirtualSensor
 from isp.studies.baseline import Baseline

@@ -20,7 +20,7 @@ from firmware_sim import FrameLoop
 from hil_tests.results import CHECKS
 from isp.fixed.backend import native_instruction_sets
 from isp.sources.camera.fake import FakePicamera2, FakeRequest
-from isp.sources.camera.fake_models import MODELS
+from isp.sources.camera.options import MODELS
 from isp.sources.recording import RecordingWriter
 from isp.stages.fused import FusedFrontEnd
 

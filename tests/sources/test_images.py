@@ -6,10 +6,9 @@ import tifffile
 from PIL import Image
 
 from isp.errors import IspError
-from isp.io.image_writer import encode_png, write_image
+from isp.io.images import encode_png, read_mask, write_image
 from isp.sensor.description import SRGB, Sensor
 from isp.sources import read
-from isp.sources.images import read_mask
 from tests.raw_files import png
 
 DEEP = np.random.default_rng(0).integers(0, 65536, (24, 40, 3), np.uint16)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from isp import IspError, Pipeline
+from isp.calibration.colorimetry import colour
 from isp.metrics import angular_error
-from isp.sources.colorimetry import colour
-from isp.sources.illuminants import illuminant
 from isp.sources.readout import Readout
 from isp.sources.scenes import Scene
+from isp.sources.spectra import illuminant
 from isp.sources.virtual import VirtualSensor
 
 SHAPE = colour.SpectralShape(380, 780, 5)

@@ -7,7 +7,7 @@ from scipy.stats import beta
 
 import isp
 from isp import IspError, Tolerances
-from isp.sources.colorimetry import WAVELENGTHS
+from isp.calibration.colorimetry import WAVELENGTHS
 from isp.sources.readout import Readout
 from isp.sources.virtual import VirtualSensor
 from isp.studies.variation.setups import setups

@@ -15,12 +15,25 @@ from isp.frame import Frame
 from isp.io.files import PathLike
 from isp.layout import Layout
 from isp.sensor.description import SensorLike, as_levels, as_sensor, at_depth, show_levels
-from isp.sources.camera.controls import clamped, ranges_of, require_reachable, unmet
-from isp.sources.camera.failures import opening_failure, release_half_open, running_failure
+from isp.sources.camera.controls import (
+    VIDEO_FPS,
+    choose_mode,
+    clamped,
+    ranges_of,
+    require_reachable,
+    unmet,
+    window_of,
+)
 from isp.sources.camera.fake import fake_system
-from isp.sources.camera.modes import VIDEO_FPS, choose_mode, window_of
 from isp.sources.camera.options import parse
-from isp.sources.camera.system import System, chosen_tuning, pi_system
+from isp.sources.camera.system import (
+    System,
+    chosen_tuning,
+    opening_failure,
+    pi_system,
+    release_half_open,
+    running_failure,
+)
 from isp.sources.drops import DropCounter
 from isp.sources.levels import check_samples, warned
 
@@ -71,7 +84,7 @@ class Camera:
         self._black, self._white, self._drops, self._captured = black, white, DropCounter(), 0
         self._closed = False
         with self._failing_closes():
-            self.options, self.rig = parse(self.name, **options)
+            self.options, self.rig = parse(self.name, options)
             system = fake_system(self.rig) if self.rig else pi_system()
             self._open(system)
             mode = choose_mode(self.device.sensor_modes, self.options)
@@ -269,3 +282,34 @@ def _checked(frame: Frame) -> Frame:
             f"{show_levels(own)} for {frame.layout.name}. Give --black in those codes, or leave it out.",
         )
     return frame
+
+
+class Burst:
+    """Opens the camera at the first read, and releases it after the last, on a failure, or when dropped."""
+
+    def __init__(self, source: str, **levels: Any) -> None:
+        with blame(source):
+            self.count = parse(source)[0].frames
+        self._source, self._levels = source, levels
+        self._frames: Iterator[Frame] | None = None
+        self._failure: str | None = None
+
+    def read(self) -> Frame:
+        """The next frame. After the last, a new burst starts."""
+        if self._failure:
+            raise IspError(self._failure)
+        self._frames = self._frames or _bursts(self._source, self.count, self._levels)
+        try:
+            return next(self._frames)
+        except IspError as error:
+            self._failure = str(error)
+            raise
+
+
+def _bursts(source: str, count: int, levels: dict[str, Any]) -> Iterator[Frame]:
+    while True:
+        with Camera(source, **levels) as camera:
+            for _ in range(count - 1):
+                yield camera.capture()
+            last = camera.capture()
+        yield last

@@ -11,9 +11,8 @@ from isp.layout import Size
 from isp.sensor.description import Triple
 from isp.sources.camera import fake_optics as optics
 from isp.sources.camera.controls import clamped, ranges_of
-from isp.sources.camera.fake_models import MODELS
-from isp.sources.camera.fake_streams import flipped_order, grant_raw, processed, raw_bytes
-from isp.sources.camera.options import Rig
+from isp.sources.camera.fake_optics import flipped_order, grant_raw, processed, raw_bytes
+from isp.sources.camera.options import MODELS, Rig
 from isp.sources.camera.system import System
 from isp.sources.readout import Readout
 

@@ -1,16 +1,15 @@
 """The text that names a camera: `pi`, `pi:1,mode=1640x1232,gain=2`, `fake:board=pi5,fault=drop`."""
 
-import math
 import os
 import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 from isp.errors import IspError
 from isp.io.files import PathLike
+from isp.io.spec import Parameter, choice, number, parse_settings, switch
 from isp.layout import Size, parse_size
-from isp.sources.camera.fake_models import MODELS
 
 BOARDS = ("pi4", "pi5")
 SCENES = ("patches", "grey", "photo")
@@ -32,6 +31,24 @@ FAULTS = {
     "late": "controls take 20 frames longer",
     "deaf": "controls set while it runs never arrive",
     "wrong-awb": "its own white balance has a red gain 40% too high",
+}
+
+
+class SensorLimits(NamedTuple):
+    gain: tuple[float, float]
+    exposure: tuple[int, int]  # µs
+    longest_frame: int  # µs
+
+
+# As `camera_controls` lists them in one mode of each. The times vary with the mode and the kernel.
+MODELS = {
+    "fake": SensorLimits((1.0, 16.0), (20, 10**7), 10**7),
+    "ov5647": SensorLimits((1.0, 1023 / 16), (130, 3_066_985), 3_067_365),
+    "imx219": SensorLimits((1.0, 256 / 24), (75, 1_238_765), 1_238_841),
+    "imx477": SensorLimits((1.0, 1024 / 46), (60, 674_181_621), 674_193_371),
+    "imx708": SensorLimits((1024 / 912, 16.0), (26, 220_416_802), 220_535_845),
+    # Its gain is libcamera's cap of 23.9 dB, and its longest frame is four lines over the exposure.
+    "imx296": SensorLimits((1.0, 10 ** (239 / 200)), (29, 15_534_385), 15_534_444),
 }
 
 
@@ -70,69 +87,37 @@ def is_camera(source: PathLike) -> bool:
     return bool(re.match(r"(pi|fake)(:|\Z)", os.fspath(source))) and not os.path.lexists(source)
 
 
-def parse(source: str, **overrides: Any) -> tuple[CameraOptions, Rig | None]:
-    """The options, and the rig if the camera is the fake. `overrides` of None are left out."""
-    kind, _, listed = source.partition(":")
+def parse(source: str, overrides: Mapping[str, object] | None = None) -> tuple[CameraOptions, Rig | None]:
+    """Read a camera's options, and its rig if it is the fake. `overrides` replace those in the text."""
+    kind, _, settings = source.partition(":")
     if kind not in ("pi", "fake"):
         raise IspError("not a camera. Give pi, pi:1 or fake.")
-    own = [field.name for field in fields(CameraOptions)]
-    known = own + [field.name for field in fields(Rig) if kind == "fake"]
-    given = {}
-    for setting in filter(None, map(str.strip, re.split("[,:]", listed))):
-        key, has_value, text = ("number", "=", setting) if setting.isdigit() else setting.partition("=")
-        if (key := key.strip().lower()) in given:
-            raise IspError(f"{key} is given twice. Keep one.")
-        given[key] = text.strip() if has_value else "yes"
-    values = {}
-    for key, value in (given | {k: v for k, v in overrides.items() if v is not None}).items():
-        if key not in known:
-            raise IspError(f"no option is called {key!r}. Use {', '.join(known)}.")
-        convert, wanted = _FORMS[key]
-        try:
-            values[key] = convert(value)
-        except (ValueError, KeyError, TypeError, IspError):
-            raise IspError(f"{key} is {value!r}. Give {wanted}.") from None
-    options = CameraOptions(**{key: values.pop(key) for key in own if key in values})
-    return options, Rig(**values) if kind == "fake" else None
+    own, rig = asdict(CameraOptions()), asdict(Rig()) if kind == "fake" else {}
+    parameters = {key: _PARAMETERS[key]._replace(default=default) for key, default in (own | rig).items()}
+    values = parse_settings(settings, parameters, noun="option", positional="number", overrides=overrides)
+    options = CameraOptions(**{key: values.pop(key) for key in own})
+    return options, Rig(**values) if rig else None
 
 
-Form = tuple[Callable[[Any], Any], str]
+def _faults(given: str | Iterable[str]) -> frozenset[str]:
+    return frozenset(map(choice(FAULTS).convert, given.split("+") if isinstance(given, str) else given))
 
 
-def _number(kind: type, least: float, most: float = math.inf, unit: str = "") -> Form:
-    def convert(text: Any) -> Any:
-        if not least <= (value := kind(text)) <= most:
-            raise ValueError
-        return value
-
-    return convert, f"{'a whole' if kind is int else 'a'} number from {least} to {most}{unit}"
-
-
-def _one_of(names: Collection[str]) -> Form:
-    return lambda text: {name: name for name in names}[text.lower()], " or ".join(names)
-
-
-def _faults(value: Any) -> frozenset[str]:
-    return frozenset(map(_one_of(FAULTS)[0], value.split("+") if isinstance(value, str) else value))
-
-
-_ANSWERS = dict.fromkeys(("yes", "true", "1"), True) | dict.fromkeys(("no", "false", "0"), False)
-_SWITCH: Form = lambda text: _ANSWERS[str(text).lower()], "yes or no"
-_FORMS: dict[str, Form] = {
-    "number": _number(int, 0, 99),
-    "mode": (parse_size, "a sensor mode as WxH"),
-    "bits": _number(int, 8, 16),
-    "fps": _number(float, 0.001, 10_000),
-    "exposure": _number(int, 1, 10**9, " (microseconds)"),
-    "gain": _number(float, 1, 1000),
-    "frames": _number(int, 1, 500_000),
-    "timeout": _number(float, 0.001, 3600, " (seconds)"),
-    "board": _one_of(BOARDS),
-    "model": _one_of(MODELS),
-    "scene": _one_of(SCENES),
-    "kelvin": _number(float, 2000, 12_000),
-    "brightness": _number(float, 0, 1000),
-    "fault": (_faults, f"some of {', '.join(FAULTS)}, joined by +"),
-    "after": _number(int, 2, 10**9),
-    "seed": _number(int, 0, 10**9),
-} | dict.fromkeys(("hflip", "vflip", "capped", "paced"), _SWITCH)
+_PARAMETERS = {
+    "number": number(0, 99, whole=True),
+    "mode": Parameter(parse_size, "a sensor mode as WxH"),
+    "bits": number(8, 16, whole=True),
+    "fps": number(0.001, 10_000),
+    "exposure": number(1, 10**9, whole=True, wanted=f"a whole number from 1 to {10**9} (microseconds)"),
+    "gain": number(1, 1000),
+    "frames": number(1, 500_000, whole=True),
+    "timeout": number(0.001, 3600, wanted="a number from 0.001 to 3600 (seconds)"),
+    "board": choice(BOARDS),
+    "model": choice(MODELS),
+    "scene": choice(SCENES),
+    "kelvin": number(2000, 12_000),
+    "brightness": number(0, 1000),
+    "fault": Parameter(_faults, f"some of {', '.join(FAULTS)}, joined by +"),
+    "after": number(2, 10**9, whole=True),
+    "seed": number(0, 10**9, whole=True),
+} | dict.fromkeys(("hflip", "vflip", "capped", "paced"), switch())

@@ -14,9 +14,8 @@ import numpy as np
 import isp
 from isp.errors import IspError, blame
 from isp.io.archive import Archive
-from isp.io.files import PathLike
+from isp.io.files import PathLike, file_bytes
 from isp.sources.dataset import Row
-from isp.sources.guards import file_bytes
 
 FORMAT_VERSION = 1
 # The code that a histogram passes through.

@@ -10,13 +10,13 @@ from typing import Any
 import cv2
 import numpy as np
 
+from isp.calibration.colorimetry import chart_srgb
 from isp.errors import IspError
 from isp.frame import Frame, depth_of
 from isp.io.files import PathLike
 from isp.parallel import Progress, map_batches
 from isp.sensor.description import Sensor
 from isp.shading import DEFAULT_KELVIN
-from isp.sources.colorimetry import chart_srgb
 from isp.sources.dataset import Dataset, Row
 from isp.sources.scenes import Scene
 from isp.sources.virtual import EXPOSURE

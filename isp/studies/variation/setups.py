@@ -12,11 +12,11 @@ from isp.calibration.linear import LinearImage, balanced
 from isp.errors import IspError
 from isp.io.files import PathLike
 from isp.sensor.description import SRGB
-from isp.sources import spectra
+from isp.sources import spectra as spectra
 from isp.sources.dataset import INDEX_NAME
-from isp.sources.illuminants import Illuminant, illuminant
 from isp.sources.inputs import Item, as_paths, expand, is_dataset
 from isp.sources.scenes import Scene, sample_photograph
+from isp.sources.spectra import Illuminant, illuminant
 from isp.stages.viewfinder import LONG_SIDE, viewfinder_size
 from isp.studies.evaluation import choose_split
 from isp.studies.options import Inputs

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from isp.calibration.colorimetry import WAVELENGTHS
 from isp.errors import IspError, blame, require_range
+from isp.io.documents import read_toml
 from isp.io.files import PathLike, write_bytes
-from isp.io.settings_file import read_toml
-from isp.sources.colorimetry import WAVELENGTHS
 from isp.sources.readout import Readout
 from isp.sources.virtual import VirtualSensor
 

@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isp.calibration.chart_fit import chart_errors, rendered_lab
+from isp.calibration.colorimetry import CHART_COLUMNS, CHART_ROWS, chart_errors, delta_e, rendered_lab
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.metrics import angular_error, reproduction_error
 from isp.pipeline import Pipeline
 from isp.sensor.description import Sensor
-from isp.sources.colorimetry import CHART_COLUMNS, CHART_ROWS, delta_e
 from isp.sources.readout import falloff
 from isp.studies.variation.deviations import Deviation, black_offset, deviation
 from isp.studies.variation.tolerances import Draw

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from isp.calibration.colorimetry import chart_reflectances
 from isp.errors import IspError, blame
-from isp.sources.colorimetry import chart_reflectances
 from isp.sources.spectra import holds_patches, read_sensitivities
 from isp.sources.virtual import EXPOSURE, VirtualSensor
 from isp.studies.variation.golden import measured_population

@@ -13,8 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import isp
 from isp import Camera, IspError, Sensor
 from isp.sources.camera import capture, fake, system
-from isp.sources.camera.controls import ranges_of
-from isp.sources.camera.modes import choose_mode
+from isp.sources.camera.controls import choose_mode, ranges_of
 from isp.sources.camera.options import CameraOptions
 from isp.sources.inputs import expand
 from isp.stages.unpack import LOSSY, samples_of

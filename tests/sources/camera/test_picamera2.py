@@ -19,8 +19,8 @@ from numpy.testing import assert_array_equal
 from isp import Camera, Frame, IspError
 from isp.layout import ORDERS, Layout
 from isp.sources.camera import capture, fake, system
-from isp.sources.camera.failures import opening_failure
-from isp.sources.camera.fake_streams import flipped_order, grant_raw, raw_bytes
+from isp.sources.camera.fake_optics import flipped_order, grant_raw, raw_bytes
+from isp.sources.camera.system import opening_failure
 from isp.stages.unpack import samples_of
 
 SYSTEM_MODULES = [

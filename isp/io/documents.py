@@ -1,15 +1,15 @@
-"""What every text format shares: a limit on its size, strict JSON, and the check of its version."""
+"""JSON and TOML documents: strict parsing, limits on their size and depth, and their format's version."""
 
 import json
-import os
 import re
 import reprlib
-import stat
+import tomllib
 from collections import Counter
 from typing import Any
 
-from isp.errors import IspError
-from isp.io.files import PathLike, require_file_name
+from isp.errors import IspError, blame
+from isp.io.files import PathLike, read_limited
+from isp.io.spelling import plain_keys
 
 MAX_DEPTH = 16
 MAX_JSON_MARKS = 2_000_000  # commas, quotes and brackets: once parsed, each may take a hundred bytes
@@ -18,27 +18,9 @@ _STRING = rb'("(?:[^"\\]|\\.)*+"?)'  # matched first, so that the patterns below
 _TRAILING_COMMA = re.compile(_STRING + rb"|,(?=\s*+[]}])")
 _COMMENT = re.compile(_STRING + rb"|#[^\r\n]*+|/\*(?s:.*?)(?:\*/|\Z)")
 
-
-def read_limited(path: PathLike, limit: int, way_out: str = "Check the path.") -> bytes:
-    """All of an ordinary file of 1 to `limit` bytes."""
-    require_file_name(path, way_out)
-    try:
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode):  # a pipe or a device may never end
-            problem = f"a folder, pipe or device, not a file. {way_out}"
-        elif not status.st_size:
-            problem = "the file is empty (0 bytes). Save it again."
-        elif status.st_size > limit:
-            most = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
-            problem = f"larger than the limit of {most} for its kind. Check that it is the right file."
-        else:
-            with open(path, "rb") as file:
-                return file.read(status.st_size)
-    except OSError as error:
-        problem = f"cannot read it ({error.strerror}). {way_out}"
-    except ValueError:
-        raise IspError(f"{os.fspath(path)!r}: no file can have this name. {way_out}") from None
-    raise IspError(f"{path}: {problem}")
+MAX_FILE_BYTES = 1 << 16
+# Past these, a number has too many digits to print, and tomllib's memory grows with the square of a key.
+_LONGEST_LINE, _MOST_DOTS = 2000, 100
 
 
 def parse_json(text: bytes, way_out: str, comments: bool = False) -> Any:
@@ -88,3 +70,31 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
         raise IspError(f"the key {reprlib.repr(key)} is there twice. Keep one.")
     return members
+
+
+def read_toml(path: PathLike, what: str, version: int, way_out: str = "Check the path.") -> dict[str, Any]:
+    """The settings, with `plain_keys` in every table, and their `version` checked and removed."""
+    data = read_limited(path, MAX_FILE_BYTES, way_out)
+    with blame(path):
+        try:
+            document = _plain(_parse(data.decode("utf-8-sig")))
+        except UnicodeDecodeError:
+            raise IspError(f"not {what} (not UTF-8 text). Save it as UTF-8 TOML.") from None
+        except (ValueError, RecursionError) as error:
+            raise IspError(f"not {what} ({error}). Correct its TOML.") from None
+        require_version(document.pop("version", version), version)
+    return document
+
+
+def _parse(text: str) -> dict[str, Any]:
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    for number, line in enumerate(lines, 1):
+        if len(line) > _LONGEST_LINE or line.count(".") > _MOST_DOTS:
+            raise ValueError(f"line {number} is too long")
+    document = tomllib.loads("\n".join(lines))
+    require_shallow(document)
+    return document
+
+
+def _plain(value: Any) -> Any:
+    return {k: _plain(v) for k, v in plain_keys(value).items()} if isinstance(value, dict) else value

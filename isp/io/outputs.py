@@ -1,30 +1,77 @@
-"""Where outputs go when the product derives their names."""
+"""Names for the outputs that the user did not name, chosen so that they replace no one else's file.
+
+The product knows its own outputs by a tag. The tag ends the file, in a place that the format's readers skip,
+and holds a checksum of everything before it. A file that was edited since therefore counts as the user's.
+"""
 
 import os
+import struct
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
-from isp.errors import IspError
-from isp.io.files import OverwriteGuard, PathLike, is_stream
-from isp.io.image_writer import OUTPUT_SUFFIXES
-from isp.io.output_tag import has_tag
+from isp.errors import IspError, blame
+from isp.io.files import OverwriteGuard, PathLike, is_stream, write_bytes
 from isp.io.spelling import folded
-from isp.sources.inputs import Item
+
+OUTPUT_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+
+_PRODUCT = b"viewfinder-isp "
+_PNG_END, _JPEG_END, _JSON_END = b"\0\0\0\0IEND\xae\x42\x60\x82", b"\xff\xd9", b"\n}\n"
 
 
-def unique_names(items: Sequence[Item]) -> list[str]:
-    """A name for each frame: its file's stem, then `-2`, `-3` where an earlier frame has that in any case."""
-    taken: set[str] = set()
-    endings: dict[str, Iterator[str]] = {}
-    names = []
-    for item in items:
-        stem = item.path.stem if item.index is None else f"{item.path.stem}_{item.index:05}"
-        stem = stem if stem.strip(".") else item.path.name or "frame"  # as a folder, ".." would lead out
-        unused = endings.setdefault(folded(stem), (f"-{n}" if n > 1 else "" for n in count(1)))
-        names.append(next(stem + end for end in unused if folded(stem + end) not in taken))
-        taken.add(folded(names[-1]))
-    return names
+def png_text_chunk(keyword: str, text: bytes) -> bytes:
+    """A tEXt chunk, made here because OpenCV writes none, and Pillow writes no 16-bit RGB."""
+    body = b"tEXt" + keyword.encode() + b"\0" + text
+    return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+
+# By extension: the bytes that must stay last, and the tag as it stands before them.
+_PLACES: dict[str, tuple[bytes, Callable[[bytes], bytes]]] = {
+    ".png": (_PNG_END, lambda tag: png_text_chunk("Software", tag)),
+    **dict.fromkeys(
+        (".jpg", ".jpeg"), (_JPEG_END, lambda tag: struct.pack(">HH", 0xFFFE, len(tag) + 2) + tag)
+    ),
+    **dict.fromkeys((".tif", ".tiff"), (b"", lambda tag: tag)),
+    ".toml": (b"", lambda tag: b"# Written by %b\n" % tag),
+    ".json": (_JSON_END, lambda tag: b',\n  "written_by": "%b"' % tag),
+}
+
+
+def tagged(contents: bytes, suffix: str) -> tuple[memoryview, bytes]:
+    """A file's contents with the tag, in two parts so that a large picture is not copied."""
+    body = memoryview(contents)[: len(contents) - len(_PLACES[suffix][0])]
+    return body, _ending(zlib.crc32(body), suffix)
+
+
+def add_tag(path: Path) -> None:
+    """Tag a file that the product has just written."""
+    with blame(path):
+        write_bytes(path, *tagged(path.read_bytes(), path.suffix.lower()))
+
+
+def has_tag(path: Path) -> bool:
+    """Whether the product wrote this file, and nothing has changed it since."""
+    suffix, checksum = path.suffix.lower(), 0
+    try:
+        if not path.is_file() or (left := path.stat().st_size - len(_ending(0, suffix))) < 0:
+            return False
+        with open(path, "rb") as file:
+            file.seek(left)
+            if _PRODUCT not in (ending := file.read()):
+                return False
+            file.seek(0)
+            while block := file.read(min(left, 1 << 20)):
+                checksum, left = zlib.crc32(block, checksum), left - len(block)
+    except OSError:
+        return False
+    return ending == _ending(checksum, suffix)
+
+
+def _ending(checksum: int, suffix: str) -> bytes:
+    last, place = _PLACES[suffix]
+    return place(b"%b%08x" % (_PRODUCT, checksum)) + last
 
 
 def numbered(path: Path, *, whole_name: bool = False) -> Iterator[Path]:

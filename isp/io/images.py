@@ -1,11 +1,14 @@
-"""Reading image files.
+"""Reading and writing image files.
 
 Pillow reads headers, masks and 8-bit formats. OpenCV decodes what may be deeper, because Pillow silently
 cuts 16-bit RGB to 8 bits.
 """
 
+import os
 import re
-from collections.abc import Iterator
+import threading
+import warnings
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,8 +16,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from isp.errors import IspError, blame
+from isp.io.files import PathLike, file_bytes, write_bytes
+from isp.io.outputs import OUTPUT_SUFFIXES, png_text_chunk, tagged
 from isp.layout import check_size
-from isp.sources.guards import file_bytes, quiet_decoder
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -28,6 +32,9 @@ _RAW_BLOCK = re.compile(
     rb"\xff\xd9\0*+.{0,8}BRCM", re.DOTALL
 )  # the JPEG's end, any padding, the block's mark
 _DAMAGED = "the image is truncated or damaged. Copy or export it again."
+
+_STDERR_LOCK = threading.RLock()
+_PNG_HEADER_BYTES = 33  # the signature and IHDR
 
 
 class Decoded(NamedTuple):
@@ -80,7 +87,7 @@ def _check_deep_tiff(image: "Image") -> None:
 def _decode_deep(path: Path) -> np.ndarray:
     import cv2
 
-    with opencv_memory():
+    with _opencv_memory():
         pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
         if pixels is None:
             raise IspError(_DAMAGED)
@@ -98,7 +105,20 @@ def _ppm_maximum(image: "Image") -> int | None:
 
 
 @contextmanager
-def opencv_memory() -> Iterator[None]:
+def quiet_decoder() -> Iterator[None]:
+    """Discard warnings, and what C libraries print: libpng and LibRaw have no switch for it."""
+    with _STDERR_LOCK, warnings.catch_warnings(action="ignore"), open(os.devnull, "wb") as nowhere:
+        stderr = os.dup(2)
+        try:
+            os.dup2(nowhere.fileno(), 2)
+            yield
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+
+
+@contextmanager
+def _opencv_memory() -> Iterator[None]:
     """Turn OpenCV's error for a failed allocation into MemoryError."""
     import cv2
 
@@ -132,3 +152,35 @@ def _open(path: Path) -> Iterator["Image"]:
             raise IspError(_DAMAGED) from None
         finally:
             Image.MAX_IMAGE_PIXELS = pillow_limit
+
+
+def write_image(path: PathLike, rgb: np.ndarray) -> None:
+    """Write uint8 or uint16 RGB by extension, tagged as an output. A JPEG is rounded to 8 bits."""
+    suffix = Path(path).suffix.lower()
+    with blame(path):
+        write_bytes(path, *tagged(_encode(rgb, suffix), suffix))
+
+
+def encode_png(rgb: np.ndarray, text: Mapping[str, str] | None = None) -> bytes:
+    """uint8 or uint16 RGB as the bytes of a PNG file, with ASCII `text` by keyword before the pixels."""
+    png = _encode(rgb, ".png")
+    chunks = (png_text_chunk(keyword, value.encode()) for keyword, value in (text or {}).items())
+    return b"".join([png[:_PNG_HEADER_BYTES], *chunks, png[_PNG_HEADER_BYTES:]])
+
+
+def _encode(rgb: np.ndarray, suffix: str) -> bytes:
+    import cv2
+
+    if suffix not in OUTPUT_SUFFIXES:
+        raise IspError(f"cannot write this type of image. End the name in {', '.join(OUTPUT_SUFFIXES)}.")
+    if rgb.dtype not in (np.uint8, np.uint16) or rgb.shape[2:] != (3,) or not rgb.size:
+        raise IspError(f"cannot write {rgb.dtype} {rgb.shape}. Give uint8 or uint16 (H, W, 3).")
+    # OpenCV's default for TIFF, LZW, is slow and not every reader has it.
+    options = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if suffix in (".tif", ".tiff") else []
+    with quiet_decoder(), _opencv_memory():
+        if suffix in (".jpg", ".jpeg") and rgb.dtype == np.uint16:
+            rgb = cv2.convertScaleAbs(rgb, alpha=1 / 257)
+        done, encoded = cv2.imencode(suffix, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), options)
+    if not done:
+        raise IspError(f"{rgb.shape[1]}x{rgb.shape[0]} is too large for {suffix}. Write a TIFF.")
+    return encoded.tobytes()
