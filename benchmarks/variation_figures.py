@@ -11,8 +11,7 @@ from common import table
 from PIL import Image
 
 import isp
-from isp.report.variation import plots
-from isp.report.variation_tables import variation_tables
+from isp.report.variation import plots, variation_tables
 
 PLOTS = {"white-points": "white-points", "tolerances": "tolerances", "gray-world-mismatch": "yield"}
 PIPELINES = {"default": {}, "default, `--no-daylight`": {"daylight": False}, "paper": {"model": "paper"}}

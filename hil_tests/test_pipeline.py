@@ -11,7 +11,7 @@ from isp.fixed.backend import native_instruction_sets
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.sources.drops import DropCounter
-from isp.studies.stopwatch import Lap, slowest_stage, time_frame, total_milliseconds
+from isp.studies.profiling.timing import Lap, slowest_stage, time_frame, total_milliseconds
 from isp.studies.worst_case import WorstCasePipeline, refinable
 
 

@@ -18,9 +18,10 @@ from isp.awb.user_function import UserFunction
 from isp.errors import IspError, blame, require_range
 from isp.io.files import PathLike, all_or_none, atomic_output, discard, write_bytes
 from isp.io.outputs import numbered
+from isp.options import guard_inputs
 from isp.pipeline import Pipeline
 from isp.stages.unpack import unpacked
-from isp.studies.options import guard_inputs, split_options
+from isp.studies.options import split_options
 
 HEADER = "isp_model.h"
 _SENSOR, _PRECISION, _MODEL, _WEIGHTS = "sensor.json", "precision.toml", "model.npz", "weights.npz"

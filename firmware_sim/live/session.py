@@ -15,12 +15,13 @@ from isp.awb.estimators import ESTIMATORS
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.io.files import PathLike
+from isp.options import option_name
 from isp.pipeline import Pipeline
 from isp.result import Triple
 from isp.sources.camera import Camera, is_camera
 from isp.sources.drops import DropCounter
-from isp.studies.options import option_name, split_options
-from isp.studies.stopwatch import Lap
+from isp.studies.options import split_options
+from isp.studies.profiling.timing import Lap
 from isp.studies.worst_case import WorstCasePipeline
 
 RECENT_FRAMES = 60

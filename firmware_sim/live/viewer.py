@@ -19,14 +19,14 @@ from isp.io.files import PathLike
 from isp.io.images import write_image
 from isp.pipeline import Pipeline
 from isp.report.chromaticity import category_colour, outline
-from isp.report.frame_facts import triple, verdict
+from isp.report.frames import triple, verdict
 from isp.report.tables import number
 from isp.result import Result
 from isp.sources.recording import SUFFIX, RecordingWriter
 from isp.stages.render import to_aspect
 from isp.stages.viewfinder import Viewfinder
 from isp.studies.explanation import chromaticities, gains_for, segment_mask
-from isp.studies.stopwatch import Lap, stage_milliseconds, total_milliseconds
+from isp.studies.profiling.timing import Lap, stage_milliseconds, total_milliseconds
 
 FORMAT_VERSION = 1
 _SAMPLE = np.s_[..., ::8, ::8]  # 1,200 points for the plot

@@ -14,8 +14,8 @@ from firmware_sim.loop.budget import Workload
 from firmware_sim.loop.frame_loop import FrameRecord
 from firmware_sim.loop.target import Target
 from isp.metrics import angular_error
+from isp.options import option_name
 from isp.result import Triple
-from isp.studies.options import option_name
 
 SETTLED_DEGREES = 1
 _TRIPLES = ("written", "goal_gains", "illuminant", "initial_illuminant")  # None in some frames

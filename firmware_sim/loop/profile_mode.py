@@ -12,10 +12,9 @@ from isp.errors import IspError
 from isp.frame import Frame
 from isp.io.archive import digest
 from isp.model import Model
+from isp.options import option_name
 from isp.pipeline import Pipeline
-from isp.studies.fingerprints import built_in_fingerprint, fingerprints
-from isp.studies.options import option_name
-from isp.studies.profiling import frame_mode
+from isp.studies.profiling import built_in_fingerprint, fingerprints, frame_mode
 
 _WORDS = {"size": "frame size", "format": "format", "awb": "estimator", "model": "model"}
 

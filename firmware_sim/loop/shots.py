@@ -11,12 +11,12 @@ import numpy as np
 
 from isp.errors import IspError
 from isp.frame import Frame
+from isp.options import Inputs
 from isp.pipeline import Pipeline
 from isp.result import Triple
 from isp.sources.inputs import Item, expand
 from isp.sources.readout import Readout
 from isp.stages.viewfinder import Viewfinder
-from isp.studies.options import Inputs
 
 Source = Inputs | Frame | Iterable[Frame] | None
 SCENARIOS = ("still", "light-step", "pan", "cut")

@@ -13,10 +13,11 @@ from firmware_sim.loop.target import Target, load_target
 from isp.errors import IspError, require_range
 from isp.io.files import PathLike
 from isp.io.spelling import plain
+from isp.options import option_name
 from isp.parallel import Progress
 from isp.pipeline import Pipeline
 from isp.studies.batch import drop_pictures
-from isp.studies.options import option_name, split_options
+from isp.studies.options import split_options
 
 SCENARIO_FRAMES, MAX_FRAMES = 120, 1_000_000
 _SETTLING_FRAMES = 60

@@ -4,7 +4,9 @@ import atexit
 import gc
 import io
 import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
@@ -12,11 +14,11 @@ from importlib import import_module
 import click
 
 from isp import __version__
-from isp.cli.compiling import announce_compiling
-from isp.cli.interrupts import Interrupts
-from isp.cli.printing import complain, discard
+from isp.cli.output import complain, discard
+from isp.cli.progress import announce_compiling
 from isp.errors import IspError
 
+_LIKE_CTRL_C = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 # Each is the `command` of the module of that name, which is imported only when it is asked for.
 COMMANDS = {
     "demo": "Run the whole path on a built-in scene.",
@@ -37,6 +39,30 @@ COMMANDS = {
     "info": "Show versions, the CPU and the backend in use.",
 }
 BAD_INPUT, INTERRUPTED = 2, 130
+
+
+class Interrupts:
+    """In the block, SIGTERM and SIGHUP unwind as Ctrl-C does, so that scratch files and workers go."""
+
+    def __init__(self) -> None:
+        self.exit_code = 128 + signal.SIGINT
+        is_main = threading.current_thread() is threading.main_thread()
+        # One that is ignored, as under nohup, stays so.
+        self._signals = [
+            each for each in _LIKE_CTRL_C if is_main and signal.getsignal(each) == signal.SIG_DFL
+        ]
+
+    def __enter__(self) -> None:
+        for each in self._signals:
+            signal.signal(each, self._interrupt)
+
+    def __exit__(self, *_: object) -> None:
+        for each in self._signals:
+            signal.signal(each, signal.SIG_DFL)
+
+    def _interrupt(self, number: int, _: object) -> None:
+        self.exit_code = 128 + number
+        raise KeyboardInterrupt
 
 
 @cache

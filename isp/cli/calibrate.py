@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import announce_files, print_facts, print_json, print_table, say, warn
+from isp.cli.output import announce_files, print_facts, print_json, print_table, say, warn
 from isp.cli.progress import show_progress
 
 
@@ -52,11 +52,10 @@ def command(
     from isp.io.files import is_stream
     from isp.io.images import write_image
     from isp.io.outputs import add_tag, free_path, picture_path
-    from isp.report.calibration import sampled_pictures, write_report
-    from isp.report.calibration_tables import calibration_facts, error_table, verdict
+    from isp.options import guard_inputs
+    from isp.report.calibration import calibration_facts, error_table, sampled_pictures, verdict, write_report
     from isp.report.csv_file import write_csv
     from isp.studies.calibration import calibrate
-    from isp.studies.options import guard_inputs
 
     inputs = [*shots, *filter(None, (arguments["dark"], arguments["flat"]))]
     guard, is_default = guard_inputs(inputs, reading | arguments), not options.is_typed("output")

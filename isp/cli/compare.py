@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import announce_files, print_json, print_table, warn
+from isp.cli.output import announce_files, print_json, print_table, warn
 from isp.cli.progress import show_progress
 
 
@@ -47,10 +47,10 @@ def command(
     DATASET has a frames.csv with a label column, or a folder for each class, or is PASCAL VOC 2007.
     """
     from isp.io.files import OverwriteGuard
-    from isp.report.comparison_tables import comparison_tables
+    from isp.report.comparison import comparison_tables
     from isp.report.csv_file import write_csv
     from isp.sources.classes import files_of_classes
-    from isp.studies.comparison.study import compare
+    from isp.studies.comparison import compare
 
     OverwriteGuard(files_of_classes(dataset)).claim(csv, report)
     with show_progress() as progress:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import announce_files, print_facts, print_json, say, warn
+from isp.cli.output import announce_files, print_facts, print_json, say, warn
 
 
 @click.command("demo")
@@ -17,9 +17,9 @@ from isp.cli.printing import announce_files, print_facts, print_json, say, warn
 def command(output: str, settings: dict[str, Any], report: Path | None, as_json: bool) -> None:
     """Expose a photograph on a virtual Bayer sensor under a known daylight, and run the whole path on it."""
     from isp.io.outputs import free_path
-    from isp.report.frame_facts import frame_facts
+    from isp.options import guard_inputs
+    from isp.report.frames import frame_facts
     from isp.studies.demonstration import CAVEAT, SCENE, demo
-    from isp.studies.options import guard_inputs
 
     guard = guard_inputs([], settings)
     if not options.is_typed("output"):

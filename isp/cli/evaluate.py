@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import announce_files, exit_on_failures, print_json, print_table, say, warn
+from isp.cli.output import announce_files, exit_on_failures, print_json, print_table, say, warn
 from isp.cli.progress import show_progress
 
 
@@ -32,10 +32,10 @@ def command(
 
     A DATASET is a folder with a frames.csv.
     """
+    from isp.options import guard_inputs
     from isp.report.csv_file import stream_csv
-    from isp.report.evaluation_tables import evaluation_tables, verdict
+    from isp.report.evaluation import evaluation_tables, verdict
     from isp.studies.evaluation import evaluate
-    from isp.studies.options import guard_inputs
 
     guard_inputs(datasets, settings).claim(csv, report)
     with show_progress() as progress:

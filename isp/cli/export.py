@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import announce_files, exit_on_failures, print_facts, print_json, print_table, warn
+from isp.cli.output import announce_files, exit_on_failures, print_facts, print_json, print_table, warn
 from isp.errors import IspError
 from isp.report.tables import Table
 

@@ -3,7 +3,7 @@
 import click
 
 from isp.cli import options
-from isp.cli.printing import print_facts, print_json
+from isp.cli.output import print_facts, print_json
 
 NOT_BUILT = "not built. Reinstall with a C compiler for full speed."
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import announce_files, exit_on_failures, print_json, say, warn
+from isp.cli.output import announce_files, exit_on_failures, print_json, say, warn
 from isp.cli.progress import show_progress
 
 _PICTURED = 24

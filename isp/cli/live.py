@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import INTERRUPTED, options
-from isp.cli.printing import exit_on_failures, note, print_facts, print_json, warn
+from isp.cli.output import exit_on_failures, note, print_facts, print_json, warn
 from isp.cli.progress import show_progress
 from isp.report.tables import number
 
@@ -32,7 +32,7 @@ def command(reading: dict[str, Any], settings: dict[str, Any], as_json: bool, **
     fake:scene=photo.
     """
     from firmware_sim.live.run import live
-    from isp.report.frame_facts import triple
+    from isp.report.frames import triple
 
     warned: list[str] = []
 

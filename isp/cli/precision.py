@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import announce_files, exit_on_failures, print_facts, print_json, print_table, say
+from isp.cli.output import announce_files, exit_on_failures, print_facts, print_json, print_table, say
 from isp.cli.progress import show_progress
 
 
@@ -48,9 +48,9 @@ def command(
     DATASET may also be a plain folder or a file: no measured light is needed.
     """
     from isp.io.outputs import add_tag, free_path
+    from isp.options import guard_inputs
     from isp.report.csv_file import stream_csv
-    from isp.report.sweep_tables import summary_tables, sweep_facts, sweep_verdict
-    from isp.studies.options import guard_inputs
+    from isp.report.sweep import summary_tables, sweep_facts, sweep_verdict
     from isp.studies.sweep import sweep
 
     guard = guard_inputs(dataset, reading | settings)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import (
+from isp.cli.output import (
     announce_files,
     exit_on_failures,
     note,
@@ -49,11 +49,11 @@ def command(
     **arguments: Any,
 ) -> None:
     """Time each stage of the pipeline on the first frames of INPUT, on one thread."""
+    from isp.options import guard_inputs
     from isp.report.csv_file import write_csv
-    from isp.report.profile_tables import profile_facts, profile_tables, profile_verdicts
+    from isp.report.profile import profile_facts, profile_tables, profile_verdicts
     from isp.report.trace import write_trace
     from isp.studies.baseline import Baseline
-    from isp.studies.options import guard_inputs
     from isp.studies.profiling import profile
 
     guard_inputs([*inputs, *filter(None, [baseline])], reading | settings).claim(trace, csv, report)

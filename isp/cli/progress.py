@@ -1,4 +1,4 @@
-"""Progress on standard error: bars on a terminal, an occasional line in a log."""
+"""Tells on standard error what a command is busy with: its progress, and Numba's compiling."""
 
 import sys
 import time
@@ -7,14 +7,37 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from isp.cli.printing import note
+from isp.cli.output import note
+
+_SECONDS_BETWEEN_BARS, _SECONDS_BETWEEN_LINES = 0.2, 10
+
+
+@contextmanager
+def announce_compiling() -> Iterator[None]:
+    """Say once that Numba is compiling. A kernel loaded from the cache raises no such event."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        announced = False
+
+        def on_start(self, _: event.Event) -> None:
+            if not self.announced:
+                self.announced = True
+                note(
+                    "Compiling kernels, for up to half a minute. A writable cache keeps them for later runs."
+                )
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
+
 
 if TYPE_CHECKING:
     import rich.progress
 
     from isp.parallel import Progress
-
-_SECONDS_BETWEEN_BARS, _SECONDS_BETWEEN_LINES = 0.2, 10
 
 
 @contextmanager

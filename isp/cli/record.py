@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import announce_files, exit_on_failures, print_facts, print_json, warn
+from isp.cli.output import announce_files, exit_on_failures, print_facts, print_json, warn
 from isp.cli.progress import show_progress
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import FAILED, announce_files, complain, note, print_facts, print_json, say, warn
+from isp.cli.output import FAILED, announce_files, complain, note, print_facts, print_json, say, warn
 from isp.cli.progress import show_progress
 from isp.errors import IspError
 
@@ -42,7 +42,7 @@ def command(
     An INPUT is a raw file, a dump, an image, a folder, a dataset, a recording, or a camera: pi or fake.
     """
     from isp.report.csv_file import write_csv
-    from isp.report.frame_facts import frame_facts
+    from isp.report.frames import frame_facts
     from isp.studies.batch import Batch, Failed
 
     batch = Batch(**arguments, **reading, **settings, explained=FRAMES_ILLUSTRATED if report else 0)

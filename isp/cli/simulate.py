@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import announce_files, exit_on_failures, print_facts, print_json, print_table, say, warn
+from isp.cli.output import announce_files, exit_on_failures, print_facts, print_json, print_table, say, warn
 from isp.cli.progress import show_progress
 
 _LARGEST_SHOWN = 10
@@ -44,9 +44,9 @@ def command(
     With no INPUT, the frame is the demo's. It exits with 1 if the target is not met.
     """
     from firmware_sim import load_target, simulate
+    from isp.options import guard_inputs
     from isp.report.csv_file import write_csv
-    from isp.report.simulation_tables import memory_table, simulation_facts, simulation_verdict
-    from isp.studies.options import guard_inputs
+    from isp.report.simulation import memory_table, simulation_facts, simulation_verdict
 
     device = load_target(target)
     guard_inputs([*inputs, *filter(None, [target, device.profile])], reading | settings).claim(csv, report)

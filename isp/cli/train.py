@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import announce_files, print_json, print_table, warn
+from isp.cli.output import announce_files, print_json, print_table, warn
 from isp.cli.progress import show_progress
 
 
@@ -36,8 +36,8 @@ def command(datasets: tuple[Path, ...], output: Path, as_json: bool, **arguments
 
     A DATASET is a folder with a frames.csv, whose rows have masks or boxes.
     """
+    from isp.options import guard_inputs
     from isp.report.model_card import card_tables
-    from isp.studies.options import guard_inputs
     from isp.training.trainer import train
 
     guard_inputs(datasets, {}).claim(output)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import announce_files, print_json, print_table
+from isp.cli.output import announce_files, print_json, print_table
 from isp.cli.progress import show_progress
 from isp.report.tables import Table, number
 
@@ -25,7 +25,7 @@ def command(datasets: tuple[Path, ...], output: Path, as_json: bool, **arguments
 
     A DATASET is a folder with a frames.csv, whose rows have a measured light.
     """
-    from isp.studies.options import guard_inputs
+    from isp.options import guard_inputs
     from isp.training.illuminant import train_awb
 
     guard_inputs(datasets, {}).claim(output)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.printing import announce_files, exit_on_failures, note, print_facts, print_json, print_table, say
+from isp.cli.output import announce_files, exit_on_failures, note, print_facts, print_json, print_table, say
 from isp.cli.progress import show_progress
 
 _MEASURED = Path("measured-tolerances.toml")
@@ -62,9 +62,8 @@ def command(
     """
     from isp.io.outputs import add_tag, free_path
     from isp.report.csv_file import stream_csv
-    from isp.report.variation_tables import variation_facts, variation_tables, verdict
-    from isp.studies.variation.sources import guard_study, identify
-    from isp.studies.variation.study import vary
+    from isp.report.variation import variation_facts, variation_tables, verdict
+    from isp.studies.variation import guard_study, identify, vary
 
     arguments |= settings | reading
     guard = guard_study(source, arguments)

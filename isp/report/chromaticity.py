@@ -1,11 +1,9 @@
 """The chromaticity plane: a frame's pixels, each category's two ellipses, and the step taken."""
 
 import numpy as np
-from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
 
 from isp.model import MemoryColour
-from isp.report.page import Picture, plot_style
+from isp.report.page import Picture, new_figure, plot_style
 from isp.studies.explanation import Explanation
 
 _KNOWN_COLOURS = {"sky": "#1565c0", "foliage": "#2e7d32"}
@@ -17,6 +15,8 @@ _CAPTION = (
 
 def category_colour(name: str, place: int) -> str:
     """The colour, as "#rrggbb", that stands for a model's `place`-th category."""
+    from matplotlib.colors import to_hex
+
     return _KNOWN_COLOURS.get(name) or to_hex(f"C{place + 1}")
 
 
@@ -27,9 +27,9 @@ def outline(colour: MemoryColour, radius: float) -> np.ndarray:
     return colour.centre + (circle * colour.deviations * radius) @ colour.axes
 
 
-@plot_style
+@plot_style()
 def chromaticity_plane(explanation: Explanation) -> Picture:
-    figure = Figure((5.4, 4.8))
+    figure = new_figure(5.4, 4.8)
     axes = figure.subplots()
     opacity = np.full(len(explanation.colours), 0.12)
     for segment in explanation.segments.values():

@@ -1,17 +1,68 @@
-"""The report of `isp compare`: its tables, and Figures 2 to 4 of the paper on local colour constancy."""
+"""The tables and the report of `isp compare`, with Figures 2 to 4 of the paper on local colour constancy."""
+
+from collections.abc import Iterator
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.figure import Figure
 
 from isp.io.files import PathLike
 from isp.io.spelling import printable
-from isp.report.comparison_tables import comparison_tables
-from isp.report.page import Picture, Section, plot_style, write_page
+from isp.report.page import Picture, Section, new_figure, plot_style, write_page
+from isp.report.tables import Table, number
 from isp.studies.comparison.results import Comparison, Scored
 
-_COLOURS = colormaps["tab20"](np.r_[0:20:2, 1:20:2])
 _MARKERS = "osD^v"
+
+
+def comparison_tables(comparison: Comparison) -> Iterator[Table]:
+    """Features are numbered in the first table, and the others' columns go by those numbers."""
+    features = comparison.of_kind("feature")
+    numbers = {scored.name: str(i) for i, scored in enumerate(features, 1)}
+    combined = [scored for scored in comparison.leaders() if scored.kind != "feature"]
+
+    def short(scored: Scored) -> str:
+        return (
+            scored.name
+            if scored.kind in ("product", "mkl")
+            else "×".join(map(numbers.__getitem__, scored.features))
+        )
+
+    chosen = comparison.chosen
+    yield Table(
+        "Mean average precision on {test} test images, with {words} words".format(**comparison.settings),
+        ["", "kernel", "mean AP", "95% interval", "cross-validated", "ms"],
+        [
+            [
+                short(scored) if scored.kind in ("feature", "pair") else "all",
+                scored.name,
+                number(scored.mean_ap, 3),
+                "{:.3f} to {:.3f}".format(*scored.interval),
+                number(scored.cross_validated, 3),
+                number(scored.milliseconds, 1),
+            ]
+            for scored in features + combined
+        ],
+        labels=2,
+        note=f"Cross-validation on train chooses {chosen.name}: mean AP {chosen.mean_ap:.3f} on test.",
+    )
+    yield Table(
+        "Average precision by class",
+        ["class", *map(short, features + combined)],
+        [[label, *(number(s.ap[label], 3) for s in features + combined)] for label in comparison.classes],
+    )
+    if combined:
+        mean_ap = {s.features[:1] + s.features[-1:]: s.mean_ap for s in comparison.of_kind("feature", "pair")}
+        yield Table(
+            "Products of two kernels; each alone on the diagonal",
+            ["", "feature", *numbers.values()],
+            [[i, a, *(number(mean_ap.get((a, b)), 3) for b in numbers)] for a, i in numbers.items()],
+            labels=2,
+        )
+        weights = comparison.results["mkl"].weights or {}
+        yield Table(
+            "MKL's weights",
+            ["class", *numbers.values()],
+            [[label, *map(number, by_feature.values())] for label, by_feature in weights.items()],
+        )
 
 
 def write_report(path: PathLike, comparison: Comparison) -> None:
@@ -31,9 +82,9 @@ def write_report(path: PathLike, comparison: Comparison) -> None:
     write_page(path, "Features and their combinations", sections)
 
 
-@plot_style
+@plot_style()
 def _means(results: list[Scored]) -> Picture:
-    figure = Figure((9, 0.8 + 0.25 * len(results)))
+    figure = new_figure(9, 0.8 + 0.25 * len(results))
     axes = figure.subplots()
     for y, scored in enumerate(results):
         colour = "C0" if scored.kind == "feature" else "C1"
@@ -44,15 +95,17 @@ def _means(results: list[Scored]) -> Picture:
     return Picture.of_figure(figure, "Mean AP with its 95% interval. Combinations are orange.")
 
 
-@plot_style
+@plot_style()
 def _by_class(results: list[Scored], caption: str) -> Picture:
-    classes = list(results[0].ap)
-    figure = Figure((11, 4.6))
+    from matplotlib import colormaps
+
+    classes, palette = list(results[0].ap), colormaps["tab20"](np.r_[0:20:2, 1:20:2])
+    figure = new_figure(11, 4.6)
     axes = figure.subplots()
     places, markers = np.arange(len(classes)), []
     for i, scored in enumerate(results):
         x = places + 0.7 * ((i + 0.5) / len(results) - 0.5)
-        colour = _COLOURS[i % len(_COLOURS)]
+        colour = palette[i % len(palette)]
         axes.vlines(
             x, *np.transpose(list(scored.ap_intervals.values())), color=colour, linewidth=0.6, alpha=0.5
         )

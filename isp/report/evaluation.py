@@ -1,21 +1,114 @@
-"""The report of `isp evaluate`: tables, error curves and the worst frames."""
+"""The tables and the report of `isp evaluate`, with error curves and the worst frames."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from isp.io.files import PathLike
 from isp.io.spelling import printable
-from isp.report.evaluation_tables import evaluation_tables, verdict
-from isp.report.page import Picture, Section, plot_style, write_page
+from isp.metrics import STATISTICS
+from isp.report.page import Picture, Section, new_figure, plot_style, show_percent, write_page
+from isp.report.tables import Table, number, percent
 from isp.studies.batch import light_errors
-from isp.studies.evaluation import DatasetScores, Evaluation
-from isp.studies.scoring import Scored
-from isp.studies.summaries import errors_of
+from isp.studies.evaluation import WARM, DatasetScores, Evaluation, Scored, errors_of, resolutions
 
+_GROUPS = {
+    "all": "all",
+    "sensor": "{name}",
+    "category": "detected: {name}",
+    "detected": "detected: any",
+    "warm": "detected, warm light",
+}
 WORST_FRAMES = 6
+
+
+def evaluation_tables(scores: DatasetScores) -> list[Table]:
+    """Those that the dataset's lights and masks allow."""
+    if not scores.frames:
+        return []
+    tables = [_errors(scores), _refinement(scores), _recognition(scores)]
+    return [table for table in tables if table.rows] or [_detections(scores)]
+
+
+def verdict(scores: DatasetScores) -> str:
+    """Each estimator's mean error on all frames, the best first. Empty without measured lights."""
+    overall = sorted(
+        (each for each in scores.errors if each["group"] == "all"), key=lambda each: each["after"]["mean"]
+    )
+    parts = [
+        f"{each['awb']} {number(each['after']['mean'])}°"
+        + (f" ({number(each['before']['mean'])}° unrefined)" if each["unchanged"] < 1 else "")
+        for each in overall
+    ]
+    return f"Mean error on {len(scores.measured)} frames: {', '.join(parts)}." if parts else ""
+
+
+def _title(what: str, scores: DatasetScores, frames: list[Scored]) -> str:
+    sizes = list(resolutions(frames))
+    shown = ", ".join(sizes[:3]) + (f" and {len(sizes) - 3} other sizes" if len(sizes) > 3 else "")
+    return f"{what}: {scores.name} ({scores.split}), frames of {shown}"
+
+
+def _names(entry: dict[str, Any]) -> list[str]:
+    return [_GROUPS[entry["group"]].format(**entry), entry["awb"], str(entry["frames"])]
+
+
+def _errors(scores: DatasetScores) -> Table:
+    one_sensor = len({frame.row.sensor_name for frame in scores.measured}) == 1
+    rows = [
+        [*_names(entry), *(f"{number(entry['before'][s])} → {number(entry['after'][s])}" for s in STATISTICS)]
+        for entry in scores.errors
+        if not (one_sensor and entry["group"] == "sensor")
+    ]
+    note = "Degrees, before → after the refinement."
+    if any(entry["group"] == "warm" for entry in scores.errors):
+        note += f" Warm: the true R/G is over {WARM} times that of d65_white."
+    columns = ("frames", "awb", "count", "mean", "median", "trimean", "best 25%", "worst 25%")
+    return Table(_title("Angular error", scores, scores.measured), columns, rows, 2, note)
+
+
+def _refinement(scores: DatasetScores) -> Table:
+    rows = [
+        [
+            *_names(entry),
+            *(percent(entry[key], "+") for key in ("mean_gain", "median_gain")),
+            *map(
+                percent, (entry["improved"] - entry["unchanged"], entry["unchanged"], 1 - entry["improved"])
+            ),
+        ]
+        for entry in scores.errors
+        if entry["group"] != "sensor"
+    ]
+    columns = ("frames", "awb", "count", "Δmean", "Δmedian", "better", "same", "worse")
+    note = "Δ: the share of the error that is removed. Better, same and worse are shares of the frames."
+    return Table(_title("Refinement", scores, scores.measured), columns, rows, 2, note)
+
+
+def _recognition(scores: DatasetScores) -> Table:
+    rates = ("true_positive_rate", "false_positive_rate", "true_positive_rate_at_5_percent")
+    rows = [
+        [
+            entry["category"],
+            str(entry["positives"]),
+            str(entry["negatives"]),
+            *(percent(entry[r]) for r in rates),
+        ]
+        for entry in scores.recognition
+    ]
+    columns = ("category", "positives", "negatives", "true positive", "false positive", "true at 5% false")
+    note = "Against the dataset's masks. The first two rates are at the model's own threshold."
+    masked = [frame for frame in scores.frames if frame.coverage]
+    return Table(_title("Recognition", scores, masked), columns, rows, 1, note)
+
+
+def _detections(scores: DatasetScores) -> Table:
+    rows = [
+        [name, f"{sum(name in frame.detected() for frame in scores.frames)} of {len(scores.frames)}"]
+        for name in scores.frames[0].first.categories
+    ]
+    note = "There is nothing to score against. Add the columns r, g and b, or masks."
+    return Table(_title("Detections", scores, scores.frames), ("category", "frames"), rows, 1, note)
 
 
 def write_report(path: PathLike, evaluation: Evaluation) -> None:
@@ -41,9 +134,9 @@ def _curves(scores: DatasetScores) -> Iterator[Picture]:
             yield _error_curves(frames, f"{title} ({len(frames)}). Dashed: unrefined.")
 
 
-@plot_style
+@plot_style()
 def _error_curves(frames: list[Scored], caption: str) -> Picture:
-    figure = Figure((3.6, 3.1))
+    figure = new_figure(3.6, 3.1)
     axes = figure.subplots()
     shares = np.arange(len(frames) + 1) / len(frames)
     for i, awb in enumerate(frames[0].results):
@@ -51,7 +144,7 @@ def _error_curves(frames: list[Scored], caption: str) -> Picture:
         axes.step(before, shares, f"C{i}--", where="post", linewidth=1)
         axes.step(after, shares, f"C{i}", where="post")
     axes.set(xlim=(0, None), ylim=(0, 1.01), xlabel="angular error in degrees", ylabel="frames within it")
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    show_percent(axes.yaxis)
     names = [*map(printable, frames[0].results)]
     figure.legend(
         axes.lines[1::2], names, loc="outside upper center", ncols=1 if max(map(len, names)) > 16 else 2

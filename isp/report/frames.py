@@ -1,15 +1,47 @@
-"""The report of `isp run` and `isp demo`."""
+"""The text and the report of `isp run` and `isp demo`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from isp.io.files import PathLike
 from isp.report.chromaticity import chromaticity_plane
-from isp.report.frame_facts import frame_facts, triple
 from isp.report.page import Picture, Section, write_page
 from isp.report.tables import Table
+from isp.result import CategoryResult
+from isp.sensor.description import show_levels
 from isp.studies.batch import Failed, Processed
 from isp.studies.explanation import Explanation
+
+
+def frame_facts(processed: Processed) -> dict[str, str]:
+    result, source = processed.result, processed.source
+    facts = {
+        "frame": "{}x{} {format}, sensor {sensor}".format(*source["size"], **source),
+        "levels": ", ".join(
+            f"{level} {show_levels(source[level])} ({source[f'{level}_source']})"
+            for level in ("black", "white")
+        ),
+        "light": triple(result.illuminant),
+        "gains": triple(result.gains),
+        "recognised": "; ".join(f"{name} {verdict(found)}" for name, found in result.categories.items()),
+    }
+    if result.illuminant != result.initial_illuminant:
+        facts["light"] += f" (refined from {triple(result.initial_illuminant)})"
+    if errors := processed.errors():
+        facts["error"] = "{initial_error:.2f}° before the refinement, {error:.2f}° after".format(**errors)
+    paths = {"taps": processed.taps, "output": processed.output, "light map": processed.light_map}
+    return facts | {name: str(path) for name, path in paths.items() if path}
+
+
+def triple(values: Sequence[float]) -> str:
+    return " ".join(f"{value:.4f}" for value in values)
+
+
+def verdict(found: CategoryResult) -> str:
+    if not found.detected:
+        return f"no (score {found.score:+.2f})"
+    segment = f", {found.coverage:.0%} of the frame" if found.coverage else ""
+    return f"yes (score {found.score:+.2f}{segment}, {'refined' if found.refined else 'not refined'})"
 
 
 def write_report(path: PathLike, outcomes: Sequence[Processed | Failed], notes: Sequence[str] = ()) -> None:

@@ -1,15 +1,17 @@
-"""A report: one self-contained HTML page of sections, with its pictures embedded."""
+"""A report: one self-contained HTML page of sections, with its pictures embedded.
+
+Matplotlib and Jinja are imported on first use, so a command that only prints its tables never loads them.
+"""
 
 import base64
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-import jinja2
-import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
 
 from isp import __version__
 from isp.io.files import PathLike, write_bytes
@@ -17,20 +19,44 @@ from isp.io.images import encode_png
 from isp.io.spelling import printable
 from isp.report.tables import Table, setting
 
+if TYPE_CHECKING:
+    from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
+
 FORMAT_VERSION = 1
 _PIXELS_PER_INCH, _SHARPNESS = 100, 1.5
 
-# Decorates a function that draws. Dollar signs in a name stay text.
-plot_style = matplotlib.rc_context(
-    {
-        "text.parse_math": False,
-        "font.size": 9,
-        "figure.constrained_layout.use": True,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "legend.frameon": False,
-    }
-)
+
+@contextmanager
+def plot_style() -> Iterator[None]:
+    """Apply the reports' style to a function that draws. Dollar signs in a name stay text."""
+    import matplotlib
+
+    with matplotlib.rc_context(
+        {
+            "text.parse_math": False,
+            "font.size": 9,
+            "figure.constrained_layout.use": True,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "legend.frameon": False,
+        }
+    ):
+        yield
+
+
+def new_figure(width: float, height: float) -> "Figure":
+    """Return an empty figure of that size in inches."""
+    from matplotlib.figure import Figure
+
+    return Figure((width, height))
+
+
+def show_percent(axis: "Axis") -> None:
+    """Label an axis of shares in percent."""
+    from matplotlib.ticker import PercentFormatter
+
+    axis.set_major_formatter(PercentFormatter(1))
 
 
 @dataclass(frozen=True)
@@ -44,7 +70,7 @@ class Picture:
         return Picture(encode_png(rgb), width or rgb.shape[1], caption)
 
     @staticmethod
-    def of_figure(figure: Figure, caption: str) -> "Picture":
+    def of_figure(figure: "Figure", caption: str) -> "Picture":
         stream = io.BytesIO()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables beside it have the whole name
@@ -73,6 +99,8 @@ class Section:
 
 def write_page(path: PathLike, title: str, sections: Sequence[Section]) -> None:
     """Write the page atomically. All text is escaped."""
+    import jinja2
+
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("isp.report"),
         autoescape=True,

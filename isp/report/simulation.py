@@ -1,20 +1,122 @@
-"""The report of `isp simulate`: gains, error, categories and deadlines over time."""
+"""The text and the report of `isp simulate`, with gains, error, categories and deadlines over time."""
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from firmware_sim.loop.outcome import SETTLED_DEGREES, Simulation, applied_lights, gain_steps
 from isp.io.files import PathLike
 from isp.metrics import angular_error
 from isp.report.chromaticity import category_colour
-from isp.report.page import Picture, Section, plot_style, write_page
-from isp.report.simulation_tables import cost_table, memory_table, simulation_facts, simulation_verdict
+from isp.report.page import Picture, Section, new_figure, plot_style, write_page
+from isp.report.tables import Table, number, percent
 from isp.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _CHANNELS = {"red": "tab:red", "green": "tab:green", "blue": "tab:blue"}
 _LARGEST_SHOWN = 20
 _CALM_PERCENT = 0.5  # the aim for a still scene
+
+
+def simulation_facts(simulation: Simulation) -> dict[str, object]:
+    summary, target, control = simulation.summary, simulation.target, simulation.target.control
+    memory, latency, step = summary["memory"], summary["latency_ms"], summary["settling"]
+    budget = "" if target.memory_kib is None else f" of {target.memory_kib:g}"
+    facts = {
+        "input": simulation.source,
+        "frames": f"{summary['frames']} ({simulation.scenario or 'a sequence'}) at {target.fps:g} a second",
+        "recognition": f"interval {control.interval}{', spread' if control.spread else ''}",
+        "deadlines": f"{summary['missed_deadlines']} missed, {summary['dropped_frames']} frames dropped; "
+        f"load {percent(summary['load'])}, slowest frame {summary['worst_response_ms']:.1f} ms"
+        if target.costs_ms
+        else None,
+        **_worst_case_facts(summary["worst_case"], target.fps),
+        "exposure to gain": latency and _span(latency),
+        "largest gain step": f"{summary['max_gain_step']:.2%} in a frame",
+        "switches": ", ".join(f"{name} {count}" for name, count in summary["switches"].items()) or "none",
+        "mean error": summary["mean_error"] and f"{summary['mean_error']:.2f}° from the true light",
+        "settling": step
+        and f"a step of {step['step_degrees']:.1f}°, within {SETTLED_DEGREES}° after "
+        f"{_frames(step['frames'])}; overshoot {step['overshoot_degrees']:.2f}°",
+        "memory": f"{memory['peak_bytes'] / 1024:.0f}{budget} KiB: "
+        f"tables {memory['table_bytes'] / 1024:.0f}, buffers {memory['buffer_bytes'] / 1024:.0f}",
+        **_fit_facts(simulation.fit),
+    }
+    return {name: fact for name, fact in facts.items() if fact}
+
+
+def cost_table(simulation: Simulation) -> Table:
+    worst, period = simulation.summary["worst_case"], 1000 / simulation.target.fps
+    phases = {"each frame": worst["each_frame_ms"], "each recognition": worst["recognition_ms"]}
+    costs = sorted(((ms, stage, when) for when in phases for stage, ms in phases[when].items()), reverse=True)
+    rows = [[stage, when, number(ms), percent(ms / period)] for ms, stage, when in costs]
+    return Table("Costs on the target", ["stage", "runs in", "ms", "of a period"], rows, 2)
+
+
+def memory_table(simulation: Simulation, largest: int | None = None) -> Table:
+    items = simulation.memory["items"]
+    shown, rest = items[:largest], items[len(items[:largest]) :]
+    rows = [[item["name"], item["kind"], item["format"], *_sizes([item])] for item in shown]
+    rows += [[f"{len(rest)} others", "", "", *_sizes(rest)]] if rest else []
+    counted = "packed to each signal's width" if simulation.target.packed else "as the kernels allocate it"
+    columns = ["name", "kind", "format", "KiB", "KiB packed"]
+    return Table(
+        "Memory", columns, [*rows, ["all", "", "", *_sizes(items)]], 3, f"The budget counts it {counted}."
+    )
+
+
+def simulation_verdict(simulation: Simulation) -> str:
+    target, lines = simulation.target, []
+    if target.costs_ms:
+        holds = "does NOT hold" if simulation.lateness() else "holds"
+        lines.append(f"It {holds} {target.fps:g} frames a second.")
+    if target.memory_kib:
+        fits = "fits" if simulation.memory["fits"] else "does NOT fit"
+        lines.append(f"It {fits} in {target.memory_kib:g} KiB.")
+    return " ".join(lines) or "There is nothing to meet. A --target gives costs and a memory limit."
+
+
+def _worst_case_facts(worst: dict[str, Any], fps: float) -> dict[str, str]:
+    each, recognition = worst["each_frame_ms"], worst["recognition_ms"]
+    if not (costs := each | recognition):
+        return {}
+    slowest = max(costs, key=costs.get)
+    return {
+        "worst case": f"{worst['frame_ms']:.1f} of {1000 / fps:.1f} ms, with every category refined",
+        "costs": f"{sum(each.values()):.1f} ms a frame and {sum(recognition.values()):.1f} ms a recognition",
+        "slowest stage": f"{slowest}, {costs[slowest]:.1f} ms",
+    }
+
+
+def _span(latency: dict[str, float]) -> str:
+    form = (
+        "{min:.1f} to {max:.1f} ms, {mean:.1f} on average"
+        if latency["min"] < latency["max"]
+        else "{min:.1f} ms"
+    )
+    return form.format(**latency)
+
+
+def _sizes(items: list[dict[str, Any]]) -> list[str]:
+    return [number(sum(item[size] for item in items) / 1024, 1) for size in ("bytes", "packed_bytes")]
+
+
+def _frames(count: int | None) -> str:
+    return "more frames than were run" if count is None else f"{count} frames"
+
+
+def _fit_facts(fit: dict[str, Any] | None) -> dict[str, str]:
+    if not fit:
+        return {}
+    if not fit["met"]:
+        return {"fit": "no interval meets every deadline"}
+    return {"fit": f"the shortest interval that meets every deadline is {fit['interval']}"} | {
+        f"  {name}": f"settles in {_frames(frames)}; at interval 1, in "
+        + _frames(fit["settling_frames_at_interval_1"][name])
+        for name, frames in fit["settling_frames"].items()
+    }
 
 
 def write_report(path: PathLike, simulation: Simulation) -> None:
@@ -32,10 +134,10 @@ def write_report(path: PathLike, simulation: Simulation) -> None:
     write_page(path, "The frame loop", sections)
 
 
-@plot_style
+@plot_style()
 def _timeline(simulation: Simulation) -> Picture:
     panels = [_gains, _steps, _errors, _coverage, *([_deadlines] if simulation.target.costs_ms else [])]
-    figure = Figure((11, 1.8 * len(panels)))
+    figure = new_figure(11, 1.8 * len(panels))
     for axes, draw in zip(figure.subplots(len(panels), sharex=True), panels, strict=True):
         draw(axes, simulation)
         if axes.get_legend_handles_labels()[0]:
@@ -54,7 +156,7 @@ def _results(simulation: Simulation) -> dict[int, Result]:
     return {place: record.result for place, record in enumerate(simulation.records) if record.result}
 
 
-def _gains(axes: Axes, simulation: Simulation) -> None:
+def _gains(axes: "Axes", simulation: Simulation) -> None:
     results = _results(simulation)
     for channel, (name, colour) in enumerate(_CHANNELS.items()):
         axes.plot([record.gains[channel] for record in simulation.records], color=colour, label=name)
@@ -62,14 +164,14 @@ def _gains(axes: Axes, simulation: Simulation) -> None:
     axes.set_ylabel("gain")
 
 
-def _steps(axes: Axes, simulation: Simulation) -> None:
+def _steps(axes: "Axes", simulation: Simulation) -> None:
     axes.plot(np.append(np.nan, 100 * gain_steps(simulation.records)), color="0.2")
     # The line also sets the scale, on which noise of a hundredth of it does not look like unrest.
     axes.axhline(_CALM_PERCENT, color="0.5", linestyle="--", linewidth=0.8, label="aim when still")
     axes.set(ylabel="change of gain, %", ylim=(0, None))
 
 
-def _errors(axes: Axes, simulation: Simulation) -> None:
+def _errors(axes: "Axes", simulation: Simulation) -> None:
     results = _results(simulation)
     applied, goals = applied_lights(simulation.records)[[*results]], [r.illuminant for r in results.values()]
     axes.plot([*results], angular_error(applied, goals), color="0.2", label="from the estimate")
@@ -79,7 +181,7 @@ def _errors(axes: Axes, simulation: Simulation) -> None:
     axes.set(ylabel="error, degrees", ylim=(0, None))
 
 
-def _coverage(axes: Axes, simulation: Simulation) -> None:
+def _coverage(axes: "Axes", simulation: Simulation) -> None:
     results = _results(simulation)
     found = [result.categories for result in results.values()]
     for i, name in enumerate(dict.fromkeys(name for categories in found for name in categories)):
@@ -91,7 +193,7 @@ def _coverage(axes: Axes, simulation: Simulation) -> None:
     axes.set(ylabel="coverage, %", ylim=(-2, 100))
 
 
-def _deadlines(axes: Axes, simulation: Simulation) -> None:
+def _deadlines(axes: "Axes", simulation: Simulation) -> None:
     records = simulation.records
     responses = np.array([record.response_ms for record in records], np.float64)
     missed, dropped = (

@@ -1,18 +1,186 @@
-"""The report of `isp vary`: its tables, the white points, the yield curves and the tolerances' effects."""
+"""The tables and the report of `isp vary`, with white points, yield curves and the tolerances' effects."""
+
+from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from isp.io.files import PathLike
 from isp.io.spelling import printable
-from isp.report.page import Picture, Section, plot_style, write_page
-from isp.report.variation_tables import LABELS, variation_facts, variation_tables, verdict, way_name
-from isp.studies.variation.results import Variation
-from isp.studies.variation.trial import CALIBRATIONS
+from isp.report.page import Picture, Section, new_figure, plot_style, show_percent, write_page
+from isp.report.tables import Table, number, percent, setting
+from isp.studies.variation.results import Variation, fewest_units
+from isp.studies.variation.trial import CALIBRATIONS, MEASURES, UnitScores, Way
 
+ILLUSTRATIVE = "Illustrative: the built-in tolerances are round figures, not measurements. Give your own."
+LABELS = {
+    "error": "angular error, °",
+    "reproduction_error": "reproduction error, °",
+    "delta_e": "ΔE2000 from the chart",
+    "mismatch": "ΔE2000 from the golden unit",
+}
+
+
+_ANSWERS = {
+    "golden": "One golden calibration is enough.",
+    "per-unit": "Per-unit calibration is needed.",
+    "neither": "Even per-unit calibration is not enough.",
+    "undecided": "Undecided: too few units to tell.",
+}
 _SIZE = 3.6, 3.2
 _MOST_NAMED = 3
+
+
+def verdict(variation: Variation) -> str:
+    """The decision, and the counts that it rests on."""
+    golden, own = (variation.summaries[way] for way in (variation.shipped, variation.calibrated))
+    count, fewest = len(variation.units), fewest_units(variation.min_yield)
+    sentences = [
+        _ANSWERS[variation.decision],
+        f"{variation.min_yield * 100:g}% of units must be within the budget.",
+        f"On the golden calibration {golden['passed']} of {count} are (95% interval {_interval(golden)}),",
+        f"and on their own {own['passed']}.",
+    ]
+    if variation.decision == "undecided":
+        sentences += ["Add units." if count >= fewest else f"It takes {fewest} units even if all pass."]
+    if variation.illustrative:
+        sentences += ["This is for illustrative tolerances, not for your sensor."]
+    return " ".join(sentences)
+
+
+def variation_facts(variation: Variation) -> dict[str, str]:
+    tolerances = ", ".join(f"{name} {value:.3g}" for name, value in variation.tolerances.deviations.items())
+    settings = ", ".join(
+        f"{name} {setting(value)}" for name, value in variation.settings.items() if name != "awb"
+    )
+    return {
+        "study": f"{variation.description}, on {variation.shots} shots",
+        "golden unit": variation.golden,
+        "tolerances" if variation.drawn_from else "measured": tolerances or "none",
+        "pipeline": settings,
+    }
+
+
+def variation_tables(variation: Variation) -> list[Table]:
+    tables = [_yields, _errors, _white_points, _influence, _units, _outliers]
+    return [table for make in tables if (table := make(variation)).rows]
+
+
+def way_name(way: Way) -> str:
+    return f"{way.calibration}, {'refined' if way.refine else 'unrefined'}"
+
+
+def _names(summary: dict[str, Any]) -> list[str]:
+    return [summary["awb"], summary["calibration"], setting(summary["refine"])]
+
+
+def _interval(summary: dict[str, Any]) -> str:
+    return " to ".join(map(percent, summary["yield_interval"]))
+
+
+def _by_estimator(variation: Variation) -> list[dict[str, Any]]:
+    return [each for awb in variation.settings["awb"] for each in variation.summaries if each["awb"] == awb]
+
+
+def _yields(variation: Variation) -> Table:
+    rows = [
+        [
+            *_names(each),
+            f"{each['passed']} of {len(variation.units)}",
+            percent(each["yield"]),
+            _interval(each),
+        ]
+        for each in _by_estimator(variation)
+    ]
+    limits = " and ".join(
+        f"{name} at most {limit:g} ({LABELS[name]})" for name, limit in variation.budget.items()
+    )
+    note = f"Budget: mean {limits}." + (f" {ILLUSTRATIVE}" if variation.illustrative else "")
+    columns = "awb", "calibration", "refined", "within budget", "yield", "95% interval"
+    return Table("Yield (illustrative)" if variation.illustrative else "Yield", columns, rows, 3, note)
+
+
+def _errors(variation: Variation) -> Table:
+    rows = [
+        [
+            *_names(each),
+            *(f"{number(each[name]['mean'])} ± {number(each[name]['sd'])}" for name in MEASURES),
+            percent(each["same_detection"]),
+        ]
+        for each in _by_estimator(variation)
+    ]
+    note = (
+        "Mean ± standard deviation over units. ΔE2000 is from a ColorChecker's published colours, mismatch "
+        "from the golden unit's rendering of it. Stable: shots recognised as the golden unit recognises them."
+    )
+    columns = "awb", "calibration", "refined", "error °", "reproduction °", "ΔE2000", "mismatch", "stable"
+    return Table("Errors", columns, rows, 3, note)
+
+
+def _white_points(variation: Variation) -> Table:
+    red, blue, angle = variation.white_points.values()
+    rows = [
+        [name, percent(spread["sd"]), *(percent(np.expm1(spread[end]), "+") for end in ("min", "max"))]
+        for name, spread in (("R/G", red), ("B/G", blue))
+    ]
+    note = (
+        f"The angle to the golden unit's is {angle['mean']:.2f}° on average and {angle['max']:.2f}° at most."
+    )
+    return Table("White points", ("ratio", "standard deviation", "lowest", "highest"), rows, 1, note)
+
+
+def _influence(variation: Variation) -> Table:
+    rows = [
+        [
+            each["tolerance"],
+            f"{variation.tolerances.deviations[each['tolerance']]:g}",
+            *(number(each[key]) for key in ("white_angle", "mismatch", "mismatch_per_unit")),
+        ]
+        for each in variation.influence
+    ]
+    columns = "tolerance", "deviation", "white point °", "mismatch, golden", "mismatch, per-unit"
+    note = f"Each alone at ±1 standard deviation, RMS, with {variation.ways[0].awb} refined."
+    return Table("Which tolerance matters most", columns, rows, 1, note)
+
+
+def _units(variation: Variation) -> Table:
+    """Every unit that exists, but only the worst of those that were drawn."""
+    ways = [variation.shipped, variation.calibrated]
+    passes = dict(zip(variation.units, variation.passes[:, ways].tolist(), strict=True))
+    rows = [
+        [
+            unit.name,
+            *([_furthest_draw(unit)] if variation.drawn_from else []),
+            *(percent(np.expm1(ratio), "+") for ratio in unit.deviation.white),
+            *(" → ".join(map(number, unit.means[name][ways])) for name in MEASURES),
+            " → ".join(map(setting, passes[unit])),
+        ]
+        for unit in (variation.worst if variation.drawn_from else variation.ranked)
+    ]
+    names = ["unit", "furthest draw"] if variation.drawn_from else ["unit"]
+    columns = *names, "R/G", "B/G", "error °", "reproduction °", "ΔE2000", "mismatch", "within budget"
+    note = (
+        f"On the golden calibration → on its own, with {variation.ways[0].awb} refined. "
+        f"The worst {next(iter(variation.budget))} comes first."
+    )
+    return Table("Worst units" if variation.drawn_from else "Units", columns, rows, len(names), note)
+
+
+def _furthest_draw(unit: UnitScores) -> str:
+    draws = [
+        (abs(value), f"{name} {channel}".strip() + f" {value:+.1f}σ")
+        for name, values in unit.draw.items()
+        for channel, value in zip("RGB" if len(values) == 3 else " ", values, strict=True)
+    ]
+    return max(draws, default=(0, "-"))[1]
+
+
+def _outliers(variation: Variation) -> Table:
+    rows = [
+        [name, ", ".join(f"{trait} {score:+.1f}σ" for trait, score in traits.items())]
+        for name, traits in variation.outliers.items()
+    ]
+    note = "Robust standard deviations from the median. They count in the yield, but not in the tolerances."
+    return Table("Outliers", ("unit", "stands out in"), rows, 2, note)
 
 
 def write_report(path: PathLike, variation: Variation) -> None:
@@ -27,18 +195,18 @@ def write_report(path: PathLike, variation: Variation) -> None:
 
 def plots(variation: Variation) -> dict[str, Picture]:
     """The report's pictures, by name."""
-    pictures = {"white-points": _white_points(variation)}
+    pictures = {"white-points": _white_point_plot(variation)}
     if variation.influence:
-        pictures["tolerances"] = _influence(variation)
+        pictures["tolerances"] = _influence_plot(variation)
     for awb in variation.settings["awb"]:
         for measure in dict.fromkeys([*variation.budget, "error", "delta_e", "mismatch"]):
             pictures[f"{awb}-{measure}"] = _yield_curves(variation, awb, measure)
     return pictures
 
 
-@plot_style
-def _white_points(variation: Variation) -> Picture:
-    figure = Figure(_SIZE)
+@plot_style()
+def _white_point_plot(variation: Variation) -> Picture:
+    figure = new_figure(*_SIZE)
     axes = figure.subplots()
     points = {unit.name: np.expm1(unit.deviation.white) for unit in variation.units}
     passes, places = variation.passes[:, variation.shipped], np.array([*points.values()])
@@ -56,14 +224,14 @@ def _white_points(variation: Variation) -> Picture:
     axes.locator_params(nbins=5)
     axes.set(xlabel="R/G against the golden unit", ylabel="B/G")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        show_percent(axis)
     figure.legend(loc="outside upper center", ncols=3, handletextpad=0, columnspacing=1)
     return Picture.of_figure(figure, "White points, and the budget on the golden calibration.")
 
 
-@plot_style
-def _influence(variation: Variation) -> Picture:
-    figure = Figure(_SIZE)
+@plot_style()
+def _influence_plot(variation: Variation) -> Picture:
+    figure = new_figure(*_SIZE)
     axes = figure.subplots()
     rows = np.arange(len(variation.influence))
     for i, (key, label) in enumerate(zip(("mismatch", "mismatch_per_unit"), CALIBRATIONS, strict=True)):
@@ -75,9 +243,9 @@ def _influence(variation: Variation) -> Picture:
     return Picture.of_figure(figure, "One standard deviation of each tolerance alone, by calibration.")
 
 
-@plot_style
+@plot_style()
 def _yield_curves(variation: Variation, awb: str, measure: str) -> Picture:
-    figure = Figure(_SIZE)
+    figure = new_figure(*_SIZE)
     axes = figure.subplots()
     values = np.sort(variation.values(measure), axis=0)
     shares = np.arange(len(values) + 1) / len(values)
@@ -89,7 +257,7 @@ def _yield_curves(variation: Variation, awb: str, measure: str) -> Picture:
         axes.axvline(variation.budget[measure], color="grey", linewidth=1)
         axes.axhline(variation.min_yield, color="grey", linewidth=1)
     axes.set(ylim=(0, 1.01), xlabel=f"a unit's mean {LABELS[measure]}", ylabel="units within it")
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    show_percent(axes.yaxis)
     figure.legend(loc="outside upper center", ncols=2, columnspacing=1)
     lines = " Grey: the budget and the yield that is needed." if measure in variation.budget else ""
     return Picture.of_figure(figure, f"The yield at every limit on {measure}, with {awb}.{lines}")

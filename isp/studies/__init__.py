@@ -1,1 +1,1 @@
-"""Many frames in, a table out."""
+"""The work behind the commands: one module or folder for each."""

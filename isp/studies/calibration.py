@@ -24,6 +24,7 @@ from isp.calibration.flat_field import FlatField
 from isp.calibration.linear import LinearImage, balanced, dark_statistics
 from isp.errors import IspError, blame
 from isp.io.files import PathLike
+from isp.options import Inputs, guard_inputs
 from isp.parallel import Progress
 from isp.sensor.description import SRGB, Sensor, Triple, as_sensor
 from isp.sensor.srgb import to_display
@@ -31,7 +32,6 @@ from isp.shading import Shading
 from isp.sources.inputs import Item, as_paths, expand, frame_files, is_dataset
 from isp.sources.reader import read
 from isp.sources.spectra import D65_KELVIN, Illuminant, illuminant
-from isp.studies.options import Inputs, guard_inputs
 
 MAX_SHOTS = 32
 NO_DAYLIGHT = "No d65_white: it needs --light D65, or daylights or blackbodies on both sides of 6504 K."

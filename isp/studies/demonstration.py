@@ -10,13 +10,13 @@ from isp.frame import Frame
 from isp.io.files import PathLike
 from isp.io.images import write_image
 from isp.io.outputs import picture_path
+from isp.options import guard_inputs
 from isp.pipeline import Pipeline
 from isp.result import Triple
 from isp.sources.scenes import Scene, sample_photograph
 from isp.sources.virtual import VirtualSensor
 from isp.studies.batch import Processed, describe_frame
 from isp.studies.explanation import explain, gains_for
-from isp.studies.options import guard_inputs
 
 KELVIN = 5500
 SCENE = f"The trees of scikit-learn's china.jpg (danielbuechele, CC BY 2.0), under daylight of {KELVIN} K."

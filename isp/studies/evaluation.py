@@ -1,22 +1,183 @@
 """Datasets to error tables: what `isp evaluate` does."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from isp.errors import IspError
+import numpy as np
+
+from isp.errors import IspError, blame
+from isp.frame import Frame
 from isp.io.files import PathLike
+from isp.layout import Size
+from isp.metrics import angular_error, error_statistics, true_positives_at
+from isp.options import Inputs, named_estimators, option_name
 from isp.parallel import Progress, RowSink, map_batches
+from isp.pipeline import Pipeline
+from isp.result import Result
 from isp.sources.dataset import SPLITS, Dataset, Row
 from isp.sources.inputs import as_paths
-from isp.studies.batch import Failed
+from isp.studies.batch import Failed, drop_pictures, result_columns
 from isp.studies.explanation import Explanation, explain
-from isp.studies.options import Inputs, named_estimators, option_name
-from isp.studies.scoring import Scored, Scorer
-from isp.studies.summaries import detection_summaries, error_summaries, errors_of, resolutions
+from isp.training.categories import POSITIVE, UNSCORED, label_frames
+
+WARM = 1.35  # a light is warm when its R/G is more than this many times that of the sensor's daylight
+FALSE_RATE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    row: Row
+    size: Size
+    warm: bool
+    coverage: dict[str, float]  # each category's share of the mask; empty without one
+    results: dict[str, Result]  # by estimator
+
+    @property
+    def first(self) -> Result:
+        """Any of the results tells what was recognised."""
+        return next(iter(self.results.values()))
+
+    def detected(self) -> list[str]:
+        return [name for name, found in self.first.categories.items() if found.detected]
+
+    def as_row(self, awb: str) -> dict[str, Any]:
+        row, (width, height) = self.row, self.size
+        return (
+            {"file": row.file, "sensor": row.sensor_name, "width": width, "height": height, "awb": awb}
+            | result_columns(self.results[awb], row.light)
+            | {f"{name}_mask_coverage": share for name, share in self.coverage.items()}
+            | {"warm": self.warm}
+        )
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores batches of rows, in any process. The estimators share one front end and one recognition."""
+
+    estimators: Mapping[str, Any]  # `awb` values, by the name that tables give them
+    settings: Mapping[str, Any]
+    daylight: bool
+
+    def __call__(self, rows: Sequence[Row]) -> list[Scored | Failed]:
+        pipelines = {name: self.pipeline(name) for name in self.estimators}
+        outcomes: list[Scored | Failed] = []
+        for row in rows:
+            try:
+                outcomes.append(self._score(row, pipelines))
+            except IspError as error:
+                outcomes.append(Failed(row.file, str(error)))
+        return outcomes
+
+    def pipeline(self, estimator: str) -> Pipeline:
+        return Pipeline(self.estimators[estimator], **self.settings)
+
+    def as_seen(self, frame: Frame) -> Frame:
+        """The frame with no more calibration than the pipeline may use."""
+        return frame if self.daylight else replace(frame, sensor=replace(frame.sensor, d65_white=None))
+
+    def _score(self, row: Row, pipelines: dict[str, Pipeline]) -> Scored:
+        frame, shared = row.read(), next(iter(pipelines.values()))
+        mask = row.read_mask(frame)
+        with blame(row.place):
+            view = shared.front_end(self.as_seen(frame))
+            recognition = shared.recognise(view)
+            results = {
+                name: drop_pictures(each.estimate(view, recognition)) for name, each in pipelines.items()
+            }
+        labelled = {} if mask is None else row.categories
+        coverage = {
+            name: float(sum(np.mean(mask == value) for value in labelled if labelled[value] == name))
+            for name in labelled.values()
+        }
+        daylight = frame.sensor.d65_white
+        warm = bool(row.light and daylight and row.light[0] > WARM * daylight[0])
+        return Scored(row, frame.size, warm, coverage, results)
+
+
+def resolutions(frames: Sequence[Scored]) -> dict[str, int]:
+    """How many frames have each size, the commonest first."""
+    return dict(Counter("{}x{}".format(*frame.size) for frame in frames).most_common())
+
+
+def errors_of(frames: Sequence[Scored], awb: str) -> tuple[np.ndarray, np.ndarray]:
+    """Degrees before and after the refinement, for frames with a measured light."""
+    results, truths = (
+        [frame.results[awb] for frame in frames],
+        np.array([frame.row.light for frame in frames]),
+    )
+    before = angular_error([result.initial_illuminant for result in results], truths)
+    return before, angular_error([result.illuminant for result in results], truths)
+
+
+def error_summaries(frames: Sequence[Scored]) -> list[dict[str, Any]]:
+    """An entry for each group of frames and each estimator. Table 2 is the groups of detected frames."""
+    return [
+        {"group": group, "name": name, "awb": awb, "frames": len(members), **_change(members, awb)}
+        for group, name, members in _groups([frame for frame in frames if frame.row.light])
+        if members
+        for awb in members[0].results
+    ]
+
+
+def _groups(frames: Sequence[Scored]) -> Iterator[tuple[str, str | None, Sequence[Scored]]]:
+    yield "all", None, frames
+    for sensor in sorted({frame.row.sensor_name for frame in frames}):
+        yield "sensor", sensor, [frame for frame in frames if frame.row.sensor_name == sensor]
+    detected = [frame for frame in frames if frame.detected()]
+    for category in detected[0].first.categories if detected else ():
+        yield "category", category, [frame for frame in detected if category in frame.detected()]
+    yield "detected", None, detected
+    yield "warm", None, [frame for frame in detected if frame.warm]
+
+
+def _change(frames: Sequence[Scored], awb: str) -> dict[str, Any]:
+    before, after = errors_of(frames, awb)
+    initial, refined = error_statistics(before), error_statistics(after)
+    gains = {
+        f"{key}_gain": 1 - refined[key] / initial[key] if initial[key] else None for key in ("mean", "median")
+    }
+    return {
+        "before": initial,
+        "after": refined,
+        **gains,
+        "improved": float(np.mean(after <= before)),  # the paper counts "the same or better"
+        "unchanged": float(np.mean(after == before)),
+    }
+
+
+def detection_summaries(frames: Sequence[Scored]) -> list[dict[str, Any]]:
+    """Table 1: an entry for each category that both the model and the masks know."""
+    summaries = []
+    for name in frames[0].first.categories if frames else ():
+        labelled = [frame for frame in frames if name in frame.coverage]
+        labels = label_frames(name, np.array([frame.coverage[name] for frame in labelled]))
+        scored = labels != UNSCORED
+        if not scored.any():
+            continue
+        verdicts = [frame.first.categories[name] for frame in labelled]
+        scores = np.array([verdict.score for verdict in verdicts])[scored]
+        detected = np.array([verdict.detected for verdict in verdicts])[scored]
+        positive = labels[scored] == POSITIVE
+        at_fixed_rate = true_positives_at(scores, positive, FALSE_RATE)
+        summaries.append(
+            {
+                "category": name,
+                "positives": int(positive.sum()),
+                "negatives": int((~positive).sum()),
+                "true_positive_rate": _share(detected[positive]),
+                "false_positive_rate": _share(detected[~positive]),
+                "true_positive_rate_at_5_percent": None if np.isnan(at_fixed_rate) else at_fixed_rate,
+            }
+        )
+    return summaries
+
+
+def _share(flags: np.ndarray) -> float | None:
+    return float(flags.mean()) if flags.size else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import numba
 import pytest
 
 from isp.cli import COMMANDS, progress
-from isp.cli.compiling import announce_compiling
+from isp.cli.progress import announce_compiling
 
 ISP = [sys.executable, "-m", "isp"]
 

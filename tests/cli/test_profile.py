@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import isp
-from isp.studies.stopwatch import Lap
+from isp.studies.profiling.timing import Lap
 
 
 def stage_names(profile):
@@ -28,7 +28,7 @@ def test_json_has_each_stage_and_the_total(isp_command, dump):
 @pytest.mark.parametrize(("fps", "verdict"), [(1, "fits 1 frames"), (30, "does NOT fit 30 frames")])
 def test_it_opens_with_a_verdict_and_the_slowest_stage(isp_command, dump, monkeypatch, fps, verdict):
     marks = [("front_end", 10_000_000), ("sift", 40_000_000), ("gamma", 45_000_000)]
-    monkeypatch.setattr("isp.studies.timing.time_frame", lambda *_: Lap(0, marks, 45_000_000))
+    monkeypatch.setattr("isp.studies.profiling.timing.time_frame", lambda *_: Lap(0, marks, 45_000_000))
     first, *_ = isp_command("profile", *dump, "--frames", 2, "--fps", fps).out.splitlines()
     assert verdict in first and "p95 is 45.00" in first and "is sift, 30.00 of" in first
 

@@ -77,9 +77,9 @@ def small_work(monkeypatch, tmp_path):
         for home in (isp, sys.modules[call.__module__]):
             monkeypatch.setattr(home, name, with_arguments(call, changes))
     monkeypatch.setattr("isp.training.network.ITERATIONS", 20)
-    monkeypatch.setattr("isp.studies.comparison.study.FEATURES", ("sift", "colour"))
-    monkeypatch.setattr("isp.studies.variation.study.UNITS", 3)
-    monkeypatch.setattr("isp.studies.variation.study.SCENES", 1)
+    monkeypatch.setattr("isp.studies.comparison.FEATURES", ("sift", "colour"))
+    monkeypatch.setattr("isp.studies.variation.UNITS", 3)
+    monkeypatch.setattr("isp.studies.variation.SCENES", 1)
     if needs_finder.args[0]:  # this OpenCV cannot find a chart
         monkeypatch.setattr(calibration, "_corner_sets", lambda _: [calibration.as_corners(CORNERS)])
 

@@ -137,7 +137,7 @@ def test_one_wrong_pixel_of_the_c_is_named(suite, monkeypatch):
 
 
 def test_slow_stages_break_the_budget(suite, monkeypatch):
-    monkeypatch.setattr("isp.studies.stopwatch.perf_counter_ns", itertools.count(0, 10**10).__next__)
+    monkeypatch.setattr("isp.studies.profiling.timing.perf_counter_ns", itertools.count(0, 10**10).__next__)
     assert "95th percentile" in suite(FAKE, "latency_budget").verdicts["latency_budget"]
 
 

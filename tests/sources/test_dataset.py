@@ -7,7 +7,7 @@ from PIL import Image
 from isp.errors import IspError
 from isp.sources.dataset import Dataset
 from isp.sources.inputs import files_of
-from isp.studies.comparison.cache import rows_key
+from isp.studies.comparison.histograms import rows_key
 
 HEADER = "file,sensor,r,g,b,split,mask"
 GOOD = "shots/é.npy,cam,0.25,0.5,0.375,train,mask.png"

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from isp.studies.comparison.ranking import average_precision, resample
+from isp.studies.comparison.results import average_precision, resample
 
 
 def as_the_devkit(scores, marks):

@@ -1,4 +1,4 @@
-from isp.studies.stopwatch import Lap, stage_milliseconds, total_milliseconds
+from isp.studies.profiling.timing import Lap, stage_milliseconds, total_milliseconds
 
 MS = 1_000_000
 

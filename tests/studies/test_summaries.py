@@ -5,8 +5,7 @@ import pytest
 
 from isp.result import CategoryResult, Result
 from isp.sources.dataset import Row
-from isp.studies.scoring import Scored
-from isp.studies.summaries import detection_summaries, error_summaries
+from isp.studies.evaluation import Scored, detection_summaries, error_summaries
 
 
 def scored(before=1, after=1, score=1.0, coverage=0.0, warm=False):

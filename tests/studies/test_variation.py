@@ -10,8 +10,8 @@ from isp import IspError, Tolerances
 from isp.calibration.colorimetry import WAVELENGTHS
 from isp.sources.readout import Readout
 from isp.sources.virtual import VirtualSensor
-from isp.studies.variation.setups import setups
 from isp.studies.variation.tolerances import KINDS
+from isp.studies.variation.virtual_units import setups
 
 CLEAN = Readout(bits=16, black=0, full_well=math.inf)
 SMALL = {"max_scenes": 2, "light": "D55", "jobs": 1}

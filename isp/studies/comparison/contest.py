@@ -7,8 +7,7 @@ import numpy as np
 from isp.recognition.chi2 import chi2_distances
 from isp.sources.classes import ABSENT, PRESENT, ClassSet
 from isp.studies.comparison.histograms import Histograms
-from isp.studies.comparison.ranking import average_precision, interval, resample
-from isp.studies.comparison.results import Scored
+from isp.studies.comparison.results import Scored, average_precision, interval, resample
 from isp.training import classifier
 from isp.training.categories import NEGATIVE, POSITIVE, UNSCORED
 from isp.training.classifier import learn_kernel_weights, run_folds, weighted_sum

@@ -1,1 +1,201 @@
-"""Sensor-to-sensor studies: what `isp vary` does."""
+"""Studies how units of a sensor differ: what `isp vary` does."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from isp.errors import IspError, blame
+from isp.io.files import OverwriteGuard, PathLike
+from isp.options import Inputs, guard_inputs, named_estimators, option_name
+from isp.parallel import Progress, RowSink, map_batches
+from isp.sources import reader, spectra
+from isp.sources.inputs import as_paths, is_dataset
+from isp.sources.spectra import read_sensitivities
+from isp.studies.options import split_options
+from isp.studies.variation.captured_units import chart_units, paired_cameras
+from isp.studies.variation.results import MIN_YIELD, Variation, parse_budget
+from isp.studies.variation.tolerances import Tolerances
+from isp.studies.variation.trial import Trial, UnitScores
+from isp.studies.variation.units import Population
+from isp.studies.variation.virtual_units import SCENES, camera_models, drawn_units, setups
+
+Source = Tolerances | Inputs | None
+UNITS, MAX_UNITS = 40, 100_000
+_VIRTUAL = {"seed", "scenes", "max_scenes", "light"}
+_APPLIES = {
+    "tolerances": {"units", "sensitivities", *_VIRTUAL},
+    "camera models": {"output", *_VIRTUAL},
+    "a dataset": {"output"},
+    "chart shots": {"output", "light", "corners"},
+}
+
+
+class Found(NamedTuple):
+    kind: Literal["tolerances", "camera models", "a dataset", "chart shots"]
+    paths: list[Path]  # for camera models and chart shots, one for each unit
+
+
+def identify(source: Source) -> Found:
+    paths = [] if source is None or isinstance(source, Tolerances) else as_paths(source)
+    for path in paths:
+        with blame(path):
+            path.stat()
+    if not paths or (len(paths) == 1 and paths[0].suffix.lower() == ".toml"):
+        return Found("tolerances", paths)
+    if len(paths) == 1 and is_dataset(paths[0]):
+        return Found("a dataset", paths)
+    if any(_files(paths, reader.SUFFIXES)):
+        inside = _children(paths[0]) if len(paths) == 1 and paths[0].is_dir() else paths
+        return Found("chart shots", [path for path in inside if any(_files([path], reader.SUFFIXES))])
+    if len(files := [*dict.fromkeys(_files(paths, spectra.SUFFIXES))]) > 1:
+        return Found("camera models", files)
+    raise IspError(
+        f"{paths[0]}: nothing to compare. Give one TOML file of tolerances, a dataset, "
+        "the spectral sensitivities of several cameras, or a folder of chart shots for each unit."
+    )
+
+
+def guard_study(source: Source, options: dict[str, Any]) -> OverwriteGuard:
+    """A guard over all that `vary(source, **options)` reads."""
+    named = [path for name in ("scenes", "sensitivities") for path in as_paths(options.get(name) or ())]
+    return guard_inputs([*identify(source).paths, *named], options)
+
+
+def _children(folder: Path) -> list[Path]:
+    with blame(folder):
+        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+
+
+def _files(paths: list[Path], suffixes: Any, depth: int = 2) -> Iterator[Path]:
+    for path in paths:
+        if not os.path.isdir(path):
+            yield from [path] if path.suffix.lower() in suffixes else []
+        elif depth:
+            yield from _files(_children(path), suffixes, depth - 1)
+
+
+def vary(
+    source: Source = None,
+    output: PathLike | None = None,
+    *,
+    units: int | None = None,
+    seed: int | None = None,
+    sensitivities: PathLike | None = None,
+    scenes: Inputs | None = None,
+    max_scenes: int | None = None,
+    light: PathLike | Sequence[PathLike] | None = None,
+    corners: Any = None,
+    budget: Any = (),
+    min_yield: float = MIN_YIELD,
+    awb: Any = "gray-world",
+    daylight: bool = True,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    progress: Progress | None = None,
+    on_rows: RowSink | None = None,
+    **options: Any,
+) -> Variation:
+    """Run many units through the pipeline, with one golden calibration and with their own.
+
+    Parameters
+    ----------
+    source
+        `Tolerances` or their TOML file (by default, illustrative ones); spectral sensitivities of several
+        cameras; a dataset whose `scene` column pairs sensors; or a folder of chart shots for each unit.
+    output
+        Where to write the tolerances of measured units.
+    units, seed, sensitivities
+        How many to draw (40), the seed of draws and noise (0), and the file of the golden unit's curves.
+    scenes, max_scenes, light
+        What virtual units look at: photographs, datasets or files of reflectances; how many of them (50);
+        and one light or several.
+    budget
+        Limits on a unit's means, such as `{"mismatch": 1}`, the default. A number is degrees of error.
+    min_yield
+        The share of units that must be within the budget, which `decision` goes by.
+    on_rows
+        Gets each unit's rows as it finishes. Only their means are kept.
+    **options
+        Those of `isp.read`, and `precision`, `backend` and `model` as for `Pipeline`.
+    """
+    (kind, paths), (reading, settings) = identify(source), split_options(options)
+    given = {"output": output, "units": units, "seed": seed, "sensitivities": sensitivities, "scenes": scenes}
+    given |= {"max_scenes": max_scenes, "light": light, "corners": corners}
+    _refuse_idle_options(kind, given, reading)
+    if not 0 < min_yield < 1:
+        raise IspError(f"--min-yield is {min_yield:g}. Give a share between 0 and 1, such as 0.95.")
+    if units is not None and not 1 <= units <= MAX_UNITS:
+        raise IspError(f"{units} units. Give 1 to {MAX_UNITS}.")
+    if (seed := seed or 0) < 0:
+        raise IspError(f"the seed is {seed}. Give 0 or more.")
+    limits, estimators = parse_budget(budget), named_estimators(awb)
+    lights = [light] if isinstance(light, str | os.PathLike) else [*(light or ())]  # shots may share a light
+    guard_study(source, options | given | {"awb": awb}).claim(output)
+
+    population: Population
+    if kind == "a dataset":
+        population = paired_cameras(paths[0])
+    elif kind == "chart shots":
+        population = chart_units(paths, lights, reading | {"corners": corners}, jobs, cluster, progress)
+    else:
+        shots = setups(scenes, lights, SCENES if max_scenes is None else max_scenes, reading)
+        if kind == "camera models":
+            population = camera_models(paths, shots, seed)
+        else:
+            tolerances = source if isinstance(source, Tolerances) else Tolerances.illustrative()
+            if paths:
+                tolerances = Tolerances.load(paths[0])
+            population = drawn_units(
+                tolerances, read_sensitivities(sensitivities), units or UNITS, shots, seed
+            )
+
+    # The golden unit runs here, so that a wrong option fails at once and workers find the kernels compiled.
+    trial = Trial(population.build, population.golden, estimators, settings, daylight, on_rows is not None)
+    problems, scores = [*population.problems, *trial.problems], list[UnitScores]()
+    items, frames = [*population.items, *population.probes], 2 * len(trial.reference)
+    probes: list[UnitScores] = []
+    outcomes = map_batches(trial, items, jobs, progress, "units", cluster=cluster, frames_per_item=frames)
+    for number, outcome in enumerate(outcomes):
+        is_probe = number >= len(population.items)
+        problems += outcome.problems
+        if outcome.scores:
+            (probes if is_probe else scores).append(outcome.scores)
+        if on_rows and outcome.rows and not is_probe:
+            on_rows(outcome.rows)
+    if len(scores) < (1 if population.tolerances else 2):
+        raise IspError(problems[0])
+    notes = [*population.notes]
+    if fewer := [unit.name for unit in scores if unit.shots < len(trial.reference)]:
+        notes.append(
+            f"{len(fewer)} units, such as {fewer[0]}, lack some shots, so their means compare poorly."
+        )
+    shown = {
+        "awb": [*estimators],
+        **{name: option_name(value) for name, value in settings.items()},
+        "daylight": daylight,
+    }
+    variation = Variation(
+        population.description,
+        population.golden.name,
+        len(trial.reference),
+        shown,
+        trial.ways,
+        limits,
+        min_yield,
+        scores,
+        probes,
+        population.tolerances,
+        notes,
+        problems,
+    )
+    if output:
+        variation.tolerances.save(output)
+    return variation
+
+
+def _refuse_idle_options(kind: str, given: dict[str, Any], reading: dict[str, Any]) -> None:
+    reads_frames = kind == "chart shots" or given["scenes"]
+    for name, value in (given if reads_frames else given | reading).items():
+        if name not in _APPLIES[kind] and value is not None and not (isinstance(value, tuple) and not value):
+            raise IspError(f"--{name.replace('_', '-')} has no use in a study of {kind}. Leave it out.")

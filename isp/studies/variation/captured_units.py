@@ -21,8 +21,7 @@ from isp.sources.dataset import Dataset, Row
 from isp.sources.scenes import Scene
 from isp.sources.virtual import EXPOSURE
 from isp.studies.calibration import calibrate
-from isp.studies.variation.golden import measured_population
-from isp.studies.variation.units import Capture, Population, Shot, Unit
+from isp.studies.variation.units import Capture, Population, Shot, Unit, measured_population
 
 MODELLED_CHART = (
     "The dataset holds no chart, so ΔE and crosstalk come from one modelled by each sensor's matrix."

@@ -1,22 +1,40 @@
-"""A finished study, and the figures that it reports."""
+"""A finished study: its figures, and the decision whether units need calibrations of their own."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.stats import binomtest
 
 from isp.errors import IspError
-from isp.studies.variation import deviations
-from isp.studies.variation.decision import CONFIDENCE, Decision, decide
 from isp.studies.variation.tolerances import Tolerances
 from isp.studies.variation.trial import MEASURES, UnitScores, Way
+from isp.studies.variation.units import measured_tolerances, outliers
 
+Decision = Literal["golden", "per-unit", "neither", "undecided"]
+
+MIN_YIELD = 0.9
+CONFIDENCE = 0.95
 DEFAULT_BUDGET = {"mismatch": 1.0}
 WORST_UNITS = 5
+
+
+def decide(golden: Mapping[str, Any], per_unit: Mapping[str, Any], min_yield: float) -> Decision:
+    """Of two summaries, the calibration to ship. A yield is settled once its interval is on one side."""
+    lowest, highest = golden["yield_interval"]
+    if lowest >= min_yield:
+        return "golden"
+    if highest >= min_yield:
+        return "undecided"
+    return "neither" if per_unit["yield_interval"][1] < min_yield else "per-unit"
+
+
+def fewest_units(min_yield: float) -> int:
+    """How many units it takes to show that yield, if every one of them passes."""
+    return math.ceil(math.log((1 - CONFIDENCE) / 2, min_yield))
 
 
 def parse_budget(budget: Any) -> dict[str, float]:
@@ -115,15 +133,13 @@ class Variation:
     @cached_property
     def outliers(self) -> dict[str, dict[str, float]]:
         """Of measured units: by name, the traits that stand out, in robust standard deviations."""
-        return (
-            {} if self.drawn_from else deviations.outliers({unit.name: unit.deviation for unit in self.units})
-        )
+        return {} if self.drawn_from else outliers({unit.name: unit.deviation for unit in self.units})
 
     @cached_property
     def tolerances(self) -> Tolerances:
         """Those that the units were drawn from, or those measured on the units that are no outliers."""
         typical = [unit for unit in self.units if unit.name not in self.outliers]
-        return self.drawn_from or deviations.measured_tolerances(
+        return self.drawn_from or measured_tolerances(
             [unit.deviation for unit in (typical if len(typical) > 1 else self.units)]
         )
 

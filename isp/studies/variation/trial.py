@@ -13,9 +13,8 @@ from isp.metrics import angular_error, reproduction_error
 from isp.pipeline import Pipeline
 from isp.sensor.description import Sensor
 from isp.sources.readout import falloff
-from isp.studies.variation.deviations import Deviation, black_offset, deviation
 from isp.studies.variation.tolerances import Draw
-from isp.studies.variation.units import Shot, Unit
+from isp.studies.variation.units import Deviation, Shot, Unit, black_offset, deviation
 
 CALIBRATIONS = ("golden", "per-unit")
 MEASURES = ("error", "reproduction_error", "delta_e", "mismatch")

@@ -1,26 +1,68 @@
 """Latency per stage: what `isp profile` does."""
 
+import hashlib
+import inspect
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product
 from typing import Any
 
+from isp.awb.estimators import Estimator, EstimatorSpec, parse_spec
+from isp.awb.user_function import UserFunction
+from isp.awb.weights import Weights
 from isp.errors import IspError
 from isp.frame import Frame
+from isp.io.archive import digest
 from isp.model import Model
+from isp.options import Inputs, as_list, option_name
 from isp.parallel import Progress
 from isp.pipeline import Pipeline
 from isp.sources.inputs import expand
-from isp.studies.fingerprints import fingerprints
 from isp.studies.machine import board_state, describe_machine
-from isp.studies.options import Inputs, as_list, option_name, split_options
-from isp.studies.timing import Timing
+from isp.studies.options import split_options
+from isp.studies.profiling.timing import Timing
 from isp.studies.worst_case import WorstCasePipeline, refinable
 
 FORMAT_VERSION = 1
 FRAMES_HELD = 8
 _FRAMES_IN_A_TURN = 20  # configurations take turns, so that a drifting machine slows them alike
+
+
+def fingerprints(awb: EstimatorSpec, estimator: Estimator, model: Model) -> dict[str, str]:
+    """Those of an estimator, which was made from `awb`, and of a model."""
+    own = estimator.function if isinstance(estimator, UserFunction) else None
+    return {"awb": _of_function(own) if own else built_in_fingerprint(str(awb)), "model": digest(model)}
+
+
+def built_in_fingerprint(spec: str) -> str:
+    """An estimator under its simplest name, with every parameter, and with a hash for a file of weights.
+
+    >>> built_in_fingerprint("Shades_of_Grey:p=1"), built_in_fingerprint("gray-edge:sigma=2.0")
+    ('gray-world', 'gray-edge:n=1,p=1,sigma=2')
+    """
+    name, arguments = parse_spec(spec) or (spec, {})
+    if name == "gray-edge" and not (arguments["n"] or arguments["sigma"]):
+        name, arguments = "shades-of-gray", {"p": arguments["p"]}
+    if name == "shades-of-gray" and arguments["p"] in (1, math.inf):
+        name, arguments = "gray-world" if arguments["p"] == 1 else "max-rgb", {}
+    if "weights" in arguments:
+        arguments["weights"] = digest(Weights.load(arguments["weights"]))
+    listed = (
+        f"{key}={value if isinstance(value, str) else f'{value:g}'}" for key, value in arguments.items()
+    )
+    return f"{name}:{','.join(listed)}".removesuffix(":")
+
+
+def _of_function(function: Callable[..., Any]) -> str:
+    """Its name, and a hash of its source where Python has that."""
+    named = function if hasattr(function, "__name__") else type(function)
+    try:
+        source = inspect.getsource(named)
+    except (OSError, TypeError):
+        source = ""
+    return f"{named.__name__}():{hashlib.sha256(source.encode()).hexdigest()}"
 
 
 @dataclass(frozen=True, eq=False)

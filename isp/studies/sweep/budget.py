@@ -8,7 +8,7 @@ import numpy as np
 
 from isp.errors import IspError
 from isp.precision import Precision
-from isp.studies.precision_trials import Trial
+from isp.studies.sweep.trials import Trial
 
 # Room for new frames: a model's training frames lie further from its thresholds, and flip less often.
 _SHARE_OF_BUDGET, _SPARE_DB = 0.5, 1

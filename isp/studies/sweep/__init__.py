@@ -12,15 +12,16 @@ from typing import Any
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.io.files import PathLike
+from isp.options import OneOrMore, as_list, guard_inputs, option_name
 from isp.parallel import Progress, RowSink
 from isp.pipeline import Pipeline
 from isp.precision import SIGNALS, Precision
 from isp.sources.inputs import expand, is_dataset
-from isp.studies.budget import Choice, Width, narrowest_table
 from isp.studies.evaluation import choose_split
 from isp.studies.inventory import inventory, total_bytes
-from isp.studies.options import as_list, guard_inputs, option_name, split_options
-from isp.studies.precision_trials import Readable, Trial, run_trials
+from isp.studies.options import split_options
+from isp.studies.sweep.budget import Choice, Width, narrowest_table
+from isp.studies.sweep.trials import Readable, Trial, run_trials
 
 SHRINKS = ("fraction", "range")
 # The C front end never rounds or stores these two, so narrowing them saves nothing and loses it.
@@ -75,7 +76,7 @@ def sweep(
     *,
     budget: float | None = None,
     min_psnr: float = 40,
-    signals: Sequence[str] | str = (),
+    signals: OneOrMore[str] = (),
     shrink: str = "fraction",
     step: int = 2,
     frames: int = 200,

@@ -16,14 +16,14 @@ from isp.calibration.linear import LinearImage, balanced
 from isp.errors import IspError, blame
 from isp.frame import Frame
 from isp.io.files import PathLike, all_or_none
+from isp.options import Inputs, guard_inputs
 from isp.parallel import Progress
 from isp.sensor.description import SRGB, Sensor, Triple, as_light
 from isp.sensor.srgb import to_display
 from isp.sources.dataset import SPLITS
 from isp.sources.inputs import Item, as_paths, expand, unique_names
 from isp.studies.batch import Failed
-from isp.studies.dataset_writer import DatasetWriter
-from isp.studies.options import Inputs, guard_inputs
+from isp.studies.labelling.dataset_writer import DatasetWriter
 
 LONGEST = 640  # pixels: twice the viewfinder
 _WHITE = 65535
