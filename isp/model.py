@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from isp.io.archive import BUILT_IN, Archive, is_number, is_table, require
+from isp.errors import in_range
+from isp.io.archive import BUILT_IN, Archive, is_table, require
 from isp.io.files import PathLike
 
 FORMAT_VERSION = 1
@@ -40,7 +41,7 @@ class Feature:
         require(is_table(self.support, 2) and self.support.dtype == np.uint16, "support")
         require(self.support.shape[1] == len(self.words) and len(self.support) <= _MAX_VECTORS, "support")
         require(_is_name(self.descriptor) and isinstance(self.damped, bool), "descriptor")
-        require(type(self.grid_step) is int and is_number(self.gamma, 0, 100), "grid step or gamma")
+        require(type(self.grid_step) is int and in_range(self.gamma, 0, 100), "grid step or gamma")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +60,9 @@ class MemoryColour:
             require(is_table(pair, 1, _LARGEST_CHROMATICITY) and len(pair) == 2 and pair.min() > 0, "ellipse")
         require(is_table(self.axes, 2, 1.001) and self.axes.shape == (2, 2), "axes")
         require(
-            is_number(self.memory_radius, 1e-3, 1e6) and is_number(self.segment_radius, 1e-3, 1e6), "radius"
+            in_range(self.memory_radius, 1e-3, 1e6) and in_range(self.segment_radius, 1e-3, 1e6), "radius"
         )
-        require(is_number(self.min_coverage, 0, 1), "coverage limit")
+        require(in_range(self.min_coverage, 0, 1), "coverage limit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,7 @@ class Category:
 
     def __post_init__(self) -> None:
         require(_is_name(self.name), "category name")
-        require(is_table(self.weights, 1) and is_number(self.bias, -1000, 1000), "weights or bias")
+        require(is_table(self.weights, 1) and in_range(self.bias, -1000, 1000), "weights or bias")
         require(isinstance(self.colour, MemoryColour | None), "memory colour")
         require(isinstance(self.votes, np.ndarray | None), "votes")
         require(isinstance(self.steps, Mapping) and _all_are(Step, self.steps.values()), "steps")

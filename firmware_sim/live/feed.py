@@ -21,7 +21,7 @@ class CameraFeed:
         levels = {key: reading.get(key) for key in ("sensor", "black", "white")}
         if given := [key for key, value in reading.items() if value is not None and key not in levels]:
             raise IspError(f"{source}: --{given[0]} describes a file. Choose a mode as in pi:mode=1640x1232.")
-        self.camera = Camera(source, fps=fps, **levels)
+        self.camera = Camera(source, levels["sensor"], levels["black"], levels["white"], fps=fps)
         self.problems: list[str] = []
         self.fps = self.camera.fps
         try:

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from firmware_sim.loop.profile_mode import ProfileMode
 from isp.errors import IspError, blame, require_range
 from isp.io.documents import read_toml
 from isp.io.files import PathLike
+from isp.io.schema import Flag, between, check_fields, check_table
 from isp.io.spelling import plain, plain_keys
 from isp.studies.baseline import Baseline, Medians
 
@@ -23,24 +24,23 @@ MAX_COST_MS = 1e6
 class Control:
     """The loop's tuning. Changes of gain and light are shares of 1."""
 
-    interval: int = 4  # recognition starts on every such frame
-    spread: bool = False  # its work is shared evenly among the frames of an interval
-    score_margin: float = 0.5  # a detection starts above a score of 0, and ends this far below
-    confirmations: int = 2  # recognitions in a row that must agree to start or end one
-    coverage_margin: float = 0.25  # a segment joins this share above its coverage limit, and leaves at it
-    speed: float = 0.3  # the share of the remaining way that the gains go in a frame
+    interval: Annotated[int, between(1, MAX_INTERVAL)] = 4  # recognition starts on every such frame
+    spread: Flag = False  # its work is shared evenly among the frames of an interval
+    # A detection starts above a score of 0, and ends this far below.
+    score_margin: Annotated[float, between(0, 100)] = 0.5
+    # Recognitions in a row that must agree to start or end one.
+    confirmations: Annotated[int, between(1, 100)] = 2
+    # A segment joins this share above its coverage limit, and leaves at it.
+    coverage_margin: Annotated[float, between(0, 100)] = 0.25
+    # The share of the remaining way that the gains go in a frame.
+    speed: Annotated[float, between(0.001, 1)] = 0.3
     still_slew: float = 0.004  # the most that they move in a frame while the scene is still
-    slew: float = 0.015  # and while it changes
-    cut: float = 0.1  # a sudden change of the gray-world light that lifts both limits
+    slew: Annotated[float, between(0.0001, 100)] = 0.015  # and while it changes
+    # A sudden change of the gray-world light that lifts both limits.
+    cut: Annotated[float, between(0, 100)] = 0.1
 
     def __post_init__(self) -> None:
-        require_range("interval", self.interval, 1, MAX_INTERVAL, whole=True)
-        require_range("confirmations", self.confirmations, 1, 100, whole=True)
-        _require_flag("spread", self.spread)
-        for name in ("score_margin", "coverage_margin", "cut"):
-            require_range(name, getattr(self, name), 0, 100)
-        require_range("speed", self.speed, 0.001, 1)
-        require_range("slew", self.slew, 0.0001, 100)
+        check_fields(self)
         require_range("still_slew", self.still_slew, 0.0001, self.slew)
 
 
@@ -48,11 +48,13 @@ class Control:
 class Target:
     """One processor behind a sensor. With no costs, work takes no time."""
 
-    fps: float = 30
-    gain_delay: int = 2  # frames from the statistics to the frame that gets their gains
-    frame_buffers: int = 2  # frames held at once, the one in work included; a further one is dropped
+    fps: Annotated[float, between(0.01, 10_000)] = 30
+    # Frames from the statistics to the frame that gets their gains.
+    gain_delay: Annotated[int, between(0, 100)] = 2
+    # Frames held at once, the one in work included; a further one is dropped.
+    frame_buffers: Annotated[int, between(1, 100)] = 2
     memory_kib: float | None = None
-    packed: bool = False  # memory is counted at each signal's width, as in silicon
+    packed: Flag = False  # memory is counted at each signal's width, as in silicon
     costs_ms: Mapping[str, float] = field(default_factory=dict)  # by stage, or for all of a phase
     control: Control = field(default_factory=Control)
     name: str = "target"
@@ -60,10 +62,7 @@ class Target:
     profile_mode: ProfileMode | None = None  # and what they were measured on
 
     def __post_init__(self) -> None:
-        require_range("fps", self.fps, 0.01, 10_000)
-        require_range("gain_delay", self.gain_delay, 0, 100, whole=True)
-        require_range("frame_buffers", self.frame_buffers, 1, 100, whole=True)
-        _require_flag("packed", self.packed)
+        check_fields(self)
         if self.memory_kib is not None:
             require_range("memory_kib", self.memory_kib, 1, 1e9)
         for stage, cost in self.costs_ms.items():
@@ -84,11 +83,6 @@ class Target:
         return replace(self, control=replace(control, interval=interval, spread=spread))
 
 
-def _require_flag(name: str, value: object) -> None:
-    if not isinstance(value, bool):
-        raise IspError(f"{name} = {value!r}. Give true or false.")
-
-
 _KEYS = [
     *(field.name for field in fields(Target) if field.name not in ("name", "profile_mode")),
     "profile_scale",
@@ -103,9 +97,9 @@ def load_target(source: Target | PathLike | None) -> Target:
     with blame(source):
         if not document:
             raise IspError("it sets nothing. Give fps, memory_kib or [costs_ms], or leave --target out.")
-        settings = _known(document, _KEYS, "the file")
-        control = _known(settings.pop("control", {}), [f.name for f in fields(Control)], "[control]")
-        costs = _table(settings.pop("costs_ms", {}), "[costs_ms]")
+        settings = check_table("the file", document, _KEYS)
+        control = check_table("[control]", settings.pop("control", {}), [f.name for f in fields(Control)])
+        costs = check_table("[costs_ms]", settings.pop("costs_ms", {}))
         if "profile_scale" in settings and "profile" not in settings:
             raise IspError("profile_scale has no effect without a profile. Remove it, or scale [costs_ms].")
         scale = settings.pop("profile_scale", 1)
@@ -119,19 +113,6 @@ def load_target(source: Target | PathLike | None) -> Target:
             settings["profile_mode"] = ProfileMode(profile, mode, measured.fingerprints)
             costs = plain_keys(_measured_costs(medians, scale)) | costs
         return Target(**settings, costs_ms=costs, control=Control(**control), name=str(source))
-
-
-def _table(value: Any, place: str) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise IspError(f"{place} is {value!r}. Make it a table.")
-    return value
-
-
-def _known(value: Any, keys: list[str], place: str) -> dict[str, Any]:
-    table = _table(value, place)
-    if unknown := [key for key in table if key not in keys]:
-        raise IspError(f"{place} has the unknown key {unknown[0]!r}. Use {', '.join(keys)}.")
-    return table
 
 
 def _measured_costs(medians: Medians, scale: float) -> dict[str, float]:

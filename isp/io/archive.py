@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import math
 import os
 import textwrap
 import warnings
@@ -16,6 +15,7 @@ from tokenize import TokenError
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 from isp.errors import IspError
 from isp.io.documents import require_version
@@ -61,12 +61,15 @@ class Archive(Generic[Root]):
         write_bytes(path, zipped.getbuffer())
 
     def read(self, path: PathLike) -> Root:
+        """Read a model. Every fault of the file raises an IspError that names it."""
         require_file_name(path, self.way_out)
         try:
             if os.path.exists(path) and not os.path.isfile(path):  # opening a pipe would wait for ever
                 raise IspError(f"not a file. {self.way_out}")
-            with zipfile.ZipFile(path) as archive, warnings.catch_warnings(action="ignore"):
-                return self._unpack(archive)
+            with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
+                require(file.peek(2).startswith(b"PK"), "zip signature")  # NumPy would try other formats
+                with np.load(file, allow_pickle=False) as arrays:
+                    return self._unpack(arrays.zip, arrays)
         except (BadPart, zipfile.BadZipFile, zlib.error, EOFError, *_MALFORMED) as error:
             cause = textwrap.shorten(str(error), 80)
             raise IspError(f"{path}: not a model, or damaged ({cause}). {self.way_out}") from None
@@ -75,9 +78,10 @@ class Archive(Generic[Root]):
         except OSError as error:
             raise IspError(f"{path}: {error.strerror}. {self.way_out}") from None
         except MemoryError:
-            raise IspError(f"{path}: too large for the free memory. Close other programs.") from None
+            advice = "Close other programs, or copy it again."
+            raise IspError(f"{path}: too large for the free memory, or damaged. {advice}") from None
 
-    def _unpack(self, archive: zipfile.ZipFile) -> Root:
+    def _unpack(self, archive: zipfile.ZipFile, arrays: NpzFile) -> Root:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise IspError(f"its arrays are over the limit of {MAX_BYTES >> 20} MB. {self.way_out}")
         unread = {member.filename: member for member in archive.infolist()}
@@ -85,7 +89,7 @@ class Archive(Generic[Root]):
 
         def take(name: str) -> np.ndarray:
             # Each is read once, or a header could name one large array a million times.
-            return _read_array(archive, unread.pop(f"{name}.npy"))
+            return _read_array(archive, arrays, unread.pop(f"{name}.npy"))
 
         header = json.loads(take("header").tobytes())
         require_version(header["version"], self.version)
@@ -106,7 +110,7 @@ def digest(model: Any) -> str:
 
 
 def require(condition: object, what: str) -> None:
-    """For the checks of a model's parts."""
+    """Raise `BadPart` for the part called `what`, unless `condition` holds."""
     if not condition:
         raise BadPart(f"bad {what}")
 
@@ -120,10 +124,6 @@ def is_table(value: object, dimensions: int, largest: float = _LARGEST_ENTRY) ->
         and value.size > 0
         and -largest <= float(value.min()) <= float(value.max()) <= largest
     )
-
-
-def is_number(value: object, lowest: float, highest: float) -> bool:
-    return isinstance(value, int | float | np.floating) and bool(lowest <= value <= highest)
 
 
 def _flatten(value: Any, place: str, arrays: dict[str, Any]) -> Any:
@@ -152,18 +152,17 @@ def _restore(value: Any, take: Callable[[str], np.ndarray], parts: Mapping[str, 
     return parts[value["$type"]](**members) if "$type" in value else members
 
 
-def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
-    """Like `np.load`, but no more is unpacked than the zip's directory says is there."""
-    # Python unpacks the other methods without a bound.
+def _read_array(archive: zipfile.ZipFile, arrays: NpzFile, member: zipfile.ZipInfo) -> np.ndarray:
+    """Load one read-only array of finite numbers, unpacking no more than the zip's directory declares."""
+    # Python unpacks other methods without a bound, and NumPy does so with any member but a .npy of version 1.
     require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "compression")
     with archive.open(member) as stream:
         require(np.lib.format.read_magic(stream) == (1, 0), "array version")
-        shape, by_columns, dtype = np.lib.format.read_array_header_1_0(stream)
-        require(dtype.kind in "buif", "array type")
-        length = math.prod(shape) * dtype.itemsize
-        require(length == member.file_size - stream.tell(), "array length")
-        array = np.frombuffer(stream.read(length), dtype)
-    if dtype.kind == "f":
+        data_bytes = member.file_size - int.from_bytes(stream.read(2), "little") - stream.tell()
+    array = arrays[member.filename]
+    require(array.dtype.kind in "buif" and array.nbytes == data_bytes, "array type or length")
+    if array.dtype.kind == "f":
         array = array.astype(np.float32, copy=False)
         require(np.isfinite(array).all(), "numbers")
-    return array.reshape(shape, order="F" if by_columns else "C")
+    array.flags.writeable = False
+    return array

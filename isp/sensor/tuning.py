@@ -8,12 +8,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from msgspec import Meta
 
 from isp.errors import IspError
 from isp.fixed.curves import interpolate, rises
+from isp.io.schema import Flag, between, check
 from isp.io.spelling import printable
 from isp.shading import DEFAULT_KELVIN, KELVIN_RANGE, Shading, are_kelvins
 
@@ -46,6 +48,10 @@ _SHARED_KEYS = (
     *("sensitivity_r", "sensitivity_b", "transverse_pos", "transverse_neg"),
 )
 _NO_PRIOR = [{"lux": 0, "prior": [2000, 0, 13000, 0]}]
+
+_Finite = Annotated[float, Meta(gt=-1e9, lt=1e9)]
+_Object = Annotated[dict, Meta(description="an object")]
+_Objects = Annotated[list[dict], Meta(max_length=100, description="a list of at most 100 objects")]
 
 
 class Nearest(NamedTuple):
@@ -89,24 +95,22 @@ class Tuning:
     _greys: list[list[float]] = field(compare=False, repr=False)
 
     def __init__(self, document: Mapping[str, Any]) -> None:
-        awb, ccm = section(document, "rpi.awb"), section(document, "rpi.ccm")
-        settings = {key: number(awb, key, *limits) for key, limits in _SEARCH_SETTINGS.items()}
+        awb, ccm = _section(document, "rpi.awb"), _section(document, "rpi.ccm")
+        settings = {key: _number(awb, key, *limits) for key, limits in _SEARCH_SETTINGS.items()}
         searches = awb.get("bayes", 1) and all(awb.get(key) for key in ("ct_curve", "priors", "modes"))
-        curve = table(awb, "ct_curve", 3, 2) if searches else np.empty((0, 3))
+        curve = _table(awb, "ct_curve", 3, 2) if searches else np.empty((0, 3))
         if not (are_kelvins(curve[:, 0]) and ((curve[:, 1:] > 0.01) & (curve[:, 1:] < 100)).all()):
             raise IspError(
                 "ct_curve is out of range. Give triples of kelvin, and R/G and B/G from 0.01 to 100."
             )
-        matrices = by_temperature(ccm, "ccms", "ccm", 9)
-        noir = awb.get("noir", not awb.get("bayes", 1) and len(matrices) > 1)
-        if not isinstance(noir, bool):
-            raise _wrong("noir", noir, "true or false")
+        matrices = _by_temperature(ccm, "ccms", "ccm", 9)
+        noir = _member(awb, "noir", Flag, not awb.get("bayes", 1) and len(matrices) > 1)
         vars(self).update(
             text=json.dumps(document),
             matrices=matrices,
             curve=curve,
             priors=_priors(awb) if searches else {},
-            modes=_modes(section(awb, "modes")) if searches else {},
+            modes=_modes(_section(awb, "modes")) if searches else {},
             settings=settings,
             zones=(32, 32) if document.get("target") == "pisp" else (12, 16),
             noir=noir,
@@ -162,85 +166,76 @@ def lux_of(metadata: Mapping[str, Any] | None) -> float | None:
     return lux if isinstance(lux, int | float) and lux >= 0 else None
 
 
-def section(parent: Mapping[str, Any], key: str) -> dict[str, Any]:
-    """An object, empty if it is missing."""
-    if not isinstance(value := parent.get(key, {}), dict):
-        raise _wrong(key, value, "an object")
-    return value
+def _member(parent: Mapping[str, Any], key: str, kind: Any, default: object = None) -> Any:
+    """Read `parent[key]` as a `kind`. Without a `default` it must be present."""
+    return check(printable(key), parent.get(key, default), kind, verb="is")
 
 
-def number(parent: Mapping[str, Any], key: str, default: float | None, least: float, most: float) -> float:
-    value = parent.get(key, default)
-    if not (isinstance(value, int | float) and least <= value <= most):
-        raise _wrong(key, value, f"a number from {least:g} to {most:g}")
-    return float(value)
+def _section(parent: Mapping[str, Any], key: str) -> dict[str, Any]:
+    return _member(parent, key, _Object, {})
 
 
-def numbers(parent: Mapping[str, Any], key: str, count: int | None = None) -> np.ndarray:
-    """A flat list, of `count` entries if that is given."""
-    value = parent.get(key)
-    plain = isinstance(value, list) and all(isinstance(x, int | float) and abs(x) < 1e9 for x in value)
-    if not plain or count not in (None, len(value or ())):
-        raise _wrong(key, value, f"a list of {count or 'finite'} numbers")
-    return np.array(value, np.float64)
+def _number(parent: Mapping[str, Any], key: str, default: float | None, least: float, most: float) -> float:
+    return _member(parent, key, Annotated[float, between(least, most)], default)
 
 
-def table(parent: Mapping[str, Any], key: str, columns: int, least_rows: int) -> np.ndarray:
-    """A flat list as rows, whose first column rises."""
-    flat = numbers(parent, key)
+def _numbers(parent: Mapping[str, Any], key: str, count: int | None = None) -> np.ndarray:
+    """Read a flat list, of `count` entries if that is given."""
+    length = Meta(min_length=count, max_length=count, description=f"a list of {count or 'finite'} numbers")
+    return np.array(_member(parent, key, Annotated[list[_Finite], length]), np.float64)
+
+
+def _table(parent: Mapping[str, Any], key: str, columns: int, least_rows: int) -> np.ndarray:
+    """Read a flat list as rows, whose first column must rise."""
+    flat = _numbers(parent, key)
     rows, rest = divmod(flat.size, columns)
     if rest or not least_rows <= rows <= MAX_CURVE_POINTS or not rises(flat[::columns]):
         wanted = f"{least_rows} to {MAX_CURVE_POINTS} groups of {columns} numbers, in rising order"
-        raise _wrong(key, parent[key], wanted)
+        raise IspError(f"{key} is {reprlib.repr(parent[key])}. Give {wanted}.")
     return flat.reshape(-1, columns)
 
 
-def by_temperature(parent: Mapping[str, Any], key: str, member: str, count: int) -> np.ndarray:
-    """A list of {"ct": kelvin, member: [...]} as rows that start with the kelvin."""
-    rows = [[number(e, "ct", None, *KELVIN_RANGE), *numbers(e, member, count)] for e in _objects(parent, key)]
+def _by_temperature(parent: Mapping[str, Any], key: str, member: str, count: int) -> np.ndarray:
+    """Read a list of {"ct": kelvin, member: [...]} as rows that start with the kelvin."""
+    rows = [
+        [_number(e, "ct", None, *KELVIN_RANGE), *_numbers(e, member, count)]
+        for e in _member(parent, key, _Objects, [])
+    ]
     if not rises([row[0] for row in rows]):
         raise IspError(f"the ct of {key} do not rise. Sort its entries.")
     return np.array(rows).reshape(-1, count + 1)
-
-
-def _objects(parent: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
-    value = parent.get(key, [])
-    if not (isinstance(value, list) and len(value) <= 100 and all(isinstance(e, dict) for e in value)):
-        raise _wrong(key, value, "a list of at most 100 objects")
-    return value
 
 
 def _saturations(ccm: Mapping[str, Any]) -> np.ndarray:
     if "saturation" not in ccm:
         return np.empty((0, 2))
     if not isinstance(ccm["saturation"], list):  # libcamera takes one number as a level curve
-        return np.array([[0, number(ccm, "saturation", None, 0, 2)]])
-    curve = table(ccm, "saturation", 2, 1)
+        return np.array([[0, _number(ccm, "saturation", None, 0, 2)]])
+    curve = _table(ccm, "saturation", 2, 1)
     if not ((curve[:, 1] >= 0) & (curve[:, 1] <= 2)).all():
-        raise _wrong("saturation", ccm["saturation"], "pairs of lux and a factor from 0 to 2")
+        found = reprlib.repr(ccm["saturation"])
+        raise IspError(f"saturation is {found}. Give pairs of lux and a factor from 0 to 2.")
     return curve
 
 
 def _priors(awb: Mapping[str, Any]) -> dict[float, np.ndarray]:
-    priors = {number(e, "lux", None, 0, 1e9): table(e, "prior", 2, 1) for e in _objects(awb, "priors")}
+    priors = {
+        _number(e, "lux", None, 0, 1e9): _table(e, "prior", 2, 1)
+        for e in _member(awb, "priors", _Objects, [])
+    }
     return dict(sorted(priors.items()))
 
 
 def _modes(modes: Mapping[str, Any]) -> dict[str, tuple[float, float]]:
     ranges = {}
     for name in modes:
-        low = number(section(modes, name), "lo", None, *KELVIN_RANGE)
-        ranges[name] = low, number(modes[name], "hi", None, low, KELVIN_RANGE[1])
+        low = _number(_section(modes, name), "lo", None, *KELVIN_RANGE)
+        ranges[name] = low, _number(modes[name], "hi", None, low, KELVIN_RANGE[1])
     return ranges
 
 
-def _wrong(key: str, value: object, wanted: str) -> IspError:
-    return IspError(
-        f"{printable(key)} is {'missing' if value is None else reprlib.repr(value)}. Give {wanted}."
-    )
-
-
 def is_tuning(document: Any) -> bool:
+    """Whether parsed JSON is a Pi tuning file, and not a sensor file."""
     return isinstance(document, dict) and any(k == "algorithms" or k.startswith("rpi.") for k in document)
 
 
@@ -254,6 +249,7 @@ def name_words(name: str) -> list[str]:
 
 
 def sensor_keys(document: dict[str, Any], file_name: str) -> dict[str, Any]:
+    """Convert the JSON of a tuning file to the keys of a sensor file."""
     algorithms = _algorithms(document)
     if "rpi.nn.awb" in algorithms:  # libcamera runs one of the two, and only some builds have the network
         algorithms.setdefault("rpi.awb", _as_search(algorithms["rpi.nn.awb"]))
@@ -261,21 +257,21 @@ def sensor_keys(document: dict[str, Any], file_name: str) -> dict[str, Any]:
     tuning = Tuning({"target": document.get("target", "bcm2835"), **kept})
     if "noir" in name_words(file_name) and not tuning.noir:  # noted inside, to outlive the name
         tuning = Tuning(tuning.as_dict() | {"rpi.awb": {"noir": True} | kept.get("rpi.awb", {})})
-    levels, contrast = section(algorithms, "rpi.black_level"), section(algorithms, "rpi.contrast")
-    black = number(levels, "black_level", 4096, 0, 65535)
+    levels, contrast = _section(algorithms, "rpi.black_level"), _section(algorithms, "rpi.contrast")
+    black = _number(levels, "black_level", 4096, 0, 65535)
     return {
-        "black_16bit": [number(levels, f"black_level_{channel}", black, 0, 65535) for channel in "rgb"],
+        "black_16bit": [_number(levels, f"black_level_{channel}", black, 0, 65535) for channel in "rgb"],
         "ccm": tuning.matrix(DAYLIGHT_KELVIN if len(tuning.curve) else DEFAULT_KELVIN),
         "d65_white": tuning.grey(DAYLIGHT_KELVIN),
-        "shading": _shading(section(algorithms, "rpi.alsc"), tuning.zones),
-        "gamma": table(contrast, "gamma_curve", 2, 2) / 65535 if "gamma_curve" in contrast else None,
+        "shading": _shading(_section(algorithms, "rpi.alsc"), tuning.zones),
+        "gamma": _table(contrast, "gamma_curve", 2, 2) / 65535 if "gamma_curve" in contrast else None,
         "tuning": tuning,
     }
 
 
 def _algorithms(document: dict[str, Any]) -> dict[str, Any]:
     """The enabled algorithms by name. Version 1 has them at the top level, version 2 in a list."""
-    if number(document, "version", 1, 1, 1e9) >= 3:
+    if _number(document, "version", 1, 1, 1e9) >= 3:
         raise IspError(f"tuning version {document['version']}, but this release reads 1 and 2. Upgrade it.")
     listed = document.get("algorithms", [document])
     if not (isinstance(listed, list) and all(isinstance(entry, dict) for entry in listed)):
@@ -283,7 +279,7 @@ def _algorithms(document: dict[str, Any]) -> dict[str, Any]:
     found = {}
     for entry in listed:
         for name in entry:
-            if name.startswith("rpi.") and section(entry, name).get("enabled", True):
+            if name.startswith("rpi.") and _section(entry, name).get("enabled", True):
                 if name in found:
                     raise IspError(f"the algorithm {name!r} is there twice. Remove or disable one.")
                 found[name] = entry[name]
@@ -300,7 +296,7 @@ def _as_search(network: Mapping[str, Any]) -> dict[str, Any]:
 
 def _shading(alsc: Mapping[str, Any], grid: tuple[int, int]) -> Shading | None:
     cells = grid[0] * grid[1]
-    red, blue = (by_temperature(alsc, f"calibrations_{name}", "table", cells) for name in ("Cr", "Cb"))
+    red, blue = (_by_temperature(alsc, f"calibrations_{name}", "table", cells) for name in ("Cr", "Cb"))
     if not (len(red) or len(blue) or alsc.keys() & {"luminance_lut", "corner_strength"}):
         return None
     calibrated = sorted({*red[:, 0].tolist(), *blue[:, 0].tolist()}) or [DEFAULT_KELVIN]
@@ -315,7 +311,7 @@ def _shading(alsc: Mapping[str, Any], grid: tuple[int, int]) -> Shading | None:
         if len(tables):
             blended = interpolate(tables[:, 0], tables[:, 1:], kelvins)
             gains[:, channel] = blended / blended.min(axis=1, keepdims=True)
-    gains *= 1 + (_luminance(alsc, grid) - 1) * number(alsc, "luminance_strength", 1, 0, 4)
+    gains *= 1 + (_luminance(alsc, grid) - 1) * _number(alsc, "luminance_strength", 1, 0, 4)
     # Five decimals are finer than any register, and keep a recording's header short.
     return Shading.of(np.rint(gains * 1e5).reshape(-1, 3, *grid) / 1e5, kelvins)
 
@@ -323,9 +319,9 @@ def _shading(alsc: Mapping[str, Any], grid: tuple[int, int]) -> Shading | None:
 def _luminance(alsc: Mapping[str, Any], grid: tuple[int, int]) -> np.ndarray:
     rows, columns = grid
     if "corner_strength" not in alsc:
-        return numbers(alsc, "luminance_lut", rows * columns) if "luminance_lut" in alsc else np.ones(1)
+        return _numbers(alsc, "luminance_lut", rows * columns) if "luminance_lut" in alsc else np.ones(1)
     # The cos⁴ law, reaching `corner_strength` in the corners.
-    strength, asymmetry = number(alsc, "corner_strength", None, 1, 16), number(alsc, "asymmetry", 1, 0, 16)
+    strength, asymmetry = _number(alsc, "corner_strength", None, 1, 16), _number(alsc, "asymmetry", 1, 0, 16)
     y, x = np.indices(grid) - (np.array(grid)[:, None, None] - 1) / 2
     x = x * asymmetry
     radius_squared = (x * x + y * y) / (rows * columns / 4 * (1 + asymmetry * asymmetry))

@@ -13,16 +13,13 @@ from isp.frame import depth_of
 from isp.layout import GROUPS, MAX_PIXELS, Layout, Size, parse_size
 from isp.sensor.description import Levels
 
-SEAM_ROWS = 16
-
-_FEWEST_SAMPLES = 32  # along a side, for a verdict
-_RUN = 16  # samples that are averaged, so that noise does not hide a seam
-
-
 SUFFIXES = frozenset({".raw", ".bin"})
 
 _MAX_FRAMES = 500_000
 _SEAMS_CHECKED = 3
+_SEAM_ROWS = 16
+_FEWEST_SAMPLES = 32  # along a side, for a verdict
+_RUN = 16  # samples that are averaged, so that noise does not hide a seam
 _BYTES_CHECKED = 1 << 24  # of a frame, before a hint suggests its shape
 _V4L2_8_BIT = ("RGGB", "GRBG", "GBRG")
 _USUAL_DEPTHS = ("8", "10_CSI2P", "12_CSI2P", "14_CSI2P", "16")
@@ -74,9 +71,9 @@ class DumpShape:
         One frame read with too small a size also divides into several. That counts as 1, so that
         reading it fails with the byte counts.
         """
-        if self.stride < self._row_bytes or not 2 <= length / self.frame_bytes <= _MAX_FRAMES:
+        if self.stride < self.row_bytes or not 2 <= length / self.frame_bytes <= _MAX_FRAMES:
             return 1
-        count = self._divide(length)
+        count = self._frames_in(length)
         is_believed = (
             count == self.stated_frames if self.stated_frames else self._looks_like_video(path, length)
         )
@@ -84,12 +81,12 @@ class DumpShape:
 
     def read(self, path: Path, length: int, index: int | None) -> np.ndarray:
         """The uint8 rows of frame `index`, or of the file's only frame."""
-        if self.stride < (row_bytes := self._row_bytes):
+        if self.stride < (row_bytes := self.row_bytes):
             raise IspError(
                 f"{self} has rows of {row_bytes} bytes, so needs at least {row_bytes * self.size[1]} bytes, "
                 f"not {self.frame_bytes}; the file has {length}. Give --stride in bytes, not pixels."
             )
-        if self.stated_frames not in (None, self._divide(length)):
+        if self.stated_frames not in (None, self._frames_in(length)):
             raise IspError(
                 f"{self} needs {self.frame_bytes} bytes a frame, and the file has {length}: "
                 f"{length / self.frame_bytes:g} frames, not {self.stated_frames}. {self._hint(path, length)}"
@@ -105,11 +102,11 @@ class DumpShape:
             )
         return rows.reshape(-1, self.stride)
 
-    def doubt(self, rows: np.ndarray, length: int, index: int | None) -> str | None:
-        """A warning, where the length fits the description but does not prove it."""
+    def warning(self, rows: np.ndarray, length: int, index: int | None) -> str | None:
+        """Return a warning if the file's length fits this shape but its contents leave room for doubt."""
         if self.stated_frames or index:
             return None
-        if self.may_be_8_bit and self.layout.bits == 16 and are_byte_pairs(rows[:, : self._row_bytes]):
+        if self.may_be_8_bit and self.layout.bits == 16 and _are_byte_pairs(rows[:, : self.row_bytes]):
             return (
                 "Read as 16 bits, but each byte looks like a sample. "
                 f"If it is V4L2's 8-bit {self.layout.order}, give --format S{self.layout.order}8."
@@ -119,26 +116,27 @@ class DumpShape:
                 f"Read as several frames: {self} needs {self.frame_bytes} bytes and "
                 f"the file has {length}. If it is one frame, check --size and --format."
             )
-        if is_garbled(rows[:, : self._row_bytes], self.layout):
+        if _is_garbled(rows[:, : self.row_bytes], self.layout):
             return f"The rows do not line up as {self}. If the picture is garbled, check --size and --format."
         return None
 
     @property
-    def _row_bytes(self) -> int:
+    def row_bytes(self) -> int:
+        """The length of a row without padding."""
         return self.layout.row_bytes(self.size[0])
 
-    def _divide(self, length: int) -> int:
+    def _frames_in(self, length: int) -> int:
         return -(-length // self.frame_bytes)
 
     def _usual_strides(self, length: int) -> list[int]:
         """The strides that cameras use for these rows, and that divide the file into whole frames."""
-        strides = {-(-self._row_bytes // step) * step for step in _ALIGNMENTS}
+        strides = {-(-self.row_bytes // step) * step for step in _ALIGNMENTS}
         return sorted(stride for stride in strides if length % (stride * self.size[1]) == 0)
 
     def _rows(self, path: Path, first: int, count: int) -> np.ndarray:
         """uint8 rows without their padding."""
         data = np.fromfile(path, np.uint8, count * self.stride, offset=first * self.stride)
-        return data.reshape(-1, self.stride)[:, : self._row_bytes]
+        return data.reshape(-1, self.stride)[:, : self.row_bytes]
 
     def _looks_like_video(self, path: Path, length: int) -> bool:
         rows, height = partial(self._rows, path), self.size[1]
@@ -146,21 +144,23 @@ class DumpShape:
             return False
         if np.array_equal(first := rows(0, height), rows(height, height)):
             return True
-        if not self.stride_was_given and is_garbled(first, self.layout):
+        if not self.stride_was_given and _is_garbled(first, self.layout):
             return False
-        if height < SEAM_ROWS:
+        if height < _SEAM_ROWS:
             return True
         seams = range(height, length // self.frame_bytes * height, height)[:_SEAMS_CHECKED]
         return not any(
-            runs_on(rows(seam - height, SEAM_ROWS), rows(seam - SEAM_ROWS, 2 * SEAM_ROWS), self.layout)
+            _continues_past_seam(
+                rows(seam - height, _SEAM_ROWS), rows(seam - _SEAM_ROWS, 2 * _SEAM_ROWS), self.layout
+            )
             for seam in seams
         )
 
     def _hint(self, path: Path, length: int) -> str:
         """The options that would open the file. Each is tried on its first rows before it is suggested."""
-        tried = {shape: shape._first_rows(path) for shape in self._alternatives(length)}
-        fitting = [shape for shape, rows in tried.items() if shape._holds(rows)]
-        fitting = [shape for shape in fitting if not is_garbled(tried[shape], shape.layout)] or fitting
+        tried = {shape: shape.first_rows(path) for shape in self._alternatives(length)}
+        fitting = [shape for shape, rows in tried.items() if shape.fits_depth(rows)]
+        fitting = [shape for shape in fitting if not _is_garbled(tried[shape], shape.layout)] or fitting
         stills = [self._options_for(shape) for shape in fitting if shape.frame_bytes == length]
         videos = [self._video_options(shape, path, length) for shape in fitting if shape.frame_bytes < length]
         hints = [f"That would fit {' or '.join(stills)}."] if stills else []
@@ -178,24 +178,25 @@ class DumpShape:
         for depth in _USUAL_DEPTHS:
             layout = Layout.parse(f"S{self.layout.order}{depth}")
             row_bytes = layout.row_bytes(width)
-            if row_bytes * height == length and row_bytes != self._row_bytes:
+            if row_bytes * height == length and row_bytes != self.row_bytes:
                 yield replace(plain, layout=layout, stride=row_bytes)
         if length % self.stride == 0 and 2 <= length // self.stride <= MAX_PIXELS // width:
             yield replace(plain, size=(width, length // self.stride))
         strides = [self.stride, *self._usual_strides(length)]
         if length % self.frame_bytes and len(strides) == 1:  # Some receivers pad more than alignment needs.
-            first = -(-self._row_bytes // _ALIGNMENTS[0]) * _ALIGNMENTS[0]
-            strides += range(first, self._row_bytes + _MOST_PADDING + 1, _ALIGNMENTS[0])
-        if self._row_bytes <= length // height < 2 * self.stride:
+            first = -(-self.row_bytes // _ALIGNMENTS[0]) * _ALIGNMENTS[0]
+            strides += range(first, self.row_bytes + _MOST_PADDING + 1, _ALIGNMENTS[0])
+        if self.row_bytes <= length // height < 2 * self.stride:
             strides.append(length // height)
         for stride in strides:
             if length % (stride * height) == 0 and length // (stride * height) <= _MAX_FRAMES:
                 yield replace(plain, stride=stride)
 
-    def _first_rows(self, path: Path) -> np.ndarray:
+    def first_rows(self, path: Path) -> np.ndarray:
+        """Read as much of the first frame as a hint is checked on."""
         return self._rows(path, 0, min(self.size[1], _BYTES_CHECKED // self.stride))
 
-    def _holds(self, rows: np.ndarray) -> bool:
+    def fits_depth(self, rows: np.ndarray) -> bool:
         """Whether the samples of `rows` stay within the depth."""
         word_type = self.layout.word_type
         return not (word_type and int(rows.view(word_type).max(initial=0)) >> self.layout.bits)
@@ -216,7 +217,7 @@ class DumpShape:
             options.append(f"--size {'x'.join(map(str, sides))}")
         if other.layout != self.layout:
             options.append(f"--format {other.layout.name}")
-        if other.stride != (self.stride if self.stride_was_given else other._row_bytes):
+        if other.stride != (self.stride if self.stride_was_given else other.row_bytes):
             options.append(f"--stride {other.stride}")
         return " ".join(options)
 
@@ -227,7 +228,7 @@ def split_count(size: Size | str) -> tuple[Size | str, int | None]:
     return (counted[1], int(counted[2])) if counted else (size, None)
 
 
-def is_garbled(rows: np.ndarray, layout: Layout) -> bool:
+def _is_garbled(rows: np.ndarray, layout: Layout) -> bool:
     """Whether the rows are plainly no picture: they do not line up, or 8-bit samples are halves of 16."""
     if len(rows) < _FEWEST_SAMPLES:
         return False
@@ -242,7 +243,7 @@ def is_garbled(rows: np.ndarray, layout: Layout) -> bool:
     return layout.packing == "u8" and bool(np.median(across[:, ::2]) > 4 * (np.median(across[:, 1::2]) + 1))
 
 
-def are_byte_pairs(rows: np.ndarray) -> bool:
+def _are_byte_pairs(rows: np.ndarray) -> bool:
     """Whether 16-bit words are plainly two 8-bit samples: their low bytes show what their high bytes do."""
     even_rows = rows[:: 2 * (len(rows) // (4 * _FEWEST_SAMPLES) or 1)]
     low, high = even_rows[:, ::4].ravel(), even_rows[:, 1::4].ravel()
@@ -252,10 +253,10 @@ def are_byte_pairs(rows: np.ndarray) -> bool:
     return is_varied and not is_widened and bool(np.corrcoef(low, high)[0, 1] > 0.5)
 
 
-def runs_on(top: np.ndarray, seam: np.ndarray, layout: Layout) -> bool:
+def _continues_past_seam(top: np.ndarray, seam: np.ndarray, layout: Layout) -> bool:
     """Whether a picture goes on past what should be its last row.
 
-    `top` is a frame's first SEAM_ROWS rows; `seam` is its last as many, and the next frame's first. In a
+    `top` is a frame's first _SEAM_ROWS rows; `seam` is its last as many, and the next frame's first. In a
     video the next frame starts as this one did, or as something new; only in one picture does it start
     as this one ended.
     """
@@ -263,7 +264,7 @@ def runs_on(top: np.ndarray, seam: np.ndarray, layout: Layout) -> bool:
     if samples.shape[1] < _FEWEST_SAMPLES:
         return False
     runs = samples[:, : samples.shape[1] // _RUN * _RUN].reshape(len(samples), -1, _RUN).sum(axis=2)
-    start, end, after = runs.reshape(3, SEAM_ROWS // 2, -1)  # in pairs of rows, so that colours match
+    start, end, after = runs.reshape(3, _SEAM_ROWS // 2, -1)  # in pairs of rows, so that colours match
     usual = (_gap(end[:-1], end[1:]) + _gap(after[:-1], after[1:])) / 2
     across, to_own_start = _gap(end[-1], after[0]), _gap(end[-1], start[0])
     is_no_repeat = _gap(start, after) > 2 * usual and _gap(start[0], after[0]) > 1.3 * across

@@ -65,7 +65,7 @@ def expand(inputs: Iterable[PathLike] | PathLike, **options: Unpack[ReadOptions]
 
 
 def as_paths(inputs: Iterable[PathLike] | PathLike) -> list[Path]:
-    """One path or several."""
+    """Return one path or several as a list."""
     is_one = isinstance(inputs, str | bytes) or not isinstance(inputs, Iterable)
     return [*map(as_path, [inputs] if is_one else inputs)]  # type: ignore[arg-type]
 
@@ -99,11 +99,12 @@ def unique_names(items: Sequence[Item]) -> list[str]:
 
 
 def is_dataset(path: Path) -> bool:
+    """Whether `path` is a CSV file, or a folder that holds an index."""
     return path.suffix.lower() == ".csv" or index_in(path) is not None
 
 
 def _dataset_items(dataset: Dataset, reader: Reader) -> Iterator[Item]:
-    """Options that were given override the rows'."""
+    """Yield an item for each row. Options given by the user override those of the row."""
     options = {field.name: getattr(reader, field.name) for field in fields(reader)}
     given = {name: value for name, value in options.items() if value is not getattr(Reader, name)}
     for row in dataset.rows:
@@ -112,12 +113,13 @@ def _dataset_items(dataset: Dataset, reader: Reader) -> Iterator[Item]:
 
 
 def _camera_items(source: str, reader: Reader) -> Iterator[Item]:
-    burst = Burst(source, sensor=reader.sensor, black=reader.black, white=reader.white)
+    burst = Burst(source, reader.sensor, reader.black, reader.white)
     for index in range(burst.count) if burst.count > 1 else [None]:
         yield Item(Path(source.partition(":")[0]), frame_name(Path(source), index), burst.read, index)
 
 
 def frame_files(folder: Path) -> list[Path]:
+    """List the frame files directly in `folder`, sorted by name. Raises if there is none."""
     with blame(folder):
         # Hidden files include the "._name.dng" that macOS leaves beside each frame.
         files = [

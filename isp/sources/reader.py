@@ -4,14 +4,14 @@ import math
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import ArrayLike
 
 from isp.errors import IspError, blame
-from isp.frame import Frame, depth_of, wrong_shape
+from isp.frame import Frame, LevelSources, depth_of, wrong_shape
 from isp.io import images
 from isp.io.files import PathLike, as_path, file_bytes
 from isp.layout import MAX_ELEMENTS, Layout, Size, check_size
@@ -116,7 +116,7 @@ class Reader:
         )
 
     def count_frames(self, path: Path) -> int:
-        """More than 1 only for a dump or a recording. A bad file counts as 1, and fails when read."""
+        """Count the frames in a file. A bad file counts as 1, and fails when it is read."""
         if path.suffix.lower() in SELF_DESCRIBING_SUFFIXES:
             return 1
         try:
@@ -148,10 +148,10 @@ class Reader:
                     "unknown type of file. Give a DNG or camera raw, a PNG, TIFF, JPEG or .npy, "
                     "or a headerless dump with --size and --format."
                 )
-        return check_samples(self._placed(frame))
+        return check_samples(self._with_window(frame))
 
-    def _placed(self, frame: Frame) -> Frame:
-        """A given sensor's shading covers the whole sensor, so it needs the crop. A file's own does not."""
+    def _with_window(self, frame: Frame) -> Frame:
+        """Set the frame's crop if the user gave shading: unlike a file's own, it covers the whole sensor."""
         if self.sensor.shading and frame.sensor.shading:
             return replace(frame, window=usual_window(frame.sensor, frame.size))
         return frame
@@ -164,10 +164,10 @@ class Reader:
         if self.sensor is not UNKNOWN or self.black or self.white:
             own = replace(frame.sensor, black_level=frame.black, white_level=frame.white)
             with blame(frame.name):
-                sensor, sources = self._overrule(own, frame.layout.bits)
+                sensor, sources = self._override(own, frame.layout.bits)
             format = frame.layout.name if frame.layout.order else None
-            overruled = Frame.from_array(frame.pixels, format, sensor, frame.size, name=frame.name)
-            frame = replace(overruled, window=frame.window, metadata=frame.metadata, **sources)
+            overridden = Frame.from_array(frame.pixels, format, sensor, frame.size, name=frame.name)
+            frame = replace(overridden, window=frame.window, metadata=frame.metadata, **sources)
         return frame if index else check_samples(frame)
 
     def _dump_shape(self, length: int) -> DumpShape:
@@ -177,14 +177,18 @@ class Reader:
     def _dump(self, path: Path, name: str, length: int, index: int | None) -> Frame:
         shape = self._dump_shape(length)
         rows = shape.read(path, length, index)
-        frame = replace(self, size=shape.size, format=shape.layout.name)._array(rows, name)
-        return warned(frame, shape.doubt(rows, length, index))
+        frame = Frame.from_array(
+            rows, shape.layout.name, self.sensor, shape.size, self.black, self.white, name=name
+        )
+        return warned(frame, shape.warning(rows, length, index))
 
-    def _array(self, pixels: np.ndarray, name: str) -> Frame:
+    def _array(self, pixels: np.ndarray, name: str, own_white: int | None = None) -> Frame:
         # Options meant for the mosaics of a mixed batch leave its RGB files alone.
         format, size = (self.format, self.size) if pixels.ndim == 2 else (None, None)
         size = dumps.split_count(size)[0] if isinstance(size, str) else size
-        return Frame.from_array(pixels, format, self.sensor, size, self.black, self.white, name=name)
+        return Frame.from_array(
+            pixels, format, self.sensor, size, self.black, own_white or self.white, name=name
+        )
 
     def _image(self, path: Path, name: str) -> Frame:
         image = images.load(path)
@@ -194,17 +198,16 @@ class Reader:
             pixels.dtype == np.uint8 or (pixels.dtype == np.uint16 and self.sensor == SRGB)
         ):
             frame = Frame.from_array(linearise(pixels, image.maximum), sensor=SRGB, name=name)
-            is_overruled = self.sensor not in (SRGB, UNKNOWN) or self.black or self.white
+            is_overridden = self.sensor not in (SRGB, UNKNOWN) or self.black or self.white
             frame = warned(frame, _RAW_BLOCK_LEFT if image.has_raw_block else None)
-            return warned(frame, _READ_AS_PHOTOGRAPH if is_overruled else None)
+            return warned(frame, _READ_AS_PHOTOGRAPH if is_overridden else None)
         if is_grey and not is_mosaic:
             raise IspError(
                 "one deep channel. Give --format, such as SRGGB10, for a Bayer mosaic, "
                 "or --sensor srgb for a 16-bit photograph."
             )
         if image.maximum and not (self.white or self.sensor.white_level):
-            own_white = as_levels(image.maximum, "white")
-            return replace(replace(self, white=own_white)._array(pixels, name), white_source="file")
+            return replace(self._array(pixels, name, image.maximum), white_source="file")
         is_doubtful = image.has_profile and not is_mosaic and self.sensor is UNKNOWN
         return warned(self._array(pixels, name), _READ_AS_LINEAR if is_doubtful else None)
 
@@ -213,7 +216,7 @@ class Reader:
         # With a size, the format describes the dumps of a mixed batch.
         raw = camera_raw.decode(path, asked if self.size is None else None)
         depth = depth_of(raw.sensor.white_level)
-        sensor, sources = self._overrule(raw.sensor, depth)
+        sensor, sources = self._override(raw.sensor, depth)
         # Samples may lie above the white level, so it alone does not give the depth.
         bits = max(depth_of(sensor.white_level), depth, int(raw.pixels.max()).bit_length())
         format = f"S{raw.order}{bits}" if raw.order else None
@@ -229,8 +232,8 @@ class Reader:
         )
         return warned(frame, f"The file says that it is {raw.stated_order}, {outcome}")
 
-    def _overrule(self, own: Sensor, depth: int) -> tuple[Sensor, dict[str, Any]]:
-        """A file's own sensor under what the user gave, and where its levels then come from."""
+    def _override(self, own: Sensor, depth: int) -> tuple[Sensor, LevelSources]:
+        """Override a file's own sensor with the user's options, and say where each level then comes from."""
         given = self.sensor
         of_sensor = given.black_level or (given.black_16bit and at_depth(given.black_16bit, depth))
         black, black_source = _first_known(self.black, of_sensor, own.black_level)
@@ -245,7 +248,7 @@ def frame_name(path: Path, index: int | None) -> str:
 
 
 def _is_camera_raw(path: Path) -> bool:
-    """Panasonic and Leica name their raws as dumps are named."""
+    """Whether LibRaw should read the file. Panasonic and Leica use .raw too, so its header decides."""
     suffix = path.suffix.lower()
     return suffix in camera_raw.SUFFIXES or (suffix == ".raw" and camera_raw.has_known_header(path))
 

@@ -5,7 +5,7 @@ from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Unpack
 
 from isp.errors import IspError, blame
 from isp.frame import Frame
@@ -15,11 +15,14 @@ from isp.sources.camera import Camera, is_camera
 from isp.sources.camera.options import parse
 from isp.sources.drops import DropCounter
 from isp.sources.inputs import expand, files_of
+from isp.sources.reader import ReadOptions
 from isp.sources.recording import RecordingWriter
 
 
 @dataclass(frozen=True)
 class Recorded:
+    """What `record` wrote."""
+
     output: str
     frames: int
     dropped: int
@@ -36,7 +39,7 @@ def record(
     frames: int | None = None,
     *,
     progress: Progress | None = None,
-    **reading: Any,
+    **reading: Unpack[ReadOptions],
 ) -> Recorded:
     """Record `frames` of a camera, or at most as many of another input, with the options of `isp.read`.
 
@@ -65,7 +68,7 @@ def record(
 
 
 def _stream(
-    source: PathLike, frames: int | None, reading: dict[str, Any]
+    source: PathLike, frames: int | None, reading: ReadOptions
 ) -> tuple[int, Generator[Frame, None, None]]:
     if not is_camera(source):
         items = expand(source, **reading)[:frames]
@@ -74,7 +77,7 @@ def _stream(
         count = frames or parse(os.fspath(source))[0].frames
 
     def captures() -> Generator[Frame, None, None]:
-        with Camera(source, **{key: reading.get(key) for key in ("sensor", "black", "white")}) as camera:
+        with Camera(source, reading.get("sensor"), reading.get("black"), reading.get("white")) as camera:
             yield from islice(camera, count)
 
     return count, captures()

@@ -8,15 +8,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Annotated, Any, BinaryIO, Literal
 
+import msgspec
 import numpy as np
+from msgspec import Meta
 
 from isp.errors import IspError, blame
 from isp.frame import Frame
 from isp.io.documents import require_version
 from isp.io.files import PathLike, file_bytes, is_stream, write_bytes
-from isp.layout import MAX_ELEMENTS, parse_size
+from isp.layout import MAX_ELEMENTS, Size, parse_size
 from isp.sensor.description import MAX_FILE_BYTES, Sensor
 from isp.shading import Window
 
@@ -26,6 +28,22 @@ MAGIC = b"viewfinder-isp recording\n"
 NOTE_BYTES = 4096
 _MAX_VALUE_CHARACTERS = 256  # leaves out statistics and tensors
 _DTYPES = {"uint8": "u1", "uint16": "<u2"}
+
+
+class _StoredArray(msgspec.Struct, frozen=True):
+    """The part of a recording's header that says how a frame's bytes are laid out."""
+
+    format: str | None  # None for linear RGB
+    size: Size
+    dtype: Literal["uint8", "uint16"]
+    shape: Annotated[tuple[Annotated[int, Meta(gt=0)], ...], Meta(min_length=2, max_length=3)]
+
+
+class Header(_StoredArray, frozen=True):
+    """What all the frames of a recording share."""
+
+    window: Window
+    sensor: Sensor
 
 
 class RecordingWriter:
@@ -49,6 +67,7 @@ class RecordingWriter:
         self.close()
 
     def write(self, frame: Frame) -> None:
+        """Append a frame, which must have the size, format and sensor of the first."""
         kind = frame.layout, frame.size, frame.pixels.shape, frame.window, frame.sensor
         if self._file is None:
             write_bytes(self.path, MAGIC + json.dumps(_header(frame)).encode() + b"\n", *_record(frame))
@@ -85,12 +104,13 @@ class Recording:
     """Its whole frames, by index or in turn; only the one that is asked for is in memory."""
 
     path: Path
-    header: dict[str, Any]
+    header: Header
     start: int
     length: int
 
     @staticmethod
     def open(path: PathLike) -> "Recording":
+        """Read the header of a recording. Frames are read on demand."""
         with blame(path):
             length = file_bytes(Path(path))
             with open(path, "rb") as file:
@@ -111,6 +131,7 @@ class Recording:
         return bool((self.length - self.start) % self._record_bytes)
 
     def read(self, index: int) -> Frame:
+        """Read frame `index`, counted from 0."""
         header, name = self.header, f"{self.path} frame {index}"
         with blame(name):
             if not 0 <= index < len(self):
@@ -122,22 +143,22 @@ class Recording:
                 raise IspError(f"{cut}. Its {len(self)} whole frames can be used.")
             with open(self.path, "rb") as file:
                 file.seek(self.start + index * self._record_bytes)
-                pixels = np.fromfile(file, _DTYPES[header["dtype"]], math.prod(header["shape"]))
+                pixels = np.fromfile(file, _DTYPES[header.dtype], math.prod(header.shape))
                 text = file.read(NOTE_BYTES)
             try:
                 note = _parse_json(text)
-                described = header["format"], header["sensor"], header["size"], note["black"], note["white"]
-                frame = Frame.from_array(pixels.reshape(header["shape"]), *described, name=name)
+                described = header.format, header.sensor, header.size, note["black"], note["white"]
+                frame = Frame.from_array(pixels.reshape(header.shape), *described, name=name)
                 metadata = {k: tuple(v) if isinstance(v, list) else v for k, v in note["metadata"].items()}
             except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
                 raise IspError("this frame is damaged. Use the others, or copy the file again.") from None
         return replace(
-            frame, black_source="file", white_source="file", window=header["window"], metadata=metadata
+            frame, black_source="file", white_source="file", window=header.window, metadata=metadata
         )
 
     @property
     def _record_bytes(self) -> int:
-        return math.prod(self.header["shape"]) * np.dtype(self.header["dtype"]).itemsize + NOTE_BYTES
+        return math.prod(self.header.shape) * np.dtype(self.header.dtype).itemsize + NOTE_BYTES
 
 
 def _header(frame: Frame) -> dict[str, Any]:
@@ -188,21 +209,12 @@ def _parse_json(text: str | bytes) -> Any:
 
 
 @lru_cache(maxsize=8)
-def _parse_header(line: bytes) -> dict[str, Any]:
-    try:
-        header = json.loads(line)
-        require_version(header["version"], FORMAT_VERSION)
-        window, shape = Window.from_dict(header["window"]), header["shape"]
-        parse_size(header["size"])
-        if (
-            header["dtype"] in _DTYPES
-            and "format" in header
-            and all(type(side) is int and side > 0 for side in shape)
-            and len(shape) in (2, 3)
-            and math.prod(shape) <= MAX_ELEMENTS
-            and min(window.width, window.height) > 0
-        ):
-            return header | {"window": window, "sensor": Sensor.from_dict(header["sensor"])}
-    except (ValueError, TypeError, KeyError, RecursionError):
-        pass
+def _parse_header(line: bytes) -> Header:
+    with suppress(msgspec.ValidationError, ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        document = json.loads(line)
+        require_version(document["version"], FORMAT_VERSION)
+        window, sensor = Window.from_dict(document["window"]), Sensor.from_dict(document["sensor"])
+        stored = msgspec.convert(document | {"size": parse_size(document["size"])}, _StoredArray)
+        if math.prod(stored.shape) <= MAX_ELEMENTS and min(window.width, window.height) > 0:
+            return Header(stored.format, stored.size, stored.dtype, stored.shape, window, sensor)
     raise IspError("the recording's header is damaged. Copy or record it again.")

@@ -1,22 +1,26 @@
 """Frames from a camera, each with its metadata and within a deadline."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.errors import IspError, blame
-from isp.frame import Frame
+from isp.frame import Frame, LevelSources
 from isp.io.files import PathLike
 from isp.layout import Layout
-from isp.sensor.description import SensorLike, as_levels, as_sensor, at_depth, show_levels
+from isp.sensor.description import Levels, Sensor, SensorLike, as_levels, as_sensor, at_depth, show_levels
 from isp.sources.camera.controls import (
     VIDEO_FPS,
+    Controls,
+    ControlValue,
+    Mode,
     choose_mode,
     clamped,
     ranges_of,
@@ -25,7 +29,7 @@ from isp.sources.camera.controls import (
     window_of,
 )
 from isp.sources.camera.fake import fake_system
-from isp.sources.camera.options import parse
+from isp.sources.camera.options import CameraKeywords, parse
 from isp.sources.camera.system import (
     System,
     chosen_tuning,
@@ -78,7 +82,7 @@ class Camera:
         sensor: SensorLike = None,
         black: ArrayLike | None = None,
         white: ArrayLike | None = None,
-        **options: Any,
+        **options: Unpack[CameraKeywords],
     ) -> None:
         self.name, self.sensor = os.fspath(source), as_sensor(sensor)
         self._black, self._white, self._drops, self._captured = black, white, DropCounter(), 0
@@ -116,7 +120,7 @@ class Camera:
         """The next frame, and the camera's own rendering of it: uint8 RGB of about 320×240."""
         return self._next(with_main=True)
 
-    def set_controls(self, **controls: Any) -> None:
+    def set_controls(self, **controls: ControlValue) -> None:
         """Set libcamera's controls, such as `ColourGains=(r, b)`, held to `ranges`.
 
         They take several frames to arrive.
@@ -128,7 +132,7 @@ class Camera:
         except RuntimeError as error:
             raise IspError(f"{self.name}: {error}. See camera.device.camera_controls.") from None
 
-    def settle(self, limit: int = SETTLE_FRAMES, **controls: Any) -> tuple[Frame, int]:
+    def settle(self, limit: int = SETTLE_FRAMES, **controls: ControlValue) -> tuple[Frame, int]:
         """Set controls; return the first frame that shows them, and how many captures that took.
 
         It waits for `ExposureTime`, `AnalogueGain` and `ColourGains`, for at most `limit` frames. A value
@@ -158,7 +162,7 @@ class Camera:
             release_half_open(error)
             raise IspError(opening_failure(error, self.options.number, tuning)) from None
 
-    def _configure(self, system: System, mode: dict[str, Any]) -> None:
+    def _configure(self, system: System, mode: Mode) -> None:
         """Ask for unpacked samples, and read back what was granted."""
         options, device = self.options, self.device
         device.configure(
@@ -182,7 +186,7 @@ class Camera:
         )
         self.ranges = ranges_of(device.camera_controls)
 
-    def _set_first_controls(self, mode: dict[str, Any]) -> dict[str, Any]:
+    def _set_first_controls(self, mode: Mode) -> Controls:
         """Set the frame rate, and any exposure and gain of the options; return those two as they were set."""
         options, durations = self.options, self.ranges["FrameDurationLimits"]
         fixed = {"ExposureTime": options.exposure, "AnalogueGain": options.gain}
@@ -197,7 +201,7 @@ class Camera:
         shortest = options.exposure + _EXPOSURE_MARGIN if options.exposure else 1
         self.fps = options.fps or max(min(VIDEO_FPS, mode["fps"], 1e6 / shortest), slowest)
         period, controls = durations.clamp(round(1e6 / self.fps)), clamped(asked, self.ranges)
-        if controls.get("ExposureTime", 0) > period:
+        if np.max(controls.get("ExposureTime", 0)) > period:
             raise IspError(f"an exposure of {options.exposure} µs does not fit fps={self.fps:g}. Lower one.")
         self.device.set_controls({"FrameDurationLimits": (period, period), **controls})
         self._period = period / 1e6
@@ -207,7 +211,7 @@ class Camera:
         awaited, self._awaited = self._awaited, {}
         return self._await(awaited, SETTLE_FRAMES, with_main)[:2]
 
-    def _await(self, controls: dict[str, Any], limit: int, with_main: bool) -> tuple[Frame, Any, int]:
+    def _await(self, controls: Controls, limit: int, with_main: bool) -> tuple[Frame, Any, int]:
         for captures in count(1):
             frame, main = self._request(with_main)
             if not (waiting := unmet(controls, frame.metadata)):
@@ -243,7 +247,7 @@ class Camera:
 
     def _frame(self, rows: np.ndarray, metadata: dict[str, Any]) -> Frame:
         sensor, black, white, depth = self.sensor, self._black, self._white, self._layout.bits
-        sources: dict[str, Any] = {}
+        sources = LevelSources()
         reported = metadata.get("SensorBlackLevels")
         if black is None and not (sensor.black_level or sensor.black_16bit) and reported:
             black = at_depth(as_levels(reported, "SensorBlackLevels"), depth)
@@ -273,7 +277,10 @@ class Camera:
 
 
 def _checked(frame: Frame) -> Frame:
-    """A sensor file made on a Pi 4 has levels 64 times too low for a Pi 5, which the samples do not show."""
+    """Add warnings about the frame's levels, comparing its black level with the camera's own.
+
+    A sensor file made on a Pi 4 has levels 64 times too low for a Pi 5, which the samples do not show.
+    """
     frame, reported = check_samples(frame), frame.metadata.get("SensorBlackLevels")
     if reported and 4 * max(frame.black) < min(own := at_depth(reported, frame.layout.bits)):
         return warned(
@@ -285,12 +292,15 @@ def _checked(frame: Frame) -> Frame:
 
 
 class Burst:
-    """Opens the camera at the first read, and releases it after the last, on a failure, or when dropped."""
+    """A camera as a fixed number of frames, for the commands that take batches.
 
-    def __init__(self, source: str, **levels: Any) -> None:
+    The first read opens the camera. It is released after the last, on a failure, or when this is dropped.
+    """
+
+    def __init__(self, source: str, sensor: Sensor, black: Levels | None, white: Levels | None) -> None:
         with blame(source):
             self.count = parse(source)[0].frames
-        self._source, self._levels = source, levels
+        self._open = partial(Camera, source, sensor, black, white)
         self._frames: Iterator[Frame] | None = None
         self._failure: str | None = None
 
@@ -298,7 +308,7 @@ class Burst:
         """The next frame. After the last, a new burst starts."""
         if self._failure:
             raise IspError(self._failure)
-        self._frames = self._frames or _bursts(self._source, self.count, self._levels)
+        self._frames = self._frames or _bursts(self._open, self.count)
         try:
             return next(self._frames)
         except IspError as error:
@@ -306,9 +316,9 @@ class Burst:
             raise
 
 
-def _bursts(source: str, count: int, levels: dict[str, Any]) -> Iterator[Frame]:
+def _bursts(open_camera: Callable[[], Camera], count: int) -> Iterator[Frame]:
     while True:
-        with Camera(source, **levels) as camera:
+        with open_camera() as camera:
             for _ in range(count - 1):
                 yield camera.capture()
             last = camera.capture()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from isp.sources.camera.options import CameraOptions
 
 VIDEO_FPS = 30.0
 
-Mode = dict[str, Any]  # an entry of `Picamera2.sensor_modes`
+ControlValue = float | Sequence[float]  # of one of libcamera's controls
+Controls = Mapping[str, ControlValue]
 
 # A sensor's size, and the crops (x, y, width, height) of its modes that do not see all of it.
 _CROPS: dict[str, tuple[Size, dict[Size, tuple[int, int, int, int]]]] = {
@@ -37,8 +38,18 @@ TOLERANCES = {"ExposureTime": (0.02, 50.0), "AnalogueGain": (0.0625, 0.0), "Colo
 _LIMITED = (*TOLERANCES, "FrameDurationLimits")
 
 
+class Mode(TypedDict):
+    """An entry of `Picamera2.sensor_modes`. A USB camera's entries lack these keys."""
+
+    unpacked: str
+    bit_depth: int
+    size: Size
+    fps: float
+    crop_limits: tuple[int, int, int, int]
+
+
 def choose_mode(modes: Sequence[Mode], options: CameraOptions) -> Mode:
-    """Of those that `options` allow: fast enough, then the widest view, the fewest pixels, the most bits."""
+    """Choose among the modes that `options` allow: by speed, then widest view, fewest pixels, most bits."""
     modes = [mode for mode in modes if "bit_depth" in mode]
     if not modes:
         raise IspError("it gives no raw frames, as with a USB camera. Choose a ribbon-cable camera: pi:N.")
@@ -63,12 +74,13 @@ def choose_mode(modes: Sequence[Mode], options: CameraOptions) -> Mode:
 
 
 def window_of(crop: Sequence[int], sensor_size: Sequence[int]) -> Window:
+    """Convert a crop (x, y, width, height) in pixels to shares of the sensor."""
     width, height = sensor_size
     return Window(crop[0] / width, crop[1] / height, crop[2] / width, crop[3] / height)
 
 
 def usual_window(sensor: Sensor, size: Size) -> Window:
-    """A file does not state its crop, but its size and the name of its tuning file tell the mode."""
+    """Infer the crop of a frame in a file from its size and the name of its tuning file."""
     model = name_words(sensor.name)[0]
     if model in _CROPS and (crop := _CROPS[model][1].get(size)):
         return window_of(crop, _CROPS[model][0])
@@ -93,12 +105,12 @@ def ranges_of(camera_controls: Mapping[str, tuple]) -> dict[str, Range]:
     return {name: Range(least, most or math.inf) for name, (least, most, _) in listed.items()}
 
 
-def clamped(controls: Mapping[str, Any], ranges: Mapping[str, Range]) -> dict[str, Any]:
+def clamped(controls: Controls, ranges: Mapping[str, Range]) -> Controls:
     """`controls` as the camera will apply them."""
     return {name: ranges[name].clamp(value) if name in ranges else value for name, value in controls.items()}
 
 
-def require_reachable(controls: Mapping[str, Any], ranges: Mapping[str, Range]) -> None:
+def require_reachable(controls: Controls, ranges: Mapping[str, Range]) -> None:
     """Refuse a value above its range. One below it asks for the least, as a gain of 1 does of an imx708."""
     for name, (relative, absolute) in TOLERANCES.items():
         if name in controls and name in ranges:
@@ -108,7 +120,7 @@ def require_reachable(controls: Mapping[str, Any], ranges: Mapping[str, Range]) 
                 raise IspError(f"{name} cannot reach {controls[name]} on this sensor. {way_out}")
 
 
-def unmet(controls: Mapping[str, Any], metadata: Mapping[str, Any]) -> list[str]:
+def unmet(controls: Controls, metadata: Mapping[str, Any]) -> list[str]:
     """The controls that `metadata` does not show yet. A zero hands one back to the camera, and is met."""
     return [
         name

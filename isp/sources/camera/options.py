@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from isp.errors import IspError
 from isp.io.files import PathLike
@@ -35,6 +35,8 @@ FAULTS = {
 
 
 class SensorLimits(NamedTuple):
+    """The limits that the fake camera takes from a sensor model."""
+
     gain: tuple[float, float]
     exposure: tuple[int, int]  # µs
     longest_frame: int  # µs
@@ -54,6 +56,8 @@ MODELS = {
 
 @dataclass(frozen=True)
 class CameraOptions:
+    """The options that every camera takes. None leaves the choice to the camera."""
+
     number: int = 0
     mode: Size | None = None
     bits: int | None = None
@@ -82,12 +86,37 @@ class Rig:
     model: str = "fake"  # whose limits it has
 
 
+class CameraKeywords(TypedDict, total=False):
+    """The fields of `CameraOptions` and `Rig`, as keywords of `Camera`."""
+
+    number: int
+    mode: Size | str | None
+    bits: int | None
+    fps: float | None
+    exposure: int | None
+    gain: float | None
+    hflip: bool
+    vflip: bool
+    frames: int
+    timeout: float
+    board: str
+    scene: str
+    kelvin: float
+    brightness: float
+    capped: bool
+    paced: bool
+    fault: str | Iterable[str]
+    after: int
+    seed: int
+    model: str
+
+
 def is_camera(source: PathLike) -> bool:
-    """A file or folder of the same name comes first; `pi:0` is then the camera."""
+    """Whether `source` names a camera. A file or folder called `pi` wins; the camera is then `pi:0`."""
     return bool(re.match(r"(pi|fake)(:|\Z)", os.fspath(source))) and not os.path.lexists(source)
 
 
-def parse(source: str, overrides: Mapping[str, object] | None = None) -> tuple[CameraOptions, Rig | None]:
+def parse(source: str, overrides: CameraKeywords | None = None) -> tuple[CameraOptions, Rig | None]:
     """Read a camera's options, and its rig if it is the fake. `overrides` replace those in the text."""
     kind, _, settings = source.partition(":")
     if kind not in ("pi", "fake"):

@@ -4,14 +4,15 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from isp.calibration.colorimetry import WAVELENGTHS
-from isp.errors import IspError, blame, require_range
+from isp.errors import IspError, blame
 from isp.io.documents import read_toml
 from isp.io.files import PathLike, write_bytes
+from isp.io.schema import between, check
 from isp.sources.readout import Readout
 from isp.sources.virtual import VirtualSensor
 
@@ -52,11 +53,9 @@ class Tolerances:
         for name, value in self.deviations.items():
             if name not in KINDS:
                 raise IspError(f"no tolerance is called {name!r}. Use {', '.join(KINDS)}.")
-            if not (_is_number(value) and 0 <= value <= KINDS[name].largest):
-                raise IspError(
-                    f"{name} = {value!r}. Give a number from 0 to {KINDS[name].largest:g}: "
-                    f"the standard deviation {KINDS[name].meaning}."
-                )
+            kind = KINDS[name]
+            allowed = between(0, kind.largest, f"the standard deviation {kind.meaning}")
+            check(name, value, Annotated[float, allowed])
 
     @staticmethod
     def illustrative() -> "Tolerances":
@@ -126,16 +125,12 @@ def others_mean(rgb: np.ndarray) -> np.ndarray:
     return (rgb.sum(axis=-1, keepdims=True) - rgb) / 2
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
 def _readout(table: Any) -> Readout:
     if not (isinstance(table, dict) and table.keys() <= _READOUT_RANGES.keys()):
         raise IspError(f"[readout] takes only {', '.join(_READOUT_RANGES)}. Put the tolerances above it.")
     for key, value in table.items():
         if (key, value) != ("full_well", math.inf):  # which stands for no noise
-            require_range(key, value, *_READOUT_RANGES[key])
+            check(key, value, Annotated[float, between(*_READOUT_RANGES[key])])
     if (bits := table.get("bits", Readout.bits)) % 1:
         raise IspError(f"bits = {bits}. Give a whole number.")
     return Readout(**{"black": 2 ** (int(bits) - 4), **table, "bits": int(bits)})

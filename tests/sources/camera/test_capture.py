@@ -156,13 +156,17 @@ def test_a_stall_is_an_error_and_closes_the_camera():
 
 
 def test_a_request_is_released_whatever_goes_wrong(monkeypatch):
-    monkeypatch.setattr(
-        fake.FakeRequest, "get_metadata", lambda self: (_ for _ in ()).throw(KeyboardInterrupt)
-    )
+    requests = []
+
+    def interrupt(request):
+        requests.append(request)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(fake.FakeRequest, "get_metadata", interrupt)
     camera = Camera(QUICK)
     with pytest.raises(KeyboardInterrupt):
         camera.capture()
-    assert [request.released for request in camera.device._held] == [True] and not camera.device.is_open
+    assert [request.released for request in requests] == [True] and not camera.device.is_open
 
 
 def test_settling_skips_frames_until_the_metadata_shows_the_controls():
