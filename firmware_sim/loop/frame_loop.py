@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from firmware_sim.loop.budget import MILLISECOND, RECOGNITION, RENDER, SECOND, Processor, shares_of
 from firmware_sim.loop.detections import Detections
-from firmware_sim.loop.gains import CutDetector, GainRegisters, GainSmoother, Setting
+from firmware_sim.loop.gains import CutDetector, GainRegisters, GainSmoother, LatchedGains
 from firmware_sim.loop.target import Target
 from isp.awb.lights import as_illuminant
 from isp.errors import IspError
@@ -80,7 +80,7 @@ class FrameLoop:
         """Take the frame whose exposure ended at `time`, in seconds; by default a period after the last."""
         processor, arrival = self._processor, self._advance(time)
         if not processor.admit(arrival):
-            return self._record(self._setting(), dropped=True)
+            return self._record(self._latched_gains(), dropped=True)
         start = processor.now
         view = self.pipeline.front_end(frame)
         processor.work(self._take_cost())
@@ -88,13 +88,13 @@ class FrameLoop:
         result = self._estimate(view)
         processor.work(self._take_cost())
         written = self._write_gains(view, result, arrival)
-        setting = self._setting()
+        latched = self._latched_gains()
         if self.pipeline.preview:
-            result.image = self.pipeline.render(view, setting.gains)
+            result.image = self.pipeline.render(view, latched.gains)
             processor.work(self._take_cost(RENDER))
         processor.release()
         return self._record(
-            setting,
+            latched,
             missed=processor.periods_late(arrival) > 0,
             work_ms=(processor.now - start) / MILLISECOND,
             response_ms=(processor.now - arrival) / MILLISECOND,
@@ -211,15 +211,15 @@ class FrameLoop:
         self._registers.write(gains, self._index, arrival, arrival + periods * self._processor.period)
         return gains
 
-    def _setting(self) -> Setting:
+    def _latched_gains(self) -> LatchedGains:
         """Half a period of grace, since a camera's timestamps jitter."""
         return self._registers.read(self._arrival + self._processor.period // 2)
 
-    def _record(self, setting: Setting, **outcome: Any) -> FrameRecord:
-        latency = None if setting.frame is None else (self._arrival - setting.arrival) / MILLISECOND
+    def _record(self, latched: LatchedGains, **outcome: Any) -> FrameRecord:
+        latency = None if latched.frame is None else (self._arrival - latched.arrival) / MILLISECOND
         time = self._arrival / SECOND
         return FrameRecord(
-            self._index, time, setting.gains, setting.codes, setting.frame, latency, self.locked, **outcome
+            self._index, time, latched.gains, latched.codes, latched.frame, latency, self.locked, **outcome
         )
 
     def _note_stage(self, stage: str, output: Any) -> None:

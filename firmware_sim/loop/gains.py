@@ -1,60 +1,131 @@
 """Gain control: the smoothing of the gains, and the registers that they are written to.
 
-All values are Q40.24 integers; products and quotients are rounded down, and nothing can saturate.
+The kernels work on scalars: Q40.24 in int64, under every precision table. Products and quotients are
+rounded down. Gains, lights, their ratios and distances saturate just below 2**15, so that no product or
+shifted dividend reaches 2**63. Only a gain that has wrapped to nearly 0 comes that far.
 """
 
 from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from firmware_sim.loop.target import Control
 from isp.awb.lights import Lights
+from isp.fixed.jit import kernel
 from isp.precision import SCALAR_FRACTION, Precision
 from isp.result import Triple
 
 _ONE = 1 << SCALAR_FRACTION
-_CALM = 4  # in a still scene only noise moves the goal, so it is followed this much more slowly
+_MAX = (1 << 15 + SCALAR_FRACTION) - 1
+_STILL_SLOWDOWN = 4  # in a still scene only noise moves the goal, so it is followed this much more slowly
+_UNITY = (1.0, 1.0, 1.0)
+
+
+@kernel
+def colour_distance(start: np.ndarray, end: np.ndarray) -> int:
+    """Return the spread of the channels' relative changes, which bounds the change of any ratio of two.
+
+    `start` and `end` are three scalars from 1 LSB to 2**15. The result is a scalar from 0 to 2**15.
+    """
+    least, most = _MAX, 0
+    for channel in range(3):
+        change = min(end[channel] * _ONE // start[channel], _MAX)
+        least, most = min(least, change), max(most, change)
+    if least == 0:
+        return _MAX
+    return min((most - least) * _ONE // min(least, _ONE), _MAX)
+
+
+@kernel
+def move_towards(values: np.ndarray, goal: np.ndarray, share: int) -> None:
+    """Move three scalars in place by `share`, a scalar from 0 to 1, of their way to `goal`."""
+    for channel in range(3):
+        values[channel] += (goal[channel] - values[channel]) * share >> SCALAR_FRACTION
+
+
+@kernel
+def smooth_gains(
+    gains: np.ndarray,
+    mean_light: np.ndarray,
+    goal: np.ndarray,
+    light: np.ndarray,
+    hurried: bool,
+    speed: int,
+    still_slew: int,
+    slew: int,
+    cut: int,
+) -> bool:
+    """Move `gains` one frame towards `goal`, and return whether the slew limits stay lifted.
+
+    Notes
+    -----
+    gains       three scalars, updated in place; the smallest becomes 1, and the others saturate at 2**15
+    mean_light  the running mean of `light`, the gray-world light; updated in place
+    hurried     what the previous call returned, or true to lift the limits
+    speed, still_slew, slew, cut
+                those of `Control` as scalars: `speed` is at most 1, and the others at most 100
+    """
+    scene_change = colour_distance(mean_light, light)
+    move_towards(mean_light, light, speed)
+
+    distance, share = colour_distance(gains, goal), speed
+    step = distance * share >> SCALAR_FRACTION
+    hurried = (hurried or scene_change > cut) and step > still_slew
+    if not hurried:
+        if scene_change < still_slew:
+            share, step = share // _STILL_SLOWDOWN, step // _STILL_SLOWDOWN
+        limit = min(max(scene_change, still_slew), slew)
+        if step > limit:
+            share = limit * _ONE // distance
+    move_towards(gains, goal, share)
+
+    smallest = min(gains[0], gains[1], gains[2])
+    for channel in range(3):
+        gains[channel] = min(gains[channel] * _ONE // smallest, _MAX)
+    return hurried
+
+
+@kernel
+def detect_cut(previous: np.ndarray, light: np.ndarray, cut: int) -> bool:
+    """Return whether `light` is further than `cut` from `previous`, and copy it there. All are scalars.
+
+    `previous` is all 0 before the first frame, which is no cut.
+    """
+    is_cut = previous[0] > 0 and colour_distance(previous, light) > cut
+    for channel in range(3):
+        previous[channel] = light[channel]
+    return is_cut
 
 
 class GainSmoother:
-    """Moves along the straight line to the goal, no faster than the scene gives reason to.
+    """Moves the gains along the straight line to their goal, which they never pass.
 
-    The gray-world light shows how much the scene changes: a detection or a noisy estimator does not move it.
+    Their slew limit follows the change of the gray-world light, since neither a detection nor a noisy
+    estimator moves that.
     """
 
     def __init__(self, control: Control) -> None:
-        self._speed, self._still_slew, self._slew, self._cut = _fixed(
-            (control.speed, control.still_slew, control.slew, control.cut)
-        )
-        self._gains = self._scene = [_ONE] * 3
-        self._hurried = False
+        self._tuning = _scalars((control.speed, control.still_slew, control.slew, control.cut)).tolist()
+        self._gains, self._mean_light, self._hurried = _scalars(_UNITY), _scalars(_UNITY), False
+        self.follow(_UNITY, _UNITY)  # changes nothing, but compiles the kernel before a frame waits for it
 
     def reset(self, gains: Sequence[float], grey_light: Sequence[float] | None = None) -> None:
-        self._gains = _fixed(gains)
+        """Jump to `gains`. With `grey_light`, take the scene to have been still under that light."""
+        self._gains = _scalars(gains)
         if grey_light:
-            self._scene = _fixed(grey_light)
+            self._mean_light = _scalars(grey_light)
 
     def hurry(self) -> None:
         """Lift the slew limits until the goal is near."""
         self._hurried = True
 
     def follow(self, goal_gains: Sequence[float], grey_light: Sequence[float]) -> Triple:
-        """The next gains, of which the smallest is 1."""
-        goal, scene = _fixed(goal_gains), _fixed(grey_light)
-        unrest = _distance(self._scene, scene)
-        self._scene = _part_way(self._scene, scene, self._speed)
-
-        distance, share = _distance(self._gains, goal), self._speed
-        step = distance * share // _ONE
-        self._hurried = (self._hurried or unrest > self._cut) and step > self._still_slew
-        if unrest < self._still_slew and not self._hurried:
-            share, step = share // _CALM, step // _CALM
-        limit = min(max(unrest, self._still_slew), self._slew)
-        if step > limit and not self._hurried:
-            share = limit * _ONE // distance
-        moved = _part_way(self._gains, goal, share)
-        self._gains = [gain * _ONE // min(moved) for gain in moved]
-        r, g, b = self._gains
+        """Return the next frame's gains, of which the smallest is 1."""
+        goal, light = _scalars(goal_gains), _scalars(grey_light)
+        self._hurried = smooth_gains(self._gains, self._mean_light, goal, light, self._hurried, *self._tuning)
+        r, g, b = self._gains.tolist()
         return r / _ONE, g / _ONE, b / _ONE
 
 
@@ -62,29 +133,21 @@ class CutDetector:
     """Tells when the gray-world light jumps from one frame to the next."""
 
     def __init__(self, control: Control) -> None:
-        (self._cut,) = _fixed([control.cut])
-        self._last: list[int] | None = None
+        self._cut, self._previous = _scalars([control.cut]).item(), np.zeros(3, np.int64)
+        detect_cut(self._previous.copy(), _scalars(_UNITY), self._cut)  # compiles the kernel now
 
     def is_cut(self, grey_light: Sequence[float]) -> bool:
-        last, self._last = self._last, _fixed(grey_light)
-        return last is not None and _distance(last, self._last) > self._cut
+        return detect_cut(self._previous, _scalars(grey_light), self._cut)
 
 
-def _fixed(values: Sequence[float]) -> list[int]:
-    return [max(round(value * _ONE), 1) for value in values]
+def _scalars(values: Sequence[float]) -> np.ndarray:
+    """Round to the nearest scalar from 1 LSB to 2**15."""
+    return np.array([min(max(round(value * _ONE), 1), _MAX) for value in values], np.int64)
 
 
-def _part_way(start: list[int], end: list[int], share: int) -> list[int]:
-    return [a + (b - a) * share // _ONE for a, b in zip(start, end, strict=True)]
+class LatchedGains(NamedTuple):
+    """The contents of the gain registers, and the frame that they were computed from."""
 
-
-def _distance(start: list[int], end: list[int]) -> int:
-    """The spread of the channels' relative changes, which bounds the change of any ratio of two."""
-    changes = [b * _ONE // a for a, b in zip(start, end, strict=True)]
-    return (max(changes) - min(changes)) * _ONE // min(*changes, _ONE) if min(changes) else _ONE * _ONE
-
-
-class Setting(NamedTuple):
     codes: tuple[float, ...]  # in the precision table's `gain` format
     gains: Triple
     frame: int | None = None  # whose statistics gave them
@@ -92,21 +155,24 @@ class Setting(NamedTuple):
 
 
 class GainRegisters:
+    """The gain registers, and the writes that have not reached them yet. Times are in nanoseconds."""
+
     def __init__(self, precision: Precision) -> None:
         self._lights = Lights(precision)
-        self._pending: deque[tuple[int, Setting]] = deque()
-        self.force((1.0, 1.0, 1.0))
+        self._pending: deque[tuple[int, LatchedGains]] = deque()
+        self.force(_UNITY)
 
     def force(self, gains: Sequence[float]) -> None:
         """Set the registers now, and forget the writes on their way."""
-        self.current = Setting(*self._quantise(gains))
+        self.current = LatchedGains(*self._quantise(gains))
         self._pending.clear()
 
     def write(self, gains: Sequence[float], frame: int, arrival: int, lands: int) -> None:
-        self._pending.append((lands, Setting(*self._quantise(gains), frame, arrival)))
+        """Send the gains computed from `frame`, which came at `arrival`. They take effect at `lands`."""
+        self._pending.append((lands, LatchedGains(*self._quantise(gains), frame, arrival)))
 
-    def read(self, time: int) -> Setting:
-        """What a frame that arrives at `time` gets."""
+    def read(self, time: int) -> LatchedGains:
+        """Return the gains that a frame gets if it arrives at `time`."""
         while self._pending and self._pending[0][0] <= time:
             self.current = self._pending.popleft()[1]
         return self.current
