@@ -1,38 +1,40 @@
 """Fitting the small network of a learned step. `kernels.refine.learned_step` is its forward pass."""
 
+import autograd.numpy as anp
 import numpy as np
+from autograd import grad
+from autograd.misc.optimizers import adam
 
 from isp.kernels.refine import STEP_INPUTS, STEP_OUTPUTS
 from isp.model import Step
 
 UNITS = 16
-HARM = 1.0  # a frame made worse costs this much more than one made better gains
-RELUCTANCE = 0.05  # a step must win this share of its length
+HARM = 1.0  # the extra weight on any error that the step adds
+LENGTH_PENALTY = 0.05  # the penalty on a step's length
 DECAY = 2e-3
-ITERATIONS, BATCH, RATE = 2000, 512, 0.01
+ITERATIONS, BATCH, RATE = 500, 1024, 0.03
+PHASES = 5  # runs of Adam, each at a lower learning rate than the last
 _SMOOTH = 0.01**2  # rounds the tip of a length, in stops squared
-_STOPS = 0.25  # the size of a usual step; the way is learned in this unit
+_METRIC, _ONES = np.array([[1, -0.5], [-0.5, 1]]), np.ones(2)
+_STOPS = 0.25  # the size of a usual step; steps are learned in this unit
 
 
 def fit_step(inputs: np.ndarray, wanted: np.ndarray, weights: np.ndarray, seed: int) -> Step:
-    """`wanted` is the step to the measured light, in log2 of R/G and B/G, for each row of `inputs`."""
+    """Return the network that best maps each row of `inputs` to its row of `wanted`.
+
+    `wanted` is the step to the measured light, in log2 of R/G and B/G. Rows are drawn by `weights`.
+    """
     whitening = _whitening(inputs, weights)
-    white, rng = (_with_ones(inputs) @ whitening.T).astype(np.float32), np.random.default_rng(seed)
+    white, rng = _with_ones(inputs) @ whitening.T, np.random.default_rng(seed)
     layers = [rng.normal(0, 0.3, (UNITS, STEP_INPUTS + 1)), np.zeros((STEP_OUTPUTS, STEP_INPUTS + 1 + UNITS))]
     layers[1][0, STEP_INPUTS] = 0.7
-    moments = np.zeros((2, sum(layer.size for layer in layers)))
-    batches = rng.choice(len(inputs), (ITERATIONS, BATCH), p=weights / weights.sum())
-    for i, batch in enumerate(batches, 1):  # Adam, with a rate that falls to 0
-        gradient = np.concatenate([g.ravel() for g in loss(layers, white[batch], wanted[batch])[1]])
-        moments += [[0.1], [0.01]] * ([gradient, gradient**2] - moments)
-        change = (
-            RATE
-            * min(i / 100, 1 - i / ITERATIONS)
-            * moments[0]
-            / (np.sqrt(moments[1] / (1 - 0.99**i)) + 1e-8)
+    batches = rng.choice(len(inputs), (PHASES, ITERATIONS // PHASES, BATCH), p=weights / weights.sum())
+    gradient = grad(lambda layers, batch: loss(layers, white[batch], wanted[batch]))
+    for phase, rows in enumerate(batches):
+        rate = RATE * (1 - (phase + 0.5) / PHASES)
+        layers = adam(
+            lambda x, i, rows=rows: gradient(x, rows[i]), layers, num_iters=len(rows), step_size=rate, b2=0.99
         )
-        for layer, part in zip(layers, np.split(change, [layers[0].size]), strict=True):
-            layer -= part.reshape(layer.shape)
 
     direct, from_units = np.split(layers[1] * [[1], [_STOPS], [_STOPS]], [STEP_INPUTS + 1], axis=1)
     direct = direct @ whitening
@@ -45,7 +47,7 @@ def _with_ones(inputs: np.ndarray) -> np.ndarray:
 
 
 def _whitening(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The affine map that decorrelates the inputs, since the lights all move together.
+    """Return the affine map that decorrelates the inputs, since the lights all move together.
 
     Directions that hardly vary are not blown up, which keeps the weights within `step`'s range.
     """
@@ -56,28 +58,19 @@ def _whitening(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return affine
 
 
-def _length(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Length in the metric that angles between lights have near grey, and its gradient."""
-    dual = vectors - 0.5 * vectors[:, ::-1]
-    length = np.sqrt(np.einsum("ij,ij->i", vectors, dual) + _SMOOTH)
-    return length, dual / length[:, None]
+def _length(vectors: np.ndarray) -> np.ndarray:
+    """Return each column's length, in the metric that angles between lights have near grey."""
+    return anp.sqrt(anp.dot(_ONES, vectors * anp.dot(_METRIC, vectors)) + _SMOOTH)
 
 
-def loss(layers: list[np.ndarray], inputs: np.ndarray, wanted: np.ndarray) -> tuple[float, list[np.ndarray]]:
-    """The mean error after the step, with its penalties, in units of `_STOPS`; and the layers' gradients."""
+def loss(layers: list[np.ndarray], inputs: np.ndarray, wanted: np.ndarray) -> float:
+    """Return the mean error after the step, with its penalties, in units of `_STOPS`."""
     hidden, output = layers
-    units = np.maximum(inputs @ hidden.T, 0)
-    values = np.hstack([inputs, units])
-    raw = values @ output.T
-    trust, way = np.clip(raw[:, :1], 0, 1), raw[:, 1:]
-    step = _STOPS * trust * way
-    (after, toward), (length, along), before = _length(step - wanted), _length(step), _length(wanted)[0]
-    harmed = HARM * (after > before)
-    error = np.mean(after + harmed * (after - before) + RELUCTANCE * length) / _STOPS
-
-    d_step = ((1 + harmed[:, None]) * toward + RELUCTANCE * along) / len(inputs)
-    d_trust = np.einsum("ij,ij->i", d_step, way)[:, None] * (raw[:, :1] == trust)
-    d_raw = np.hstack([d_trust, d_step * trust])
-    d_units = (d_raw @ output[:, inputs.shape[1] :]) * (units > 0)
-    gradients = [d_units.T @ inputs + 2 * DECAY * hidden, d_raw.T @ values + 2 * DECAY * output]
-    return float(error + DECAY * sum((layer**2).sum() for layer in layers)), gradients
+    inputs, wanted = inputs.T, wanted.T
+    units = anp.dot(hidden, inputs)
+    raw = anp.dot(output, anp.concatenate([inputs, units * (units > 0)]))
+    # The first output is how far to trust the step that the others give.
+    step = anp.clip(raw[0], 0, 1) * raw[1:] * _STOPS
+    after, before = _length(step - wanted), _length(wanted)
+    errors = after + HARM * (after > before) * (after - before) + LENGTH_PENALTY * _length(step)
+    return anp.mean(errors) / _STOPS + DECAY * (anp.sum(hidden**2) + anp.sum(output**2))

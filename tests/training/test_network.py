@@ -1,4 +1,5 @@
 import numpy as np
+from autograd import value_and_grad
 
 import isp
 from isp.kernels.refine import STEP_INPUTS, STEP_OUTPUTS, learned_step
@@ -10,8 +11,8 @@ def test_the_gradient_matches_finite_differences():
     data = rng.normal(0, 1, (400, STEP_INPUTS + 1)), rng.normal(0, 0.3, (400, 2))
     shapes = (UNITS, STEP_INPUTS + 1), (STEP_OUTPUTS, STEP_INPUTS + 1 + UNITS)
     layers, nudges = ([rng.normal(0, size, shape) for shape in shapes] for size in (0.2, 1e-7))
-    before, gradients = loss(layers, *data)
-    after = loss([layer + nudge for layer, nudge in zip(layers, nudges, strict=True)], *data)[0]
+    before, gradients = value_and_grad(loss)(layers, *data)
+    after = loss([layer + nudge for layer, nudge in zip(layers, nudges, strict=True)], *data)
     predicted = sum((gradient * nudge).sum() for gradient, nudge in zip(gradients, nudges, strict=True))
     np.testing.assert_allclose(after - before, predicted, rtol=1e-3)
 
