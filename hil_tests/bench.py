@@ -57,7 +57,7 @@ class Bench:
         self._scene = ""
 
     def need(self, scene: str) -> None:
-        """Without --scene the fake is set up for `scene`. Any other rig has to have it."""
+        """Skip the check unless the rig shows `scene`. Without --scene, the fake is set up to show it."""
         setup = self.setup
         if not (provides(setup.scene, scene) or (setup.is_fake and not setup.scene)):
             self.not_run(f"needs --scene {scene}: {SCENES[scene]}")
@@ -77,7 +77,7 @@ class Bench:
         return Camera(setup.source, setup.sensor, **arranged)
 
     def frames(self, most: float | None = None) -> Iterator[Frame]:
-        """The next frames. A recording may have fewer."""
+        """Return the next frames. A recording may have fewer."""
         if self.is_live:
             stream = (self.camera.capture() for _ in count())
         else:
@@ -85,14 +85,14 @@ class Bench:
         return map(self.keep, islice(stream, None if most is None else int(most)))
 
     def lit_frames(self, most: float) -> Iterator[Frame]:
-        """The same, after a look at the first to see that there is something to measure."""
+        """Yield the next frames, and fail if the first is too dark or too bright to measure."""
         for place, frame in enumerate(self.frames(most)):
             if place == 0:
                 self.require_light(frame)
             yield frame
 
     def settle(self, **controls: Any) -> Frame:
-        """The first frame that reports these controls."""
+        """Set controls, and return the first frame that reports them."""
         try:
             return self.keep(self.camera.settle(**controls)[0])
         except IspError:
@@ -123,7 +123,7 @@ class Bench:
         self._judge(Measurement(name, float(value), f"at least {limit:g}", float(value) >= limit), advice)
 
     def note(self, name: str, value: float) -> None:
-        """A figure that has no limit."""
+        """Record a figure that has no limit."""
         self.measurements.append(Measurement(name, float(value)))
 
     def fail(self, why: str) -> NoReturn:
@@ -144,7 +144,7 @@ class Bench:
 
 
 def timed(bench: Bench, frame: Frame) -> Frame:
-    """Without timestamps no drop is ever counted, so a check of drops would pass whatever happened."""
+    """Return the frame if it has timestamps. Without them a check of drops would always pass."""
     for key in ("SensorTimestamp", "FrameDuration"):
         if not (isinstance(value := frame.metadata.get(key), int) and value > 0):
             (bench.fail if bench.is_live else bench.not_run)(f"needs {key}, which {frame.name} lacks")
@@ -152,12 +152,12 @@ def timed(bench: Bench, frame: Frame) -> Frame:
 
 
 def least_gain(bench: Bench) -> float:
-    """The sensor's least analogue gain, which is above 1 on a Camera Module 3."""
+    """Return the sensor's least analogue gain, which is above 1 on a Camera Module 3."""
     return bench.camera.ranges["AnalogueGain"].least
 
 
 def rising(bench: Bench, control: str, factor: int) -> tuple[dict[str, float], float]:
-    """Controls from which `control` can rise without clipping, and the value that it can rise to.
+    """Return controls from which `control` can rise without clipping, and the value that it can rise to.
 
     That is `factor` times its start, or less if the sensor's range ends before. It at least doubles.
     """
@@ -171,7 +171,7 @@ def rising(bench: Bench, control: str, factor: int) -> tuple[dict[str, float], f
 
 
 def longest_unclipped(bench: Bench) -> int:
-    """In µs at the least gain. The camera is left at it."""
+    """Set and return the longest exposure, in µs at the least gain, that does not clip."""
     times = bench.camera.ranges["ExposureTime"]
     exposure, shortest = times.clamp(int(0.9e6 / bench.camera.fps)), max(_SHORTEST, times.least)
     while True:

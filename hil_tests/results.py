@@ -32,7 +32,7 @@ _MARKS = {
 
 
 class Results:
-    """With `add`, the checks that this run leaves out keep the verdicts that the folder has for this rig."""
+    """The results folder. With `add`, checks that this run leaves out keep their earlier verdicts."""
 
     def __init__(
         self, folder: Path, junit: PathLike | None, inputs: Iterable[PathLike], rig: dict[str, str], add: bool
@@ -64,7 +64,7 @@ class Results:
             self._checks[check.name] = check
 
     def keep(self, check: str, frames: Iterable[Frame]) -> Path:
-        """Under a new name: an earlier failure's frames cannot be taken again, and may be the input."""
+        """Record frames to a new file: an earlier failure's cannot be taken again, and may be the input."""
         path, number = self.folder / f"{check}{SUFFIX}", 1
         while os.path.lexists(path):
             number += 1

@@ -23,7 +23,7 @@ class Region(NamedTuple):
     bottom: float
 
     def of(self, picture: np.ndarray, frame: Frame, step: int = 1) -> np.ndarray:
-        """This part of `frame`'s mosaic, or of a picture of it. Its edges are multiples of `step`."""
+        """Return this part of `frame`'s mosaic, or of a picture of it. Its edges are multiples of `step`."""
         rows = _span(self.top, self.bottom, picture.shape[0], frame.window.vflip, step)
         return picture[rows, _span(self.left, self.right, picture.shape[1], frame.window.hflip, step)]
 
@@ -36,7 +36,7 @@ def provides(scene: str | None, needed: str) -> bool:
 
 
 def shares(frame: Frame, region: Region = CARD) -> list[np.ndarray]:
-    """The samples of R, Gr, Gb and B, with black at 0 and white at 1. None is cut off at black."""
+    """Return the samples of R, Gr, Gb and B, with black at 0 and white at 1. None is cut off at black."""
     mosaic, order = region.of(samples_of(frame), frame, 2), frame.layout.order or ""
     red = order.index("R")
     sites = red, red ^ 1, red ^ 2, red ^ 3
@@ -51,7 +51,7 @@ def means(frame: Frame, region: Region = CARD) -> np.ndarray:
 
 
 def signal(frame: Frame) -> float:
-    """The mean green in the middle of the picture."""
+    """Return the mean green in the middle of the picture."""
     return float(means(frame)[1:3].mean())
 
 

@@ -103,7 +103,7 @@ def _paths(entry: Entry, files: dict[str, Path]) -> list[Path]:
 
 
 def _exported_values(entry: Entry, files: dict[str, Path], in_place: bool) -> np.ndarray | None:
-    """A vector from whichever of its two files has the manifest's hash; None if neither is left.
+    """Return a vector from whichever of its two files has the manifest's hash; None if neither is left.
 
     A file with another hash is refused, unless the dumps lie `in_place`, where it is taken for one.
     """

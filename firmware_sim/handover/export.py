@@ -3,10 +3,10 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from firmware_sim.handover.formats import FORMAT_VERSION, MANIFEST, Manifest, encode_hex
 from firmware_sim.handover.golden import golden_vectors
@@ -18,10 +18,10 @@ from isp.awb.user_function import UserFunction
 from isp.errors import IspError, blame, require_range
 from isp.io.files import PathLike, all_or_none, atomic_output, discard, write_bytes
 from isp.io.outputs import numbered
-from isp.options import guard_inputs
+from isp.options import Options, guard_inputs, split_options
 from isp.pipeline import Pipeline
+from isp.settings import Settings
 from isp.stages.unpack import unpacked
-from isp.studies.options import split_options
 
 HEADER = "isp_model.h"
 _SENSOR, _PRECISION, _MODEL, _WEIGHTS = "sensor.json", "precision.toml", "model.npz", "weights.npz"
@@ -35,7 +35,7 @@ class Export:
 
 
 def export(
-    source: Source = None, output: PathLike | None = None, *, frame: int = 0, **options: Any
+    source: Source = None, output: PathLike | None = None, *, frame: int = 0, **options: Unpack[Options]
 ) -> Export:
     """Write the C header, the golden vectors of one frame, and all that is needed to compute them again.
 
@@ -49,9 +49,9 @@ def export(
         Those of `isp.read` and `Pipeline`.
     """
     require_range("frame", frame, 0, 10**9, whole=True)
-    reading, settings = split_options(options)
+    reader, settings = split_options(options)
     pipeline = _fixed_point_pipeline(settings)
-    unread, count = unread_shots(source, reading)
+    unread, count = unread_shots(source, reader)
     if (read := next(islice(unread, frame, None), None)) is None:
         raise IspError(f"there is no frame {frame} among {count or 'these'}. Count them from 0.")
     chosen = read().frame
@@ -66,7 +66,7 @@ def export(
     folder = _default_folder(names) if output is None else Path(output)
     guard = guard_inputs(paths_of(source), options)
     guard.claim(*(folder / name for name in names))
-    if taken := _in_the_way(folder, names):
+    if taken := _first_foreign_file(folder, names):
         raise IspError(
             f"{taken}: an export would replace it, and it is not as an export left it. "
             "Give a new folder, or move that file."
@@ -79,7 +79,7 @@ def export(
         "header": HEADER,
         "weights": _WEIGHTS if _WEIGHTS in sources else None,
         "settings": {
-            "awb": settings.get("awb", "gray-world"),
+            "awb": settings.awb,
             "refine": pipeline.refine,
             "skip": sorted(pipeline.skip),
         },
@@ -118,17 +118,17 @@ def export(
 
 def _default_folder(names: list[str]) -> Path:
     folders = (path for path in numbered(Path("export")) if path.is_dir() or not os.path.lexists(path))
-    return next(folder for folder in folders if not _in_the_way(folder, names))
+    return next(folder for folder in folders if not _first_foreign_file(folder, names))
 
 
-def _in_the_way(folder: Path, names: list[str]) -> Path | None:
-    """The first file of these names that is no part of an earlier export."""
+def _first_foreign_file(folder: Path, names: list[str]) -> Path | None:
+    """Return the first file of these names that is no part of an earlier export."""
     ours = _exported_files(folder)
     return next((folder / n for n in names if n not in ours and os.path.lexists(folder / n)), None)
 
 
 def _exported_files(folder: Path) -> set[str]:
-    """The names of the files that make up the export in a folder, if there is one.
+    """Return the names of the files that make up the export in a folder, if there is one.
 
     A file that was edited or replaced since is the user's. A vector stays the export's, as dumps may be
     written over it.
@@ -151,8 +151,11 @@ def _sha256(path: Path) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _fixed_point_pipeline(settings: dict[str, Any]) -> Pipeline:
-    pipeline = Pipeline(**settings, staged=True)
+def _fixed_point_pipeline(settings: Settings) -> Pipeline:
+    """Return a staged pipeline, or refuse settings that have no fixed-point form."""
+    if settings.stages:
+        raise IspError("a stage of your own has no fixed-point form to export. Leave --stage out.")
+    pipeline = Pipeline.of(replace(settings, staged=True))
     if isinstance(pipeline.estimator, UserFunction):
         raise IspError("a function of your own has no fixed-point form to export. Name a built-in estimator.")
     if pipeline.precision.floating:

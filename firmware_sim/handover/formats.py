@@ -44,7 +44,7 @@ class Entry:
         return f"{self.name}.bin", f"{self.name}.hex"
 
     def matches(self, values: np.ndarray) -> bool:
-        """Whether these are the values that were exported."""
+        """Return whether these are the values that were exported."""
         return values.size == self.size and hashlib.sha256(values.data).hexdigest() == self.sha256
 
 
@@ -78,12 +78,12 @@ def _entry(fields: dict[str, Any]) -> Entry:
 
 
 def as_stored(array: np.ndarray) -> np.ndarray:
-    """A copy in the type that both files hold."""
+    """Return a copy in the type that both files hold."""
     return np.array(array, np.uint8 if array.dtype == np.bool_ else array.dtype.newbyteorder("<"), order="C")
 
 
 def encode_hex(array: np.ndarray) -> Iterator[bytes]:
-    """A value on each line, in two's complement at the width of the array's type. It comes in runs."""
+    """Yield chunks of text with a value on each line, in two's complement at the width of its type."""
     values = array.ravel()
     for start in range(0, len(values), _RUN):
         run = values[start : start + _RUN].astype(array.dtype.newbyteorder(">"))
@@ -91,7 +91,7 @@ def encode_hex(array: np.ndarray) -> Iterator[bytes]:
 
 
 def decode_hex(text: bytes, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
-    """The values, and which are known: a simulator writes x and z for bits that nothing drove."""
+    """Return the values, and which are known: a simulator writes x and z for bits that nothing drove."""
     values: list[int] = []
     unknown, limit = [], 1 << 8 * dtype.itemsize
     for word in _COMMENT.sub(b" ", text.removeprefix(b"\xef\xbb\xbf")).split():

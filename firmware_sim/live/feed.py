@@ -2,26 +2,25 @@
 
 import time
 from collections import deque
-from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
 
+from firmware_sim.loop.shots import given_options
 from isp.errors import IspError, require_range
 from isp.frame import Frame
 from isp.io.files import PathLike
 from isp.sources.camera import Camera
 from isp.sources.camera.controls import VIDEO_FPS
 from isp.sources.inputs import expand
+from isp.sources.reader import Reader
 
 
 class CameraFeed:
-    """`sample` is a frame to warm up on, taken before those that count."""
+    """Frames from a camera. `sample` is one to warm up on, taken before those that count."""
 
-    def __init__(self, source: PathLike, fps: float | None, reading: Mapping[str, Any]) -> None:
-        levels = {key: reading.get(key) for key in ("sensor", "black", "white")}
-        if given := [key for key, value in reading.items() if value is not None and key not in levels]:
+    def __init__(self, source: PathLike, fps: float | None, reader: Reader) -> None:
+        if given := [name for name in given_options(reader) if name not in ("sensor", "black", "white")]:
             raise IspError(f"{source}: --{given[0]} describes a file. Choose a mode as in pi:mode=1640x1232.")
-        self.camera = Camera(source, levels["sensor"], levels["black"], levels["white"], fps=fps)
+        self.camera = Camera(source, reader.sensor, reader.black, reader.white, fps=fps)
         self.problems: list[str] = []
         self.fps = self.camera.fps
         try:
@@ -41,13 +40,13 @@ class CameraFeed:
 
 
 class FileFeed:
-    """It skips no frame, so a slow reader plays slowly. A file that cannot be read is noted and left out."""
+    """Frames from files, repeated. None is skipped to keep time; an unreadable one goes to `problems`."""
 
     camera = None
 
-    def __init__(self, source: PathLike, fps: float | None, reading: Mapping[str, Any], paced: bool) -> None:
+    def __init__(self, source: PathLike, fps: float | None, reader: Reader, paced: bool) -> None:
         self.problems: list[str] = []
-        self._items, self._paced, self._due = deque(expand(source, **reading)), paced, 0.0
+        self._items, self._paced, self._due = deque(expand(source, **vars(reader))), paced, 0.0
         self._unplayed = len(self._items)
         self._frame_of = lru_cache(1)(lambda item: item.read())  # a lone still is decoded once
         self.sample = self._read()
@@ -58,7 +57,7 @@ class FileFeed:
         require_range("fps", self.fps, 0.01, 10_000)
 
     def has_played_all(self) -> bool:
-        """It reads ahead, since all the files that are left may be bad."""
+        """Return whether every readable frame has played. It reads ahead, as the rest may all be bad."""
         self._upcoming = self._upcoming or self._read()
         return self._unplayed < 0
 
@@ -76,7 +75,7 @@ class FileFeed:
         """No file is held open."""
 
     def _read(self) -> Frame:
-        """The next frame that can be read."""
+        """Return the next frame that can be read."""
         while self._items:
             item = self._items.popleft()
             self._unplayed -= 1

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 from firmware_sim.live.session import LiveSession, LiveSummary
+from firmware_sim.loop.target import Target
 from isp.errors import IspError, require_range
 from isp.io.files import PathLike
+from isp.options import Options
 from isp.parallel import Progress
 
 
@@ -22,7 +24,10 @@ def live(
     fps: float | None = None,
     ready: Callable[[LiveSession, str | None], object] | None = None,
     progress: Progress | None = None,
-    **options: Any,
+    apply: bool = False,
+    target: Target | PathLike | None = None,
+    interval: int | None = None,
+    **options: Unpack[Options],
 ) -> LiveSummary:
     """Run the frame loop on a camera, a recording or a folder, until `frames` are done or Ctrl-C.
 
@@ -39,9 +44,12 @@ def live(
         play as fast as they can; with neither a page nor `frames`, they play once.
     ready
         Called before the first frame with the session, which has the controls, and the page's address.
+    apply
+        Write the gains to the camera.
+    target, interval
+        Tune the loop, as for `simulate`.
     **options
-        `apply` writes the gains to the camera; `target` and `interval` tune the loop as for `simulate`;
-        the rest are those of `isp.read` and `Pipeline`.
+        Those of `isp.read` and `Pipeline`.
     """
     if frames is not None:
         require_range("frames", frames, 1, 10**9, whole=True)
@@ -50,7 +58,12 @@ def live(
             from firmware_sim.live.server import listen, serving
 
             listener = stack.enter_context(listen(host, port))
-        session = stack.enter_context(LiveSession(source, fps=fps, paced=serve or fps is not None, **options))
+        paced = serve or fps is not None
+        session = stack.enter_context(
+            LiveSession(
+                source, apply=apply, fps=fps, paced=paced, target=target, interval=interval, **options
+            )
+        )
         address = stack.enter_context(serving(session, listener, host, snapshots)) if serve else None
         try:
             if ready:

@@ -80,7 +80,7 @@ def serving(session: LiveSession, listener: socket.socket, host: str, snapshots:
 
 
 def _application(viewer: Viewer) -> Starlette:
-    """The endpoints are plain functions, so Starlette runs each on a worker thread."""
+    """Return the routes. The endpoints are plain functions, so Starlette runs each on a worker thread."""
     session = viewer.session
 
     def page_file(request: Request) -> Response:
@@ -88,8 +88,8 @@ def _application(viewer: Viewer) -> Starlette:
         return Response((files("firmware_sim.live") / "page" / name).read_bytes(), media_type=f"text/{kind}")
 
     def state(request: Request) -> Response:
-        moment = session.wait(request.path_params.get("after", -1), _WAIT_SECONDS)
-        return _json(viewer.state(moment)) if moment else Response(status_code=204)
+        latest = session.wait(request.path_params.get("after", -1), _WAIT_SECONDS)
+        return _json(viewer.state(latest)) if latest else Response(status_code=204)
 
     def estimator(request: Request) -> Response:
         session.set_estimator(request.query_params.get("name", ""))
@@ -125,12 +125,12 @@ def _application(viewer: Viewer) -> Starlette:
 
 
 def _json(document: dict[str, Any]) -> Response:
-    """As ASCII, since a file's name need not be valid Unicode."""
+    """Return the document as ASCII, since a file's name need not be valid Unicode."""
     return Response(json.dumps(document, allow_nan=False), media_type="application/json")
 
 
 def own_names(host: str, is_loopback: bool) -> set[str]:
-    """The names by which a browser may know a server that listens on `host`."""
+    """Return the names by which a browser may know a server that listens on `host`."""
     machine = socket.gethostname().lower()
     return {"localhost", host.lower()} | (set() if is_loopback else {machine, f"{machine}.local"})
 
@@ -151,7 +151,7 @@ class OwnPageOnly:
         await answer(scope, receive, send)
 
     def _is_own(self, host: str) -> bool:
-        """No other site can have an address as its name, so any address will do."""
+        """Accept any IP address, which no other site can have as its name, and the server's own names."""
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         try:
             ip_address(name)

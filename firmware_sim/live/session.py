@@ -5,28 +5,27 @@ import threading
 from collections import deque
 from dataclasses import dataclass, replace
 from time import perf_counter_ns
-from typing import Any
+from typing import Unpack
 
 from firmware_sim.live.feed import CameraFeed, FileFeed
 from firmware_sim.loop.budget import SECOND
-from firmware_sim.loop.frame_loop import FrameLoop, FrameRecord
+from firmware_sim.loop.frame_loop import FrameLoop, FrameRecord, with_loaded_files
 from firmware_sim.loop.target import Target, load_target
 from isp.awb.estimators import ESTIMATORS
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.io.files import PathLike
-from isp.options import option_name
+from isp.options import Options, option_name, split_options
 from isp.pipeline import Pipeline
 from isp.result import Triple
 from isp.sources.camera import Camera, is_camera
 from isp.sources.drops import DropCounter
-from isp.studies.options import split_options
 from isp.studies.profiling.timing import Lap
 from isp.studies.worst_case import WorstCasePipeline
 
 RECENT_FRAMES = 60
 MAX_WARNINGS = 20
-_READY_MADE = [
+_ESTIMATORS_WITH_DEFAULTS = [
     name
     for name, entry in ESTIMATORS.items()
     if all(parameter.default is not None for parameter in entry.parameters.values())
@@ -34,7 +33,7 @@ _READY_MADE = [
 
 
 class GainWriter:
-    """The camera has its own delay, so it gets the gains as they are written, not as they land."""
+    """Sends the loop's gains to a camera as soon as they are written, since it has a delay of its own."""
 
     def __init__(self, camera: Camera) -> None:
         self._camera = camera
@@ -51,7 +50,7 @@ class GainWriter:
 
 
 @dataclass(frozen=True, eq=False)
-class Moment:
+class LiveFrame:
     """The latest frame. Nothing in it changes afterwards, so a viewer may take its time."""
 
     frame: Frame
@@ -73,8 +72,9 @@ class LiveSummary:
 
 
 class LiveSession:
-    """Use it in a `with`, which releases the camera. One thread calls `step`; any may call the rest.
+    """Runs the frame loop on a camera or on files. Use it in a `with`, which releases the camera.
 
+    One thread calls `step`; any may call the rest.
     `paced` plays files at their frame rate. The other arguments are those of `isp.live`.
     """
 
@@ -87,31 +87,29 @@ class LiveSession:
         paced: bool = True,
         target: Target | PathLike | None = None,
         interval: int | None = None,
-        **options: Any,
+        **options: Unpack[Options],
     ) -> None:
         self.name, self.applies = os.fspath(source), apply
         if apply and not is_camera(source):
             raise IspError(f"{source}: only a camera can take gains. Leave --apply out, or give pi or fake.")
-        (reading, settings), device = split_options(options), load_target(target).tuned(interval)
-        checked = Pipeline(**settings)  # before the camera is opened
-        loaded: dict[str, Any] = {"model": checked.model, "precision": checked.precision, "preview": True}
-        self.settings = settings | loaded
-        awb = settings.get("awb", "gray-world")
-        self.estimator: str = option_name(awb)
-        self.estimators = {name: name for name in _READY_MADE} | {self.estimator: awb}
+        (reader, settings), device = split_options(options), load_target(target).tuned(interval)
+        checked = Pipeline.of(settings)  # before the camera is opened
+        self.settings = replace(with_loaded_files(settings, checked), preview=True)
+        self.estimator: str = option_name(settings.awb)
+        self.estimators = {name: name for name in _ESTIMATORS_WITH_DEFAULTS} | {self.estimator: settings.awb}
         self.frames = self.late = 0
         self.warnings: list[str] = []
-        self.latest: Moment | None = None
+        self.latest: LiveFrame | None = None
         self._between_frames, self._published = threading.Lock(), threading.Condition()
         self._marks: list[tuple[str, int]] = []
         self._laps: deque[Lap] = deque(maxlen=RECENT_FRAMES)
         self._drops, self._began = DropCounter(), 0
         self.feed = (
-            CameraFeed(source, fps, reading) if is_camera(source) else FileFeed(source, fps, reading, paced)
+            CameraFeed(source, fps, reader) if is_camera(source) else FileFeed(source, fps, reader, paced)
         )
         try:
             real_time = replace(device, fps=self.feed.fps, costs_ms={})
-            self.loop = FrameLoop(real_time, probe=self._mark, **self.settings)
+            self.loop = FrameLoop(real_time, probe=self._mark, **vars(self.settings))
             self._writer = GainWriter(self.feed.camera) if apply and self.feed.camera else None
             self._warm_up(self.feed.sample)
         except BaseException:
@@ -147,12 +145,12 @@ class LiveSession:
             if warning not in self.warnings and len(self.warnings) < MAX_WARNINGS:
                 self.warnings.append(warning)
         with self._published:
-            self.latest = Moment(frame, record, tuple(self._laps))
+            self.latest = LiveFrame(frame, record, tuple(self._laps))
             self._published.notify_all()
         return record
 
-    def wait(self, after: int, seconds: float) -> Moment | None:
-        """The latest moment, once it is not frame `after`, or when the time is up."""
+    def wait(self, after: int, seconds: float) -> LiveFrame | None:
+        """Return the latest frame as soon as it is not frame `after`, or when the time is up."""
         with self._published:
             self._published.wait_for(lambda: self.latest and self.latest.record.index != after, seconds)
             return self.latest
@@ -166,10 +164,11 @@ class LiveSession:
         if name not in self.estimators:
             raise IspError(f"no estimator is called {name!r}. Use {', '.join(self.estimators)}.")
         # Outside the lock, so that frames go on while it compiles, and a refusal changes nothing.
-        WorstCasePipeline(**self.settings | {"awb": self.estimators[name]}).run_every_stage(self.feed.sample)
+        settings = replace(self.settings, awb=self.estimators[name])
+        WorstCasePipeline.of(settings).run_every_stage(self.feed.sample)
         with self._between_frames:
-            self.loop.set_estimator(self.estimators[name])
-            self.estimator = name
+            self.loop.set_estimator(settings.awb)
+            self.estimator, self.settings = name, settings
 
     def summary(self) -> LiveSummary:
         latest = self.latest
@@ -188,7 +187,7 @@ class LiveSession:
     def _warm_up(self, frame: Frame) -> None:
         """Compile and allocate now, or the first frames and the first detection would cost drops."""
         self.loop.pipeline.process(frame)
-        WorstCasePipeline(**self.settings).run_every_stage(frame)
+        WorstCasePipeline.of(self.settings).run_every_stage(frame)
         if self.feed.camera:
             self.feed.next()  # picamera2 holds one frame, which is stale by now
 

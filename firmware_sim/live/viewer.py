@@ -11,7 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from firmware_sim.live.session import LiveSession, Moment
+from firmware_sim.live.session import LiveFrame, LiveSession
 from firmware_sim.loop.budget import SECOND
 from isp.awb.lights import as_illuminant
 from isp.errors import IspError
@@ -46,12 +46,12 @@ class Viewer:
     def __init__(self, session: LiveSession, snapshots: PathLike) -> None:
         self.session, self._folder = session, snapshots
         self.saved: dict[str, Path] = {}
-        self._pipeline, self._busy = Pipeline(**session.settings), threading.Lock()
-        self._shown: tuple[Moment, dict[str, Any]] | None = None
+        self._pipeline, self._busy = Pipeline.of(session.settings), threading.Lock()
+        self._shown: tuple[LiveFrame, dict[str, Any]] | None = None
         self._categories = [category.name for category in self._pipeline.model.categories]
 
     def setup(self) -> dict[str, Any]:
-        """What does not change."""
+        """Return what the page needs once: the source, the estimators and the categories."""
         categories = [
             {
                 "name": category.name,
@@ -76,23 +76,24 @@ class Viewer:
     def controls(self) -> dict[str, Any]:
         return {"estimator": self.session.estimator, "locked": self.session.loop.locked}
 
-    def state(self, moment: Moment) -> dict[str, Any]:
-        """Several pages share the work of one frame."""
+    def state(self, latest: LiveFrame) -> dict[str, Any]:
+        """Return what the page shows of a frame. It is computed once, however many pages ask."""
         with self._busy:
-            if not self._shown or self._shown[0] is not moment:
-                self._shown = moment, self._describe(moment)
+            if not self._shown or self._shown[0] is not latest:
+                self._shown = latest, self._describe(latest)
             return self._shown[1] | self.controls()
 
     def snapshot(self) -> tuple[Path, Path]:
-        if not (moment := self.session.latest):
+        """Save the latest frame, and return the paths of its picture and its raw data."""
+        if not (latest := self.session.latest):
             raise IspError("no frame has come yet. Try again in a moment.")
         with self._busy:
-            paths = save_snapshot(self._folder, moment, self._pipeline)
+            paths = save_snapshot(self._folder, latest, self._pipeline)
         self.saved |= {path.name: path.absolute() for path in paths}
         return paths
 
-    def _describe(self, moment: Moment) -> dict[str, Any]:
-        record, size = moment.record, moment.frame.size
+    def _describe(self, latest: LiveFrame) -> dict[str, Any]:
+        record, size = latest.record, latest.frame.size
         assert record.view and record.result and record.result.image is not None
         view, result = replace(record.view, probe=None, saturations={}), record.result
         grey = self._pipeline.render(view, gains_for(as_illuminant(view.grey_light)))
@@ -103,13 +104,13 @@ class Viewer:
             "refined": _base64("jpeg", to_aspect(record.result.image, size)[..., ::-1]),
             "segments": _base64("png", self._overlay(view, result)),
             "plane": _plane(view, result, grey),
-            "facts": self._facts(moment, result),
-            "stages": _latencies(list(moment.laps)),
+            "facts": self._facts(latest, result),
+            "stages": _latencies(list(latest.laps)),
             "warnings": [*result.warnings, *self.session.feed.problems],
         }
 
     def _overlay(self, view: Viewfinder, result: Result) -> np.ndarray:
-        """BGRA, clear outside the segments."""
+        """Return the segments' colours as BGRA, transparent outside the segments."""
         overlay = np.zeros(view.valid.shape, "<u4")
         for name, found in result.categories.items():
             if found.segment is not None:
@@ -117,20 +118,20 @@ class Viewer:
                 overlay[segment_mask(view, found.segment)] = 0x99000000 + colour
         return overlay.view(np.uint8).reshape(*overlay.shape, 4)
 
-    def _facts(self, moment: Moment, result: Result) -> list[tuple[str, str]]:
-        session, frame, laps = self.session, moment.frame, moment.laps
+    def _facts(self, latest: LiveFrame, result: Result) -> list[tuple[str, str]]:
+        session, frame, laps = self.session, latest.frame, latest.laps
         seconds = (laps[-1].start - laps[0].start) / SECOND
         rate = (len(laps) - 1) / seconds if seconds else None
         facts = {
             "frame": "{}x{} {}".format(*frame.size, frame.layout.name),
             "sensor": frame.sensor.name,
-            "frames": str(moment.record.index + 1),
+            "frames": str(latest.record.index + 1),
             "rate": f"{number(rate, 1)} of {session.feed.fps:.1f} fps",
             "dropped": str(session.dropped),
             "late": str(session.late),
             "initial light": triple(result.initial_illuminant),
             "light": triple(result.illuminant),
-            "gains": triple(moment.record.gains) + (" (sent to the camera)" if session.applies else ""),
+            "gains": triple(latest.record.gains) + (" (sent to the camera)" if session.applies else ""),
         }
         match frame.metadata.get("ColourGains"):
             case (float(red), float(blue)):
@@ -138,15 +139,15 @@ class Viewer:
         return [*facts.items(), *((name, verdict(found)) for name, found in result.categories.items())]
 
 
-def save_snapshot(folder: PathLike, moment: Moment, pipeline: Pipeline) -> tuple[Path, Path]:
-    """The full-size picture under the gains that the frame got, and the raw frame. Both get new names."""
+def save_snapshot(folder: PathLike, latest: LiveFrame, pipeline: Pipeline) -> tuple[Path, Path]:
+    """Write the full-size picture under the gains that the frame got, and the raw frame, to new files."""
     for serial in count(1):
         picture, raw = (Path(folder, f"snapshot-{serial:04}{suffix}") for suffix in (".png", SUFFIX))
         if not (os.path.lexists(picture) or os.path.lexists(raw)):
             break
     with RecordingWriter(raw) as writer:
-        writer.write(moment.frame)
-    write_image(picture, pipeline.develop(moment.frame, moment.record.gains))
+        writer.write(latest.frame)
+    write_image(picture, pipeline.develop(latest.frame, latest.record.gains))
     return picture, raw
 
 
@@ -155,7 +156,7 @@ def _base64(kind: str, bgr: np.ndarray) -> str:
 
 
 def _plane(view: Viewfinder, result: Result, picture: np.ndarray) -> dict[str, Any]:
-    """Sampled pixels under the initial light, and each segment's middle under that and the refined one.
+    """Return sampled pixels under the initial light, and each segment's middle under both lights.
 
     The middle is a median, since a few dark pixels with almost no green would carry a mean of ratios away.
     """
@@ -175,7 +176,7 @@ def _plane(view: Viewfinder, result: Result, picture: np.ndarray) -> dict[str, A
 
 
 def _latencies(laps: list[Lap]) -> list[tuple[str, str, str]]:
-    """Each stage's mean and longest time, over the recent frames in which it ran."""
+    """Return each stage's mean and longest time, over the recent frames in which it ran."""
     times = stage_milliseconds(laps) | {"total": total_milliseconds(laps)}
     return [
         (name, number(ms.sum() / max(np.count_nonzero(ms), 1)), number(ms.max()))

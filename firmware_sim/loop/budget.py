@@ -10,6 +10,7 @@ from typing import Any
 
 from firmware_sim.loop.target import Control, Target
 from isp.frame import Frame
+from isp.settings import Settings
 from isp.studies.inventory import BUFFER, TABLE, inventory
 from isp.studies.worst_case import WorstCasePipeline
 
@@ -30,7 +31,7 @@ class Processor:
         self._releases: deque[int] = deque()  # when each buffer in use becomes free
 
     def admit(self, arrival: int) -> bool:
-        """Start on a frame as soon as the last is done. False if no buffer is free for it."""
+        """Start on a frame as soon as the last is done. Return False if no buffer is free for it."""
         while self._releases and self._releases[0] <= arrival:
             self._releases.popleft()
         if len(self._releases) >= self._buffers:
@@ -45,29 +46,31 @@ class Processor:
         self.now += duration
 
     def periods_late(self, arrival: int) -> int:
-        """How many deadlines have passed since a frame arrived."""
+        """Return how many deadlines have passed since a frame arrived."""
         return max((self.now - arrival - 1) // self.period, 0)
 
     def release(self) -> None:
+        """Free the current frame's buffer."""
         self._releases.append(self.now)
 
 
-def shares_of(control: Control) -> int:
-    """How many frames share the work of a recognition."""
+def frames_per_recognition(control: Control) -> int:
+    """Return how many frames share the work of a recognition."""
     return control.interval if control.spread else 1
 
 
 @dataclass(frozen=True)
 class Workload:
-    """Nanoseconds by stage, with every category found and refined."""
+    """The most work that a frame can cause: nanoseconds by stage, with every category found and refined."""
 
     each_frame: dict[str, int]
     recognition: dict[str, int]
 
     @staticmethod
-    def of(frame: Frame, target: Target, settings: dict[str, Any]) -> "Workload":
+    def of(frame: Frame, target: Target, settings: Settings) -> "Workload":
+        """Run every stage on `frame`, and charge each the target's cost."""
         ran: list[str] = []
-        pipeline = WorstCasePipeline(**settings, probe=lambda stage, _: ran.append(stage))
+        pipeline = WorstCasePipeline.of(settings, lambda stage, _: ran.append(stage))
         view = pipeline.run_every_stage(frame)
         whole = Counter(ran + [RENDER] * pipeline.preview)
         ran.clear()
@@ -81,20 +84,24 @@ class Workload:
         return self.each_frame | self.recognition
 
     def worst_frame(self, shares: int) -> int:
+        """Return the nanoseconds of the longest frame, when `shares` frames share a recognition."""
         return sum(self.each_frame.values()) - (-sum(self.recognition.values()) // shares)
 
     def fits(self, target: Target) -> bool:
-        return self.worst_frame(shares_of(target.control)) <= Processor(target).period
+        return self.worst_frame(frames_per_recognition(target.control)) <= Processor(target).period
 
     def fitted(self, target: Target) -> Target | None:
-        """At the shortest interval. A recognition that overruns misses however rare, so it is spread."""
+        """Return the target with the shortest interval that meets every deadline, or None.
+
+        Above an interval of 1 the recognition is spread, since one that overruns misses however rare it is.
+        """
         candidates = (target.tuned(k, k > 1) for k in range(1, LONGEST_INTERVAL + 1))
         return next(filter(self.fits, candidates), None)
 
     def as_dict(self, target: Target) -> dict[str, Any]:
         slowest = self.worst_frame(LONGEST_INTERVAL)
         return {
-            "frame_ms": self.worst_frame(shares_of(target.control)) / MILLISECOND,
+            "frame_ms": self.worst_frame(frames_per_recognition(target.control)) / MILLISECOND,
             "fits": self.fits(target),
             "highest_fps": SECOND / slowest if slowest else None,
             "each_frame_ms": {stage: cost / MILLISECOND for stage, cost in self.each_frame.items() if cost},
@@ -102,9 +109,9 @@ class Workload:
         }
 
 
-def memory_use(frame: Frame, target: Target, settings: dict[str, Any]) -> dict[str, Any]:
-    """Everything is allocated once and nothing is overlaid, so the peak is the sum."""
-    items = [holding.as_dict() for holding in inventory(frame, **settings)]
+def memory_use(frame: Frame, target: Target, settings: Settings) -> dict[str, Any]:
+    """Return the tables and buffers that the loop holds. None is overlaid, so the peak is their sum."""
+    items = [holding.as_dict() for holding in inventory(frame, **vars(settings))]
     samples = frame.size[0] * frame.size[1] * (1 if frame.layout.order else 3) * target.frame_buffers
     raw = {"name": "raw_frames", "kind": BUFFER, "format": frame.layout.name, "bits": frame.layout.bits}
     sizes = {

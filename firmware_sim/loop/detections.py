@@ -10,7 +10,7 @@ from isp.result import Recognition, Result
 class DeadBand:
     """Holds each named value until it has moved by more than a band.
 
-    Hysteresis alone is a ratchet: noise carries a value that lies at a threshold across it sooner or later,
+    With hysteresis alone, noise carries a value that lies at a threshold across it sooner or later,
     and the gains would then move in a scene that has not changed.
     """
 
@@ -34,23 +34,27 @@ class Detections:
     def forget(self) -> None:
         self.latest: Recognition | None = None
         self.scores: dict[str, float] = {}
-        self._dissent: dict[str, int] = {}  # recognitions in a row that spoke for a switch
+        self._votes_to_switch: dict[str, int] = {}  # consecutive recognitions that disagree with the state
         self._score_band, self._coverage_band = DeadBand(), DeadBand()
         self.engaged = frozenset(self._limits)  # the categories whose segment may move the light
 
     def update(self, recognition: Recognition, after_cut: bool = False) -> None:
-        """The first recognition after a cut needs no confirming: the earlier ones saw another picture."""
+        """Take a new recognition. The first after a cut needs no confirming: the others saw another scene."""
         self.scores, margin = recognition.scores, self._control.score_margin
         steady = {name: self._score_band.steady(name, s, margin / 2) for name, s in self.scores.items()}
         detected = recognition.detected
         if self.latest:
             earlier, needed = self.latest.detected, 1 if after_cut else self._control.confirmations
             wanted = {name for name, score in steady.items() if score > (-margin if name in earlier else 0)}
-            self._dissent = {name: self._dissent.get(name, 0) + 1 for name in wanted ^ earlier}
-            switched = {name for name, count in self._dissent.items() if count >= needed}
-            self._dissent = {name: count for name, count in self._dissent.items() if name not in switched}
+            self._votes_to_switch = {
+                name: self._votes_to_switch.get(name, 0) + 1 for name in wanted ^ earlier
+            }
+            switched = {name for name, count in self._votes_to_switch.items() if count >= needed}
+            self._votes_to_switch = {
+                name: count for name, count in self._votes_to_switch.items() if name not in switched
+            }
             detected = earlier ^ switched
-        # A learned step has seen no score below the threshold.
+        # Scores are held at 0 or more, since a learned step was trained on those of detections.
         held = {name: max(self.scores[name], 0.0) for name in detected}
         self.latest = replace(recognition, scores=self.scores | held, detected=detected)
 

@@ -2,9 +2,16 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
-from firmware_sim.loop.budget import MILLISECOND, RECOGNITION, RENDER, SECOND, Processor, shares_of
+from firmware_sim.loop.budget import (
+    MILLISECOND,
+    RECOGNITION,
+    RENDER,
+    SECOND,
+    Processor,
+    frames_per_recognition,
+)
 from firmware_sim.loop.detections import Detections
 from firmware_sim.loop.gains import CutDetector, GainRegisters, GainSmoother, LatchedGains
 from firmware_sim.loop.target import Target
@@ -13,11 +20,14 @@ from isp.errors import IspError
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.result import Recognition, Result, Triple
+from isp.settings import LightFunction, PipelineOptions, Settings
 from isp.stages.viewfinder import Probe, Viewfinder
 
 
 @dataclass(eq=False)
 class FrameRecord:
+    """What happened to one frame."""
+
     index: int
     time: float  # seconds, at the end of its exposure
     gains: Triple  # those it really got
@@ -36,7 +46,7 @@ class FrameRecord:
     view: Viewfinder | None = field(default=None, repr=False)
 
     def as_dict(self) -> dict[str, Any]:
-        """Everything but the pictures, ready for JSON."""
+        """Return everything but the pictures, ready for JSON."""
         own = {name: value for name, value in vars(self).items() if name not in ("result", "view")}
         estimate = self.result.as_dict() if self.result else {}
         return own | {
@@ -47,22 +57,32 @@ class FrameRecord:
         }
 
 
-class _UnderWay(NamedTuple):
+def with_loaded_files(settings: Settings, pipeline: Pipeline) -> Settings:
+    """Return `settings` with what `pipeline` has read from them, so that more pipelines can share it."""
+    return replace(settings, model=pipeline.model, precision=pipeline.precision, skip=pipeline.skip)
+
+
+class _PendingRecognition(NamedTuple):
+    """A recognition whose result is known, but whose cost has not all been charged."""
+
     recognition: Recognition
     cost: int
     after_cut: bool
 
 
 class FrameLoop:
-    """Give it frames in order; it keeps none of them, and serves one thread.
+    """Runs the pipeline on frames in order, in simulated time. It keeps no frame, and serves one thread.
 
-    It starts settled on the first frame that can be measured, as a camera hides its first frames.
+    The first frame that can be measured sets the gains directly, as a camera hides its first frames.
     `options` are `Pipeline`'s. `probe` is called as each stage ends.
     """
 
-    def __init__(self, target: Target | None = None, *, probe: Probe | None = None, **options: Any) -> None:
-        self.target, self.probe, self._options = target or Target(), probe, options
-        self.pipeline = Pipeline(**options, probe=self._note_stage)
+    def __init__(
+        self, target: Target | None = None, *, probe: Probe | None = None, **options: Unpack[PipelineOptions]
+    ) -> None:
+        self.target, self.probe, settings = target or Target(), probe, Settings(**options)
+        self.pipeline = Pipeline.of(settings, self._note_stage)
+        self.settings = with_loaded_files(settings, self.pipeline)
         self.locked = False
         self._processor = Processor(self.target)
         self.period = self._processor.period / SECOND
@@ -73,7 +93,7 @@ class FrameLoop:
         self._index, self._arrival, self._started = -1, -self._processor.period, False
         self._shape: tuple[int, ...] = ()
         self._turn = 0  # how far into the interval of recognition the next frame is
-        self._under_way: _UnderWay | None = None
+        self._pending: _PendingRecognition | None = None
         self._after_cut = False  # no recognition has started since the last cut
 
     def step(self, frame: Frame, time: float | None = None) -> FrameRecord:
@@ -112,18 +132,19 @@ class FrameLoop:
         self._smoother.reset(self._registers.current.gains)
 
     def unlock(self) -> None:
+        """Let the gains follow the estimate again, without slew limits until they are near it."""
         if self.locked:
             self._smoother.hurry()
         self.locked = False
 
-    def set_estimator(self, awb: Any) -> None:
-        """Go on with another `awb`. One that is refused changes nothing."""
-        loaded = {"awb": awb, "model": self.pipeline.model, "precision": self.pipeline.precision}
-        self.pipeline = Pipeline(**self._options | loaded, probe=self._note_stage)
+    def set_estimator(self, awb: str | LightFunction) -> None:
+        """Change `awb` and keep every other option. An estimator that is refused changes nothing."""
+        settings = replace(self.settings, awb=awb)
+        self.pipeline, self.settings = Pipeline.of(settings, self._note_stage), settings
         self._smoother.hurry()
 
     def capture(self, frame: Frame, bits: int = 8) -> Result:
-        """A still at full size, from its own statistics and the viewfinder's latest recognition.
+        """Return a still at full size, from its own statistics and the viewfinder's latest recognition.
 
         It takes no simulated time. Under a lock it gets the locked gains.
         """
@@ -140,6 +161,7 @@ class FrameLoop:
         return result
 
     def _advance(self, time: float | None) -> int:
+        """Count a new frame, and return its time of arrival in nanoseconds."""
         if time is None:
             arrival = self._arrival + self._processor.period
         elif math.isfinite(time) and (self._index < 0 or time * SECOND >= self._arrival + 1):
@@ -155,32 +177,35 @@ class FrameLoop:
         control = self.target.control
         if view.valid.shape != self._shape or not self.pipeline.refine or not self._started:
             self._detections.forget()
-            self._shape, self._turn, self._under_way = view.valid.shape, 0, None
+            self._shape, self._turn, self._pending = view.valid.shape, 0, None
         if not self.pipeline.refine:
             return False
         if view.measurable and self._cuts.is_cut(as_illuminant(view.grey_light)):
-            # The gains are about to hurry, and on a stale verdict they would have to come back.
+            # The slew limits are about to lift, and a stale recognition would send the gains the wrong way.
             # A recognition that has itself followed a cut is finished, or flicker would starve them all.
             self._after_cut = True
-            if not (self._under_way and self._under_way.after_cut):
+            if not (self._pending and self._pending.after_cut):
                 self._turn = 0
         turn, self._turn = self._turn, (self._turn + 1) % control.interval
         if turn == 0:
-            recognition, self._under_way = self.pipeline.recognise(view), None
+            recognition, self._pending = self.pipeline.recognise(view), None
             if view.measurable:
-                self._under_way = _UnderWay(recognition, self._take_cost(RECOGNITION), self._after_cut)
+                self._pending = _PendingRecognition(
+                    recognition, self._take_cost(RECOGNITION), self._after_cut
+                )
                 self._after_cut = False
-        if not self._under_way:
+        if not self._pending:
             return False
-        (recognition, cost, after_cut), shares = self._under_way, shares_of(control)
+        (recognition, cost, after_cut), shares = self._pending, frames_per_recognition(control)
         self._processor.work(cost * (turn + 1) // shares - cost * turn // shares)
         if finished := turn + 1 == shares:
-            self._under_way = None
+            self._pending = None
         if finished or not self._started:
             self._detections.update(recognition, after_cut)
         return finished
 
     def _estimate(self, view: Viewfinder) -> Result:
+        """Estimate the light, refined only by the categories that have passed both thresholds."""
         detections = self._detections
         result = self.pipeline.estimate(view, detections.latest)
         if view.measurable and (fewer := detections.gate(result)):
@@ -195,7 +220,7 @@ class FrameLoop:
         return result
 
     def _write_gains(self, view: Viewfinder, result: Result, arrival: int) -> Triple | None:
-        """A frame with nothing to measure leaves the gains as they are."""
+        """Write the smoothed gains and return them; or return None, if locked or nothing is measurable."""
         if (self.locked and self._started) or (self.pipeline.estimator.measures and not view.measurable):
             return None
         grey_light = as_illuminant(view.grey_light)
@@ -212,7 +237,7 @@ class FrameLoop:
         return gains
 
     def _latched_gains(self) -> LatchedGains:
-        """Half a period of grace, since a camera's timestamps jitter."""
+        """Return this frame's gains. A write may be half a period late, since timestamps jitter."""
         return self._registers.read(self._arrival + self._processor.period // 2)
 
     def _record(self, latched: LatchedGains, **outcome: Any) -> FrameRecord:
@@ -228,7 +253,7 @@ class FrameLoop:
             self.probe(stage, output)
 
     def _take_cost(self, *phase: str) -> int:
-        """Of the stages that ran since the last call."""
+        """Return the cost in nanoseconds of `phase` and of the stages that ran since the last call."""
         cost = self._processor.cost([*self._stages, *phase])
         self._stages.clear()
         return cost

@@ -58,11 +58,11 @@ class Simulation:
         }
 
     def shortfalls(self) -> list[str]:
-        """A line for each way in which the target is not met."""
-        return [f"{self.target.name}: {line}" for line in (self.lateness(), self._excess()) if line]
+        """Return a line for each way in which the target is not met."""
+        return [f"{self.target.name}: {line}" for line in (self.lateness(), self._memory_shortfall()) if line]
 
     def lateness(self) -> str | None:
-        """Frames that show nothing to refine can all be in time on a target that others would overload."""
+        """Return why these frames, or the worst case, miss the frame rate, and what would help; or None."""
         target, worst = self.target, self.workload.as_dict(self.target)
         missed, dropped = (sum(getattr(r, what) for r in self.records) for what in ("missed", "dropped"))
         if missed or dropped:
@@ -83,7 +83,7 @@ class Simulation:
             f"which takes {costs[slowest]:.1f} ms of a period of {1000 / target.fps:.1f}."
         )
 
-    def _excess(self) -> str | None:
+    def _memory_shortfall(self) -> str | None:
         if (memory := self.memory)["fits"]:
             return None
         packed = sum(item["packed_bytes"] for item in memory["items"])
@@ -110,17 +110,17 @@ class Simulation:
         }
 
     def rows(self) -> list[dict[str, Any]]:
-        """A row for each frame, for `write_csv`."""
+        """Return a row for each frame, for `write_csv`."""
         return [dict(_columns(frame | {"engaged": " ".join(frame["engaged"])})) for frame in self.frames()]
 
 
 def applied_lights(records: Sequence[FrameRecord]) -> np.ndarray:
-    """The light that each frame's gains balance. A gain that wrapped may be 0."""
+    """Return the light that each frame's gains balance. A gain that wrapped may be 0."""
     return 1 / np.maximum([record.gains for record in records], 1e-6)
 
 
 def gain_steps(records: Sequence[FrameRecord]) -> np.ndarray:
-    """For each frame but the first, the largest relative change of a gain."""
+    """Return, for each frame but the first, the largest relative change of a gain."""
     lights = applied_lights(records)
     return np.abs(lights[:-1] / lights[1:] - 1).max(axis=1)
 
@@ -149,7 +149,7 @@ def steadiness(records: Sequence[FrameRecord]) -> dict[str, Any]:
 
 
 def settling(records: Sequence[FrameRecord], event: int | None) -> dict[str, Any] | None:
-    """How the gains answer a change at frame `event`. They end at the mean of the last goals."""
+    """Return the step response to a change at frame `event`. It ends at the mean of the last goals."""
     goals = [record.result.gains for record in records[event:] if record.result]
     if not event or not goals:
         return None

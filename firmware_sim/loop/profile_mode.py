@@ -12,11 +12,19 @@ from isp.errors import IspError
 from isp.frame import Frame
 from isp.io.archive import digest
 from isp.model import Model
-from isp.options import option_name
+from isp.options import as_list, option_names
 from isp.pipeline import Pipeline
+from isp.settings import Settings
 from isp.studies.profiling import built_in_fingerprint, fingerprints, frame_mode
 
-_WORDS = {"size": "frame size", "format": "format", "awb": "estimator", "model": "model"}
+_LABELS = {
+    "size": "frame size",
+    "format": "format",
+    "awb": "estimator",
+    "model": "model",
+    "skip": "skipped stages",
+    "stages": "user's stages",
+}
 
 
 @dataclass(frozen=True)
@@ -33,31 +41,24 @@ class ProfileMode:
         unlike = {key: value for key, value in given.items() if self.mode.get(key, value) != value}
         self._refuse(unlike, f"{frame.name} has")
 
-    def require_pipeline(self, pipeline: Pipeline, settings: Mapping[str, Any]) -> None:
-        """Refuse a pipeline, made with `settings`, that has another estimator or model."""
-        awb, model = settings.get("awb", "gray-world"), settings.get("model") or "default"
-        names = {"awb": option_name(awb), "model": option_name(model)}
-        found = fingerprints(awb, pipeline.estimator, pipeline.model)
-        unlike = {}
-        for key, name in names.items():
-            if key in self.fingerprints:
-                same = self.fingerprints[key] == found[key]
-            elif key not in self.mode:
-                continue
-            elif key == "model":
-                same = self._names_model(name, found[key])
-            elif isinstance(pipeline.estimator, UserFunction):
-                same = self._names_function(name)
-            else:
-                same = self._names_built_in(name, found[key])
-            if not same:
-                unlike[key] = name
-        self._refuse(unlike, "this run has")
+    def require_pipeline(self, pipeline: Pipeline, settings: Settings) -> None:
+        """Refuse a pipeline, made from `settings`, with another estimator, model, `skip` or `stages`."""
+        names = option_names(vars(settings) | {"model": settings.model or "default", "skip": pipeline.skip})
+        found = fingerprints(settings.awb, pipeline.estimator, pipeline.model)
+        same = {key: self._is_same(key, names[key], found[key], pipeline) for key in ("awb", "model")}
+        recorded, stages = self.mode.get("stages") or {}, names.get("stages", {})
+        same["skip"] = self._skipped() == pipeline.skip
+        same["stages"] = (
+            isinstance(recorded, dict)
+            and recorded.keys() == stages.keys()
+            and all(_is_same_function(str(recorded[place]), stages[place]) for place in stages)
+        )
+        self._refuse({key: names.get(key, "none") for key in same if not same[key]}, "this run has")
 
-    def _refuse(self, unlike: Mapping[str, str], holder: str) -> None:
+    def _refuse(self, unlike: Mapping[str, Any], holder: str) -> None:
         if not unlike:
             return
-        was = " and ".join(f"the {_WORDS[key]} {self.mode.get(key)!r}" for key in unlike)
+        was = " and ".join(f"the {_LABELS[key]} {self.mode.get(key, 'none')!r}" for key in unlike)
         now = " and ".join(
             "another of that name" if value == self.mode.get(key) else repr(value)
             for key, value in unlike.items()
@@ -67,20 +68,26 @@ class ProfileMode:
             "Take it again with isp profile --worst-case --json, on this input and with these options."
         )
 
-    def _names_model(self, name: str, fingerprint: str) -> bool:
-        recorded = str(self.mode["model"])
-        if known := self._fingerprints_of(recorded, lambda file: digest(Model.load(file))):
-            return fingerprint in known
-        return Model.__name__ in (recorded, name) or _base(recorded) == _base(name)  # an object has no name
+    def _skipped(self) -> set[str]:
+        names = self.mode.get("skip") or []
+        return set(",".join(map(str, as_list(names))).lower().replace(",", " ").split())
 
-    def _names_function(self, name: str) -> bool:
-        """By name alone, since a profile must not cause a file to be run. An object has no `file.py:`."""
-        shorter, longer = sorted((_base(str(self.mode["awb"])), _base(name)), key=len)
-        return f":{longer}".endswith(f":{shorter}")
-
-    def _names_built_in(self, name: str, fingerprint: str) -> bool:
+    def _is_same(self, key: str, name: str, fingerprint: str, pipeline: Pipeline) -> bool:
+        """Compare `awb` or `model` by its fingerprint, or by its name in a profile that has none."""
+        if key in self.fingerprints:
+            return self.fingerprints[key] == fingerprint
+        if key not in self.mode:
+            return True
+        recorded = str(self.mode[key])
+        if key == "model":
+            if known := self._fingerprints_of(recorded, lambda file: digest(Model.load(file))):
+                return fingerprint in known
+            return Model.__name__ in (recorded, name) or _base(recorded) == _base(
+                name
+            )  # an object has no name
+        if isinstance(pipeline.estimator, UserFunction):
+            return _is_same_function(recorded, name)
         try:
-            recorded = str(self.mode["awb"])
             if not (weights := _weights_of(recorded)):
                 return built_in_fingerprint(recorded) == fingerprint
         except IspError:
@@ -90,12 +97,18 @@ class ProfileMode:
         return _base(weights) == _base(_weights_of(name))
 
     def _fingerprints_of(self, file: str, fingerprint: Callable[[str], str]) -> set[str]:
-        """Those of a file that the profile names, if it is still there: from here, or beside the profile."""
+        """Return the fingerprints of a file that the profile names, found from here or beside it."""
         found = set()
         for path in (file, str(self.path.parent / file)):
             with suppress(IspError):
                 found.add(fingerprint(path))
         return found
+
+
+def _is_same_function(recorded: str, name: str) -> bool:
+    """Compare by name alone, since a profile must not cause a file to be run. An object has no `file.py:`."""
+    shorter, longer = sorted((_base(recorded), _base(name)), key=len)
+    return f":{longer}".endswith(f":{shorter}")
 
 
 def _weights_of(spec: str) -> str:
@@ -104,5 +117,5 @@ def _weights_of(spec: str) -> str:
 
 
 def _base(path: str) -> str:
-    """The last part of a path of any system."""
+    """Return the last part of a path of any system."""
     return PureWindowsPath(path).name

@@ -15,6 +15,7 @@ from isp.options import Inputs
 from isp.pipeline import Pipeline
 from isp.result import Triple
 from isp.sources.inputs import Item, expand
+from isp.sources.reader import Reader
 from isp.sources.readout import Readout
 from isp.stages.viewfinder import Viewfinder
 
@@ -37,10 +38,10 @@ class Shot(NamedTuple):
 Unread = Callable[[], Shot]
 
 
-def unread_shots(source: Source, reading: dict[str, Any]) -> tuple[Iterator[Unread], int | None]:
-    """A function for each frame, and their count if it is known. No source gives the demo's frame."""
+def unread_shots(source: Source, reader: Reader) -> tuple[Iterator[Unread], int | None]:
+    """Return a function that reads each frame, and their count if it is known. None is the demo's frame."""
     if source is None:
-        if given := [name for name, value in reading.items() if value is not None]:
+        if given := given_options(reader):
             raise IspError(f"--{given[0]} describes an input, but there is none. Give one, or leave it out.")
         return iter([_demo_shot]), 1
     members: Any = [source] if isinstance(source, Frame | str | PathLike) else source
@@ -48,14 +49,19 @@ def unread_shots(source: Source, reading: dict[str, Any]) -> tuple[Iterator[Unre
     if (first := next(rest, None)) is None:
         raise IspError("there are no frames. Give a file, a folder or Frames.")
     if isinstance(first, str | PathLike):
-        items = expand(chain([first], rest), **reading)
+        items = expand(chain([first], rest), **vars(reader))
         return (partial(_read, item) for item in items), len(items)
     frames = (partial(Shot, frame) for frame in chain([first], rest))
     return frames, len(members) if isinstance(members, Sized) else None
 
 
+def given_options(reader: Reader) -> list[str]:
+    """Return the names of the options of `isp.read` that the user gave."""
+    return [name for name, value in vars(reader).items() if value is not getattr(Reader, name)]
+
+
 def paths_of(source: Source) -> list[Any]:
-    """The files and folders among a source, for the overwrite guard."""
+    """Return the files and folders among a source, for the overwrite guard."""
     members = source if isinstance(source, list | tuple) else [source]
     return [member for member in members if isinstance(member, str | PathLike)]
 
@@ -94,15 +100,15 @@ class Scenario:
     def __iter__(self) -> Iterator[Unread]:
         readout, hand = Readout(), np.random.default_rng(self.seed)
         for index in range(self.count):
-            scene, light = self._moment(index, hand)
+            scene, light = self._scene_at(index, hand)
             yield partial(Shot, readout.frame(scene, self._sensor, seed=(self.seed, index)), light)
 
-    def _moment(self, index: int, hand: np.random.Generator) -> tuple[np.ndarray, Triple | None]:
+    def _scene_at(self, index: int, hand: np.random.Generator) -> tuple[np.ndarray, Triple | None]:
         width, light = self._scene.shape[1], self.light
         before = self.event is not None and index < self.event
         if self.name == "pan":
-            way = 1 - abs(index / PAN_FRAMES % 2 - 1) + SHAKE * hand.standard_normal()
-            left = round(width * min(max(way, 0), 1))
+            position = 1 - abs(index / PAN_FRAMES % 2 - 1) + SHAKE * hand.standard_normal()
+            left = round(width * min(max(position, 0), 1))
             return self._panorama[:, left : left + width], light
         if self.name == "cut" and before:
             return self._panorama[:, :width], light
@@ -113,12 +119,13 @@ class Scenario:
 
 
 def _wall(scene: np.ndarray) -> np.ndarray:
-    """Under white light, and as bright as the scene."""
+    """Return a tiled wall under white light, as bright as the scene."""
     rows, columns = np.indices(scene.shape[:2]) // _TILE
     return _TILE_COLOURS[(rows + columns) % 2] * min(np.minimum(scene[..., 1], 1).mean(), 0.4)
 
 
 def _scene(view: Viewfinder) -> np.ndarray:
+    """Return the viewfinder as linear light for the virtual sensor."""
     scene = view.linear()
     scene[~view.valid & (scene.max(axis=-1) > 0.5)] *= _OVEREXPOSED
     return scene.repeat(_SCALE, axis=0).repeat(_SCALE, axis=1)

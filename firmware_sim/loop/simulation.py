@@ -3,21 +3,21 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
+from typing import Unpack
 
 from firmware_sim.loop.budget import PHASES, Workload, memory_use
-from firmware_sim.loop.frame_loop import FrameLoop, FrameRecord
+from firmware_sim.loop.frame_loop import FrameLoop, FrameRecord, with_loaded_files
 from firmware_sim.loop.outcome import Simulation, settling
 from firmware_sim.loop.shots import Scenario, Shot, Source, Unread, unread_shots
 from firmware_sim.loop.target import Target, load_target
 from isp.errors import IspError, require_range
 from isp.io.files import PathLike
 from isp.io.spelling import plain
-from isp.options import option_name
+from isp.options import Options, option_names, split_options
 from isp.parallel import Progress
 from isp.pipeline import Pipeline
+from isp.settings import Settings
 from isp.studies.batch import drop_pictures
-from isp.studies.options import split_options
 
 SCENARIO_FRAMES, MAX_FRAMES = 120, 1_000_000
 _SETTLING_FRAMES = 60
@@ -35,11 +35,12 @@ def simulate(
     fit: bool = False,
     seed: int = 0,
     progress: Progress | None = None,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Simulation:
     """Run the frame loop at the target's rate. A frame that cannot be read leaves a gap.
 
-    A target whose profile was taken on another frame size, format, estimator or model is refused.
+    A target whose profile was taken on another frame size, format, estimator, model, `skip` or `stages`
+    is refused.
 
     Parameters
     ----------
@@ -60,45 +61,45 @@ def simulate(
     """
     for name, value, lowest in (("frames", frames, 1), ("lock_at", lock_at, 0), ("seed", seed, 0)):
         require_range(name, lowest if value is None else value, lowest, MAX_FRAMES, whole=True)
-    (reading, settings), device = split_options(options), load_target(target).tuned(interval, spread)
+    (reader, settings), device = split_options(options), load_target(target).tuned(interval, spread)
     if fit and not device.costs_ms:
         raise IspError("--fit needs the costs of the stages. Give a --target with a profile or [costs_ms].")
     if fit and (interval, spread) != (None, None):
         raise IspError("--fit chooses the interval and whether to spread. Leave --interval and --spread out.")
-    bench = _Bench(settings, seed)
-    unread, count = unread_shots(source, reading)
+    runner = _Runner(settings, seed)
+    unread, count = unread_shots(source, reader)
     first, unread = _first_readable(unread)
     if device.profile_mode:
         device.profile_mode.require_frame(first.frame)
-        device.profile_mode.require_pipeline(bench.pipeline, settings)
+        device.profile_mode.require_pipeline(runner.pipeline, settings)
     scenario, event, limit = scenario or ("still" if count == 1 else None), None, frames or MAX_FRAMES
     shots: Iterable[Unread]
     if scenario:
         count = frames or SCENARIO_FRAMES
-        shots = made = Scenario(scenario, first, bench.pipeline, count, count // 4, seed)
+        shots = made = Scenario(scenario, first, runner.pipeline, count, count // 4, seed)
         event = made.event
     else:
         count, shots = min(count or 0, limit), islice(unread, limit)
-    workload = Workload.of(first.frame, device, bench.settings)
+    workload = Workload.of(first.frame, device, runner.settings)
     fitted = workload.fitted(device) if fit else None
     device = fitted or device
 
-    shown = {name: option_name(value) for name, value in settings.items()}
+    shown = option_names({**options, "skip": runner.pipeline.skip})
     simulation = Simulation(device, scenario, event, shown, first.name, workload=workload)
-    for record in bench.run(simulation, shots, lock_at):
+    for record in runner.run(simulation, shots, lock_at):
         if progress:
             progress("frames", record.index + 1, max(count, record.index + 1))
     if not simulation.records:
         raise IspError(simulation.problems[0])
-    simulation.memory = memory_use(first.frame, device, bench.settings)
+    simulation.memory = memory_use(first.frame, device, runner.settings)
     simulation.warnings += _cost_warnings(device, workload)
     if fitted:
         simulation.fit = {
             "met": not any(record.missed or record.dropped for record in simulation.records),
             "interval": fitted.control.interval,
             "spread": fitted.control.spread,
-            "settling_frames": bench.settling_frames(first, fitted),
-            "settling_frames_at_interval_1": bench.settling_frames(first, fitted.tuned(1)),
+            "settling_frames": runner.settling_frames(first, fitted),
+            "settling_frames_at_interval_1": runner.settling_frames(first, fitted.tuned(1)),
         }
     elif fit:
         simulation.fit = {"met": False}
@@ -106,7 +107,7 @@ def simulate(
 
 
 def _first_readable(unread: Iterator[Unread]) -> tuple[Shot, Iterator[Unread]]:
-    """Also all the shots again, the bad ones before it included."""
+    """Return the first shot that can be read, and all the shots from the start."""
     bad, problems = [], []
     for read in unread:
         try:
@@ -120,18 +121,18 @@ def _first_readable(unread: Iterator[Unread]) -> tuple[Shot, Iterator[Unread]]:
     return first, chain(bad, [lambda: first], unread)
 
 
-class _Bench:
+class _Runner:
     """Runs loops that share one model and precision table."""
 
-    def __init__(self, settings: dict[str, Any], seed: int) -> None:
-        self.pipeline, self.seed = Pipeline(**settings), seed
-        loaded: dict[str, Any] = {"model": self.pipeline.model, "precision": self.pipeline.precision}
-        self.settings = settings | loaded
+    def __init__(self, settings: Settings, seed: int) -> None:
+        self.pipeline, self.seed = Pipeline.of(settings), seed
+        self.settings = with_loaded_files(settings, self.pipeline)
 
     def run(
         self, into: Simulation, shots: Iterable[Unread], lock_at: int | None = None
     ) -> Iterator[FrameRecord]:
-        loop = FrameLoop(into.target, **self.settings)
+        """Step a new loop through the shots. Add each frame's record to `into`, and yield it."""
+        loop = FrameLoop(into.target, **vars(self.settings))
         # A scenario's frames have a size of their own, and stand for the input's.
         profile_mode = None if isinstance(shots, Scenario) else into.target.profile_mode
         for place, read in enumerate(shots):
@@ -154,7 +155,7 @@ class _Bench:
             yield record
 
     def settling_frames(self, shot: Shot, target: Target) -> dict[str, int | None]:
-        """With no costs, after a change that comes just too late for a recognition."""
+        """Return the frames to settle, with no costs, after a change that just misses a recognition."""
         frames, interval = {}, target.control.interval
         count = (3 + target.control.confirmations) * interval + _SETTLING_FRAMES
         for name in ("light-step", "cut"):

@@ -23,23 +23,23 @@ _PUBLISHED = {"sky": PublishedSettings(0.6, 2.0, 0.25), "foliage": PublishedSett
 
 
 def published_settings(name: str) -> PublishedSettings:
-    """A category that the paper does not have gets those of foliage."""
+    """Return the paper's settings for a category, or those of foliage if it has none."""
     return _PUBLISHED.get(name, _PUBLISHED["foliage"])
 
 
 def positive_share(name: str) -> float:
-    """How much of a frame the category must cover for the frame to be a positive."""
+    """Return how much of a frame the category must cover for the frame to be a positive."""
     return published_settings(name).share
 
 
 def label_frames(name: str, coverage: np.ndarray) -> np.ndarray:
-    """Positive from the category's share, negative below a fifth of it; otherwise, or where NaN, unscored."""
+    """Label frames positive from the category's share, negative below a fifth of it, and else unscored."""
     share = positive_share(name)
     return np.select([coverage >= share, coverage < share / 5], [POSITIVE, NEGATIVE], UNSCORED)
 
 
 def fit_ellipse(name: str, means: np.ndarray, pixels: np.ndarray, learned_step: bool) -> MemoryColour | None:
-    """The mean and covariance of the frames' mean chromaticities, weighted by their pixels."""
+    """Return the mean and covariance of the frames' mean chromaticities, weighted by their pixels."""
     if not pixels.any():
         return None
     variances, axes = np.linalg.eigh(np.cov(means.T, aweights=pixels, ddof=0))
@@ -55,5 +55,5 @@ def fit_ellipse(name: str, means: np.ndarray, pixels: np.ndarray, learned_step: 
 
 
 def word_votes(hits: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The words whose cells mostly lie inside the mask, over frames that show the category."""
+    """Return the words whose cells mostly lie inside the mask, over frames that show the category."""
     return hits.sum(axis=0) > _VOTE * counts.sum(axis=0)

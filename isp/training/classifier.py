@@ -16,7 +16,7 @@ from isp.training.categories import NEGATIVE, POSITIVE, UNSCORED
 from isp.training.examples import Example
 
 FOLDS = 5
-_MOST_FITS, _SETTLED = 30, 1e-3
+_MOST_FITS, _TOLERANCE = 30, 1e-3
 # γ is one of these over the feature's mean χ²; cross-validation picks it, and C.
 GAMMA_SCALES = (0.5, 0.75, 1.0, 1.5, 2.0)
 COSTS = (3.0, 1.0, 10.0)
@@ -25,7 +25,7 @@ _RIDGE = 1e-3  # keeps refitted weights small enough to quantise
 
 
 def run_folds(examples: Sequence[Example]) -> np.ndarray:
-    """A fold for each example. Neighbouring rows often show one place, so runs of them stay together.
+    """Return a fold for each example. Neighbouring rows often show one place, so runs of them stay together.
 
     An altered copy is in the fold of its original.
     """
@@ -39,7 +39,7 @@ def sensor_sets(examples: Sequence[Example]) -> np.ndarray:
 
 
 def rates(scores: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
-    """Detection rates at a threshold of 0, and at 5% false positives; None where there are no such frames."""
+    """Return detection rates at a threshold of 0 and at 5% false positives; None where frames are lacking."""
     scored = labels != UNSCORED
     detected = {kind: scores[labels == kind] > 0 for kind in (POSITIVE, NEGATIVE)}
     at_five = true_positives_at(scores[scored], labels[scored] == POSITIVE, 0.05)
@@ -53,7 +53,7 @@ def rates(scores: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
 
 
 def pairwise_chi2(bins: np.ndarray, patches: int, jobs: int) -> np.ndarray:
-    """χ² between all rows of bins over the patch count. Half is computed and mirrored."""
+    """Return χ² between all rows of bins over the patch count. Half is computed and mirrored."""
     rows = (bins / patches).astype(np.float32)
     out = np.empty((len(rows), len(rows)), np.float32)
 
@@ -73,7 +73,7 @@ def kernel_matrix(distances: list[np.ndarray], gammas: list[float]) -> np.ndarra
 
 
 def fit_svm(kernel: np.ndarray, labels: np.ndarray, cost: float) -> tuple[np.ndarray, float]:
-    """A weight for every example, and the bias. With one class only, everything gets that class."""
+    """Return a weight for every example, and the bias. With one class only, everything gets that class."""
     scored, weights = np.flatnonzero(labels != UNSCORED), np.zeros(len(labels), np.float32)
     if len(np.unique(labels[scored])) < 2:
         return weights, 1.0 if POSITIVE in labels else -1.0
@@ -85,7 +85,7 @@ def fit_svm(kernel: np.ndarray, labels: np.ndarray, cost: float) -> tuple[np.nda
 def held_out_scores(
     kernel: np.ndarray, labels: np.ndarray, folds: np.ndarray, cost: float, jobs: int
 ) -> np.ndarray:
-    """(categories, examples): each fold scored by SVMs fitted on the others."""
+    """Return scores as (categories, examples), each fold's given by SVMs fitted on the others."""
     scores = np.zeros(labels.shape)
 
     def score(category: int, fold: np.ndarray) -> None:
@@ -98,14 +98,14 @@ def held_out_scores(
 
 
 def mean_chi2(distances: np.ndarray) -> float:
-    """D of exp(-χ² / D), with a floor that keeps γ inside its format."""
+    """Return D of exp(-χ² / D), with a floor that keeps γ inside its format."""
     return max(float(distances.mean()), 0.05)
 
 
 def choose_kernel(
     distances: list[np.ndarray], labels: np.ndarray, folds: np.ndarray, jobs: int, progress: Progress | None
 ) -> tuple[list[float], float]:
-    """The γ of each feature and the C with the best held-out average precision, a coordinate at a time."""
+    """Return each feature's γ and the C with the best held-out average precision, by coordinate search."""
     means = list(map(mean_chi2, distances))
     choices = [*[GAMMA_SCALES] * len(distances), COSTS]
     merits: dict[tuple[float, ...], float] = {}
@@ -133,7 +133,7 @@ def choose_kernel(
 
 
 def thresholds_at(rate: float, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each category, the score that `rate` of the negatives pass, from the SVM's 0 up to 0.5."""
+    """Return, for each category, the score that `rate` of the negatives pass, from the SVM's 0 up to 0.5."""
     levels = [np.quantile(s[y == NEGATIVE], 1 - rate) for s, y in zip(scores, labels, strict=True)]
     return np.clip(levels, 0, 0.5)
 
@@ -141,7 +141,7 @@ def thresholds_at(rate: float, scores: np.ndarray, labels: np.ndarray) -> np.nda
 def share_support(
     kernel: np.ndarray, weights: np.ndarray, biases: np.ndarray, most: int | None
 ) -> tuple[np.ndarray, ...]:
-    """The support vectors, with their weights and the biases.
+    """Return the support vectors, with their weights and the biases.
 
     Where there are more than `most`, those stay that best reproduce the full SVMs' scores on every
     example, and least squares gives them new weights.
@@ -182,7 +182,7 @@ def weighted_sum(kernels: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarr
 def learn_kernel_weights(
     kernels: Sequence[np.ndarray], labels: np.ndarray, cost: float, p: float = 2
 ) -> tuple[np.ndarray, list[float]]:
-    """Weights of p-norm 1 for a sum of kernels, and the SVMs' objective at each fit.
+    """Return weights of p-norm 1 for a sum of kernels, and the SVMs' objective at each fit.
 
     This is multiple kernel learning under an lp-norm, after Kloft et al.
 
@@ -194,8 +194,8 @@ def learn_kernel_weights(
         duals = np.array([fit_svm(kernel, kinds, cost)[0] for kinds in labels])
         squares = np.array([max(float(np.vdot(duals @ each, duals)), 0) for each in kernels])
         objectives.append(float(np.abs(duals).sum() - weights @ squares / 2))
-        settled = len(objectives) > 1 and abs(objectives[-2] - objectives[-1]) < _SETTLED * objectives[-2]
-        if settled or len(objectives) == _MOST_FITS or not squares.any():
+        converged = len(objectives) > 1 and abs(objectives[-2] - objectives[-1]) < _TOLERANCE * objectives[-2]
+        if converged or len(objectives) == _MOST_FITS or not squares.any():
             return weights, objectives
         shares = (weights**2 * squares) ** (1 / (p + 1))
         weights = shares / np.linalg.norm(shares, p)

@@ -58,7 +58,7 @@ RECIPES = {
 
 
 def choose_recipe(name: str, **changes: object) -> Recipe:
-    """A named recipe, with the changes that are not None."""
+    """Return a named recipe, with the changes that are not None."""
     if name not in RECIPES:
         raise IspError(f"no recipe is called {name!r}. Use {', '.join(RECIPES)}.")
     recipe = replace(RECIPES[name], **{key: value for key, value in changes.items() if value is not None})  # type: ignore[arg-type]

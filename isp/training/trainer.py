@@ -125,7 +125,7 @@ def _fit(
     jobs: int,
     progress: Progress | None,
 ) -> tuple[Model, np.ndarray]:
-    """The model but for its steps, and every example's held-out scores."""
+    """Return the model without its steps, and every example's held-out scores."""
     labels, folds, sets = _labels(names, seen), run_folds(examples), sensor_sets(examples)
     real = slice(sum(example.alteration is None for example in examples))  # originals come first
     distances = [
@@ -186,7 +186,7 @@ def _fit(
 def _learned_sum(
     distances: list[np.ndarray], gammas: list[float], labels: np.ndarray, cost: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The kernel, and its weights. The kernels take the place of `distances`, to save memory."""
+    """Return the kernel, and its weights. The kernels take the place of `distances`, to save memory."""
     for i, gamma in enumerate(gammas):
         distances[i] = classifier.kernel_matrix([distances[i]], [gamma])
     weights = learn_kernel_weights(distances, labels, cost)[0].astype(np.float32)
