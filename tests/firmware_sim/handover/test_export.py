@@ -14,6 +14,7 @@ from isp.awb.estimators import ESTIMATORS
 from isp.awb.weights import Weights
 from isp.shading import Window
 from isp.studies.inventory import inventory
+from tests.definitions import bilinear, srgb
 from tests.headers import export_and_compile as export
 from tests.photographs import SENSOR, scene, shoot
 
@@ -63,7 +64,32 @@ def test_the_header_has_the_quantised_tables(exported):
     assert "/* Q4.12, [3][3], 36 bytes" in (exported.folder / "isp_model.h").read_text("utf-8")
 
 
-def test_an_export_passes_its_own_check(exported):
+def test_dumps_computed_from_the_definitions_pass_the_check(exported, frame, tmp_path):
+    # The pedestal is 6 deviations of the noise, rounded up to a power of 2. UQ0.16 shifts 12 bits by 4.
+    pedestal = 2 ** np.ceil(np.log2(6 * exported.manifest["frame"]["noise"]))
+    offset = 16 * (frame.pixels - 256.0 + pedestal)
+    dumps = {
+        "offset": offset.astype("<i4"),
+        "demosaic": (4 * bilinear(offset, "RGGB")).astype("<i4"),  # UQ0.18 holds a mean of four exactly
+        "valid": np.ones((240, 320), np.uint8),
+    }
+    for name, values in dumps.items():
+        values.tofile(tmp_path / f"{name}.bin")
+    checked = check_dumps(tmp_path, exported.folder)
+    assert {name for name, verdict in checked.stages.items() if verdict == "same"} == dumps.keys()
+    assert not checked.failures()
+
+
+def test_the_rounded_vectors_are_within_a_step_of_the_definitions(exported, frame):
+    # 96x128 becomes 240x320: each pixel is cut into 5x5, and those are averaged 2x2.
+    fine = bilinear((frame.pixels - 256.0) / (4095 - 256), "RGGB").repeat(5, axis=1).repeat(5, axis=2)
+    planes = fine.reshape(3, 240, 2, 320, 2).mean(axis=(2, 4))
+    assert np.abs(stage(exported, "downscale") - 2**15 * planes).max() <= 1
+    balanced = np.clip(planes.transpose(1, 2, 0) * stage(exported, "gains") / 4096, 0, 1)
+    assert np.abs(stage(exported, "gamma") - 255 * srgb(balanced @ np.transpose(SENSOR.ccm))).max() <= 1
+
+
+def test_an_export_holds_every_vector_that_it_lists(exported):
     checked = check_dumps(exported.folder, require="all")
     assert set(checked.stages.values()) == {"same"} and not checked.failures()
 
@@ -223,6 +249,12 @@ def test_vectors_mean_what_the_floating_point_stages_give(frame, tmp_path, awb):
 def test_a_function_is_not_exported(frame, tmp_path):
     with pytest.raises(isp.IspError, match="built-in estimator"):
         export(frame, tmp_path, awb=lambda image, valid, sensor: (1, 1, 1))
+
+
+def test_a_user_s_stage_is_not_exported(frame, tmp_path):
+    with pytest.raises(isp.IspError, match="a stage of your own has no fixed-point form"):
+        export(frame, tmp_path, stages={"after-offset": lambda image, frame: image})
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_tuned_and_flipped_frame_with_other_settings_checks(frame, data, tmp_path):

@@ -12,7 +12,6 @@ import pytest
 
 import isp
 from firmware_sim.live.server import own_names
-from firmware_sim.live.viewer import Viewer
 
 
 def request(address, path, method="GET", **headers):
@@ -130,6 +129,16 @@ def test_a_snapshot_is_the_raw_frame_and_its_picture_under_new_names(serve):
     assert request(address, "/snapshots/snapshot-0001.png")[0] == 404
 
 
+def test_a_snapshot_leaves_out_the_skipped_stages_under_any_estimator(serve):
+    session, address = serve(skip="gamma")
+    session.set_estimator("max-rgb")
+    gains, frame = session.step().gains, session.latest.frame
+    picture, _ = json.loads(request(address, "/snapshot", "POST")[1])["files"]
+    wanted = isp.Pipeline(skip="gamma").develop(frame, gains)
+    np.testing.assert_array_equal(cv2.imread(picture["path"])[..., ::-1], wanted)
+    assert session.loop.pipeline.skip == {"gamma"}
+
+
 def test_a_snapshot_that_cannot_be_written_is_a_message(serve):
     _, address = serve()
     Path("snapshots").write_text("a file")
@@ -139,14 +148,14 @@ def test_a_snapshot_that_cannot_be_written_is_a_message(serve):
 
 def test_a_stuck_viewer_does_not_hold_the_loop(serve, monkeypatch):
     session, address = serve()
-    stuck, released, describe = threading.Event(), threading.Event(), Viewer._describe
+    stuck, released, encode = threading.Event(), threading.Event(), cv2.imencode
 
     def slowly(*arguments):
         stuck.set()
         assert released.wait(120)
-        return describe(*arguments)
+        return encode(*arguments)
 
-    monkeypatch.setattr(Viewer, "_describe", slowly)
+    monkeypatch.setattr(cv2, "imencode", slowly)
     viewer = threading.Thread(target=request, args=(address, "/state"))
     viewer.start()
     assert stuck.wait(120)

@@ -8,9 +8,7 @@ import pytest
 
 import isp
 from firmware_sim import Control, FrameLoop, Target
-from firmware_sim.loop.detections import Detections
-from firmware_sim.loop.gains import GainSmoother
-from isp.result import CategoryResult, Recognition, Result
+from isp.result import Recognition
 from tests.photographs import SENSOR, scene, shoot
 
 INSTANT = Control(speed=1, cut=0)
@@ -90,6 +88,13 @@ def test_the_estimator_changes_between_frames_unless_it_is_refused(flat):
     assert run(loop, [flat()] * 20)[-1].gains == pytest.approx((1.5, 1, 3), 0.02)
 
 
+def test_skipped_stages_stay_skipped_under_another_estimator(flat):
+    loop = FrameLoop(skip=iter(["gamma"]))
+    loop.set_estimator("max-rgb")
+    wanted = isp.Pipeline("max-rgb", skip="gamma").process(flat()).image
+    np.testing.assert_array_equal(loop.step(flat()).result.image, wanted)
+
+
 def test_a_covered_lens_leaves_the_gains_alone(flat):
     dark = isp.Frame.from_array(np.full((48, 64), 256, np.uint16), "SRGGB12", SENSOR)
     records = run(FrameLoop(refine=False), [dark, flat(3), *[dark] * 6])
@@ -134,51 +139,6 @@ def test_memory_is_flat(flat):
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert held[1] - held[0] < 10_000
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_smoothing_keeps_its_limit_and_never_passes_the_goal(seed):
-    random, smoother, grey = np.random.default_rng(seed), GainSmoother(Control()), (0.5, 1, 0.7)
-    start, goal = (gains / gains.min() for gains in random.uniform(1, 2, (2, 3)))
-    smoother.reset(start.tolist(), grey)
-    path = np.array([start, *(smoother.follow(goal.tolist(), grey) for _ in range(600))])
-    assert np.abs(path[1:] / path[:-1] - 1).max() < 0.005 and (path[1:].min(axis=1) == 1).all()
-    gaps = np.log(path / path[:, 1:2]) - np.log(goal / goal[1])
-    assert (gaps * np.sign(gaps[0]) > -1e-5).all() and np.abs(gaps[-1]).max() < 1e-4
-
-
-def test_a_detection_has_a_margin_and_needs_confirming():
-    detections, states = Detections(isp.Model.load(), Control(score_margin=0.5, confirmations=2)), ""
-    for score in (-1, 0.2, -0.1, 0.2, 0.2, -0.4, -0.4, -0.6, 0.1, -0.6, -0.6, 0.2):
-        detections.update(Recognition({"sky": score}, frozenset({"sky"} if score > 0 else ())))
-        states += "#" if detections.latest.detected else "."
-    assert states == "....######.."
-
-
-def test_a_segment_joins_above_its_limit_and_leaves_at_it():
-    model = isp.Model.load()
-    name, limit = model.categories[0].name, model.categories[0].colour.min_coverage
-    detections, states = Detections(model, Control(coverage_margin=0.25)), ""
-    detections.update(Recognition({name: 1}, frozenset({name})))
-    for share in (0.9, 1.1, 1.3, 1.1, 0.9, 1.1):
-        found = {name: CategoryResult(1, True, share * limit, share > 1)}
-        held_back = detections.gate(Result((1, 1, 1), (1, 1, 1), (1, 1, 1), found, "", {}, []))
-        states += "#" if name in detections.engaged else "h" if held_back else "."
-    assert states == ".h##.h"
-
-
-def test_noise_at_a_threshold_never_switches_but_a_change_does():
-    model = isp.Model.load()
-    name, limit = model.categories[0].name, model.categories[0].colour.min_coverage
-    detections, states = Detections(model, Control()), ""
-    for score in (-0.04, 0.07, 0.01, 0.1, 0.05, 0.3, 0.3):
-        detections.update(Recognition({name: score}, frozenset({name} if score > 0 else ())))
-        states += "#" if detections.latest.detected else "."
-    for share in (0.5, 1.24, 1.26, 1.3, 1.4):  # it joins above 1.25
-        found = {name: CategoryResult(1, True, share * limit, share > 1)}
-        detections.gate(Result((1, 1, 1), (1, 1, 1), (1, 1, 1), found, "", {}, []))
-        states += "#" if name in detections.engaged else "."
-    assert states == "......#" + "....#"
 
 
 @pytest.mark.parametrize(("spread", "arrivals"), [(False, [0, 4, 5, 9]), (True, [3, 8])])

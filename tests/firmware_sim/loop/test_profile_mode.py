@@ -136,6 +136,25 @@ def test_a_function_is_known_as_a_file_and_as_itself(board, holds, old):
     assert [awb for awb in [*same, "own.py:cool", "gray-world"] if holds(target, awb=awb)] == same
 
 
+def record(**mode):
+    profile = json.loads(Path("board.json").read_text())
+    Path("board.json").write_text(json.dumps(profile | {"mode": profile["mode"] | mode}))
+
+
+def test_other_skipped_stages_are_refused(board, holds):
+    target = board()
+    assert not holds(target, skip="gamma")
+    record(skip=["gamma", "matrix"])
+    assert holds(target, skip="Matrix, gamma") and not holds(target, skip="gamma") and not holds(target)
+
+
+def test_a_profile_with_a_user_s_stage_is_refused_without_it(board, flat):
+    target = board()
+    record(stages={"demosaic": "own.py:sharp"})
+    with pytest.raises(IspError, match=r"own\.py:sharp.* but this run has 'none'"):
+        simulate(flat(), target)
+
+
 def test_a_stored_profile_serves_the_frames_that_it_was_taken_on(tmp_path):
     stored = Path(__file__).parents[2] / "stored/v1/baseline.json"
     (tmp_path / "board.toml").write_text(f"profile = '{stored}'")

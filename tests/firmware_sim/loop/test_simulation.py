@@ -102,15 +102,53 @@ def test_a_target_that_no_interval_helps_gets_a_rate_that_fits(flat):
     assert simulate([flat()] * 2, replace(target, fps=20), interval=128, spread=True).summary["meets_target"]
 
 
+def test_memory_follows_from_the_documented_shapes_and_formats(flat):
+    pixels = 240 * 320
+    wanted = {  # values, the bytes that hold each, and its bits
+        "raw_frames": (3 * 64 * 48, 2, 12),
+        "viewfinder": (3 * pixels, 2, 16),  # Q1.15
+        "normalise": (3 * pixels, 2, 14),  # UQ0.14
+        "valid": (pixels, 1, 1),
+        "sift_basis": (24 * 128, 2, 12),  # Q1.11
+        "sift_vocabulary": (384 * 24, 2, 12),  # Q3.9
+        "colour_vocabulary": (256 * 4, 2, 12),
+        "sift_support": (384 * 1024, 2, 8),  # a bin is 4 times the root of at most 3,072
+        "colour_support": (256 * 1024, 2, 8),
+        "svm_weights": (2 * 1024, 4, 20),  # Q8.12
+    }
+    memory = simulate([flat()] * 2, Target(frame_buffers=3)).memory
+    sizes = {item["name"]: (item["bytes"], item["packed_bytes"]) for item in memory["items"]}
+    for name, (values, size, bits) in wanted.items():
+        assert sizes[name] == (values * size, values * bits // 8), name
+    assert memory["peak_bytes"] > sum(values * size for values, size, _ in wanted.values())
+
+
+@pytest.mark.parametrize(("packed", "frame", "image", "votes"), [(False, 16, 16, 8), (True, 12, 14, 1)])
+def test_the_peak_grows_by_the_bits_of_what_is_added(flat, packed, frame, image, votes):
+    def peak_bits(model=None, **device):
+        return 8 * simulate([flat()] * 2, Target(packed=packed, **device), model=model).memory["peak_bytes"]
+
+    usual, model = peak_bits(), isp.Model.load()
+    assert peak_bits(frame_buffers=5) - usual == 3 * 64 * 48 * frame
+    assert peak_bits(control=Control(spread=True)) - usual == 3 * 240 * 320 * image
+    one_votes = replace(model, categories=(replace(model.categories[0], votes=None), model.categories[1]))
+    assert usual - peak_bits(one_votes) == 256 * votes
+
+
 def test_memory_is_held_against_the_budget(flat):
     frames = [flat(), flat()]
     memory = simulate(frames, Target(frame_buffers=3)).memory
-    sizes = {item["name"]: item["bytes"] for item in memory["items"]}
-    assert sizes["raw_frames"] == 3 * 64 * 48 * 2 and sizes["viewfinder"] == 3 * 320 * 240 * 2
-    assert memory["peak_bytes"] == sum(item["bytes"] for item in memory["items"])
     tight = Target(frame_buffers=3, memory_kib=memory["peak_bytes"] / 1024 - 1)
     assert "over the budget" in simulate(frames, tight).shortfalls()[0]
     assert simulate(frames, replace(tight, packed=True)).summary["meets_target"]
+
+
+def test_skip_reaches_the_pipeline(flat, data):
+    shaded = replace(flat(), sensor=isp.Sensor.load(data / "tuning/vc4/imx219.json"))
+    usual, skipped = (simulate([shaded] * 2, skip=skip) for skip in ([], ["shading"]))
+    wanted = isp.Pipeline(skip="shading").process(shaded).gains
+    assert skipped.records[0].gains == wanted != usual.records[0].gains
+    assert skipped.settings == {"skip": ["shading"]}
 
 
 def test_frames_may_be_generated(flat):

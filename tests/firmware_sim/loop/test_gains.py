@@ -1,0 +1,50 @@
+"""The smoothing of the gains, and the detection of cuts."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+
+from firmware_sim import Control
+from firmware_sim.loop.gains import CutDetector, GainSmoother
+
+# Goal, gray-world light, whether it is a cut, and the gains in Q40.24 as unbounded integers give them.
+# A still scene, a detection, a drift, and two cuts.
+RECORDED = [
+    ((2.01, 1, 1.49), (0.5, 1, 0.7), False, [33567014, 16777216, 25153241]),
+    ((2.4, 1, 1.3), (0.5, 1, 0.7), False, [33636896, 16777216, 25118365]),
+    ((2.4, 1, 1.3), (0.505, 1, 0.7), False, [33811965, 16777216, 25030994]),
+    ((2.4, 1, 1.3), (0.52, 1, 0.69), False, [34075935, 16777216, 24899256]),
+    ((1, 1.2, 3.1), (1.1, 1, 0.4), True, [27251245, 16777216, 31162539]),
+    ((1, 1.2, 3.1), (1.1, 1, 0.4), False, [22744374, 16777216, 35298669]),
+    ((1, 1.2, 3.1), (1.1, 1, 0.4), False, [19768138, 16777216, 38030076]),
+    ((15.99, 1, 15.99), (0.0625, 1, 0.0625), True, [94318004, 16777216, 107101361]),
+]
+
+
+def test_the_kernels_give_the_recorded_gains_and_cuts():
+    smoother, cuts = GainSmoother(Control()), CutDetector(Control())
+    smoother.reset((2, 1, 1.5), (0.5, 1, 0.7))
+    for goal, light, is_cut, codes in RECORDED:
+        assert [gain * 2**24 for gain in smoother.follow(goal, light)] == codes
+        assert cuts.is_cut(light) == is_cut
+
+
+@pytest.mark.parametrize("control", [Control(), Control(speed=1, slew=100, still_slew=100, cut=0)])
+def test_extreme_gains_saturate_and_never_overflow(control):
+    smoother, extremes = GainSmoother(control), list(product([0, 1, 1e9], repeat=3))
+    for start, goal in product(extremes, repeat=2):
+        smoother.reset(start, goal)
+        gains = smoother.follow(goal, start)
+        assert min(gains) == 1 and max(gains) < 2**15
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_smoothing_keeps_its_limit_and_never_passes_the_goal(seed):
+    random, smoother, grey = np.random.default_rng(seed), GainSmoother(Control()), (0.5, 1, 0.7)
+    start, goal = (gains / gains.min() for gains in random.uniform(1, 2, (2, 3)))
+    smoother.reset(start.tolist(), grey)
+    path = np.array([start, *(smoother.follow(goal.tolist(), grey) for _ in range(600))])
+    assert np.abs(path[1:] / path[:-1] - 1).max() < 0.005 and (path[1:].min(axis=1) == 1).all()
+    gaps = np.log(path / path[:, 1:2]) - np.log(goal / goal[1])
+    assert (gaps * np.sign(gaps[0]) > -1e-5).all() and np.abs(gaps[-1]).max() < 1e-4
