@@ -310,17 +310,17 @@ def justified_white(mosaic: np.ndarray) -> float:
 def _too_large(peak: int, layout: Layout, words: np.ndarray | None = None) -> str:
     """Why samples up to `peak` are refused. The uint16 `words` show whether the byte order is the cause."""
     if not layout.order or peak > 65535:
-        way_out = "Scale the values to 16 bits."
+        advice = "Scale the values to 16 bits."
     elif (
         words is not None
         and layout.bits > 8
         and not int(words.view(words.dtype.newbyteorder()).max()) >> layout.bits
     ):
-        way_out = f"In the other byte order they all fit. Give --format {layout.byte_swapped.name}."
+        advice = f"In the other byte order they all fit. Give --format {layout.byte_swapped.name}."
     else:
         deeper = layout._replace(bits=peak.bit_length())
-        way_out = f"Give --format {deeper.name} (16 if left-justified), or check the byte order."
-    return f"the largest value is {peak}, but {layout.name} ends at {2**layout.bits - 1}. {way_out}"
+        advice = f"Give --format {deeper.name} (16 if left-justified), or check the byte order."
+    return f"the largest value is {peak}, but {layout.name} ends at {2**layout.bits - 1}. {advice}"
 
 
 def wrong_shape(shape: tuple[int, ...]) -> IspError:

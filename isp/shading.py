@@ -75,8 +75,10 @@ class Shading:
         return interpolate(self.temperatures, self.gains, kelvin)
 
     def as_dict(self) -> dict[str, Any]:
+        """The `shading` object of a sensor file."""
         return {"temperatures": list(self.temperatures), "gains": self.gains.tolist()}
 
 
 def are_kelvins(values: np.ndarray) -> bool:
+    """Whether all the values lie in `KELVIN_RANGE`."""
     return bool(((values >= KELVIN_RANGE[0]) & (values <= KELVIN_RANGE[1])).all())

@@ -25,6 +25,8 @@ _SEARCHED_PARTS = 1, 2  # along a side
 
 @dataclass(frozen=True, eq=False)
 class ChartReading:
+    """Where a chart lies, and the mean linear RGB of its patches."""
+
     corners: np.ndarray  # (4, 2) in the frame's pixels, from dark skin's by way of bluish green's
     outlines: np.ndarray  # (24, 4, 2) of the samples, in the image's pixels
     patches: np.ndarray  # (24, 3)

@@ -29,7 +29,7 @@ _STEP = 1e-4  # of a matrix entry, for its slope
 
 
 def on_grid(wavelengths: np.ndarray, values: np.ndarray, beyond: float | None = 0.0) -> np.ndarray:
-    """(curves, WAVELENGTHS) from (wavelengths, curves). Past the ends lies `beyond`, or the last value."""
+    """Resample (wavelengths, curves) to (curves, WAVELENGTHS), with `beyond` or the last value outside."""
     # Finer data is averaged over each band, since a lamp's lines may fall between the grid's points.
     offsets = np.linspace(-2.45, 2.45, 50) if np.median(np.diff(wavelengths)) < 4.9 else np.zeros(1)
     points = WAVELENGTHS[:, None] + offsets
@@ -50,6 +50,7 @@ def chart_reflectances() -> np.ndarray:
 
 
 def patch_names() -> list[str]:
+    """The chart's 24 names, by rows from dark skin."""
     return list(colour.CCS_COLOURCHECKERS[CHART_EDITIONS["classic"]].data)
 
 
@@ -63,6 +64,7 @@ def chart_srgb(edition: str = "classic") -> np.ndarray:
 
 
 def to_lab(linear_srgb: np.ndarray) -> np.ndarray:
+    """Convert linear sRGB to CIELAB, along the last axis."""
     return colour.XYZ_to_Lab(linear_srgb @ _SRGB.matrix_RGB_to_XYZ.T, _SRGB.whitepoint)
 
 
@@ -73,12 +75,12 @@ def delta_e(lab: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def from_lab(lab: np.ndarray) -> np.ndarray:
-    """Linear sRGB."""
+    """Convert CIELAB to linear sRGB, along the last axis."""
     return colour.XYZ_to_RGB(colour.Lab_to_XYZ(lab, _SRGB.whitepoint), _SRGB)
 
 
 def chart_light(patches: np.ndarray) -> Triple:
-    """The light, from the grey patches."""
+    """Measure the light (r, 1, b) from the grey patches of a (24, 3) reading."""
     return as_light(patches[GREYS].sum(axis=0), "the colour of the grey patches")
 
 

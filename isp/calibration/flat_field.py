@@ -19,11 +19,14 @@ _DARKEST_CENTRE, _LARGEST_STEP = 0.05, 1.4
 
 @dataclass(frozen=True, eq=False)
 class FlatField:
+    """A lens's falloff, measured on a grid."""
+
     response: np.ndarray  # (rows, columns, 3); 1 at the centre
     frame_size: Size
 
     @staticmethod
     def of(frame: Frame) -> "FlatField":
+        """Measure a flat frame. Raises if it is too dark, clipped or not even."""
         image = LinearImage.of(replace(frame, sensor=UNKNOWN), _LONGEST)
         rows, columns = image.valid.shape
         centre = image.rgb[(rows - 1) // 2 : rows // 2 + 1, (columns - 1) // 2 : columns // 2 + 1].mean(
@@ -44,7 +47,7 @@ class FlatField:
 
     @cached_property
     def shading(self) -> Shading:
-        """The gains that undo it."""
+        """The gains that undo the falloff."""
         return Shading.of(np.moveaxis(1 / self.response.astype(np.float64), -1, 0).round(4))
 
     def corner_loss(self) -> np.ndarray:

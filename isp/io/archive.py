@@ -17,7 +17,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
-from isp.errors import IspError
+from isp.errors import IspError, in_range
 from isp.io.documents import require_version
 from isp.io.files import PathLike, require_file_name, write_bytes
 
@@ -49,7 +49,7 @@ class Archive(Generic[Root]):
 
     root: type[Root]
     version: int
-    way_out: str  # ends the message for a file that cannot be read
+    advice: str  # ends the message for a file that cannot be read
     parts: tuple[type, ...] = ()
 
     def write(self, model: Root, path: PathLike) -> None:
@@ -62,28 +62,28 @@ class Archive(Generic[Root]):
 
     def read(self, path: PathLike) -> Root:
         """Read a model. Every fault of the file raises an IspError that names it."""
-        require_file_name(path, self.way_out)
+        require_file_name(path, self.advice)
         try:
             if os.path.exists(path) and not os.path.isfile(path):  # opening a pipe would wait for ever
-                raise IspError(f"not a file. {self.way_out}")
+                raise IspError(f"not a file. {self.advice}")
             with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
                 require(file.peek(2).startswith(b"PK"), "zip signature")  # NumPy would try other formats
                 with np.load(file, allow_pickle=False) as arrays:
                     return self._unpack(arrays.zip, arrays)
         except (BadPart, zipfile.BadZipFile, zlib.error, EOFError, *_MALFORMED) as error:
             cause = textwrap.shorten(str(error), 80)
-            raise IspError(f"{path}: not a model, or damaged ({cause}). {self.way_out}") from None
+            raise IspError(f"{path}: not a model, or damaged ({cause}). {self.advice}") from None
         except IspError as error:
             raise IspError(f"{path}: {error}") from None
         except OSError as error:
-            raise IspError(f"{path}: {error.strerror}. {self.way_out}") from None
+            raise IspError(f"{path}: {error.strerror}. {self.advice}") from None
         except MemoryError:
             advice = "Close other programs, or copy it again."
             raise IspError(f"{path}: too large for the free memory, or damaged. {advice}") from None
 
     def _unpack(self, archive: zipfile.ZipFile, arrays: NpzFile) -> Root:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-            raise IspError(f"its arrays are over the limit of {MAX_BYTES >> 20} MB. {self.way_out}")
+            raise IspError(f"its arrays are over the limit of {MAX_BYTES >> 20} MB. {self.advice}")
         unread = {member.filename: member for member in archive.infolist()}
         require(unread["header.npy"].file_size <= _MAX_HEADER_BYTES, "header length")
 
@@ -94,7 +94,7 @@ class Archive(Generic[Root]):
         header = json.loads(take("header").tobytes())
         require_version(header["version"], self.version)
         if header["model"]["$type"] != self.root.__name__:
-            raise IspError(f"a model of another kind. {self.way_out}")
+            raise IspError(f"a model of another kind. {self.advice}")
         model = _restore(header["model"], take, {part.__name__: part for part in (self.root, *self.parts)})
         require(isinstance(model, self.root), "header")
         return model
@@ -122,7 +122,7 @@ def is_table(value: object, dimensions: int, largest: float = _LARGEST_ENTRY) ->
         and value.dtype.kind in "fiu"
         and value.ndim == dimensions
         and value.size > 0
-        and -largest <= float(value.min()) <= float(value.max()) <= largest
+        and all(in_range(float(end), -largest, largest) for end in (value.min(), value.max()))
     )
 
 

@@ -23,20 +23,20 @@ MAX_FILE_BYTES = 1 << 16
 _LONGEST_LINE, _MOST_DOTS = 2000, 100
 
 
-def parse_json(text: bytes, way_out: str, comments: bool = False) -> Any:
-    """Refuses a repeated key. Takes a trailing comma, as a Pi does, which reads its tuning files as YAML.
+def parse_json(text: bytes, advice: str, comments: bool = False) -> Any:
+    """Parse JSON, refusing a repeated key and allowing a trailing comma, as a Pi does.
 
     With `comments`, it also skips `# …` and `/* … */`.
     """
     if sum(map(text.count, b',"[{')) > MAX_JSON_MARKS:
-        raise IspError(f"too many values for a JSON file of its kind. {way_out}")
+        raise IspError(f"too many values for a JSON file of its kind. {advice}")
     if comments:  # their line ends stay, so that an error names the right line
         text = _COMMENT.sub(lambda match: match[1] or b" " + b"\n" * match[0].count(b"\n"), text)
     try:
         document = json.loads(_TRAILING_COMMA.sub(rb"\1", text), object_pairs_hook=_without_repeats)
         require_shallow(document)
     except (ValueError, RecursionError) as error:
-        raise IspError(f"not valid JSON ({error}). {way_out}") from None
+        raise IspError(f"not valid JSON ({error}). {advice}") from None
     return document
 
 
@@ -72,9 +72,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-def read_toml(path: PathLike, what: str, version: int, way_out: str = "Check the path.") -> dict[str, Any]:
-    """The settings, with `plain_keys` in every table, and their `version` checked and removed."""
-    data = read_limited(path, MAX_FILE_BYTES, way_out)
+def read_toml(path: PathLike, what: str, version: int, advice: str = "Check the path.") -> dict[str, Any]:
+    """Read a TOML file, respell its keys with `plain_keys`, and check and remove its `version`."""
+    data = read_limited(path, MAX_FILE_BYTES, advice)
     with blame(path):
         try:
             document = _plain(_parse(data.decode("utf-8-sig")))

@@ -43,6 +43,7 @@ class OverwriteGuard:
             self._claimed.add(place)
 
     def is_input(self, path: PathLike) -> bool:
+        """Whether `path` is one of the inputs, under any name or link."""
         return os.path.isfile(path) and _identity(path) in self._identities
 
     @cached_property
@@ -51,7 +52,7 @@ class OverwriteGuard:
 
 
 def as_path(path: PathLike) -> Path:
-    """Refuse what no file can be called."""
+    """Convert to a `Path`, raising on anything that cannot name a file."""
     try:
         if b"\0" not in os.fsencode(path):
             return Path(os.fsdecode(path))
@@ -61,7 +62,7 @@ def as_path(path: PathLike) -> Path:
 
 
 def file_bytes(path: Path) -> int:
-    """The length of a file, which must be an ordinary one with something in it."""
+    """Return a file's length. Raises if it is empty, or is a folder, device or pipe."""
     length = path.stat().st_size
     if not path.is_file():
         raise IspError(f"a {'folder' if path.is_dir() else 'device or pipe'}, not a file. Give one file.")
@@ -70,13 +71,13 @@ def file_bytes(path: Path) -> int:
     return length
 
 
-def read_limited(path: PathLike, limit: int, way_out: str = "Check the path.") -> bytes:
-    """All of an ordinary file of 1 to `limit` bytes."""
-    require_file_name(path, way_out)
+def read_limited(path: PathLike, limit: int, advice: str = "Check the path.") -> bytes:
+    """Read a whole ordinary file of 1 to `limit` bytes. `advice` ends the message for a bad path."""
+    require_file_name(path, advice)
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):  # a pipe or a device may never end
-            problem = f"a folder, pipe or device, not a file. {way_out}"
+            problem = f"a folder, pipe or device, not a file. {advice}"
         elif not status.st_size:
             problem = "the file is empty (0 bytes). Save it again."
         elif status.st_size > limit:
@@ -86,16 +87,16 @@ def read_limited(path: PathLike, limit: int, way_out: str = "Check the path.") -
             with open(path, "rb") as file:
                 return file.read(status.st_size)
     except OSError as error:
-        problem = f"cannot read it ({error.strerror}). {way_out}"
+        problem = f"cannot read it ({error.strerror}). {advice}"
     except ValueError:
-        raise IspError(f"{os.fspath(path)!r}: no file can have this name. {way_out}") from None
+        raise IspError(f"{os.fspath(path)!r}: no file can have this name. {advice}") from None
     raise IspError(f"{path}: {problem}")
 
 
-def require_file_name(path: object, way_out: str) -> None:
-    """`open` would take a number for an open file's."""
+def require_file_name(path: object, advice: str) -> None:
+    """Raise unless `path` is text or a path. `open` would take a number as a file descriptor."""
     if not isinstance(path, str | os.PathLike):
-        raise IspError(f"{type(path).__name__} is not the name of a file. {way_out}")
+        raise IspError(f"{type(path).__name__} is not the name of a file. {advice}")
 
 
 def is_stream(path: PathLike) -> bool:
@@ -138,7 +139,7 @@ def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
 
 @contextmanager
 def all_or_none() -> Iterator[dict[Path, Path]]:
-    """The files written in the block appear together at its end, in order; after an error, none does."""
+    """Make the files written in the block appear together at its end, or after an error not at all."""
     if (outer := _held_back.get()) is not None:
         yield outer
         return
@@ -205,5 +206,5 @@ def _blame_output(path: PathLike) -> Iterator[None]:
     except BrokenPipeError:  # the reader has seen enough, which is no fault of the path
         raise
     except OSError as error:
-        way_out = "Free some space" if error.errno in (ENOSPC, EDQUOT, EFBIG) else "Choose another place"
-        raise IspError(f"{path}: cannot write it ({error.strerror or error}). {way_out}.") from None
+        advice = "Free some space" if error.errno in (ENOSPC, EDQUOT, EFBIG) else "Choose another place"
+        raise IspError(f"{path}: cannot write it ({error.strerror or error}). {advice}.") from None

@@ -38,6 +38,8 @@ _PNG_HEADER_BYTES = 33  # the signature and IHDR
 
 
 class Decoded(NamedTuple):
+    """An image's pixels, and what its file says about them."""
+
     pixels: np.ndarray  # (H, W) or (H, W, 3) RGB at the file's own depth, without alpha, upright
     maximum: int | None = None  # a PPM's own white, where it is not the largest code
     is_lossy: bool = False
@@ -46,6 +48,7 @@ class Decoded(NamedTuple):
 
 
 def load(path: Path) -> Decoded:
+    """Decode an image file at its own depth, turned upright."""
     with _open(path) as image:
         is_deep_tiff = max(getattr(image, "tag_v2", {}).get(_BITS_PER_SAMPLE, [1])) > 8
         if is_deep_tiff:
@@ -60,7 +63,7 @@ def load(path: Path) -> Decoded:
 
 
 def read_mask(path: Path) -> np.ndarray:
-    """uint8 (H, W), upright: the grey levels of an image, or its indices if it has a palette."""
+    """Read a mask as upright uint8 (H, W): its grey levels, or its indices if it has a palette."""
     with blame(path):
         file_bytes(path)
         with _open(path) as image:
@@ -76,7 +79,7 @@ def _upright(image: "Image") -> "Image":
 
 
 def _check_deep_tiff(image: "Image") -> None:
-    """OpenCV would return these scrambled or inverted, without a word."""
+    """Refuse the 16-bit TIFFs that OpenCV would silently return scrambled or inverted."""
     tags = image.tag_v2  # type: ignore[attr-defined]
     if tags.get(_PHOTOMETRIC) not in (_BLACK_IS_ZERO, _RGB):
         raise IspError("a 16-bit TIFF in CMYK or inverted grey. Save it as RGB, or with 8 bits.")
@@ -95,7 +98,7 @@ def _decode_deep(path: Path) -> np.ndarray:
 
 
 def _ppm_maximum(image: "Image") -> int | None:
-    """Pillow has a decoder of that name for a binary PPM with an unusual maximum, and passes it along."""
+    """Return a PPM's stated maximum if it is an unusual one. Pillow shows it only to its decoder."""
     match image.tile:  # type: ignore[attr-defined]
         case [("ppm", _, _, (_, maximum))] if maximum != 65535:
             return maximum
@@ -162,7 +165,7 @@ def write_image(path: PathLike, rgb: np.ndarray) -> None:
 
 
 def encode_png(rgb: np.ndarray, text: Mapping[str, str] | None = None) -> bytes:
-    """uint8 or uint16 RGB as the bytes of a PNG file, with ASCII `text` by keyword before the pixels."""
+    """Encode uint8 or uint16 RGB as a PNG file, with ASCII `text` by keyword before the pixels."""
     png = _encode(rgb, ".png")
     chunks = (png_text_chunk(keyword, value.encode()) for keyword, value in (text or {}).items())
     return b"".join([png[:_PNG_HEADER_BYTES], *chunks, png[_PNG_HEADER_BYTES:]])

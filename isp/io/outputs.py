@@ -40,7 +40,7 @@ _PLACES: dict[str, tuple[bytes, Callable[[bytes], bytes]]] = {
 
 
 def tagged(contents: bytes, suffix: str) -> tuple[memoryview, bytes]:
-    """A file's contents with the tag, in two parts so that a large picture is not copied."""
+    """Add the tag to a file's contents. They come in two parts, so that a large picture is not copied."""
     body = memoryview(contents)[: len(contents) - len(_PLACES[suffix][0])]
     return body, _ending(zlib.crc32(body), suffix)
 
@@ -75,7 +75,7 @@ def _ending(checksum: int, suffix: str) -> bytes:
 
 
 def numbered(path: Path, *, whole_name: bool = False) -> Iterator[Path]:
-    """`path`, then the same with `-2`, `-3` before its extension, or after a folder's `whole_name`."""
+    """Yield `path`, then the same with `-2`, `-3` before its extension, or after its `whole_name`."""
     stem, suffix = (path.name, "") if whole_name else (path.stem, path.suffix)
     yield path
     yield from (path.with_name(f"{stem}-{number}{suffix}") for number in count(2))
@@ -84,7 +84,7 @@ def numbered(path: Path, *, whole_name: bool = False) -> Iterator[Path]:
 def free_paths(
     paths: Sequence[Path], guard: OverwriteGuard, is_ours: Callable[[Path], bool] = has_tag
 ) -> list[Path]:
-    """Derived names, each numbered if a file that the product did not write has it.
+    """Return `paths`, numbering each name that is taken by a file that the product did not write.
 
     One that is an input stays, for `guard` to refuse: in a folder of inputs, numbered outputs would be
     inputs to the next run, and pile up.
@@ -113,7 +113,7 @@ def free_path(path: Path, guard: OverwriteGuard, is_ours: Callable[[Path], bool]
 def image_paths(
     output: PathLike, names: Sequence[str], image_type: str | None, guard: OverwriteGuard
 ) -> list[Path] | None:
-    """`output` is a folder if it is one, ends in a slash or has no extension; otherwise a file.
+    """Return a path for each of `names`. `output` is a folder if it is one, ends in / or has no extension.
 
     /dev/null stands for no images.
     """

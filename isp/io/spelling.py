@@ -16,7 +16,7 @@ _LONGEST_NAME = 40
 
 
 def folded(name: str) -> str:
-    """The same for names that differ only in case, or in how their accents are stored.
+    """Return a form that is equal for names that differ only in case or in how accents are stored.
 
     >>> folded("CAFE\\u0301") == folded("café")
     True
@@ -25,11 +25,12 @@ def folded(name: str) -> str:
 
 
 def printable(text: str) -> str:
-    """On one line, with escapes spelled out: a file's name may hold anything."""
+    """Escape the characters that would break a one-line message, as a file's name may hold."""
     return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def plain(key: str) -> str:
+    """Spell a key as the formats do: in lower case, with underscores."""
     return re.sub(r"[\s-]+", "_", key.strip().lower())
 
 
@@ -48,7 +49,7 @@ def plain_keys(table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def refuse_misspelt(what: str, names: Collection[str], known: Mapping[str, Collection[str]]) -> None:
-    """Where other names are the user's notes, a misspelt one would silently lose its value.
+    """Raise if an unknown name resembles a known one that is absent, since its value would be lost.
 
     `known` has each name with the other words that people use for it.
     """

@@ -85,7 +85,7 @@ class Table:
 
     @cached_property
     def decimal_marks(self) -> set[str]:
-        """Those that the file's numbers leave no doubt about, or else the point."""
+        """The decimal marks that the file's unambiguous numbers use, or else the point."""
         named = (pair for _, cells in self.rows for pair in zip(self.columns, cells, strict=False))
         cells = {cell for column, cell in named if self.numeric is None or column in self.numeric}
         found = (_DECIMAL.fullmatch(cell) for cell in cells if not _AMBIGUOUS.fullmatch(cell))
@@ -93,7 +93,7 @@ class Table:
 
 
 def read_lines(path: Path, limit: int = MAX_FILE_BYTES) -> list[str]:
-    """The lines of a UTF-8 file that is within a table's limits."""
+    """Read the lines of a UTF-8 file, raising if it is over a table's limits."""
     data = read_limited(path, limit)
     try:
         lines = list(islice(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig"), MAX_LINES + 1))
@@ -138,7 +138,7 @@ class _Record:
 
 
 class TableEditor:
-    """Rows are numbered as in `rows`. What is written takes the file's delimiter, decimal mark and line end.
+    """Edits a CSV file, keeping its delimiter, decimal mark, line ends and untouched rows.
 
     A file that is missing or empty starts with `columns`. One that exists must have the `required` ones.
     """
@@ -165,9 +165,11 @@ class TableEditor:
 
     @property
     def rows(self) -> list[dict[str, str]]:
+        """Each row's cells by column, without blank rows and repeated headers."""
         return [dict(zip(self.columns, map(str.strip, row.cells), strict=False)) for row in self._rows]
 
     def append(self, cells: Cells) -> None:
+        """Add a row at the end."""
         self._rows.append(_Record([]))
         self._records.append(self._rows[-1])
         self.update(len(self._rows) - 1, cells)
@@ -194,7 +196,7 @@ class TableEditor:
         return line.getvalue().removesuffix("\r\n") + self._newline
 
     def _read_records(self) -> list[_Record]:
-        """From the header on. The byte-order mark and any title are kept in `_above`."""
+        """Read the records from the header on. The byte-order mark and any title go to `_above`."""
         whole = read_limited(self.path, MAX_FILE_BYTES).decode()
         lines = io.StringIO(whole.removeprefix("\ufeff"), newline="").readlines()[
             self.table.header_line - 1 :
@@ -214,7 +216,7 @@ class TableEditor:
             header.cells, header.text = [*header.cells, column], None
 
     def _text(self, value: str | float) -> str:
-        """Six decimals, since with three a number could be read as thousands."""
+        """Format a cell. Numbers get six decimals, since with three they could be read as thousands."""
         if isinstance(value, str):
             return value
         return f"{value:.6f}".replace(".", "," if self.table.decimal_marks == {","} else ".")

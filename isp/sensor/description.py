@@ -112,8 +112,8 @@ class Sensor:
             tuning=None if tuning is None else _as_tuning(tuning),
         )
 
-    def under(self, given: "Sensor") -> "Sensor":
-        """This sensor, with whatever `given` knows in place of its own."""
+    def overridden_by(self, given: "Sensor") -> "Sensor":
+        """Return this sensor with every value that `given` knows in place of its own."""
         known = {} if given is UNKNOWN else {key: value for key, value in vars(given).items() if value}
         if given.ccm:  # or the matrices by colour temperature would outrank it
             known["tuning"] = given.tuning
@@ -140,7 +140,7 @@ class Sensor:
 
     @staticmethod
     def from_dict(document: Any, name: str = "unknown") -> "Sensor":
-        """From the JSON of a sensor file or of a Pi tuning file."""
+        """Make a sensor from the JSON of a sensor file or of a Pi tuning file."""
         keys: dict[str, Any] = {"name": name}
         return Sensor(
             **keys | (_tuning_keys(document, name) if is_tuning(document) else _known_keys(document))

@@ -157,6 +157,7 @@ class Tuning:
         return tuple(map(tuple, (saturation * rows + (1 - saturation) * luma).tolist()))
 
     def as_dict(self) -> dict[str, Any]:
+        """The JSON object that this was made from."""
         return json.loads(self.text)
 
 

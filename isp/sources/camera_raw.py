@@ -59,7 +59,7 @@ def has_known_header(path: Path) -> bool:
 
 
 def decode(path: Path, order: str | None = None) -> RawImage:
-    """The file's pixels and what it says about its sensor. `order` overrides the upright mosaic's order."""
+    """Decode a raw file's pixels and sensor. `order` overrides the upright mosaic's Bayer order."""
     with open(path, "rb") as file:
         # LibRaw would guess a camera from the length of a misnamed dump.
         if path.suffix.lower() == ".dng" and file.read(2) not in (b"II", b"MM"):
@@ -105,7 +105,7 @@ def _opened(data: bytes, unknown: str) -> Iterator[Any]:
 
 
 def _mosaic(raw: Any, tags: DngTags | None, name: str, order: str | None) -> RawImage:
-    """Levels and shading belong to sites, so they stay in place when `order` recolours the sites."""
+    """Read a Bayer mosaic. Levels and shading stay with their sites when `order` recolours them."""
     pattern, sizes = _pattern(raw).ravel(), raw.sizes
     top, left, (height, width) = sizes.top_margin, sizes.left_margin, raw.raw_image_visible.shape
     crop = tags.crop if tags else Area(top, left, top + height, left + width)

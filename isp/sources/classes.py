@@ -21,12 +21,16 @@ _VOC_LISTS = "ImageSets/Main"
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """The training or the test images, and the classes that each shows."""
+
     rows: list[Row]
     marks: np.ndarray  # (classes, rows) of PRESENT, ABSENT or DIFFICULT
 
 
 @dataclass(frozen=True, eq=False)
 class ClassSet:
+    """Images labelled by class, split for training and testing."""
+
     folder: Path
     classes: list[str]
     train: Split
@@ -97,7 +101,7 @@ def _subfolders(folder: Path) -> list[Path]:
 
 
 def _folder_rows(root: Path) -> list[Row]:
-    """`CLASS/image`, or `train/CLASS/image` and `test/CLASS/image`."""
+    """List the images laid out as `CLASS/image`, or as `train/CLASS/image` and `test/CLASS/image`."""
     named = {folder.name.lower(): folder for folder in _subfolders(root)}
     homes = [(name, named[name]) for name in SPLITS] if named.keys() >= {*SPLITS} else [(None, root)]
     images = [
@@ -110,7 +114,7 @@ def _folder_rows(root: Path) -> list[Row]:
 
 
 def _from_voc(root: Path) -> ClassSet:
-    """`trainval` and `test`; `train` and `val` where the test archive has not been unpacked."""
+    """Read VOC's `trainval` and `test` lists, or `train` and `val` if there is no test list."""
     lists = root / _VOC_LISTS
     sets = ("trainval", "test") if (lists / "test.txt").exists() else ("train", "val")
     ending = f"_{sets[0]}.txt"

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isp.errors import IspError, blame
+from isp.errors import IspError, blame, in_range
 from isp.frame import Frame
 from isp.io import images
 from isp.io.documents import parse_json, require_version
@@ -162,6 +162,7 @@ class Dataset:
 
 
 def index_in(folder: Path) -> Path | None:
+    """Return the folder's frames.csv, in any case, or None if it has none."""
     with suppress(OSError):
         return Finder(folder).find(INDEX_NAME)
     return None
@@ -245,7 +246,7 @@ class _RowMaker:
         return path
 
     def _load_sensor(self, cell: str) -> tuple[str, Sensor] | IspError:
-        """With its file's name, by which rows are grouped. An error is returned, so that it is cached too."""
+        """Return a sensor's name and the sensor. An error is returned, not raised, so that it is cached."""
         if not cell:
             return IspError("no sensor. Write a name from sensors/, or srgb for a photograph.")
         if cell.lower() == SRGB.name:
@@ -275,7 +276,7 @@ def _stride(table: Table, cells: dict[str, str]) -> int | None:
 
 
 def read_categories(path: Path) -> dict[int, str]:
-    """Mask value to name. The file replaces the default: a dataset is labelled for what it lists."""
+    """Read categories.json as mask value to name. Without the file, return the defaults."""
     if not path.exists():
         return dict(DEFAULT_CATEGORIES)
     example = 'Write one word for each mask value from 1 to 255, such as {"1": "sky", "3": "sand"}.'
@@ -288,7 +289,7 @@ def read_categories(path: Path) -> dict[int, str]:
             value = int(key) if re.fullmatch(r" *[0-9]{1,3} *", key) else 0
             name = folded(text.strip()) if isinstance(text, str) else ""
             repeated = value in categories or name in categories.values()
-            if not 1 <= value <= 255 or not re.fullmatch(_NAME, name) or repeated:
+            if not in_range(value, 1, 255) or not re.fullmatch(_NAME, name) or repeated:
                 entry = f"{reprlib.repr(key)}: {reprlib.repr(text)}"
                 raise IspError(f"{entry} is out of range, not one word, or repeated. {example}")
             categories[value] = name
@@ -312,7 +313,7 @@ def parse_boxes(cell: str, categories: dict[int, str]) -> tuple[Box, ...]:
 
 
 def paint_boxes(boxes: tuple[Box, ...], size: Size) -> np.ndarray:
-    """A uint8 mask; later boxes cover earlier ones, and what overhangs the frame is cut off."""
+    """Paint a uint8 mask. Later boxes cover earlier ones, and what overhangs the frame is cut off."""
     mask = np.zeros(size[::-1], np.uint8)
     for value, x, y, width, height in boxes:
         area = mask[y : y + height, x : x + width]
@@ -326,7 +327,7 @@ def paint_boxes(boxes: tuple[Box, ...], size: Size) -> np.ndarray:
 
 
 class Finder:
-    """Windows and macOS ignore case, and macOS stores accents apart; an index written there relies on it."""
+    """Finds files by names that may differ in case or in how accents are stored, as on Windows or macOS."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._entries = folder, cache(_entries)

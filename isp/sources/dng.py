@@ -104,7 +104,7 @@ def is_dng(path: Path) -> bool:
 
 
 def read_tags(path: Path) -> DngTags | None:
-    """None unless the file is a DNG. Raises if it is too large, damaged, or beyond LibRaw's decoders."""
+    """Read a DNG's tags, or return None for another file. Raises if LibRaw could not decode it."""
     if path.suffix.lower() != ".dng" and not is_dng(path):
         return None
     with _opened(path) as file:
@@ -133,6 +133,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def damaged_tag(name: str) -> IspError:
+    """The error for a tag that cannot be read."""
     return IspError(f"its {name} tag is damaged. Copy the file again, or remove that tag with ExifTool.")
 
 
@@ -215,11 +216,12 @@ def _describe(tags: _Directory) -> DngTags:
 
 
 def not_bayer(kind: str) -> IspError:
+    """The error for a sensor of another `kind` than Bayer."""
     return IspError(f"not a Bayer mosaic ({kind}). Convert it to a linear 16-bit RGB TIFF.")
 
 
 def _check_storage(tags: _Directory) -> None:
-    """LibRaw would call these damaged, or return scrambled pixels without a word."""
+    """Refuse the storage that LibRaw would call damaged, or silently decode as scrambled pixels."""
     import rawpy
 
     page, codecs = tags.page, rawpy.flags or {}

@@ -34,13 +34,13 @@ def check_samples(frame: Frame) -> Frame:
         samples = frame.pixels[::step, :width:step]
     share = np.mean(samples < _FAR_BELOW_BLACK * min(frame.black))
     if share > _FAR_BELOW_BLACK_SHARE:
-        return warned(
+        return with_warning(
             frame,
             f"{share:.0%} of the samples lie far below the black level {show_levels(frame.black)} "
             f"({frame.black_source}). Give --black in the frame's own codes: 4096 at 16 bits is 64 at 10.",
         )
     if samples.min() > 2 * max(frame.white):
-        return warned(
+        return with_warning(
             frame,
             f"The samples lie far above the white level {show_levels(frame.white)} ({frame.white_source}). "
             "Give levels in the frame's own codes: a Pi 5's are always 16 bits.",
@@ -48,5 +48,6 @@ def check_samples(frame: Frame) -> Frame:
     return frame
 
 
-def warned(frame: Frame, warning: str | None) -> Frame:
+def with_warning(frame: Frame, warning: str | None) -> Frame:
+    """Return the frame with `warning` added, if there is one."""
     return replace(frame, warnings=(*frame.warnings, warning)) if warning else frame

@@ -21,7 +21,7 @@ from isp.sources import camera_raw, dumps, recording
 from isp.sources.camera import Camera, is_camera
 from isp.sources.camera.controls import usual_window
 from isp.sources.dumps import DumpShape
-from isp.sources.levels import check_samples, warned
+from isp.sources.levels import check_samples, with_warning
 from isp.sources.recording import Recording
 
 SELF_DESCRIBING_SUFFIXES = camera_raw.SUFFIXES | images.SUFFIXES | {".npy"}
@@ -180,7 +180,7 @@ class Reader:
         frame = Frame.from_array(
             rows, shape.layout.name, self.sensor, shape.size, self.black, self.white, name=name
         )
-        return warned(frame, shape.warning(rows, length, index))
+        return with_warning(frame, shape.warning(rows, length, index))
 
     def _array(self, pixels: np.ndarray, name: str, own_white: int | None = None) -> Frame:
         # Options meant for the mosaics of a mixed batch leave its RGB files alone.
@@ -199,8 +199,8 @@ class Reader:
         ):
             frame = Frame.from_array(linearise(pixels, image.maximum), sensor=SRGB, name=name)
             is_overridden = self.sensor not in (SRGB, UNKNOWN) or self.black or self.white
-            frame = warned(frame, _RAW_BLOCK_LEFT if image.has_raw_block else None)
-            return warned(frame, _READ_AS_PHOTOGRAPH if is_overridden else None)
+            frame = with_warning(frame, _RAW_BLOCK_LEFT if image.has_raw_block else None)
+            return with_warning(frame, _READ_AS_PHOTOGRAPH if is_overridden else None)
         if is_grey and not is_mosaic:
             raise IspError(
                 "one deep channel. Give --format, such as SRGGB10, for a Bayer mosaic, "
@@ -209,7 +209,7 @@ class Reader:
         if image.maximum and not (self.white or self.sensor.white_level):
             return replace(self._array(pixels, name, image.maximum), white_source="file")
         is_doubtful = image.has_profile and not is_mosaic and self.sensor is UNKNOWN
-        return warned(self._array(pixels, name), _READ_AS_LINEAR if is_doubtful else None)
+        return with_warning(self._array(pixels, name), _READ_AS_LINEAR if is_doubtful else None)
 
     def _camera_raw(self, path: Path, name: str) -> Frame:
         asked = None if self.format is None else Layout.parse(str(self.format)).order
@@ -220,7 +220,7 @@ class Reader:
         # Samples may lie above the white level, so it alone does not give the depth.
         bits = max(depth_of(sensor.white_level), depth, int(raw.pixels.max()).bit_length())
         format = f"S{raw.order}{bits}" if raw.order else None
-        frame = warned(
+        frame = with_warning(
             replace(Frame.from_array(raw.pixels, format, sensor, name=name), **sources), raw.warning
         )
         if raw.order is None or asked in (None, raw.stated_order):
@@ -230,7 +230,7 @@ class Reader:
             if asked == raw.order
             else f"so the format {self.format} was not used. To override its order, leave out --size."
         )
-        return warned(frame, f"The file says that it is {raw.stated_order}, {outcome}")
+        return with_warning(frame, f"The file says that it is {raw.stated_order}, {outcome}")
 
     def _override(self, own: Sensor, depth: int) -> tuple[Sensor, LevelSources]:
         """Override a file's own sensor with the user's options, and say where each level then comes from."""
@@ -238,7 +238,7 @@ class Reader:
         of_sensor = given.black_level or (given.black_16bit and at_depth(given.black_16bit, depth))
         black, black_source = _first_known(self.black, of_sensor, own.black_level)
         white, white_source = _first_known(self.white, given.white_level, own.white_level)
-        sensor = replace(own.under(given), black_level=black, white_level=white)
+        sensor = replace(own.overridden_by(given), black_level=black, white_level=white)
         return sensor, {"black_source": black_source, "white_source": white_source}
 
 

@@ -1,5 +1,6 @@
 """A camera, or any other input, to a recording: what `isp record` does."""
 
+import math
 import os
 from collections.abc import Generator
 from contextlib import closing
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Unpack
 
-from isp.errors import IspError, blame
+from isp.errors import IspError, blame, in_range
 from isp.frame import Frame
 from isp.io.files import OverwriteGuard, PathLike
 from isp.parallel import Progress
@@ -45,7 +46,7 @@ def record(
 
     A failure before the first frame raises. A later one ends the recording, and is its `problem`.
     """
-    if frames is not None and not (isinstance(frames, int) and frames > 0):
+    if frames is not None and not in_range(frames, 1, math.inf, whole=True):
         raise IspError(f"frames is {frames!r}. Give a whole number from 1.")
     writer, drops, problem = RecordingWriter(output), DropCounter(), None
     named = [value for value in reading.values() if isinstance(value, str | os.PathLike)]

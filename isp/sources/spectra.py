@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from isp.calibration.colorimetry import WAVELENGTHS, colour, on_grid, tabulated
-from isp.errors import IspError, blame
+from isp.errors import IspError, blame, in_range
 from isp.io.documents import parse_json
 from isp.io.files import PathLike, read_limited
 from isp.io.table import MAX_COLUMNS, Table
@@ -30,7 +30,7 @@ _KELVIN_RANGES = {"daylight": (4000, 25000), "blackbody": (1500, 25000)}
 
 
 def read_sensitivities(path: PathLike | None = None) -> np.ndarray:
-    """(3, WAVELENGTHS) for R, G and B, with a peak of 1. The default is colour-science's Nikon D5100."""
+    """Read R, G and B as (3, WAVELENGTHS) with a peak of 1. The default is colour-science's Nikon D5100."""
     if path is None:
         return tabulated(colour.MSDS_CAMERA_SENSITIVITIES[DEFAULT_CAMERA])
     names, curves = _read(Path(path), beyond=0)
@@ -47,7 +47,7 @@ def read_sensitivities(path: PathLike | None = None) -> np.ndarray:
 
 
 def read_power(path: PathLike) -> np.ndarray:
-    """(WAVELENGTHS,): a light's relative power."""
+    """Read a light's relative power as (WAVELENGTHS,)."""
     names, curves = _read(Path(path), beyond=0)
     if len(names) != 1:
         raise IspError(f"{path}: {len(names)} curves, but a light has one. Keep only its power.")
@@ -55,7 +55,7 @@ def read_power(path: PathLike) -> np.ndarray:
 
 
 def read_reflectances(path: PathLike) -> np.ndarray:
-    """(patches, WAVELENGTHS) from 0 to 1."""
+    """Read reflectances from 0 to 1 as (patches, WAVELENGTHS)."""
     curves = _read(Path(path), beyond=None)[1]
     if curves.max() > 2:  # fluorescent patches pass 1
         raise IspError(f"{path}: reflectances up to {curves.max():g}. Give them from 0 to 1, not in percent.")
@@ -133,7 +133,7 @@ def _json_rows(path: Path) -> tuple[list[str], np.ndarray]:
 
 @dataclass(frozen=True, eq=False)
 class Illuminant:
-    """`kelvin` is set only for daylight and glowing bodies, whose spectrum follows from it."""
+    """A light's spectrum. `kelvin` is set only for daylight and black bodies."""
 
     name: str
     power: np.ndarray = field(repr=False)  # (WAVELENGTHS,)
@@ -160,7 +160,7 @@ def illuminant(light: Illuminant | PathLike) -> Illuminant:
 
 def _of_temperature(kind: str, kelvin: float) -> Illuminant:
     lowest, highest = _KELVIN_RANGES[kind]
-    if not lowest <= kelvin <= highest:
+    if not in_range(kelvin, lowest, highest):
         raise IspError(f"there is no {kind} of {kelvin:g} K. Give {lowest} to {highest}.")
     if kind == "daylight":
         power = tabulated(colour.sd_CIE_illuminant_D_series(colour.temperature.CCT_to_xy_CIE_D(kelvin)))[0]

@@ -11,18 +11,8 @@ from isp import Frame, IspError, Sensor
 from isp.awb.caveats import NOIR, ODD_LIGHT
 from isp.sources.camera.controls import usual_window
 from isp.studies.worst_case import WorstCasePipeline
+from tests.tunings import ALGORITHMS, COOL, WARM
 
-WARM, COOL = [2, -0.5, -0.5, 0, 1, 0, 0, 0, 1], [1, 0, 0, 0, 1, 0, -0.5, 0, 1.5]
-ALGORITHMS = {
-    "rpi.black_level": {"black_level": 4096, "black_level_b": 3200},
-    "rpi.awb": {
-        "ct_curve": [3000, 0.9, 0.4, 7000, 0.5, 0.8],
-        "modes": {"auto": {"lo": 2500, "hi": 8000}},
-        "priors": [{"lux": 0, "prior": [2000, 0, 13000, 0]}],
-    },
-    "rpi.ccm": {"ccms": [{"ct": 3000, "ccm": WARM}, {"ct": 7000, "ccm": COOL}]},
-    "rpi.contrast": {"gamma_curve": [0, 0, 16384, 49152, 65535, 65535]},
-}
 SENSOR = Sensor.from_dict(ALGORITHMS)
 
 

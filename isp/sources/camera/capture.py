@@ -39,7 +39,7 @@ from isp.sources.camera.system import (
     running_failure,
 )
 from isp.sources.drops import DropCounter
-from isp.sources.levels import check_samples, warned
+from isp.sources.levels import check_samples, with_warning
 
 MAIN_SIZE = 320, 240
 SETTLE_FRAMES = 60
@@ -92,7 +92,7 @@ class Camera:
             system = fake_system(self.rig) if self.rig else pi_system()
             self._open(system)
             mode = choose_mode(self.device.sensor_modes, self.options)
-            self.sensor = system.sensor_of(self.device).under(self.sensor)
+            self.sensor = system.sensor_of(self.device).overridden_by(self.sensor)
             self._configure(system, mode)
             self._awaited = self._set_first_controls(mode)
             self.device.start()
@@ -283,7 +283,7 @@ def _checked(frame: Frame) -> Frame:
     """
     frame, reported = check_samples(frame), frame.metadata.get("SensorBlackLevels")
     if reported and 4 * max(frame.black) < min(own := at_depth(reported, frame.layout.bits)):
-        return warned(
+        return with_warning(
             frame,
             f"The black level is {show_levels(frame.black)} ({frame.black_source}), but the camera reports "
             f"{show_levels(own)} for {frame.layout.name}. Give --black in those codes, or leave it out.",

@@ -88,6 +88,8 @@ def usual_window(sensor: Sensor, size: Size) -> Window:
 
 
 class Range(NamedTuple):
+    """The values that a control can take in the configured mode."""
+
     least: float
     most: float
 
@@ -116,8 +118,8 @@ def require_reachable(controls: Controls, ranges: Mapping[str, Range]) -> None:
         if name in controls and name in ranges:
             least, most = ranges[name]
             if np.max(controls[name]) * (1 - relative) - absolute > most:
-                way_out = f"Give {round(least, 3)} to {round(most, 3)}."
-                raise IspError(f"{name} cannot reach {controls[name]} on this sensor. {way_out}")
+                advice = f"Give {round(least, 3)} to {round(most, 3)}."
+                raise IspError(f"{name} cannot reach {controls[name]} on this sensor. {advice}")
 
 
 def unmet(controls: Controls, metadata: Mapping[str, Any]) -> list[str]:

@@ -35,6 +35,8 @@ _BOOT_NANOSECONDS = 10**12
 
 
 class Transform(NamedTuple):
+    """Stands in for `libcamera.Transform`."""
+
     hflip: bool = False
     vflip: bool = False
 
@@ -61,6 +63,8 @@ class _Exposure(NamedTuple):
 
 
 class FakeRequest:
+    """Stands in for picamera2's `CompletedRequest`."""
+
     def __init__(self, streams: Mapping[str, Callable[[], np.ndarray]], metadata: dict[str, Any]) -> None:
         self._streams, self._metadata, self.released = streams, metadata, False
 
@@ -77,7 +81,7 @@ class FakeRequest:
 
 
 class FakePicamera2:
-    """Unpaced, every capture gives the next frame at once. Paced, a slow reader loses frames."""
+    """Stands in for `Picamera2`. Unpaced, a capture returns at once. Paced, a slow reader loses frames."""
 
     def __init__(self, rig: Rig, camera_num: int = 0, tuning: str | None = None) -> None:
         if camera_num or "absent" in rig.fault:
@@ -271,6 +275,7 @@ class FakePicamera2:
 
 
 def fake_system(rig: Rig) -> System:
+    """Return a system whose only camera is the fake, looking at `rig`."""
     return System(partial(FakePicamera2, rig), Transform, lambda _: optics.fake_sensor(rig.board))
 
 

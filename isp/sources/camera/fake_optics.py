@@ -60,7 +60,7 @@ def shading_gains(rows: int, columns: int, share: float = 1.0) -> np.ndarray:
 
 @cache
 def fake_sensor(board: str) -> Sensor:
-    """Read from a tuning document, as a real camera's is."""
+    """Build the fake's sensor from a tuning document, as a real camera's is built."""
     target, grid = ("pisp", (32, 32)) if board == "pi5" else ("bcm2835", (12, 16))
     red, green, blue = shading_gains(*grid).reshape(3, -1)
     algorithms = {
@@ -82,11 +82,12 @@ def fake_sensor(board: str) -> Sensor:
 
 
 def flipped_order(order: str, hflip: bool, vflip: bool) -> str:
+    """Return the Bayer order of a mosaic after it is flipped."""
     return "".join(order[site ^ (hflip + 2 * vflip)] for site in range(4))
 
 
 def grant_raw(order: str, size: Size, bits: int, board: str, packed: bool) -> dict[str, Any]:
-    """A Pi 4 grants the sensor's depth. A Pi 5 grants 16 bits, or PISP_COMP1 for any packed request."""
+    """Return the raw stream that a board grants: on a Pi 5, 16 bits, or PISP_COMP1 if `packed`."""
     if board == "pi5":
         name, alignment = f"{order}_PISP_COMP1" if packed else f"S{order}16", 64
     else:

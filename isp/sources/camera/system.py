@@ -21,12 +21,15 @@ _LIST_CAMERAS = "rpicam-hello --list-cameras"
 
 
 class System(NamedTuple):
+    """What `Camera` needs from a Pi, or from the fake."""
+
     open: Callable[..., Any]  # as `Picamera2`
     transform: Callable[..., Any]  # as `libcamera.Transform`
     sensor_of: Callable[[Any], Sensor]  # the tuning of an open camera
 
 
 def pi_system() -> System:
+    """Import picamera2 and libcamera, or raise an IspError that says how to install them."""
     try:
         from picamera2 import Picamera2  # isort: skip
         from libcamera import Transform
