@@ -1,7 +1,7 @@
 """Turns the keywords of a public call into typed values, a guard over their files, and names for reports."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from itertools import chain
 from typing import Any, TypeAlias, TypeVar
@@ -46,6 +46,12 @@ def as_list(value: OneOrMore[Value]) -> list[Value]:
     """Return the values of an option that takes one or several, without repeats."""
     values = value if isinstance(value, list | tuple) else [value]
     return [each for i, each in enumerate(values) if each not in values[:i]]
+
+
+def evenly_spaced(items: Sequence[Value], most: int) -> list[Value]:
+    """Return at most `most` of the items, for an option that limits their count."""
+    count = min(most, len(items))
+    return [items[i * len(items) // count] for i in range(count)]
 
 
 def named_estimators(awb: OneOrMore[str | LightFunction]) -> dict[str, str | LightFunction]:

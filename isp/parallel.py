@@ -24,7 +24,6 @@ Progress = Callable[[str, int, int], None]
 RowSink = Callable[[list[dict[str, Any]]], None]
 
 _MOST_IN_A_BATCH, _MOST_FRAMES_OF_ITEMS = 128, 1024
-_SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_WATCHES = 0.25
 # Workers take seconds to start. They are worth that for this many frames, or this much time in one process.
 _FRAMES_FOR_WORKERS, _SECONDS_FOR_WORKERS = 3000, 5
@@ -41,12 +40,14 @@ def map_batches(
     cluster: str | None = None,
     frames_per_item: int = 1,
     shortest_batch: int = 1,
+    connect_timeout: float = 10,
 ) -> Iterator[Outcome]:
     """Yield an outcome per item, in order. `work` gets a batch, so that it sets up once for many items.
 
     `jobs` defaults to every core, or to this process alone when there is little to do. With the address of
     a Dask scheduler as `cluster`, its workers do the work. `frames_per_item` shortens heavy batches, and
-    `shortest_batch` keeps a costly set-up from being repeated.
+    `shortest_batch` keeps a costly set-up from being repeated. `connect_timeout` is the seconds to wait for
+    the scheduler, and again for its first worker.
     """
     if jobs is not None and jobs < 1:
         raise IspError(f"{jobs} jobs. Give 1 or more.")
@@ -59,11 +60,11 @@ def map_batches(
         return (items[start : start + size] for start in range(0, len(items), size))
 
     if cluster:
-        running = _on_cluster(cluster, work, batches)
+        running = _on_cluster(cluster, connect_timeout, work, batches)
     elif jobs or len(items) * frames_per_item >= _FRAMES_FOR_WORKERS:
         running = _in_workers(work, batches(workers := jobs or effective_n_jobs(-1)), workers)
     else:
-        running = _here_while_short(work, list(batches(effective_n_jobs(-1))))
+        running = _in_process_until_slow(work, list(batches(effective_n_jobs(-1))))
     done = 0
     try:
         for outcomes in running:
@@ -81,8 +82,9 @@ def map_batches(
 def _in_workers(
     work: Callable[[Sequence[Item]], list[Outcome]], batches: Iterable[Sequence[Item]], workers: int
 ) -> Generator[list[Outcome], None, None]:
+    """Run the batches on joblib's process pool, and yield their outcomes in order."""
     watched = {"backend": "loky", "initializer": _end_with_parent, "initargs": (os.getpid(),)}
-    with _deaf_to_interrupts():
+    with _ignoring_interrupts():
         pool = Parallel(workers, return_as="generator", max_nbytes=None, **watched)
         return pool(map(delayed(work), batches))
 
@@ -98,10 +100,13 @@ def _end_with_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _here_while_short(
+def _in_process_until_slow(
     work: Callable[[Sequence[Item]], list[Outcome]], batches: list[Sequence[Item]]
 ) -> Generator[list[Outcome], None, None]:
-    """A count says little, as one frame may take a hundred times another. So the first batches are timed."""
+    """Run batches in this process, and move the rest to workers once their timing says that it pays.
+
+    A count says little, as one frame may take a hundred times as long as another.
+    """
     for done, batch in enumerate(batches, 1):
         start = perf_counter()
         outcomes = work(batch)
@@ -114,10 +119,15 @@ def _here_while_short(
 
 def _on_cluster(
     address: str,
+    timeout: float,
     work: Callable[[Sequence[Item]], list[Outcome]],
     batches: Callable[[int], Iterator[Sequence[Item]]],
 ) -> Generator[list[Outcome], None, None]:
-    """`work` is sent once, and only a few batches run ahead of the reader, so memory stays flat."""
+    """Run the batches on a Dask cluster. `work` is sent once, and only a few batches run ahead of the reader.
+
+    This uses Dask's client and not joblib's Dask backend, which waits for ever when a worker dies, and
+    runs the work in this process when the cluster has one thread.
+    """
     try:
         from distributed import Client, KilledWorker
     except ImportError:
@@ -125,14 +135,14 @@ def _on_cluster(
             "--cluster needs Dask. Install viewfinder-isp with its extra: pip install '.[cluster]'."
         ) from None
     try:
-        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        client = Client(address, timeout=timeout, set_as_default=False)
     except (OSError, ValueError) as error:
         raise IspError(
             f"{address}: no Dask scheduler answers ({error}). Give its address as tcp://HOST:PORT."
         ) from None
     with client:
         try:
-            client.wait_for_workers(1, _SECONDS_TO_CONNECT)
+            client.wait_for_workers(1, timeout)
         except TimeoutError:
             raise IspError(
                 f"{address}: the cluster has no workers. Start one: dask worker {address}"
@@ -158,7 +168,7 @@ def _call(batch: Sequence[Item], work: Callable[[Sequence[Item]], list[Outcome]]
 
 
 @contextmanager
-def _deaf_to_interrupts() -> Iterator[None]:
+def _ignoring_interrupts() -> Iterator[None]:
     """Workers started in the block ignore Ctrl-C and so print no tracebacks; this process stops them."""
     if threading.current_thread() is not threading.main_thread():
         yield

@@ -34,15 +34,20 @@ class Settings:
     stages: Mapping[str, StageFunction | str] = field(default_factory=dict)
 
 
-class PipelineOptions(TypedDict, total=False):
+class CommonOptions(TypedDict, total=False):
+    """The keywords that every call takes alike. Some calls take each of the others in a form of their own."""
+
+    refine: bool
+    model: Model | PathLike | None
+    preview: bool
+    skip: Iterable[str] | str
+    stages: Mapping[str, StageFunction | str]
+
+
+class PipelineOptions(CommonOptions, total=False):
     """`Settings` as the keywords of a public call: `**options: Unpack[PipelineOptions]`."""
 
     awb: str | LightFunction
-    refine: bool
     precision: Precision | PathLike
     backend: str
-    model: Model | PathLike | None
-    preview: bool
     staged: bool
-    skip: Iterable[str] | str
-    stages: Mapping[str, StageFunction | str]

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import cv2
+import dask
 import numpy as np
 import pytest
 from distributed import LocalCluster
@@ -13,6 +14,7 @@ import isp
 from isp import IspError, parallel
 from isp.parallel import map_batches
 from isp.report.csv_file import stream_csv
+from isp.sources.reader import Reader
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 
@@ -61,14 +63,29 @@ def test_a_cluster_keeps_the_order_and_hands_back_errors(cluster):
         list(map_batches(work, [*items, ("bad", 0)], cluster=cluster))
 
 
-def test_a_cluster_that_is_missing_or_empty_is_named(monkeypatch):
-    monkeypatch.setattr(parallel, "_SECONDS_TO_CONNECT", 0.5)
+def test_a_cluster_that_is_missing_or_empty_is_named():
     with socket.socket() as unheard, pytest.raises(IspError, match="no Dask scheduler"):
         unheard.bind(("127.0.0.1", 0))
-        list(map_batches(list, [1], cluster=f"tcp://127.0.0.1:{unheard.getsockname()[1]}"))
-    monkeypatch.setattr(parallel, "_SECONDS_TO_CONNECT", 2)
+        list(
+            map_batches(list, [1], cluster=f"tcp://127.0.0.1:{unheard.getsockname()[1]}", connect_timeout=0.5)
+        )
     with LocalCluster(n_workers=0, **LOOPBACK) as empty, pytest.raises(IspError, match="no workers"):
-        list(map_batches(list, [1], cluster=empty.scheduler_address))
+        list(map_batches(list, [1], cluster=empty.scheduler_address, connect_timeout=2))
+
+
+def test_a_cluster_of_one_thread_does_the_work_and_its_death_is_one_line():
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as small,
+    ):
+        (place,) = map_batches(lambda _: [os.getpid()], [1], cluster=small.scheduler_address)
+        assert place != os.getpid()
+        with pytest.raises(IspError, match="lost the work"):
+            list(map_batches(lambda _: os._exit(1), [1], cluster=small.scheduler_address))
+
+
+def test_a_reader_without_a_sensor_has_none_on_a_worker():
+    assert list(map_batches(lambda batch: [batch[0].sensor is Reader().sensor], [Reader()], jobs=2)) == [True]
 
 
 def test_without_dask_the_extra_is_named(monkeypatch):

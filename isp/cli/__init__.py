@@ -125,7 +125,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _drop_unwritten_results() -> None:
-    """Or Python would try them again on its way out, and print an error of its own."""
+    """Discard output that cannot be written, or Python would retry at exit and print its own error."""
     try:
         sys.stdout.flush()
     except OSError:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.output import announce_files, print_facts, print_json, print_table, say, warn
+from isp.cli.output import Output, warn
 from isp.cli.progress import show_progress
 
 
@@ -32,18 +32,9 @@ from isp.cli.progress import show_progress
     help="Where it sampled.  [default: beside the output]",
 )
 @options.read_options
-@options.csv_option
-@options.report_option
-@options.json_option
+@options.output_options("--csv", "--report")
 def command(
-    shots: tuple[Path, ...],
-    output: Path,
-    picture: Path | None,
-    reading: dict[str, Any],
-    csv: Path | None,
-    report: Path | None,
-    as_json: bool,
-    **arguments: Any,
+    out: Output, shots: tuple[Path, ...], output: Path, picture: Path | None, **arguments: Any
 ) -> None:
     """Fit a colour matrix to raw shots of a 24-patch ColorChecker, and write a sensor file.
 
@@ -54,12 +45,10 @@ def command(
     from isp.io.outputs import add_tag, free_path, picture_path
     from isp.options import guard_inputs
     from isp.report.calibration import calibration_facts, error_table, sampled_pictures, verdict, write_report
-    from isp.report.csv_file import write_csv
     from isp.studies.calibration import calibrate
 
-    inputs = [*shots, *filter(None, (arguments["dark"], arguments["flat"]))]
-    guard, is_default = guard_inputs(inputs, reading | arguments), not options.is_typed("output")
-    if is_default:
+    guard = guard_inputs([*shots, *filter(None, (arguments["dark"], arguments["flat"]))], arguments)
+    if is_default := not options.is_typed("output"):
         output = free_path(output, guard)
     if not (picture or is_stream(output)):
         picture = output.with_name(f"{output.stem}-sampled.png")
@@ -67,23 +56,13 @@ def command(
             picture = output.parent / "sampled" / picture.name  # or the next run would take it for a shot
         picture = free_path(picture, guard)
     picture = picture_path(picture, "sampled", guard)
-    guard.claim(output, picture, csv, report)
+    out.claim(guard, output, picture)
     with show_progress() as progress:
-        calibration = calibrate(shots, output, name=output.stem, progress=progress, **arguments, **reading)
+        fitted = calibrate(shots, output, name=output.stem, progress=progress, **arguments)
     if is_default:
         add_tag(output)
     if picture:
-        write_image(picture, sampled_pictures(calibration))
-    for warning in calibration.warnings():
-        warn(warning)
-    if as_json:
-        print_json(calibration.as_dict())
-    else:
-        print_table(error_table(calibration))
-        print_facts(calibration_facts(calibration))
-        say(verdict(calibration))
-    if csv:
-        write_csv(csv, calibration.rows())
-    if report:
-        write_report(report, calibration)
-    announce_files(output, picture, csv, report)
+        write_image(picture, sampled_pictures(fitted))
+    warn(*fitted.warnings())
+    out.show(fitted.as_dict, [error_table(fitted), calibration_facts(fitted), verdict(fitted)])
+    out.finish(output, picture, rows=fitted.rows, page=lambda path: write_report(path, fitted))

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.output import announce_files, print_json, print_table, warn
+from isp.cli.output import Output, warn
 from isp.cli.progress import show_progress
 
 
@@ -30,42 +30,20 @@ from isp.cli.progress import show_progress
 )
 @click.option("--no-cache", is_flag=True, help="Neither read nor keep histograms.")
 @options.jobs_option
-@options.csv_option
-@options.report_option
-@options.json_option
-def command(
-    dataset: Path,
-    cache: Path | None,
-    no_cache: bool,
-    csv: Path | None,
-    report: Path | None,
-    as_json: bool,
-    **arguments: Any,
-) -> None:
+@options.output_options("--csv", "--report")
+def command(out: Output, dataset: Path, cache: Path | None, no_cache: bool, **arguments: Any) -> None:
     """Rank features, their pairs and multiple kernel learning by mean average precision.
 
     DATASET has a frames.csv with a label column, or a folder for each class, or is PASCAL VOC 2007.
     """
     from isp.io.files import OverwriteGuard
-    from isp.report.comparison import comparison_tables
-    from isp.report.csv_file import write_csv
+    from isp.report.comparison import comparison_tables, write_report
     from isp.sources.classes import files_of_classes
     from isp.studies.comparison import compare
 
-    OverwriteGuard(files_of_classes(dataset)).claim(csv, report)
+    out.claim(OverwriteGuard(files_of_classes(dataset)))
     with show_progress() as progress:
         comparison = compare(dataset, **arguments, cache=not no_cache and (cache or True), progress=progress)
-    for warning in comparison.warnings:
-        warn(warning)
-    if as_json:
-        print_json(comparison.as_dict())
-    else:
-        for table in comparison_tables(comparison):
-            print_table(table)
-    if csv:
-        write_csv(csv, comparison.rows())
-    if report:
-        from isp.report.comparison import write_report
-
-        write_report(report, comparison)
-    announce_files(csv, report)
+    warn(*comparison.warnings)
+    out.show(comparison.as_dict, comparison_tables(comparison))
+    out.finish(rows=comparison.rows, page=lambda path: write_report(path, comparison))

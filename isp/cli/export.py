@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.output import announce_files, exit_on_failures, print_facts, print_json, print_table, warn
+from isp.cli.output import Output, warn
 from isp.errors import IspError
 from isp.report.tables import Table
 
@@ -26,50 +26,37 @@ _FOR_A_CHECK = ("check", "against", "require")
 @click.option("--require", default="any", metavar="WHICH", help="The stages that need a dump: any, c or all.")
 @options.read_options
 @options.pipeline_options()
-@options.json_option
+@options.output_options()
 def command(
+    out: Output,
     source: Path | None,
     output: Path,
-    frame: int,
     check: Path | None,
     against: Path | None,
     require: str,
-    reading: dict[str, Any],
-    settings: dict[str, Any],
-    as_json: bool,
+    **arguments: Any,
 ) -> None:
     """Write a C header with the quantised tables, and every stage's output for one frame of INPUT.
 
     With no INPUT, the frame is the demo's.
     """
-    from firmware_sim import export
+    from firmware_sim import check_dumps, export
 
     _refuse_mixed_options(bool(check))
     if check:
-        _check(check, against, require, as_json)
+        checked = check_dumps(check, against, require)
+        out.show(checked.as_dict, [checked.stages])
+        out.finish(failures=checked.failures())
         return
-    exported = export(
-        source, output if options.is_typed("output") else None, frame=frame, **reading, **settings
-    )
-    for warning in exported.warnings:
-        warn(warning)
-    if as_json:
-        print_json(exported.manifest)
-    else:
-        rows = [
-            [v["name"], v["format"], v["dtype"], "×".join(map(str, v["shape"])), v["c"] or ""]
-            for v in (exported.manifest["input"], *exported.manifest["stages"])
-        ]
-        print_table(Table("Golden vectors", ["stage", "format", "type", "shape", "C kernel"], rows, 5))
-    announce_files(exported.folder)
-
-
-def _check(dumps: Path, against: Path | None, require: str, as_json: bool) -> None:
-    from firmware_sim import check_dumps
-
-    checked = check_dumps(dumps, against, require)
-    (print_json if as_json else print_facts)(checked.as_dict() if as_json else checked.stages)
-    exit_on_failures(checked.failures())
+    exported = export(source, output if options.is_typed("output") else None, **arguments)
+    warn(*exported.warnings)
+    rows = [
+        [v["name"], v["format"], v["dtype"], "×".join(map(str, v["shape"])), v["c"] or ""]
+        for v in (exported.manifest["input"], *exported.manifest["stages"])
+    ]
+    table = Table("Golden vectors", ["stage", "format", "type", "shape", "C kernel"], rows, 5)
+    out.show(lambda: exported.manifest, [table])
+    out.finish(exported.folder)
 
 
 def _refuse_mixed_options(checking: bool) -> None:

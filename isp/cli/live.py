@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import INTERRUPTED, options
-from isp.cli.output import exit_on_failures, note, print_facts, print_json, warn
+from isp.cli.output import Output, note, warn
 from isp.cli.progress import show_progress
 from isp.report.tables import number
 
@@ -24,8 +24,8 @@ from isp.report.tables import number
 @click.option("--interval", type=int, metavar="K", help="Recognise every K-th frame.  [default: 4]")
 @options.read_options
 @options.pipeline_options()
-@options.json_option
-def command(reading: dict[str, Any], settings: dict[str, Any], as_json: bool, **arguments: Any) -> int:
+@options.output_options()
+def command(out: Output, **arguments: Any) -> int:
     """Run the frame loop on a camera, a recording or a folder, and show it in a browser.
 
     INPUT is pi by default. A camera takes options: pi:1,mode=1640x1232,gain=2. Without a camera, try
@@ -38,20 +38,16 @@ def command(reading: dict[str, Any], settings: dict[str, Any], as_json: bool, **
 
     def announce(session: Any, address: str | None) -> None:
         warned.extend(session.warnings)
-        for warning in warned:
-            warn(warning)
+        warn(*warned)
         if address:
             note(f"Sensor {session.feed.sample.sensor.name}. The page is at {address} and Ctrl-C stops.")
 
     with show_progress() as progress:
-        summary = live(**arguments, **reading, **settings, ready=announce, progress=progress)
-    for warning in summary.warnings[len(warned) :]:
-        warn(warning)
-    if as_json:
-        print_json(asdict(summary))
-    else:
-        counts = {"frames": summary.frames, "dropped": summary.dropped, "late": summary.late}
-        gains = triple(summary.gains) if summary.gains else "-"
-        print_facts(counts | {"fps": number(summary.fps, 1), "gains": gains, "sensor": summary.sensor})
-    exit_on_failures(summary.problems)
+        summary = live(**arguments, ready=announce, progress=progress)
+    warn(*summary.warnings[len(warned) :])
+    counts = {"frames": summary.frames, "dropped": summary.dropped, "late": summary.late}
+    gains = triple(summary.gains) if summary.gains else "-"
+    facts = {**counts, "fps": number(summary.fps, 1), "gains": gains, "sensor": summary.sensor}
+    out.show(lambda: asdict(summary), [facts])
+    out.finish(failures=summary.problems)
     return INTERRUPTED if summary.interrupted else 0

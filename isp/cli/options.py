@@ -1,12 +1,15 @@
 """Options that several commands share. Their parameters are named as in the Python calls."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import reduce, wraps
 from pathlib import Path
 from typing import Any
 
 import click
 from click.core import ParameterSource
+
+from isp.cli.output import Output
+from isp.errors import IspError
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -22,67 +25,86 @@ def _levels(text: str) -> list[float]:
         raise ValueError(f"{text!r}. Give one number, or R,G,B, or R,Gr,Gb,B.") from None
 
 
-def _gathered(keyword: str, **options: Decorator) -> Decorator:
-    """Add `options` to a command, which gets their values as the one dictionary `keyword`."""
+def _stages(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    stages: dict[str, str] = {}
+    for text in given:
+        name, _, function = (part.strip() for part in text.partition("="))
+        if not (name and function):
+            raise IspError(f"--stage is {text!r}. Write NAME=FILE.py:FUNCTION.")
+        if name in stages:
+            raise IspError(f"--stage gives {name!r} twice. Keep one, or call both from one function.")
+        stages[name] = function
+    return stages
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        @wraps(function)
-        def gather(**values: Any) -> Any:
-            group = {name: values.pop(name) for name in options}
-            return function(**values, **{keyword: group})
 
-        decorated: Callable[..., Any] = gather
-        for option in reversed(options.values()):
-            decorated = option(decorated)
-        return decorated
+def _together(*options: Decorator) -> Decorator:
+    """Return one decorator that adds all of `options`, in this order."""
+    return lambda function: reduce(lambda decorated, option: option(decorated), reversed(options), function)
+
+
+read_options = _together(
+    click.option("--sensor", metavar="FILE", help="A sensor file, or srgb. Overrides what a DNG says."),
+    click.option("--size", metavar="WxH", help="The size of a headerless dump; WxHxN for N frames."),
+    click.option("--format", metavar="NAME", help="Its format, such as SBGGR10_CSI2P or SRGGB14."),
+    click.option("--stride", type=int, metavar="BYTES", help="The length of its rows, if padded."),
+    click.option("--black", type=_levels, metavar="LEVELS", help="Black: one number, or R,Gr,Gb,B."),
+    click.option("--white", type=_levels, metavar="LEVELS", help="White, in the same form."),
+)
+
+
+def pipeline_options(*several: str) -> Decorator:
+    """Add every option of `Pipeline`. The flags in `several` may be repeated, and come as tuples."""
+
+    def named(flag: str, default: str, metavar: str, text: str) -> Decorator:
+        if flag not in several:
+            return click.option(flag, default=default, metavar=metavar, help=text)
+        text += " Repeat it to compare."
+        return click.option(flag, default=[default], multiple=True, metavar=metavar, help=text)
+
+    return _together(
+        named("--awb", "gray-world", "NAME", "The estimator of the initial light."),
+        click.option("--refine/--no-refine", default=True, help="Refine the light by memory colours."),
+        named("--precision", "fixed", "TABLE", "fixed, float or a TOML file."),
+        named("--backend", "auto", "NAME", "auto, c, numba, or c-scalar and the like."),
+        named("--model", "default", "FILE", "From isp train, or paper."),
+        click.option(
+            "--skip", multiple=True, metavar="STAGE", help="Switch off an optional stage. Repeatable."
+        ),
+        click.option(
+            "--stage",
+            "stages",
+            multiple=True,
+            callback=_stages,
+            metavar="NAME=FILE.py:FUNCTION",
+            help="Run your function in place of a stage, or behind one as after-NAME. Repeatable.",
+        ),
+    )
+
+
+def output_options(*flags: str) -> Decorator:
+    """Add `--json` and those of `--csv` and `--report` that are named. The command gets them as `out`."""
+    files = {
+        "--csv": click.option("--csv", type=OUTPUT_FILE, metavar="FILE", help="Write the rows as CSV."),
+        "--report": click.option(
+            "--report", type=OUTPUT_FILE, metavar="FILE.html", help="Write a report page."
+        ),
+    }
+    json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(command)
+        def with_output(
+            as_json: bool, csv: Path | None = None, report: Path | None = None, **rest: Any
+        ) -> Any:
+            return command(out=Output(as_json, csv, report), **rest)
+
+        return _together(*(files[flag] for flag in flags), json_option)(with_output)
 
     return decorate
 
 
-read_options = _gathered(
-    "reading",
-    sensor=click.option(
-        "--sensor", metavar="FILE", help="A sensor file, or srgb. Overrides what a DNG says."
-    ),
-    size=click.option("--size", metavar="WxH", help="The size of a headerless dump; WxHxN for N frames."),
-    format=click.option("--format", metavar="NAME", help="Its format, such as SBGGR10_CSI2P or SRGGB14."),
-    stride=click.option("--stride", type=int, metavar="BYTES", help="The length of its rows, if padded."),
-    black=click.option("--black", type=_levels, metavar="LEVELS", help="Black: one number, or R,Gr,Gb,B."),
-    white=click.option("--white", type=_levels, metavar="LEVELS", help="White, in the same form."),
-)
-
-# Each option of `Pipeline`: its flag, and how Click takes it.
-_PIPELINE: dict[str, tuple[str, dict[str, Any]]] = {
-    "awb": (
-        "--awb",
-        {"default": "gray-world", "metavar": "NAME", "help": "The estimator of the initial light."},
-    ),
-    "refine": ("--refine/--no-refine", {"default": True, "help": "Refine the light by memory colours."}),
-    "precision": (
-        "--precision",
-        {"default": "fixed", "metavar": "TABLE", "help": "fixed, float or a TOML file."},
-    ),
-    "backend": (
-        "--backend",
-        {"default": "auto", "metavar": "NAME", "help": "auto, c, numba, or c-scalar and the like."},
-    ),
-    "model": ("--model", {"default": "default", "metavar": "FILE", "help": "From isp train, or paper."}),
-}
-
-
-def pipeline_options(several: tuple[str, ...] = (), without: tuple[str, ...] = ()) -> Decorator:
-    """The options of `Pipeline`, as the dictionary `settings`. Those in `several` come as tuples."""
-    options = {}
-    for name, (flag, how) in _PIPELINE.items():
-        if name in several:
-            how = how | {"multiple": True, "default": [how["default"]]}
-            how["help"] += " Repeat it to compare."
-        if name not in without:
-            options[name] = click.option(flag, **how)
-    return _gathered("settings", **options)
-
-
 def corners_option(multiple: bool) -> Decorator:
+    """Add `--corners`, which may be repeated if `multiple`."""
     where = "The outer corners of the chart's patches, clockwise from dark skin.  [default: search for it]"
     return click.option("--corners", multiple=multiple, metavar="x,y,...", help=where)
 
@@ -90,13 +112,10 @@ def corners_option(multiple: bool) -> Decorator:
 daylight_option = click.option(
     "--daylight/--no-daylight", default=True, help="Let the pipeline use the sensors' d65_white."
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
-csv_option = click.option("--csv", type=OUTPUT_FILE, metavar="FILE", help="Write the rows as CSV.")
-report_option = click.option("--report", type=OUTPUT_FILE, metavar="FILE.html", help="Write a report page.")
 cluster_option = click.option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 jobs_option = click.option("--jobs", type=int, metavar="N", help="Processes to use.  [default: every core]")
 
 
 def is_typed(name: str) -> bool:
-    """Whether the user gave the running command's parameter of this name."""
+    """Return whether the user gave the running command's parameter of this name."""
     return click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE

@@ -1,19 +1,95 @@
-"""Results go to standard output, all else to standard error. No text is ever read as markup."""
+"""The one way that commands print and write their results.
+
+Results go to standard output, all else to standard error. No text is ever read as markup.
+"""
 
 import json
 import math
 import os
 import sys
-from collections.abc import Iterable, Mapping
-from typing import Any, TextIO
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
 from isp.io.spelling import printable
 from isp.report.tables import Table
 
+if TYPE_CHECKING:
+    from isp.io.files import OverwriteGuard
+    from isp.parallel import RowSink
+
 JSON_VERSION = 1
 FAILED = 1
+
+Block = str | Table | Mapping[str, object]  # a line, a table, or facts by name
+
+
+@dataclass
+class Output:
+    """Where a command's results go, as `--json`, `--csv` and `--report` ask."""
+
+    as_json: bool
+    csv: Path | None = None
+    report: Path | None = None
+
+    def claim(self, guard: "OverwriteGuard", *files: Path | str | None) -> None:
+        """Refuse, before any work, to write the CSV, the report or `files` over an input or one another."""
+        guard.claim(*files, self.csv, self.report)
+
+    def stream_rows(self) -> "RowSink | None":
+        """Return a study's `on_rows`, which writes the CSV while the study runs."""
+        from isp.report.csv_file import stream_csv
+
+        return stream_csv(self.csv)
+
+    def show(
+        self, document: Callable[[], Mapping[str, Any]], text: Iterable[Block], indent: str = ""
+    ) -> None:
+        """Print a result: `document()` under `--json`, and otherwise `text`, with its facts indented."""
+        if self.as_json:
+            say(json.dumps(_finite({"version": JSON_VERSION, **document()})))
+            return
+        for block in text:
+            if isinstance(block, str):
+                say(block)
+            elif isinstance(block, Table):
+                _print_table(block)
+            else:
+                width = max(map(len, block))
+                for name, value in block.items():
+                    say(f"{indent}{name:<{width}}  {value}")
+
+    def finish(
+        self,
+        *files: object,
+        rows: Callable[[], Sequence[Mapping[str, Any]]] | None = None,
+        page: Callable[[Path], None] | None = None,
+        closing: str = "",
+        failures: Iterable[str] = (),
+    ) -> None:
+        """Write `rows()` and the `page` if they were asked for, name all files, and exit with 1 on failures.
+
+        `files` are those that the command wrote itself. None stands for one that it did not write.
+        `closing` is a last remark on standard error.
+        """
+        from isp.report.csv_file import write_csv
+
+        if self.csv and rows:
+            write_csv(self.csv, rows())
+        if self.report and page:
+            page(self.report)
+        for path in filter(None, (*files, self.csv, self.report)):
+            note(f"Wrote {path}")
+        if closing:
+            note(closing)
+        lines = list(failures)
+        for line in lines:
+            complain(line)
+        if lines:
+            raise click.exceptions.Exit(FAILED)
 
 
 def say(line: str = "") -> None:
@@ -26,33 +102,18 @@ def note(line: str) -> None:
     _write(sys.stderr, printable(line))
 
 
-def warn(line: str) -> None:
-    note(f"warning: {line}")
+def warn(*lines: str) -> None:
+    """Print each line as a warning."""
+    for line in lines:
+        note(f"warning: {line}")
 
 
 def complain(line: str) -> None:
+    """Print a line as an error."""
     note(f"error: {line}")
 
 
-def announce_files(*paths: object) -> None:
-    """Name the files that were written; None stands for one that was not asked for."""
-    for path in filter(None, paths):
-        note(f"Wrote {path}")
-
-
-def print_json(document: Mapping[str, Any]) -> None:
-    """Print a JSON object on one line, with its format's version."""
-    say(json.dumps(_finite({"version": JSON_VERSION, **document})))
-
-
-def print_facts(facts: Mapping[str, object], indent: str = "") -> None:
-    """Print names and values in two columns."""
-    width = max(map(len, facts))
-    for name, value in facts.items():
-        say(f"{indent}{name:<{width}}  {value}")
-
-
-def print_table(table: Table) -> None:
+def _print_table(table: Table) -> None:
     """Print a table at its full width: a narrow terminal wraps it, but no number is cut."""
     from rich import box
     from rich.console import Console
@@ -73,22 +134,13 @@ def print_table(table: Table) -> None:
     say()
 
 
-def exit_on_failures(failures: Iterable[str]) -> None:
-    """Print what failed, if anything did, and exit with 1."""
-    lines = list(failures)
-    for line in lines:
-        complain(line)
-    if lines:
-        raise click.exceptions.Exit(FAILED)
-
-
 def discard(stream: TextIO) -> None:
     """Send what is unwritten, and all that follows, nowhere."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _write(stream: TextIO, text: str) -> None:
-    """A closed pipe ends the printing and not the command, whose files are still wanted."""
+    """Print a line. A closed pipe ends the printing but not the command, whose files are still wanted."""
     try:
         print(text, file=stream, flush=True)
     except BrokenPipeError:
@@ -96,7 +148,7 @@ def _write(stream: TextIO, text: str) -> None:
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no NaN and no infinity, so they become null."""
+    """Return the value with None for each NaN and infinity, which JSON lacks."""
     if isinstance(value, Mapping):
         return {key: _finite(member) for key, member in value.items()}
     if isinstance(value, list | tuple):

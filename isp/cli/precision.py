@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.output import announce_files, exit_on_failures, print_facts, print_json, print_table, say
+from isp.cli.output import Output
 from isp.cli.progress import show_progress
 
 
@@ -30,52 +30,25 @@ from isp.cli.progress import show_progress
 @options.pipeline_options()
 @options.jobs_option
 @options.cluster_option
-@options.csv_option
-@options.report_option
-@options.json_option
-def command(
-    dataset: Path,
-    output: Path | None,
-    reading: dict[str, Any],
-    settings: dict[str, Any],
-    csv: Path | None,
-    report: Path | None,
-    as_json: bool,
-    **arguments: Any,
-) -> None:
+@options.output_options("--csv", "--report")
+def command(out: Output, dataset: Path, output: Path | None, **arguments: Any) -> None:
     """Narrow each signal of the precision table in turn, and measure the error against float.
 
     DATASET may also be a plain folder or a file: no measured light is needed.
     """
     from isp.io.outputs import add_tag, free_path
     from isp.options import guard_inputs
-    from isp.report.csv_file import stream_csv
-    from isp.report.sweep import summary_tables, sweep_facts, sweep_verdict
+    from isp.report.sweep import summary_tables, sweep_facts, sweep_verdict, write_report
     from isp.studies.sweep import sweep
 
-    guard = guard_inputs(dataset, reading | settings)
+    guard = guard_inputs(dataset, arguments)
     if is_default := output is None and arguments["budget"] is not None:
         output = free_path(Path("precision.toml"), guard)
-    guard.claim(output, csv, report)
+    out.claim(guard, output)
     with show_progress() as progress:
-        swept = sweep(
-            dataset, output, **arguments, **reading, **settings, progress=progress, on_rows=stream_csv(csv)
-        )
+        swept = sweep(dataset, output, **arguments, progress=progress, on_rows=out.stream_rows())
     written = output if swept.choice and not swept.choice.failures() else None
     if written and is_default:
         add_tag(written)
-    if report:
-        from isp.report.sweep import write_report
-
-        write_report(report, swept)
-    if as_json:
-        print_json(swept.as_dict())
-    else:
-        say(sweep_verdict(swept))
-        say()
-        print_facts(sweep_facts(swept))
-        say()
-        for table in summary_tables(swept):
-            print_table(table)
-    announce_files(written, csv, report)
-    exit_on_failures(swept.failures())
+    out.show(swept.as_dict, [sweep_verdict(swept), "", sweep_facts(swept), "", *summary_tables(swept)])
+    out.finish(written, page=lambda path: write_report(path, swept), failures=swept.failures())

@@ -1,10 +1,10 @@
 """Tells on standard error what a command is busy with: its progress, and Numba's compiling."""
 
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from isp.cli.output import note
@@ -53,13 +53,13 @@ def show_progress() -> Iterator["Progress"]:
 
 
 def _throttled(show: "Progress", seconds: float) -> "Progress":
-    shown = time.monotonic()
+    shown = monotonic()
 
     def progress(task: str, done: int, total: int) -> None:
         nonlocal shown
-        if time.monotonic() - shown >= seconds:
+        if monotonic() - shown >= seconds:
             show(task, done, total)
-            shown = time.monotonic()
+            shown = monotonic()
 
     return progress
 

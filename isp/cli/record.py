@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.output import announce_files, exit_on_failures, print_facts, print_json, warn
+from isp.cli.output import Output, warn
 from isp.cli.progress import show_progress
 
 
@@ -18,8 +18,8 @@ from isp.cli.progress import show_progress
     "-o", "--output", required=True, type=options.OUTPUT_FILE, metavar="FILE.isprec", help="The recording."
 )
 @options.read_options
-@options.json_option
-def command(source: Path, frames: int | None, output: Path, reading: dict[str, Any], as_json: bool) -> None:
+@options.output_options()
+def command(out: Output, output: Path, **arguments: Any) -> None:
     """Record raw frames with their metadata. The recording is then an INPUT to any command.
 
     INPUT is pi, pi:1 or fake, with any options (pi:mode=1640x1232,exposure=10000,gain=2), or files.
@@ -27,13 +27,9 @@ def command(source: Path, frames: int | None, output: Path, reading: dict[str, A
     from isp.sources.recorder import record
 
     with show_progress() as progress:
-        made = record(source, output, frames, progress=progress, **reading)
-    for warning in made.warnings:
-        warn(warning)
-    if as_json:
-        print_json(asdict(made))
-    else:
-        kind = "{}x{} {}".format(*made.size, made.format)
-        print_facts({"frames": f"{made.frames} of {kind}", "dropped": made.dropped, "sensor": made.sensor})
-    announce_files(output)
-    exit_on_failures(filter(None, [made.problem]))
+        made = record(output=output, progress=progress, **arguments)
+    warn(*made.warnings)
+    kind = "{}x{} {}".format(*made.size, made.format)
+    facts = {"frames": f"{made.frames} of {kind}", "dropped": made.dropped, "sensor": made.sensor}
+    out.show(lambda: asdict(made), [facts])
+    out.finish(output, failures=filter(None, [made.problem]))

@@ -1,12 +1,11 @@
 """`isp run`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from isp.cli import options
-from isp.cli.output import FAILED, announce_files, complain, note, print_facts, print_json, say, warn
+from isp.cli.output import FAILED, Output, complain, warn
 from isp.cli.progress import show_progress
 from isp.errors import IspError
 
@@ -19,34 +18,23 @@ FRAMES_ILLUSTRATED = 24
 @click.option("--type", "image_type", metavar="TYPE", help="png, jpg or tiff, for the images in a folder.")
 @click.option("--full", is_flag=True, help="Develop the full-size frame. A TIFF then has 16 bits.")
 @click.option("--taps", type=options.PATH, metavar="DIR", help="Write every stage's output at full depth.")
-@click.option("--skip", multiple=True, metavar="STAGE", help="Switch off shading, matrix or gamma.")
 @click.option("--local", is_flag=True, help="Balance each region on its own light, and map the lights.")
 @click.option(
     "--region", type=int, metavar="PIXELS", help="A region's side in the viewfinder.  [default: 80]"
 )
 @options.read_options
 @options.pipeline_options()
-@options.csv_option
-@options.report_option
-@options.json_option
-def command(
-    reading: dict[str, Any],
-    settings: dict[str, Any],
-    csv: Path | None,
-    report: Path | None,
-    as_json: bool,
-    **arguments: Any,
-) -> int:
+@options.output_options("--csv", "--report")
+def command(out: Output, **arguments: Any) -> int:
     """Turn frames into previews, and print the light, the gains and what was recognised.
 
     An INPUT is a raw file, a dump, an image, a folder, a dataset, a recording, or a camera: pi or fake.
     """
-    from isp.report.csv_file import write_csv
-    from isp.report.frames import frame_facts
+    from isp.report.frames import frame_facts, write_report
     from isp.studies.batch import Batch, Failed
 
-    batch = Batch(**arguments, **reading, **settings, explained=FRAMES_ILLUSTRATED if report else 0)
-    batch.guard.claim(csv, report)
+    batch = Batch(**arguments, explained=FRAMES_ILLUSTRATED if out.report else 0)
+    out.claim(batch.guard)
     kept, warned, failures = [], set(), 0
     with show_progress() as progress:
         for done, outcome in enumerate(batch, 1):
@@ -60,21 +48,13 @@ def command(
                     if warning not in warned:
                         warned.add(warning)
                         warn(f"{outcome.file}: {warning}")
-                if as_json:
-                    print_json(outcome.as_dict())
-                else:
-                    say(outcome.file)
-                    print_facts(frame_facts(outcome), indent="  ")
-            if csv or report:
+                out.show(outcome.as_dict, [outcome.file, frame_facts(outcome)], indent="  ")
+            if out.csv or out.report:
                 kept.append(outcome)
             progress("frames", done, len(batch))
-    if csv:
-        write_csv(csv, [outcome.as_row() for outcome in kept])
-    if report:
-        from isp.report.frames import write_report
-
-        write_report(report, kept)
-    announce_files(csv, report)
-    if failures:
-        note(f"{failures} of {len(batch)} frames failed.")
+    out.finish(
+        rows=lambda: [outcome.as_row() for outcome in kept],
+        page=lambda path: write_report(path, kept),
+        closing=f"{failures} of {len(batch)} frames failed." if failures else "",
+    )
     return FAILED if failures else 0

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.output import announce_files, exit_on_failures, print_facts, print_json, print_table, say, warn
+from isp.cli.output import Output, warn
 from isp.cli.progress import show_progress
 
 _LARGEST_SHOWN = 10
@@ -26,47 +26,23 @@ _LARGEST_SHOWN = 10
 @click.option("--seed", default=0, metavar="N", help="Of a scenario's noise.")
 @options.read_options
 @options.pipeline_options()
-@options.csv_option
-@options.report_option
-@options.json_option
-def command(
-    inputs: tuple[Path, ...],
-    target: Path | None,
-    reading: dict[str, Any],
-    settings: dict[str, Any],
-    csv: Path | None,
-    report: Path | None,
-    as_json: bool,
-    **arguments: Any,
-) -> None:
+@options.output_options("--csv", "--report")
+def command(out: Output, inputs: tuple[Path, ...], target: Path | None, **arguments: Any) -> None:
     """Run the frame loop in simulated time, on a sequence of frames or on a scenario made from one.
 
     With no INPUT, the frame is the demo's. It exits with 1 if the target is not met.
     """
     from firmware_sim import load_target, simulate
     from isp.options import guard_inputs
-    from isp.report.csv_file import write_csv
-    from isp.report.simulation import memory_table, simulation_facts, simulation_verdict
+    from isp.report.simulation import memory_table, simulation_facts, simulation_verdict, write_report
 
     device = load_target(target)
-    guard_inputs([*inputs, *filter(None, [target, device.profile])], reading | settings).claim(csv, report)
+    out.claim(guard_inputs([*inputs, *filter(None, [target, device.profile])], arguments))
     with show_progress() as progress:
-        simulation = simulate(inputs or None, device, **arguments, **reading, **settings, progress=progress)
-    for warning in simulation.warnings:
-        warn(warning)
-    if csv:
-        write_csv(csv, simulation.rows())
-    if report:
-        from isp.report.simulation import write_report
-
-        write_report(report, simulation)
-    if as_json:
-        print_json(simulation.as_dict())
-    else:
-        say(simulation_verdict(simulation))
-        say()
-        print_facts(simulation_facts(simulation))
-        say()
-        print_table(memory_table(simulation, _LARGEST_SHOWN))
-    announce_files(csv, report)
-    exit_on_failures([*simulation.problems, *simulation.shortfalls()])
+        ran = simulate(inputs or None, device, **arguments, progress=progress)
+    warn(*ran.warnings)
+    memory = memory_table(ran, _LARGEST_SHOWN)
+    out.show(ran.as_dict, [simulation_verdict(ran), "", simulation_facts(ran), "", memory])
+    out.finish(
+        rows=ran.rows, page=lambda path: write_report(path, ran), failures=[*ran.problems, *ran.shortfalls()]
+    )

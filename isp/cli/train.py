@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.output import announce_files, print_json, print_table, warn
+from isp.cli.output import Output, warn
 from isp.cli.progress import show_progress
 
 
@@ -30,8 +30,8 @@ from isp.cli.progress import show_progress
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), metavar="N", help="For sampling and clustering.")
 @click.option("--validate", is_flag=True, help="Also score each sensor with SVMs trained on the others.")
 @options.jobs_option
-@options.json_option
-def command(datasets: tuple[Path, ...], output: Path, as_json: bool, **arguments: Any) -> None:
+@options.output_options()
+def command(out: Output, datasets: tuple[Path, ...], output: Path, **arguments: Any) -> None:
     """Learn words, SVMs, memory ellipses and steps from the train rows of datasets.
 
     A DATASET is a folder with a frames.csv, whose rows have masks or boxes.
@@ -40,7 +40,7 @@ def command(datasets: tuple[Path, ...], output: Path, as_json: bool, **arguments
     from isp.report.model_card import card_tables
     from isp.training.trainer import train
 
-    guard_inputs(datasets, {}).claim(output)
+    out.claim(guard_inputs(datasets, {}), output)
     with show_progress() as progress:
         model = train(datasets, **arguments, progress=progress)
     model.save(output)
@@ -49,9 +49,5 @@ def command(datasets: tuple[Path, ...], output: Path, as_json: bool, **arguments
             warn(
                 f"{category.name} is recognised but refines nothing: too few raw frames with a light show it."
             )
-    if as_json:
-        print_json(model.card)
-    else:
-        for table in card_tables(model):
-            print_table(table)
-    announce_files(output)
+    out.show(lambda: model.card, card_tables(model))
+    out.finish(output)

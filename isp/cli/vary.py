@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.output import announce_files, exit_on_failures, note, print_facts, print_json, print_table, say
+from isp.cli.output import Output, note
 from isp.cli.progress import show_progress
 
 _MEASURED = Path("measured-tolerances.toml")
@@ -37,56 +37,31 @@ _MEASURED = Path("measured-tolerances.toml")
     "-o", "--output", type=options.OUTPUT_FILE, help=f"For measured tolerances.  [default: {_MEASURED}]"
 )
 @options.daylight_option
-@options.pipeline_options(several=("awb",), without=("refine",))
+@options.pipeline_options("--awb")
 @options.corners_option(multiple=True)
 @options.read_options
 @options.jobs_option
 @options.cluster_option
-@options.csv_option
-@options.report_option
-@options.json_option
-def command(
-    source: tuple[Path, ...],
-    output: Path | None,
-    settings: dict[str, Any],
-    reading: dict[str, Any],
-    csv: Path | None,
-    report: Path | None,
-    as_json: bool,
-    **arguments: Any,
-) -> None:
+@options.output_options("--csv", "--report")
+def command(out: Output, source: tuple[Path, ...], output: Path | None, **arguments: Any) -> None:
     """Decide whether units need calibrations of their own, or can share a golden one.
 
     INPUT is a TOML file of tolerances, a folder of cameras' spectral sensitivities, a dataset whose scene
     column pairs sensors, or a folder with each unit's chart shots. Without it, tolerances are illustrative.
     """
     from isp.io.outputs import add_tag, free_path
-    from isp.report.csv_file import stream_csv
-    from isp.report.variation import variation_facts, variation_tables, verdict
+    from isp.report.variation import variation_facts, variation_tables, verdict, write_report
     from isp.studies.variation import guard_study, identify, vary
 
-    arguments |= settings | reading
     guard = guard_study(source, arguments)
     if is_default := output is None and identify(source).kind != "tolerances":
         output = free_path(_MEASURED, guard)
-    guard.claim(output, csv, report)
+    out.claim(guard, output)
     with show_progress() as progress:
-        variation = vary(source, output, **arguments, progress=progress, on_rows=stream_csv(csv))
+        study = vary(source, output, **arguments, progress=progress, on_rows=out.stream_rows())
     if output and is_default:
         add_tag(output)
-    for line in variation.notes:
+    for line in study.notes:
         note(line)
-    if as_json:
-        print_json(variation.as_dict())
-    else:
-        print_facts(variation_facts(variation))
-        say()
-        for table in variation_tables(variation):
-            print_table(table)
-        say(verdict(variation))
-    if report:
-        from isp.report.variation import write_report
-
-        write_report(report, variation)
-    announce_files(output, csv, report)
-    exit_on_failures(variation.problems)
+    out.show(study.as_dict, [variation_facts(study), "", *variation_tables(study), verdict(study)])
+    out.finish(output, page=lambda path: write_report(path, study), failures=study.problems)

@@ -15,6 +15,7 @@ _SWATCH = 72  # pixels
 
 
 def verdict(calibration: Calibration) -> str:
+    """Return a sentence on whether the fitted matrix beats the earlier one."""
     errors = calibration.delta_e()
     before, after = errors["before"]["mean"], errors["left_out"]["mean"]
     answer = "The fitted matrix is better" if after < before else "The fitted matrix is no better"
@@ -29,6 +30,7 @@ def _earlier(calibration: Calibration) -> str:
 
 
 def calibration_facts(calibration: Calibration) -> dict[str, str]:
+    """Return the fitted levels, matrix and white point as text."""
     sensor = calibration.sensor
     assert sensor.black_level and sensor.white_level and sensor.ccm
     facts = {
@@ -44,6 +46,7 @@ def calibration_facts(calibration: Calibration) -> dict[str, str]:
 
 
 def error_table(calibration: Calibration) -> Table:
+    """Return each shot's white point and colour errors."""
     rows = [
         [
             shot.file,
@@ -59,6 +62,7 @@ def error_table(calibration: Calibration) -> Table:
 
 
 def write_report(path: PathLike, calibration: Calibration) -> None:
+    """Write the fit, and for each shot its samples and its colours before and after."""
     assert calibration.sensor.ccm
     before, after = calibration.lab(calibration.earlier_matrices), calibration.lab(calibration.sensor.ccm)
     facts, tables = calibration_facts(calibration), [error_table(calibration)]
@@ -74,14 +78,14 @@ def write_report(path: PathLike, calibration: Calibration) -> None:
 
 
 def sampled_pictures(calibration: Calibration) -> np.ndarray:
-    """Where it sampled: the shots one below another."""
+    """Return one picture of all shots, one below another, with their samples outlined."""
     pictures = [_sampled(shot) for shot in calibration.shots]
     width = max(picture.shape[1] for picture in pictures)
     return np.vstack([np.pad(each, ((0, 0), (0, width - each.shape[1]), (0, 0))) for each in pictures])
 
 
 def _sampled(shot: ChartShot) -> np.ndarray:
-    """The shot with the outline of every sample, and patch 1 marked by a dot."""
+    """Return the shot with the outline of every sample, and patch 1 marked by a dot."""
     picture = shot.picture.copy()
     outlines = np.rint(shot.outlines).astype(np.int32, "C")
     for outline, usable in zip(outlines, shot.reading.usable, strict=True):

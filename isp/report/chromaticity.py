@@ -14,14 +14,14 @@ _CAPTION = (
 
 
 def category_colour(name: str, place: int) -> str:
-    """The colour, as "#rrggbb", that stands for a model's `place`-th category."""
+    """Return the colour, as "#rrggbb", of a model's `place`-th category."""
     from matplotlib.colors import to_hex
 
     return _KNOWN_COLOURS.get(name) or to_hex(f"C{place + 1}")
 
 
 def outline(colour: MemoryColour, radius: float) -> np.ndarray:
-    """(points, 2) on the ellipse that lies `radius` deviations from the centre."""
+    """Return (points, 2) on the ellipse that lies `radius` deviations from the centre."""
     angles = np.linspace(0, 2 * np.pi, 120)
     circle = np.stack([np.cos(angles), np.sin(angles)], axis=1)
     return colour.centre + (circle * colour.deviations * radius) @ colour.axes
@@ -29,6 +29,7 @@ def outline(colour: MemoryColour, radius: float) -> np.ndarray:
 
 @plot_style()
 def chromaticity_plane(explanation: Explanation) -> Picture:
+    """Plot a frame's pixels, the memory colours and the refinement's step."""
     figure = new_figure(5.4, 4.8)
     axes = figure.subplots()
     opacity = np.full(len(explanation.colours), 0.12)

@@ -14,7 +14,7 @@ _MARKERS = "osD^v"
 
 
 def comparison_tables(comparison: Comparison) -> Iterator[Table]:
-    """Features are numbered in the first table, and the others' columns go by those numbers."""
+    """Yield the tables. The first numbers the features, and the others' columns use those numbers."""
     features = comparison.of_kind("feature")
     numbers = {scored.name: str(i) for i, scored in enumerate(features, 1)}
     combined = [scored for scored in comparison.leaders() if scored.kind != "feature"]
@@ -66,6 +66,7 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
 
 
 def write_report(path: PathLike, comparison: Comparison) -> None:
+    """Write the tables, with plots of the mean and of each class."""
     features, leaders = comparison.of_kind("feature"), comparison.leaders()
     summary, *details = comparison_tables(comparison)
     pictures = [_means(features + leaders[1:]), _by_class(features, "Each feature, by class.")]

@@ -21,7 +21,7 @@ def write_csv(path: PathLike, rows: Rows) -> None:
 
 
 def stream_csv(path: PathLike | None) -> Callable[[Rows], None] | None:
-    """A study's `on_rows`. After each call the file is what `write_csv` makes of all the rows so far."""
+    """Return an `on_rows` that keeps the file equal to what `write_csv` makes of all rows so far."""
     return None if path is None else _GrowingCsv(path).add
 
 
@@ -56,7 +56,7 @@ def _encode(lines: Iterable[Sequence[Any]]) -> bytes:
 
 
 def _cell(value: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running text as a formula, also one that trims spaces."""
+    """Return a cell's value, with an apostrophe before text that a spreadsheet would run as a formula."""
     if not isinstance(value, str):
         return value
     text = printable(value)

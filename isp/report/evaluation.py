@@ -24,7 +24,7 @@ WORST_FRAMES = 6
 
 
 def evaluation_tables(scores: DatasetScores) -> list[Table]:
-    """Those that the dataset's lights and masks allow."""
+    """Return the tables that the dataset's lights and masks allow."""
     if not scores.frames:
         return []
     tables = [_errors(scores), _refinement(scores), _recognition(scores)]
@@ -32,7 +32,7 @@ def evaluation_tables(scores: DatasetScores) -> list[Table]:
 
 
 def verdict(scores: DatasetScores) -> str:
-    """Each estimator's mean error on all frames, the best first. Empty without measured lights."""
+    """Return each estimator's mean error, the best first, or nothing without measured lights."""
     overall = sorted(
         (each for each in scores.errors if each["group"] == "all"), key=lambda each: each["after"]["mean"]
     )
@@ -112,6 +112,7 @@ def _detections(scores: DatasetScores) -> Table:
 
 
 def write_report(path: PathLike, evaluation: Evaluation) -> None:
+    """Write each dataset's tables, error curves and worst frames."""
     settings, estimators = evaluation.settings(), list(evaluation.scorer.estimators)
     problems = [*evaluation.problems(), *evaluation.warnings()]
     sections = [Section(facts=settings | {"awb": "; ".join(estimators)}, problems=problems)]

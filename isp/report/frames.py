@@ -14,6 +14,7 @@ from isp.studies.explanation import Explanation
 
 
 def frame_facts(processed: Processed) -> dict[str, str]:
+    """Return a frame's levels, light, gains, detections and outputs as text."""
     result, source = processed.result, processed.source
     facts = {
         "frame": "{}x{} {format}, sensor {sensor}".format(*source["size"], **source),
@@ -34,10 +35,12 @@ def frame_facts(processed: Processed) -> dict[str, str]:
 
 
 def triple(values: Sequence[float]) -> str:
+    """Return R, G and B with four decimals."""
     return " ".join(f"{value:.4f}" for value in values)
 
 
 def verdict(found: CategoryResult) -> str:
+    """Return in words whether a category was detected and refined."""
     if not found.detected:
         return f"no (score {found.score:+.2f})"
     segment = f", {found.coverage:.0%} of the frame" if found.coverage else ""

@@ -10,6 +10,7 @@ from isp.studies.labelling import Labelled
 
 
 def write_report(path: PathLike, outcomes: Sequence[Labelled | Failed]) -> None:
+    """Write each shot's light, and pictures of what was measured and blanked."""
     labelled = [outcome for outcome in outcomes if isinstance(outcome, Labelled)]
     problems = [outcome.problem for outcome in outcomes if isinstance(outcome, Failed)]
     rows = [[each.file, *(number(channel, 4) for channel in each.light[::2])] for each in labelled]

@@ -1,6 +1,7 @@
-"""A model's contents and validation as tables."""
+"""The tables of `isp train` and `isp train-awb`: what was learned, and how it validated."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from isp.model import Model
 from isp.report.tables import Table, number, percent
@@ -13,6 +14,7 @@ _RATES = ("true_positive_rate", "false_positive_rate", "true_positives_at_5")
 
 
 def card_tables(model: Model) -> Iterator[Table]:
+    """Yield a model's features, memory colours and validation."""
     yield Table(
         "Features",
         ["descriptor", "dimensions", "words", "γ", "support vectors"],
@@ -35,29 +37,30 @@ def card_tables(model: Model) -> Iterator[Table]:
             if c.colour
         ],
     )
+    columns = "category", "sensor", "positives", "negatives", "true pos.", "false pos.", "true pos. at 5%"
     for key, title in _VALIDATIONS.items():
         if key in model.card:
-            yield Table(
-                f"{title}, on the training frames",
+            rows = [
                 [
-                    "category",
-                    "sensor",
-                    "positives",
-                    "negatives",
-                    "true pos.",
-                    "false pos.",
-                    "true pos. at 5%",
-                ],
-                [
-                    [
-                        name,
-                        sensor,
-                        str(found["positives"]),
-                        str(found["negatives"]),
-                        *(percent(found[r]) for r in _RATES),
-                    ]
-                    for name, sensors in model.card[key].items()
-                    for sensor, found in sensors.items()
-                ],
-                labels=2,
-            )
+                    name,
+                    sensor,
+                    str(row["positives"]),
+                    str(row["negatives"]),
+                    *(percent(row[r]) for r in _RATES),
+                ]
+                for name, sensors in model.card[key].items()
+                for sensor, row in sensors.items()
+            ]
+            yield Table(f"{title}, on the training frames", columns, rows, labels=2)
+
+
+def weights_tables(card: Mapping[str, Any]) -> Iterator[Table]:
+    """Yield the frames that the learned estimator was trained on, and its validation if it had one."""
+    yield Table("Trained on", ("sensor", "frames"), [(name, str(n)) for name, n in card["frames"].items()])
+    if scores := card.get("leave_one_sensor_out"):
+        columns = ("sensor", "frames", "learned", "without d65_white", "gray-world")
+        keys = ("learned", "without_daylight", "gray_world")
+        rows = [
+            [row["sensor"], str(row["frames"]), *(number(row[k]["mean"]) for k in keys)] for row in scores
+        ]
+        yield Table("Mean error in degrees, each sensor left out of training", columns, rows)

@@ -115,5 +115,5 @@ def write_page(path: PathLike, title: str, sections: Sequence[Section]) -> None:
 
 
 def _shown(value: object) -> object:
-    """What the template's own macros return is markup already."""
+    """Return a value as printable text. What the template's own macros return is markup already."""
     return value if hasattr(value, "__html__") else printable(setting(value))

@@ -5,7 +5,7 @@ from typing import Any
 
 from isp.io.files import PathLike
 from isp.report.page import Picture, Section, new_figure, plot_style, write_page
-from isp.report.tables import Table, number, percent
+from isp.report.tables import Table, number, percent, setting
 from isp.studies.profiling import Profile
 from isp.studies.profiling.timing import stage_milliseconds, total_milliseconds
 
@@ -17,6 +17,7 @@ _LABEL: dict[str, Any] = {"ha": "center", "va": "center", "bbox": {"color": "whi
 
 
 def profile_facts(profile: Profile) -> dict[str, str]:
+    """Return the input, the mode and the machine as text."""
     first, machine = profile.timings[0], profile.machine
     mode, others = first.mode, len(first.frames) - 1
     departures = {
@@ -24,6 +25,7 @@ def profile_facts(profile: Profile) -> dict[str, str]:
         "worst case": mode["worst_case"],
         "no refinement": not mode["refine"],
         "no preview": not mode["preview"],
+        **{f"{name} {setting(mode[name])}": True for name in ("skip", "stages") if name in mode},
     }
     facts = {
         "input": first.frames[0].name + (f" and {others} more" if others else ""),
@@ -37,7 +39,7 @@ def profile_facts(profile: Profile) -> dict[str, str]:
 
 
 def profile_verdicts(profile: Profile) -> list[str]:
-    """For each run, whether it fits and where the time goes."""
+    """Return a line for each run on whether it fits the budget and where the time goes."""
     lines, budget = [], profile.timings[0].budget_ms
     for run in profile.runs:
         total, mode = run["total"], run["mode"]
@@ -61,13 +63,13 @@ def _state(state: dict[str, Any]) -> str:
 
 
 def profile_tables(profile: Profile) -> list[Table]:
-    """One for each backend and precision and, where there are several, their medians side by side."""
+    """Return a table for each run and, where there are several, their medians side by side."""
     tables = [_latencies(run) for run in profile.runs]
     return [*tables, _side_by_side(profile.runs)] if len(tables) > 1 else tables
 
 
 def stage_names(runs: list[dict[str, Any]]) -> list[str]:
-    """Those of all runs, in the pipeline's order."""
+    """Return the stages of all runs, in the pipeline's order."""
     fullest_first = sorted((run["stages"] for run in runs), key=len, reverse=True)
     return list(dict.fromkeys(stage["name"] for stages in fullest_first for stage in stages))
 
@@ -99,6 +101,7 @@ def _side_by_side(runs: list[dict[str, Any]]) -> Table:
 
 
 def write_report(path: PathLike, profile: Profile, slowdowns: Sequence[str] = ()) -> None:
+    """Write the verdicts, plots and tables. `slowdowns` are those against a baseline."""
     problems = [*slowdowns, *profile.problems, *profile.warnings]
     pictures = [_stacked_bars(profile), _distributions(profile)]
     sections = [

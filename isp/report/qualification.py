@@ -34,7 +34,7 @@ class Check(NamedTuple):
 
 
 def conclusion(checks: Sequence[Check]) -> str:
-    """A rig is qualified only when every check has passed."""
+    """Return the rig's state with the counts. It is qualified only when every check has passed."""
     counts = Counter(check.verdict for check in checks)
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS)
     state = "NOT qualified" if counts["failed"] else "not yet qualified" if counts["not run"] else "qualified"
@@ -44,7 +44,7 @@ def conclusion(checks: Sequence[Check]) -> str:
 def write_report(
     path: PathLike, rig: Mapping[str, str], checks: Sequence[Check], problems: Sequence[str] = ()
 ) -> None:
-    """The conclusion, the rig and every verdict; then each check that ran, the failures first."""
+    """Write the conclusion and every verdict, then each check that ran, the failures first."""
     failed, passed = ([check for check in checks if check.verdict == v] for v in ("failed", "passed"))
     rows = [(c.name, c.verdict.upper() if c in failed else c.verdict, _gist(c)) for c in checks]
     overview = Section(
@@ -57,7 +57,7 @@ def write_report(
 
 
 def _gist(check: Check) -> str:
-    """What it needs, the measurement that failed it, or the last one that is not 0."""
+    """Return why a check did not run, the measurement that failed it, or its last one that is not 0."""
     if check.verdict == "not run":
         return check.why
     judged = [each for each in check.measurements if each.limit and each.met == (check.verdict == "passed")]

@@ -21,6 +21,7 @@ _CALM_PERCENT = 0.5  # the aim for a still scene
 
 
 def simulation_facts(simulation: Simulation) -> dict[str, object]:
+    """Return the deadlines, latency, settling and memory as text."""
     summary, target, control = simulation.summary, simulation.target, simulation.target.control
     memory, latency, step = summary["memory"], summary["latency_ms"], summary["settling"]
     budget = "" if target.memory_kib is None else f" of {target.memory_kib:g}"
@@ -48,6 +49,7 @@ def simulation_facts(simulation: Simulation) -> dict[str, object]:
 
 
 def cost_table(simulation: Simulation) -> Table:
+    """Return each stage's cost on the target, the largest first."""
     worst, period = simulation.summary["worst_case"], 1000 / simulation.target.fps
     phases = {"each frame": worst["each_frame_ms"], "each recognition": worst["recognition_ms"]}
     costs = sorted(((ms, stage, when) for when in phases for stage, ms in phases[when].items()), reverse=True)
@@ -56,6 +58,7 @@ def cost_table(simulation: Simulation) -> Table:
 
 
 def memory_table(simulation: Simulation, largest: int | None = None) -> Table:
+    """Return the `largest` tables and buffers, and the sum of the rest."""
     items = simulation.memory["items"]
     shown, rest = items[:largest], items[len(items[:largest]) :]
     rows = [[item["name"], item["kind"], item["format"], *_sizes([item])] for item in shown]
@@ -68,6 +71,7 @@ def memory_table(simulation: Simulation, largest: int | None = None) -> Table:
 
 
 def simulation_verdict(simulation: Simulation) -> str:
+    """Return whether the target's frame rate and memory are met."""
     target, lines = simulation.target, []
     if target.costs_ms:
         holds = "does NOT hold" if simulation.lateness() else "holds"
@@ -120,6 +124,7 @@ def _fit_facts(fit: dict[str, Any] | None) -> dict[str, str]:
 
 
 def write_report(path: PathLike, simulation: Simulation) -> None:
+    """Write the verdict, the plots over time, and the tables of cost and memory."""
     problems = [*simulation.shortfalls(), *simulation.problems, *simulation.warnings]
     costs = [cost_table(simulation)] if simulation.target.costs_ms else []
     sections = [
@@ -152,7 +157,7 @@ def _timeline(simulation: Simulation) -> Picture:
 
 
 def _results(simulation: Simulation) -> dict[int, Result]:
-    """By place in the run. Dropped frames have none, and the lines pass over them."""
+    """Return the results by frame number. Dropped frames have none."""
     return {place: record.result for place, record in enumerate(simulation.records) if record.result}
 
 

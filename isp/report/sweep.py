@@ -4,7 +4,7 @@ from typing import Any
 
 from isp.io.files import PathLike
 from isp.report.page import Picture, Section, new_figure, plot_style, write_page
-from isp.report.tables import Table, number, percent
+from isp.report.tables import Table, number, percent, setting
 from isp.studies.sweep import Sweep
 from isp.studies.sweep.budget import Choice, Width, narrowest_alone
 from isp.studies.sweep.trials import Trial
@@ -22,16 +22,21 @@ _MEASURES: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def sweep_facts(sweep: Sweep) -> dict[str, object]:
+    """Return the frames, the settings and the error at full width as text."""
     baseline = sweep.baseline
     return {
         "frames": f"{baseline.frames} of {sweep.dataset} ({sweep.split})",
-        "settings": ", ".join(f"{name} {value}" for name, value in sweep.settings.items()),
+        "settings": ", ".join(
+            f"{name} {value if isinstance(value, bool) else setting(value)}"
+            for name, value in sweep.settings.items()
+        ),
         "at full width": f"{baseline.mean_error:.4f}° from float, {baseline.psnr:.1f} dB",
         "not swept": f"{', '.join(sweep.idle)}: no effect on these frames" if sweep.idle else "none",
     }
 
 
 def sweep_verdict(sweep: Sweep) -> str:
+    """Return whether the table that was found meets the budget."""
     if not (choice := sweep.choice):
         return "Each signal was narrowed alone. --budget DEG finds a whole table."
     checked, change = choice.checked, sum(choice.memory.values()) / sum(choice.memory_before.values()) - 1
@@ -49,7 +54,7 @@ def _held_out(sweep: Sweep, choice: Choice) -> bool:
 
 
 def summary_tables(sweep: Sweep) -> list[Table]:
-    """The table that was found or, with no budget, how far each signal can go alone."""
+    """Return the table that was found or, with no budget, how far each signal can go alone."""
     if sweep.choice:
         return _budget_tables(sweep, sweep.choice)
     widths = narrowest_alone(sweep.by_signal(), _USUAL_BUDGET, sweep.min_psnr)
@@ -60,6 +65,7 @@ def summary_tables(sweep: Sweep) -> list[Table]:
 
 
 def width_table(sweep: Sweep) -> Table:
+    """Return the errors of every signal at every width."""
     rows = [[width.signal, *_width_cells(width)] for width in sweep.widths]
     note = "Flips are detections that differ from float. Saturations are per frame, in all stages."
     return Table(
@@ -111,6 +117,7 @@ def _figures(trial: Trial) -> list[str]:
 
 
 def write_report(path: PathLike, sweep: Sweep) -> None:
+    """Write the summary, and a plot of each measure against each signal's width."""
     sections = [
         Section(
             verdict=sweep_verdict(sweep),

@@ -11,7 +11,7 @@ _NANOSECONDS_PER_MICROSECOND = 1000
 
 
 def write_trace(path: PathLike, profile: Profile) -> None:
-    """A track for each backend and precision, a slice for each frame, and its stages inside it."""
+    """Write a track for each run, with a slice for each frame and its stages inside it."""
     origin = profile.timings[0].laps[0].start
     events: list[dict[str, Any]] = []
     for number, timing in enumerate(profile.timings, 1):

@@ -9,7 +9,7 @@ from isp.io.spelling import printable
 from isp.report.page import Picture, Section, new_figure, plot_style, show_percent, write_page
 from isp.report.tables import Table, number, percent, setting
 from isp.studies.variation.results import Variation, fewest_units
-from isp.studies.variation.trial import CALIBRATIONS, MEASURES, UnitScores, Way
+from isp.studies.variation.trial import CALIBRATIONS, MEASURES, UnitScores, Variant
 
 ILLUSTRATIVE = "Illustrative: the built-in tolerances are round figures, not measurements. Give your own."
 LABELS = {
@@ -31,8 +31,10 @@ _MOST_NAMED = 3
 
 
 def verdict(variation: Variation) -> str:
-    """The decision, and the counts that it rests on."""
-    golden, own = (variation.summaries[way] for way in (variation.shipped, variation.calibrated))
+    """Return the decision, and the counts that it rests on."""
+    golden, own = (
+        variation.summaries[variant] for variant in (variation.golden_variant, variation.per_unit_variant)
+    )
     count, fewest = len(variation.units), fewest_units(variation.min_yield)
     sentences = [
         _ANSWERS[variation.decision],
@@ -48,6 +50,7 @@ def verdict(variation: Variation) -> str:
 
 
 def variation_facts(variation: Variation) -> dict[str, str]:
+    """Return the units, the tolerances and the pipeline's options as text."""
     tolerances = ", ".join(f"{name} {value:.3g}" for name, value in variation.tolerances.deviations.items())
     settings = ", ".join(
         f"{name} {setting(value)}" for name, value in variation.settings.items() if name != "awb"
@@ -61,12 +64,18 @@ def variation_facts(variation: Variation) -> dict[str, str]:
 
 
 def variation_tables(variation: Variation) -> list[Table]:
+    """Return those of the study's tables that have rows."""
     tables = [_yields, _errors, _white_points, _influence, _units, _outliers]
     return [table for make in tables if (table := make(variation)).rows]
 
 
-def way_name(way: Way) -> str:
-    return f"{way.calibration}, {'refined' if way.refine else 'unrefined'}"
+def variant_name(variant: Variant) -> str:
+    return f"{variant.calibration}, {'refined' if variant.refine else 'unrefined'}"
+
+
+def _deciding(variation: Variation) -> str:
+    variant = variation.variants[variation.golden_variant]
+    return f"{variant.awb} {'refined' if variant.refine else 'unrefined'}"
 
 
 def _names(summary: dict[str, Any]) -> list[str]:
@@ -138,20 +147,20 @@ def _influence(variation: Variation) -> Table:
         for each in variation.influence
     ]
     columns = "tolerance", "deviation", "white point °", "mismatch, golden", "mismatch, per-unit"
-    note = f"Each alone at ±1 standard deviation, RMS, with {variation.ways[0].awb} refined."
+    note = f"Each alone at ±1 standard deviation, RMS, with {_deciding(variation)}."
     return Table("Which tolerance matters most", columns, rows, 1, note)
 
 
 def _units(variation: Variation) -> Table:
-    """Every unit that exists, but only the worst of those that were drawn."""
-    ways = [variation.shipped, variation.calibrated]
-    passes = dict(zip(variation.units, variation.passes[:, ways].tolist(), strict=True))
+    """Return a row for every measured unit, or for the worst of those that were drawn."""
+    variants = [variation.golden_variant, variation.per_unit_variant]
+    passes = dict(zip(variation.units, variation.passes[:, variants].tolist(), strict=True))
     rows = [
         [
             unit.name,
             *([_furthest_draw(unit)] if variation.drawn_from else []),
             *(percent(np.expm1(ratio), "+") for ratio in unit.deviation.white),
-            *(" → ".join(map(number, unit.means[name][ways])) for name in MEASURES),
+            *(" → ".join(map(number, unit.means[name][variants])) for name in MEASURES),
             " → ".join(map(setting, passes[unit])),
         ]
         for unit in (variation.worst if variation.drawn_from else variation.ranked)
@@ -159,7 +168,7 @@ def _units(variation: Variation) -> Table:
     names = ["unit", "furthest draw"] if variation.drawn_from else ["unit"]
     columns = *names, "R/G", "B/G", "error °", "reproduction °", "ΔE2000", "mismatch", "within budget"
     note = (
-        f"On the golden calibration → on its own, with {variation.ways[0].awb} refined. "
+        f"On the golden calibration → on its own, with {_deciding(variation)}. "
         f"The worst {next(iter(variation.budget))} comes first."
     )
     return Table("Worst units" if variation.drawn_from else "Units", columns, rows, len(names), note)
@@ -184,6 +193,7 @@ def _outliers(variation: Variation) -> Table:
 
 
 def write_report(path: PathLike, variation: Variation) -> None:
+    """Write the decision, the plots and the tables."""
     facts = variation_facts(variation)
     sections = [
         Section("", facts, variation.problems, verdict=verdict(variation), notes=variation.notes),
@@ -194,7 +204,7 @@ def write_report(path: PathLike, variation: Variation) -> None:
 
 
 def plots(variation: Variation) -> dict[str, Picture]:
-    """The report's pictures, by name."""
+    """Return the report's pictures, by name."""
     pictures = {"white-points": _white_point_plot(variation)}
     if variation.influence:
         pictures["tolerances"] = _influence_plot(variation)
@@ -209,7 +219,7 @@ def _white_point_plot(variation: Variation) -> Picture:
     figure = new_figure(*_SIZE)
     axes = figure.subplots()
     points = {unit.name: np.expm1(unit.deviation.white) for unit in variation.units}
-    passes, places = variation.passes[:, variation.shipped], np.array([*points.values()])
+    passes, places = variation.passes[:, variation.golden_variant], np.array([*points.values()])
     axes.plot(*places[passes].T, "C0o", markersize=3, label="within budget")
     axes.plot(*places[~passes].T, "C3x", markersize=4, label="over")
     axes.plot(0, 0, "k+", markersize=12, label="golden")
@@ -249,10 +259,12 @@ def _yield_curves(variation: Variation, awb: str, measure: str) -> Picture:
     axes = figure.subplots()
     values = np.sort(variation.values(measure), axis=0)
     shares = np.arange(len(values) + 1) / len(values)
-    for way, column in zip(variation.ways, values.T, strict=True):
-        if way.awb == awb:
-            style = f"C{CALIBRATIONS.index(way.calibration)}{'-' if way.refine else '--'}"
-            axes.step([column[0], *column], shares, style, where="post", linewidth=1.2, label=way_name(way))
+    for variant, column in zip(variation.variants, values.T, strict=True):
+        if variant.awb == awb:
+            style = f"C{CALIBRATIONS.index(variant.calibration)}{'-' if variant.refine else '--'}"
+            axes.step(
+                [column[0], *column], shares, style, where="post", linewidth=1.2, label=variant_name(variant)
+            )
     if measure in variation.budget:
         axes.axvline(variation.budget[measure], color="grey", linewidth=1)
         axes.axhline(variation.min_yield, color="grey", linewidth=1)

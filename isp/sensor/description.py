@@ -1,5 +1,6 @@
 """What is known about a camera: its levels, its colours and its lens."""
 
+from typing import SupportsIndex
 import json
 import os
 import reprlib
@@ -111,6 +112,10 @@ class Sensor:
             gamma=None if gamma is None else _as_curve(gamma),
             tuning=None if tuning is None else _as_tuning(tuning),
         )
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """Keep `UNKNOWN` the same object on a worker, since readers test for it by identity."""
+        return "UNKNOWN" if self is UNKNOWN else super().__reduce_ex__(protocol)
 
     def overridden_by(self, given: "Sensor") -> "Sensor":
         """Return this sensor with every value that `given` knows in place of its own."""

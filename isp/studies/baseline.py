@@ -26,21 +26,20 @@ class Baseline:
     path: Path
     board: dict[str, Any]
     runs: list[tuple[dict[str, Any], Medians]]  # with the mode of each
-    fingerprints: dict[str, Any] = field(
-        default_factory=dict
-    )  # of the estimator and the model, if it has them
+    fingerprints: dict[str, Any] = field(default_factory=dict)  # none in profiles of release 0.1.0
 
     @staticmethod
     def load(path: PathLike) -> "Baseline":
-        way_out = "Give the output of isp profile --json."
+        """Read the output of `isp profile --json`."""
+        advice = "Give the output of isp profile --json."
         with blame(path):
-            document = parse_json(read_limited(path, MAX_FILE_BYTES), way_out)
+            document = parse_json(read_limited(path, MAX_FILE_BYTES), advice)
             try:
                 require_version(document["version"], FORMAT_VERSION)
                 runs = [(dict(run["mode"]), _medians(run)) for run in _runs(document)]
                 return Baseline(Path(path), _board(document), runs, dict(document.get("fingerprints", {})))
             except (ValueError, KeyError, TypeError, OverflowError):
-                raise IspError(f"not a profile. {way_out}") from None
+                raise IspError(f"not a profile. {advice}") from None
 
     def slowdowns(self, profile: Mapping[str, Any], tolerance: float = TOLERANCE) -> list[str]:
         """A line for each stage of `Profile.as_dict()` that has slowed beyond noise.
@@ -91,6 +90,5 @@ def _medians(run: Mapping[str, Any]) -> Medians:
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    return [
-        f"{key} was {old.get(key)!r}, is {value!r}" for key, value in new.items() if old.get(key) != value
-    ]
+    changed = (key for key in {**new, **old} if old.get(key) != new.get(key))
+    return [f"{key} was {old.get(key)!r}, is {new.get(key)!r}" for key in changed]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -13,14 +13,13 @@ from isp.io.files import PathLike, all_or_none
 from isp.io.images import write_image
 from isp.io.outputs import free_paths, image_paths
 from isp.metrics import angular_error
-from isp.options import Inputs, guard_inputs
+from isp.options import Inputs, Options, guard_inputs, split_options
 from isp.pipeline import Pipeline
 from isp.result import Result, Triple
 from isp.sources.inputs import Item, as_paths, expand, unique_names
 from isp.stages.render import to_aspect
 from isp.studies.explanation import Explanation, explain
 from isp.studies.local_correction import LocalCorrection, LocalCorrector
-from isp.studies.options import split_options
 from isp.studies.taps import process_with_taps, taps_folders
 
 
@@ -67,7 +66,7 @@ class Failed:
 
 
 def light_errors(result: Result, truth: Triple | None) -> dict[str, float]:
-    """Degrees from the measured light, before and after the refinement; empty without one."""
+    """Return the degrees from the measured light before and after refinement, or nothing without one."""
     if truth is None:
         return {}
     before, after = angular_error([result.initial_illuminant, result.illuminant], truth).tolist()
@@ -75,7 +74,7 @@ def light_errors(result: Result, truth: Triple | None) -> dict[str, float]:
 
 
 def result_columns(result: Result, truth: Triple | None) -> dict[str, Any]:
-    """A result as the cells of a CSV row."""
+    """Return a result as the cells of a CSV row."""
     triples = {"": result.illuminant, "initial_": result.initial_illuminant, "gain_": result.gains}
     cells = {
         prefix + channel: value
@@ -88,6 +87,7 @@ def result_columns(result: Result, truth: Triple | None) -> dict[str, Any]:
 
 
 def drop_pictures(result: Result) -> Result:
+    """Remove the preview and the segments from a result, and return it."""
     result.image = None
     for found in result.categories.values():
         found.segment = None
@@ -108,17 +108,16 @@ class Batch:
         local: bool = False,
         region: int | None = None,
         explained: int = 0,
-        **options: Any,
+        **options: Unpack[Options],
     ) -> None:
-        paths, (reading, settings) = as_paths(inputs), split_options(options)
-        self.items = expand(paths, **reading)
+        paths, (reader, settings) = as_paths(inputs), split_options(options)
+        self.items = expand(paths, **vars(reader))
         self.names = unique_names(self.items)
         self.guard = guard_inputs(paths, options)
         self.outputs = None if output is None else image_paths(output, self.names, image_type, self.guard)
         self.guard.claim(*self.outputs or ())
-        self.pipeline = Pipeline(
-            **settings, preview=self.outputs is not None or taps is not None, staged=taps is not None
-        )
+        preview = self.outputs is not None or taps is not None
+        self.pipeline = Pipeline.of(replace(settings, preview=preview, staged=taps is not None))
         self.full, self.explained = full, explained
         self.taps = None if taps is None else taps_folders(Path(taps), self.names)
         if local and full:
@@ -172,7 +171,20 @@ class Batch:
             write_image(output, to_aspect(result.image, frame.size))
 
 
-def run(inputs: Inputs, output: PathLike | None = None, **options: Any) -> list[Processed | Failed]:
+class RunOptions(Options, total=False):
+    """The keywords of `run`."""
+
+    full: bool
+    image_type: str | None
+    taps: PathLike | None
+    local: bool
+    region: int | None
+    explained: int
+
+
+def run(
+    inputs: Inputs, output: PathLike | None = None, **options: Unpack[RunOptions]
+) -> list[Processed | Failed]:
     """Process files, folders and datasets. A frame that fails does not stop the others.
 
     Parameters
@@ -196,5 +208,6 @@ def run(inputs: Inputs, output: PathLike | None = None, **options: Any) -> list[
 
 
 def describe_frame(frame: Frame) -> dict[str, Any]:
+    """Return a frame's size, format, sensor and levels, for JSON."""
     levels = {name: getattr(frame, name) for name in ("black", "black_source", "white", "white_source")}
     return {"size": frame.size, "format": frame.layout.name, "sensor": frame.sensor.name, **levels}

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import cv2
 import numpy as np
@@ -26,11 +26,11 @@ from isp.errors import IspError, blame
 from isp.io.files import PathLike
 from isp.options import Inputs, guard_inputs
 from isp.parallel import Progress
-from isp.sensor.description import SRGB, Sensor, Triple, as_sensor
+from isp.sensor.description import SRGB, Sensor, Triple
 from isp.sensor.srgb import to_display
 from isp.shading import Shading
 from isp.sources.inputs import Item, as_paths, expand, frame_files, is_dataset
-from isp.sources.reader import read
+from isp.sources.reader import Reader, ReadOptions, read
 from isp.sources.spectra import D65_KELVIN, Illuminant, illuminant
 
 MAX_SHOTS = 32
@@ -91,6 +91,7 @@ class Calibration:
         return {name: np.where(usable, chart_errors(lab, self.chart), np.nan) for name, lab in labs.items()}
 
     def delta_e(self, shot: int | slice = slice(None)) -> dict[str, dict[str, float]]:
+        """Return the mean and the largest of `errors`, over one shot or several."""
         return {
             name: {"mean": float(np.nanmean(errors[shot])), "max": float(np.nanmax(errors[shot]))}
             for name, errors in self.errors.items()
@@ -152,7 +153,7 @@ def calibrate(
     chart: str = "classic",
     name: str = "calibrated",
     progress: Progress | None = None,
-    **reading: Any,
+    **options: Unpack[ReadOptions],
 ) -> Calibration:
     """Fit one colour matrix to raw shots of a ColorChecker, and write the sensor file if `output` is given.
 
@@ -166,25 +167,26 @@ def calibrate(
         A frame with the lens covered, for the black level; one of an even surface, for a shading table.
     chart
         "classic", or "2014" for a chart made since November 2014.
-    **reading
+    **options
         The options of `isp.read`.
     """
     shots = as_paths(shots)
     chart_srgb(chart)
-    guard_inputs([*shots, *filter(None, (dark, flat))], reading | {"light": light}).claim(output)
+    guard_inputs([*shots, *filter(None, (dark, flat))], {**options, "light": light}).claim(output)
+    reader = Reader.of(**options)
     if in_folder := len(shots) == 1 and shots[0].is_dir() and not is_dataset(shots[0]):
         shots, roles = _sort_folder(shots[0], [dark, flat])
         if not dark and "dark" in roles:
-            dark, reading["black"] = roles["dark"], None
+            dark, reader = roles["dark"], replace(reader, black=None)
         flat = flat or roles.get("flat")
     dark_noise = None
     if dark:
-        if reading.get("black") is not None:
+        if reader.black is not None:
             raise IspError("both --black and --dark. Keep one.")
-        reading["black"] = 0
-        reading["black"], dark_noise = dark_statistics(read(dark, **reading))
-    flat_field = FlatField.of(read(flat, **reading)) if flat else None
-    items = expand(shots, **reading)
+        black, dark_noise = dark_statistics(read(dark, **vars(replace(reader, black=(0, 0, 0, 0)))))
+        reader = replace(reader, black=black)
+    flat_field = FlatField.of(read(flat, **vars(reader))) if flat else None
+    items = expand(shots, **vars(reader))
     if not 0 < len(items) <= MAX_SHOTS:
         raise IspError(f"{len(items)} shots. Give 1 to {MAX_SHOTS}.")
     if in_folder and not light:
@@ -198,7 +200,7 @@ def calibrate(
             progress("shots", len(found), len(items))
     with blame(found[0].file):
         # A DNG's own gain map belongs to its shot, and in a sensor file it would override that of others.
-        shading = flat_field.shading if flat_field else as_sensor(reading.get("sensor")).shading
+        shading = flat_field.shading if flat_field else reader.sensor.shading
         sensor = _fit_sensor(name, found, chart, shading)
     if output:
         sensor.save(output)
@@ -206,7 +208,7 @@ def calibrate(
 
 
 def _sort_folder(folder: Path, given: list[PathLike | None]) -> tuple[list[Path], dict[str, Path]]:
-    """Its chart shots, and its dark and flat frames by those names."""
+    """Return a folder's chart shots, and its dark and flat frames by those names."""
     taken = {Path(path).resolve() for path in given if path}
     files = [file for file in frame_files(folder) if file.resolve() not in taken]
     # A camera saves a JPEG beside each raw file, and a JPEG cannot be calibrated on.
@@ -276,7 +278,7 @@ def _fit_sensor(name: str, shots: list[ChartShot], chart: str, shading: Shading 
 
 
 def _daylight_white(shots: list[ChartShot]) -> np.ndarray | None:
-    """Log chromaticity is nearly straight in mired, so it is interpolated, but never extrapolated."""
+    """Return the white under D65, interpolated in log chromaticity over mired, or None beyond the shots."""
     by_mired: dict[float, list[np.ndarray]] = {}
     for shot in shots:
         if shot.light and shot.light.kelvin:

@@ -1,7 +1,7 @@
 """The whole path on a photograph that scikit-learn ships: what `isp demo` does."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Unpack
 
 import cv2
 import numpy as np
@@ -13,6 +13,7 @@ from isp.io.outputs import picture_path
 from isp.options import guard_inputs
 from isp.pipeline import Pipeline
 from isp.result import Triple
+from isp.settings import PipelineOptions, Settings
 from isp.sources.scenes import Scene, sample_photograph
 from isp.sources.virtual import VirtualSensor
 from isp.studies.batch import Processed, describe_frame
@@ -33,7 +34,7 @@ class Demonstration:
 
 
 def demo_frame() -> tuple[Frame, Triple]:
-    """The scene on a virtual 10-bit Bayer sensor, and its true light."""
+    """Return the scene on a virtual 10-bit Bayer sensor, and its true light."""
     scene = sample_photograph("china.jpg")[_TREES]
     camera, light = VirtualSensor(), f"daylight:{KELVIN}"
     # Enlarging stands in for the lens: detail as fine as the mosaic would alias into false colour.
@@ -41,11 +42,11 @@ def demo_frame() -> tuple[Frame, Triple]:
     return camera.expose(Scene.lifted(enlarged), light), camera.true_light(light)
 
 
-def demo(output: PathLike | None = None, **settings: Any) -> Demonstration:
-    """Run `demo_frame` through a `Pipeline(**settings)`, and write the picture if `output` is given."""
-    guard = guard_inputs([], settings)
+def demo(output: PathLike | None = None, **options: Unpack[PipelineOptions]) -> Demonstration:
+    """Run `demo_frame` through the pipeline, and write the picture if `output` is given."""
+    guard = guard_inputs([], options)
     guard.claim(path := picture_path(output, "demo", guard))
-    pipeline, (frame, truth) = Pipeline(**settings), demo_frame()
+    pipeline, (frame, truth) = Pipeline.of(Settings(**options)), demo_frame()
     result = pipeline.process(frame)
     explanation = explain(pipeline, frame, result, truth)
     processed = Processed(frame.name, result, describe_frame(frame), truth, path, None, explanation)

@@ -1,11 +1,11 @@
-"""Datasets to error tables: what `isp evaluate` does."""
+"""Scores white balance and recognition on datasets: what `isp evaluate` does."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -14,10 +14,12 @@ from isp.frame import Frame
 from isp.io.files import PathLike
 from isp.layout import Size
 from isp.metrics import angular_error, error_statistics, true_positives_at
-from isp.options import Inputs, named_estimators, option_name
+from isp.options import Inputs, OneOrMore, named_estimators, option_names
 from isp.parallel import Progress, RowSink, map_batches
 from isp.pipeline import Pipeline
+from isp.precision import Precision
 from isp.result import Result
+from isp.settings import CommonOptions, LightFunction, Settings
 from isp.sources.dataset import SPLITS, Dataset, Row
 from isp.sources.inputs import as_paths
 from isp.studies.batch import Failed, drop_pictures, result_columns
@@ -38,7 +40,7 @@ class Scored:
 
     @property
     def first(self) -> Result:
-        """Any of the results tells what was recognised."""
+        """The first estimator's result. All of them share one recognition."""
         return next(iter(self.results.values()))
 
     def detected(self) -> list[str]:
@@ -58,8 +60,8 @@ class Scored:
 class Scorer:
     """Scores batches of rows, in any process. The estimators share one front end and one recognition."""
 
-    estimators: Mapping[str, Any]  # `awb` values, by the name that tables give them
-    settings: Mapping[str, Any]
+    estimators: Mapping[str, str | LightFunction]  # `awb` values, by the name that tables give them
+    settings: Settings
     daylight: bool
 
     def __call__(self, rows: Sequence[Row]) -> list[Scored | Failed]:
@@ -73,10 +75,10 @@ class Scorer:
         return outcomes
 
     def pipeline(self, estimator: str) -> Pipeline:
-        return Pipeline(self.estimators[estimator], **self.settings)
+        return Pipeline.of(replace(self.settings, awb=self.estimators[estimator]))
 
     def as_seen(self, frame: Frame) -> Frame:
-        """The frame with no more calibration than the pipeline may use."""
+        """Return the frame without its `d65_white` if the pipeline may not use that."""
         return frame if self.daylight else replace(frame, sensor=replace(frame.sensor, d65_white=None))
 
     def _score(self, row: Row, pipelines: dict[str, Pipeline]) -> Scored:
@@ -99,12 +101,12 @@ class Scorer:
 
 
 def resolutions(frames: Sequence[Scored]) -> dict[str, int]:
-    """How many frames have each size, the commonest first."""
+    """Count the frames of each size, the commonest first."""
     return dict(Counter("{}x{}".format(*frame.size) for frame in frames).most_common())
 
 
 def errors_of(frames: Sequence[Scored], awb: str) -> tuple[np.ndarray, np.ndarray]:
-    """Degrees before and after the refinement, for frames with a measured light."""
+    """Return the degrees of error before and after refinement, for frames with a measured light."""
     results, truths = (
         [frame.results[awb] for frame in frames],
         np.array([frame.row.light for frame in frames]),
@@ -114,7 +116,7 @@ def errors_of(frames: Sequence[Scored], awb: str) -> tuple[np.ndarray, np.ndarra
 
 
 def error_summaries(frames: Sequence[Scored]) -> list[dict[str, Any]]:
-    """An entry for each group of frames and each estimator. Table 2 is the groups of detected frames."""
+    """Return an entry for each group of frames and estimator. The detected groups are the paper's Table 2."""
     return [
         {"group": group, "name": name, "awb": awb, "frames": len(members), **_change(members, awb)}
         for group, name, members in _groups([frame for frame in frames if frame.row.light])
@@ -150,7 +152,7 @@ def _change(frames: Sequence[Scored], awb: str) -> dict[str, Any]:
 
 
 def detection_summaries(frames: Sequence[Scored]) -> list[dict[str, Any]]:
-    """Table 1: an entry for each category that both the model and the masks know."""
+    """Return an entry for each category that both the model and the masks know: the paper's Table 1."""
     summaries = []
     for name in frames[0].first.categories if frames else ():
         labelled = [frame for frame in frames if name in frame.coverage]
@@ -219,11 +221,10 @@ class DatasetScores:
 class Evaluation:
     datasets: list[DatasetScores]
     scorer: Scorer
+    options: dict[str, Any]  # the pipeline options that were given, by name
 
     def settings(self) -> dict[str, Any]:
-        scorer = self.scorer
-        given = {name: option_name(value) for name, value in scorer.settings.items()}
-        return {"awb": list(scorer.estimators), **given, "daylight": scorer.daylight}
+        return {"awb": list(self.scorer.estimators), **self.options, "daylight": self.scorer.daylight}
 
     def problems(self) -> list[str]:
         """A line for each row that could not be scored."""
@@ -257,9 +258,17 @@ class Evaluation:
         return found
 
 
+class EvaluateOptions(CommonOptions, total=False):
+    """The keywords of `Pipeline` other than `awb`, of which `evaluate` and `vary` take several."""
+
+    precision: Precision | PathLike
+    backend: str
+    staged: bool
+
+
 def evaluate(
     datasets: Inputs,
-    awb: Any = "gray-world",
+    awb: OneOrMore[str | LightFunction] = "gray-world",
     *,
     split: str | None = None,
     daylight: bool = True,
@@ -267,7 +276,7 @@ def evaluate(
     cluster: str | None = None,
     progress: Progress | None = None,
     on_rows: RowSink | None = None,
-    **settings: Any,
+    **options: Unpack[EvaluateOptions],
 ) -> Evaluation:
     """Score the pipeline on one dataset or several. A bad row does not stop the others.
 
@@ -281,10 +290,10 @@ def evaluate(
         With False, the sensors' `d65_white` is hidden from the pipeline.
     on_rows
         Gets each frame's rows as it finishes.
-    **settings
-        `refine`, `precision`, `backend` and `model`, as for `Pipeline`.
+    **options
+        The others of `Pipeline`.
     """
-    scorer = Scorer(named_estimators(awb), settings, daylight)
+    scorer = Scorer(named_estimators(awb), Settings(**options), daylight)
     chosen = {str(path): choose_split(path, split) for path in as_paths(datasets)}
     results = []
     for name, (split_name, rows) in chosen.items():
@@ -299,7 +308,7 @@ def evaluate(
             scores.frames.append(outcome)
             if on_rows:
                 on_rows(_rows(name, outcome))
-    return Evaluation(results, scorer)
+    return Evaluation(results, scorer, option_names(options))
 
 
 def _rows(dataset: str, frame: Scored) -> list[dict[str, Any]]:
@@ -307,7 +316,7 @@ def _rows(dataset: str, frame: Scored) -> list[dict[str, Any]]:
 
 
 def choose_split(path: PathLike, split: str | None, usual: str = "test") -> tuple[str, Sequence[Row]]:
-    """A split's name and rows. The default is `usual` where the dataset has such rows, else "all"."""
+    """Return a split's name and rows. The default is `usual` where the dataset has such rows, else "all"."""
     dataset = Dataset.open(path)
     present = [name for name in SPLITS if any(row.split == name for row in dataset.rows)]
     name = (split or (usual if usual in present else "all")).lower()

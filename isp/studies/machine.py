@@ -21,7 +21,7 @@ _THROTTLING = ("under-voltage", "frequency capped", "throttled", "soft temperatu
 
 
 def info() -> dict[str, Any]:
-    """Versions, the machine, and the backend that `auto` picks."""
+    """Return the versions, the machine, and the backend that `auto` picks."""
     backend = select()
     return {
         "versions": {"viewfinder-isp": __version__, "python": platform.python_version()}
@@ -34,7 +34,7 @@ def info() -> dict[str, Any]:
 
 
 def describe_machine(root: Path = Path("/")) -> dict[str, Any]:
-    """What stays the same from run to run. `board` is None without a device tree."""
+    """Return the board, the CPU and the system. `board` is None without a device tree."""
     named = re.search(r"^model name\s*: (.+)$", _read(root / "proc/cpuinfo") or "", re.MULTILINE)
     features = get_host_cpu_features()
     return {
@@ -48,7 +48,7 @@ def describe_machine(root: Path = Path("/")) -> dict[str, Any]:
 
 
 def board_state(root: Path = Path("/")) -> dict[str, Any]:
-    """What changes under load. Whatever this machine does not report is None."""
+    """Return the governor, clock, temperature and throttling, or None for any that is not reported."""
     kilohertz = _read(root / _CPUFREQ / "scaling_cur_freq")
     millidegrees = _read(root / "sys/class/thermal/thermal_zone0/temp")
     return {
@@ -60,7 +60,7 @@ def board_state(root: Path = Path("/")) -> dict[str, Any]:
 
 
 def _throttling() -> list[str] | None:
-    """A Raspberry Pi's firmware tells it, through a tool that other machines do not have."""
+    """Return what a Raspberry Pi's firmware says about throttling, or None on other machines."""
     try:
         answer = subprocess.check_output(["vcgencmd", "get_throttled"], stderr=subprocess.DEVNULL, timeout=2)
         word = int(answer.removeprefix(b"throttled="), 16)

@@ -3,25 +3,15 @@
 import csv
 import shutil
 
-import cv2
-import numpy as np
 import pytest
 
 import isp
 from isp.sources.classes import ClassSet
 from isp.studies.comparison import histograms
+from tests.stripes import CLASSES, write_stripes
 
 QUICK = {"words": 8, "grid_step": 40, "jobs": 1}
 WORDS = ["--words", 8, "--grid-step", 40, "--jobs", 1]
-# Stripes tell the first class from the others, and only colour tells those apart.
-CLASSES = {"=<b>$across$": (0, (150, 150, 150)), "blue": (1, (150, 110, 110)), "red": (1, (110, 110, 150))}
-
-
-def write_stripes(path, label, seed):
-    (axis, bgr), rng = CLASSES[label], np.random.default_rng(seed)
-    stripes = 1 + 0.3 * np.sin(np.indices((60, 80))[axis] + rng.uniform(0, 6)) + rng.normal(0, 0.02, (60, 80))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    cv2.imwrite(str(path), (stripes[..., None] * bgr).astype(np.uint8))
 
 
 @pytest.fixture

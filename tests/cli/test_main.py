@@ -1,3 +1,4 @@
+import itertools
 import os
 import subprocess
 import sys
@@ -81,8 +82,7 @@ def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
 
 @pytest.mark.parametrize("on_terminal", [False, True])
 def test_progress_goes_to_standard_error(capsys, monkeypatch, on_terminal):
-    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_BARS", 0)
-    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr(progress, "monotonic", itertools.count(0, 60).__next__)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: on_terminal)
     monkeypatch.setenv("TERM", "xterm")
     with progress.show_progress() as show:

@@ -13,8 +13,8 @@ from isp.metrics import angular_error
 from isp.sources.dataset import Dataset
 from isp.sources.virtual import VirtualSensor
 from tests.charts import CORNERS, DUMP, shoot
-from tests.cli.test_compare import write_stripes
 from tests.docs import stand_ins
+from tests.stripes import write_stripes
 
 pytestmark = pytest.mark.filterwarnings("error:Glyph")
 

@@ -1,4 +1,5 @@
 import csv
+import itertools
 import json
 import os
 import re
@@ -187,7 +188,7 @@ def test_red_stays_red_in_a_padded_dump_of_any_order_and_packing(isp_command, or
 
 
 def test_a_video_shows_progress_names_its_outputs_and_survives_a_short_end(isp_command, dump, monkeypatch):
-    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr(progress, "monotonic", itertools.count(0, 60).__next__)
     Path("dump.raw").write_bytes((Path("dump.raw").read_bytes() * 3)[:-10])
     ran = isp_command("run", *dump)
     assert ran.code == 1

@@ -1,7 +1,5 @@
 """The sweep of widths, and the search for a table."""
 
-import sys
-
 import cv2
 import numpy as np
 import pytest
@@ -88,20 +86,19 @@ def test_packed_memory_follows_the_width():
     assert before["table_bytes"] == after["table_bytes"]
 
 
-def test_rows_come_out_while_the_sweep_runs(dataset, monkeypatch):
-    monkeypatch.setattr(sys.modules["isp.studies.sweep"], "_TABLES_IN_A_PASS", 1)
-    events, signals = [], ["gain", "linear"]
+def test_rows_come_out_while_the_sweep_runs(dataset):
+    events, signals = [], ["gain", "light", "balanced", "linear"]  # more widths than one pass takes
     swept = isp.sweep(
         dataset,
         signals=signals,
-        step=4,
+        step=1,
         frames=1,
         refine=False,
         on_rows=events.append,
         progress=lambda task, *_: events.append(task),
     )
-    _, _, gains, second_pass, linears = events
-    assert "linear" in second_pass and gains + linears == swept.rows()
+    _, _, earlier, second_pass, linears = events
+    assert "linear" in second_pass and earlier + linears == swept.rows()
 
 
 def test_frames_that_never_flip_do_not_let_recognition_be_destroyed(dataset):

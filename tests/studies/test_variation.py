@@ -8,6 +8,7 @@ from scipy.stats import beta
 import isp
 from isp import IspError, Tolerances
 from isp.calibration.colorimetry import WAVELENGTHS
+from isp.sources.reader import Reader
 from isp.sources.readout import Readout
 from isp.sources.virtual import VirtualSensor
 from isp.studies.variation.tolerances import KINDS
@@ -49,7 +50,7 @@ def test_rows_are_what_the_pipeline_gives_on_the_units_frames():
     tolerances, golden = Tolerances.illustrative(), VirtualSensor()
     _, rows = rows_of(tolerances, units=1, seed=5, max_scenes=1, awb=["gray-world", "max-rgb"])
     unit = tolerances.apply(golden, tolerances.draw(5, 1), "unit 1")
-    own = unit.expose(*setups(None, ["D55"], 1, {})[0], seed=(5, 0))
+    own = unit.expose(*setups(None, ["D55"], 1, Reader())[0], seed=(5, 0))
     frames = {"per-unit": own, "golden": isp.Frame.from_array(own.pixels, "SRGGB10", golden.sensor)}
     assert len(rows) == 8
     for row in rows:

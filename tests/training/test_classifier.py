@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel, rbf_kernel
 
-from isp.studies.comparison.contest import chi2_kernel as our_kernel
+from isp.studies.comparison.scoring import chi2_kernel as our_kernel
 from isp.training.classifier import learn_kernel_weights
 
 LABELS = np.arange(80)[None] % 2

@@ -13,9 +13,9 @@ from isp.io.files import PathLike
 from isp.parallel import Progress
 from isp.recognition.corrections import USUAL, feature_names
 from isp.sources.classes import ClassSet
-from isp.studies.comparison.contest import Contest
 from isp.studies.comparison.histograms import Cache, count_words, default_folder
 from isp.studies.comparison.results import Comparison
+from isp.studies.comparison.scoring import KernelScorer
 from isp.training.recipe import choose_recipe
 from isp.training.relight import RELIGHTINGS
 from isp.training.vocabulary import check_features
@@ -79,13 +79,15 @@ def compare(
 
     store = Cache(default_folder(), optional=True) if cache is True else Cache(cache or None)
     histograms = count_words(images, recipe, relight, store, jobs, progress)
-    contest = Contest(images, seed)
-    entries = [partial(contest.enter, *entry) for entry in zip(recipe.descriptors, *histograms, strict=True)]
+    scorer = KernelScorer(images, seed)
+    entries = [
+        partial(scorer.add_feature, *entry) for entry in zip(recipe.descriptors, *histograms, strict=True)
+    ]
     _in_threads(entries, jobs, progress, "χ² kernels")
-    fits = [partial(contest.product, "feature", [name]) for name in names]
-    fits += [partial(contest.product, "pair", pair) for pair in combinations(names, 2)]
-    fits += [partial(contest.product, "product", names)] * (len(names) > 2)
-    fits += [partial(contest.mkl, names)] * (len(names) > 1)
+    fits = [partial(scorer.product, "feature", [name]) for name in names]
+    fits += [partial(scorer.product, "pair", pair) for pair in combinations(names, 2)]
+    fits += [partial(scorer.product, "product", names)] * (len(names) > 2)
+    fits += [partial(scorer.mkl, names)] * (len(names) > 1)
     results = _in_threads(fits[::-1], jobs, progress, "fitting")[::-1]  # MKL is the longest, so it starts
 
     settings = {"words": words, "grid_step": recipe.grid_step, "relight": relight, "seed": seed}
@@ -101,7 +103,7 @@ def compare(
 def _in_threads(
     tasks: Sequence[Callable[[], Any]], jobs: int | None, progress: Progress | None, title: str
 ) -> list[Any]:
-    """Threads share the kernels, and both libsvm and χ² release the GIL."""
+    """Run the tasks on threads, which share the kernels. Both libsvm and χ² release the GIL."""
     outcomes = []
     with threadpool_limits(1):
         for outcome in Parallel(jobs or -1, "threading", return_as="generator")(delayed(t)() for t in tasks):

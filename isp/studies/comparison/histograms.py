@@ -31,15 +31,17 @@ _VOCABULARY_IMAGES = 300
 
 
 def default_folder() -> Path:
+    """Return the cache's folder in the user's cache directory."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "viewfinder-isp", "histograms")
 
 
 def key_of(*parts: object) -> str:
+    """Return a hash of `parts` and of the package's code."""
     return hashlib.sha256(repr((_code_key(), parts)).encode()).hexdigest()[:32]
 
 
 def rows_key(rows: list[Row]) -> str:
-    """Follows the contents of the images and their sensors, not their names or dates."""
+    """Return a hash of the images' contents and sensors, which ignores their names and dates."""
     layouts = [(r.line, r.sensor_name, r.reader.size, r.reader.format, r.reader.stride) for r in rows]
     sensors = [sensor.as_dict() for sensor in dict.fromkeys(row.reader.sensor for row in rows)]
     return key_of(layouts, sensors, _contents(row.path for row in rows))
@@ -70,7 +72,7 @@ class Cache:
     optional: bool = False  # a folder that cannot be written is then no error
 
     def get(self, key: str, kind: type[Entry]) -> Entry | None:
-        """None for an entry that is missing or damaged."""
+        """Return an entry, or None if it is missing or damaged."""
         try:
             return _archive(kind).read(Path(self.folder, f"{key}.npz")) if self.folder else None
         except IspError:
@@ -100,7 +102,7 @@ def count_words(
     jobs: int | None,
     progress: Progress | None,
 ) -> tuple[list[Histograms], list[Histograms]]:
-    """For `train` and for `test`, the histograms of each of the recipe's features."""
+    """Return the histograms of each of the recipe's features, for `train` and for `test`."""
     train, test = images.train.rows, images.test.rows
     train_key, test_key = rows_key(train), rows_key(test)
     # A recipe each, so that a feature's words do not depend on its company.
@@ -162,7 +164,7 @@ def _histograms(
 
 
 def _count(examples: Sequence[Example], features: list[Feature]) -> list[list[tuple[np.ndarray, float]]]:
-    """Features share the decoded image, but each pays for its own correction."""
+    """Return each image's histogram and CPU time by feature. The time includes the feature's correction."""
     viewer = Viewer()
     corrections = [viewer.corrections([feature.descriptor]) for feature in features]
     bags = [BagOfWords(feature, viewer.precision, viewer.backend) for feature in features]

@@ -35,7 +35,7 @@ def average_precision(scores: ArrayLike, marks: ArrayLike, repeats: np.ndarray |
 
 
 def resample(images: int, seed: int) -> np.ndarray:
-    """(RESAMPLES, images): how often each image is drawn."""
+    """Return (RESAMPLES, images): how often each bootstrap sample draws each image."""
     odds = np.full(images, 1 / images)
     return np.random.default_rng(seed).multinomial(images, odds, RESAMPLES).astype(np.float32)
 

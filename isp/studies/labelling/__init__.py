@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import cv2
 import numpy as np
@@ -22,6 +22,7 @@ from isp.sensor.description import SRGB, Sensor, Triple, as_light
 from isp.sensor.srgb import to_display
 from isp.sources.dataset import SPLITS
 from isp.sources.inputs import Item, as_paths, expand, unique_names
+from isp.sources.reader import ReadOptions
 from isp.studies.batch import Failed
 from isp.studies.labelling.dataset_writer import DatasetWriter
 
@@ -58,7 +59,7 @@ class Labeller:
         blank: Sequence[int] | str | None = None,
         split: str | None = None,
         pictured: int = 0,
-        **reading: Any,
+        **options: Unpack[ReadOptions],
     ) -> None:
         self.grey = _rectangle(grey, "--grey")
         self.blank = None if blank is None else _rectangle(blank, "--blank")
@@ -66,13 +67,14 @@ class Labeller:
             raise IspError(f"the split is {split!r}. Use {' or '.join(SPLITS)}.")
         self.split, self.pictured = split, pictured
         paths = as_paths(captures)
-        self.items = expand(paths, **reading)
+        self.items = expand(paths, **options)
         self.names = unique_names([replace(item, path=_plain(item.path)) for item in self.items])
-        self.guard = guard_inputs(paths, reading)
+        self.guard = guard_inputs(paths, options)
         self.dataset = DatasetWriter(Path(output), self.guard)
 
     @all_or_none()
     def run(self, progress: Progress | None = None) -> list[Labelled | Failed]:
+        """Label every shot and save the dataset's index. A shot that fails does not stop the others."""
         outcomes: list[Labelled | Failed] = []
         for item, name in zip(self.items, self.names, strict=True):
             try:
@@ -119,13 +121,21 @@ class Labeller:
         return Labelled(item.name, output, light, sensor, picture)
 
 
+class LabelOptions(ReadOptions, total=False):
+    """The keywords of `label`."""
+
+    blank: Sequence[int] | str | None
+    split: str | None
+    pictured: int
+
+
 def label(
     captures: Inputs,
     output: PathLike,
     grey: Sequence[int] | str,
     *,
     progress: Progress | None = None,
-    **options: Any,
+    **options: Unpack[LabelOptions],
 ) -> list[Labelled | Failed]:
     """Measure each shot's light on a grey card, blank the card, and add it to the dataset in `output`.
 
@@ -146,7 +156,7 @@ def label(
 
 
 def _shot_identity(item: Item, frame: Frame) -> str:
-    """A hash of its place and its pixels. A name alone would not do, as cameras use theirs again."""
+    """Return a hash of a shot's path and pixels. A name alone would not do, as cameras reuse theirs."""
     place = os.fsencode(f"{os.path.realpath(item.path)}:{item.index}")
     digest = hashlib.sha256(place)
     digest.update(np.ascontiguousarray(frame.pixels).data)
@@ -154,7 +164,7 @@ def _shot_identity(item: Item, frame: Frame) -> str:
 
 
 def _plain(path: Path) -> Path:
-    """Its name, without what a CSV reader, a spreadsheet or another system would read as something else."""
+    """Return the file's name without characters that a CSV reader or another system would misread."""
     return Path(re.sub(r"[^\w .()+-]", "_", path.name))
 
 

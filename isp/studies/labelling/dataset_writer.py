@@ -119,7 +119,7 @@ class DatasetWriter:
         return os.path.isfile(self.folder / "sensors" / f"{name}.json")
 
     def _sensor_name(self, sensor: Sensor) -> str:
-        """That of a file which says the same, or else of a new one. DNGs may each have their own matrix."""
+        """Return the name of an equal sensor file, or write a new one. Each DNG may have its own matrix."""
         if (checksum := _checksum(sensor)) not in self._sensor_names:
             self.guard.claim(path := self._new_path(self.folder / "sensors" / "camera.json"))
             replace(sensor, name=path.stem).save(path)
@@ -128,7 +128,7 @@ class DatasetWriter:
 
 
 def _unedited(row: dict[str, str], earlier: _Origin | None, editor: TableEditor) -> list[str]:
-    """The columns that a second labelling may set: those that are as it left them, and an empty split."""
+    """Return the columns that relabelling may set: those that the user has not edited, and an empty split."""
     columns = [] if row.get("split") else ["split"]
     if earlier and row.get("sensor") == earlier.sensor_name:
         columns.append("sensor")
@@ -143,7 +143,7 @@ def _key(path: Path) -> str:
 
 
 def _checksum(sensor: Sensor) -> int:
-    """Of all but its name, and to 9 decimals, since loading scales a matrix's rows again."""
+    """Return a CRC of all but the sensor's name, to 9 decimals, since loading rescales a matrix's rows."""
     text = json.dumps(sensor.as_dict() | {"name": ""})
     return zlib.crc32(repr(json.loads(text, parse_float=lambda number: round(float(number), 9))).encode())
 

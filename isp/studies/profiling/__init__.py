@@ -1,27 +1,30 @@
-"""Latency per stage: what `isp profile` does."""
+"""Measures the latency of each stage: what `isp profile` does."""
 
 import hashlib
 import inspect
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
-from typing import Any
+from typing import Any, Unpack
 
 from isp.awb.estimators import Estimator, EstimatorSpec, parse_spec
-from isp.awb.user_function import UserFunction
+from isp.awb.user_function import UserFunction, load_function
 from isp.awb.weights import Weights
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.io.archive import digest
+from isp.io.files import PathLike
 from isp.model import Model
-from isp.options import Inputs, as_list, option_name
+from isp.options import Inputs, OneOrMore, as_list, option_names, split_options
 from isp.parallel import Progress
 from isp.pipeline import Pipeline
+from isp.precision import Precision
+from isp.settings import CommonOptions, LightFunction, StageFunction
 from isp.sources.inputs import expand
+from isp.sources.reader import Reader, ReadOptions
 from isp.studies.machine import board_state, describe_machine
-from isp.studies.options import split_options
 from isp.studies.profiling.timing import Timing
 from isp.studies.worst_case import WorstCasePipeline, refinable
 
@@ -30,10 +33,25 @@ FRAMES_HELD = 8
 _FRAMES_IN_A_TURN = 20  # configurations take turns, so that a drifting machine slows them alike
 
 
-def fingerprints(awb: EstimatorSpec, estimator: Estimator, model: Model) -> dict[str, str]:
-    """Those of an estimator, which was made from `awb`, and of a model."""
+def fingerprints(
+    awb: EstimatorSpec,
+    estimator: Estimator,
+    model: Model,
+    stages: Mapping[str, StageFunction | str] | None = None,
+) -> dict[str, str]:
+    """Return what identifies an estimator, a model and the user's stages, wherever their files lay.
+
+    `estimator` was made from `awb`. The key "stages" is there only when there are any.
+    """
     own = estimator.function if isinstance(estimator, UserFunction) else None
-    return {"awb": _of_function(own) if own else built_in_fingerprint(str(awb)), "model": digest(model)}
+    found = {"awb": _of_function(own) if own else built_in_fingerprint(str(awb)), "model": digest(model)}
+    if stages:
+        found["stages"] = ",".join(f"{name}={_of_stage(stages[name])}" for name in sorted(stages))
+    return found
+
+
+def _of_stage(stage: StageFunction | str) -> str:
+    return _of_function(load_function(*stage.rsplit(":", 1)) if isinstance(stage, str) else stage)
 
 
 def built_in_fingerprint(spec: str) -> str:
@@ -56,7 +74,7 @@ def built_in_fingerprint(spec: str) -> str:
 
 
 def _of_function(function: Callable[..., Any]) -> str:
-    """Its name, and a hash of its source where Python has that."""
+    """Return a function's name, and a hash of its source where Python has that."""
     named = function if hasattr(function, "__name__") else type(function)
     try:
         source = inspect.getsource(named)
@@ -73,7 +91,7 @@ class Profile:
     board_state: dict[str, dict[str, Any]]  # "before" and "after"
     warnings: list[str]
     problems: list[str]  # a line for each input that could not be read
-    fingerprints: dict[str, str]  # of the estimator and the model
+    fingerprints: dict[str, str]  # of the estimator, the model and the user's stages
 
     @cached_property
     def runs(self) -> list[dict[str, Any]]:
@@ -101,6 +119,12 @@ class Profile:
         ]
 
 
+class ProfileOptions(ReadOptions, CommonOptions, total=False):
+    """The keywords of `isp.read` and `Pipeline` that `profile` does not name itself."""
+
+    awb: str | LightFunction
+
+
 def profile(
     source: Inputs | Frame | list[Frame],
     *,
@@ -108,10 +132,10 @@ def profile(
     fps: float = 30,
     staged: bool = False,
     worst_case: bool = False,
-    backend: Any = "auto",
-    precision: Any = "fixed",
+    backend: OneOrMore[str] = "auto",
+    precision: OneOrMore[Precision | PathLike] = "fixed",
     progress: Progress | None = None,
-    **options: Any,
+    **options: Unpack[ProfileOptions],
 ) -> Profile:
     """Time `Pipeline.process` on one thread, cycling through the first frames of `source`.
 
@@ -122,7 +146,7 @@ def profile(
     fps
         The frame rate whose period is the budget.
     staged
-        Run offset, demosaic and downscale one by one.
+        Run the front end's fused stages one by one.
     worst_case
         Force the stages that run only after a detection.
     backend, precision
@@ -132,22 +156,24 @@ def profile(
     """
     if frames < 1 or not 0 < fps < math.inf:
         raise IspError(f"{frames} frames at {fps:g} a second. Give 1 or more, and a rate above 0.")
-    reading, settings = split_options(options)
-    held, problems = _read(source, reading)
+    reader, settings = split_options({**options, "staged": staged})
+    held, problems = _read(source, reader)
     alike = [refinable(frame) if worst_case else frame for frame in held if _kind(frame) == _kind(held[0])]
-    settings = {"awb": "gray-world", "refine": True, "preview": True, "staged": staged, **settings}
-    model = settings.pop("model", None) or "default"
+    model = settings.model or "default"
     mode = {
         **frame_mode(held[0]),
         "worst_case": worst_case,
-        **{name: option_name(value) for name, value in (settings | {"model": model}).items()},
+        **option_names(vars(settings) | {"model": model}),
     }
     loaded = Model.load(model)
-    build = partial(WorstCasePipeline if worst_case else Pipeline, model=loaded, **settings)
+    build = WorstCasePipeline.of if worst_case else Pipeline.of
     before = board_state()
+    tables: list[Precision | PathLike] = as_list(precision)
     candidates = [
-        Timing(partial(build, backend=name, precision=table), alike, mode, fps)
-        for table, name in product(as_list(precision), as_list(backend))
+        Timing(
+            partial(build, replace(settings, model=loaded, backend=name, precision=table)), alike, mode, fps
+        )
+        for table, name in product(tables, as_list(backend))
     ]
     # A precision that C does not cover runs on Numba, so two of them may be the same.
     timings = list({timing.name: timing for timing in candidates}.values())
@@ -159,20 +185,20 @@ def profile(
             progress("frames", done + count, frames)
     state = {"before": before, "after": board_state()}
     warnings = _warnings(candidates, len(held))
-    measured = fingerprints(settings["awb"], timings[0].pipeline.estimator, loaded)
+    measured = fingerprints(settings.awb, timings[0].pipeline.estimator, loaded, settings.stages)
     return Profile(timings, fps, describe_machine(), state, warnings, problems, measured)
 
 
 def frame_mode(frame: Frame) -> dict[str, str]:
-    """The part of a profile's `mode` that its frames decide."""
+    """Return the part of a profile's `mode` that its frames decide."""
     return {"size": "{}x{}".format(*frame.size), "format": frame.layout.name}
 
 
-def _read(source: Any, reading: dict[str, Any]) -> tuple[list[Frame], list[str]]:
+def _read(source: Any, reader: Reader) -> tuple[list[Frame], list[str]]:
     if (given := as_list(source)) and all(isinstance(frame, Frame) for frame in given):
         return given[:FRAMES_HELD], []
     held, problems = [], []
-    for item in expand(source, **reading):
+    for item in expand(source, **vars(reader)):
         try:
             held.append(item.read())
         except IspError as error:
@@ -185,7 +211,7 @@ def _read(source: Any, reading: dict[str, Any]) -> tuple[list[Frame], list[str]]
 
 
 def _kind(frame: Frame) -> tuple:
-    """A stream keeps these; a change makes the front end plan anew, which no camera does every frame."""
+    """Return what stays constant in a camera's stream. A change makes the front end plan anew."""
     return frame.size, frame.layout, frame.black, frame.white
 
 

@@ -31,6 +31,7 @@ class Lap:
 
 
 def time_frame(pipeline: Pipeline, frame: Frame) -> Lap:
+    """Process one frame, and return when each stage ended."""
     marks: list[tuple[str, int]] = []
     pipeline.probe = lambda stage, _: marks.append((stage, perf_counter_ns()))
     start = perf_counter_ns()
@@ -41,7 +42,7 @@ def time_frame(pipeline: Pipeline, frame: Frame) -> Lap:
 
 
 def stage_milliseconds(laps: list[Lap]) -> dict[str, np.ndarray]:
-    """For each stage, in the pipeline's order, a time for every lap: 0 where it did not run."""
+    """Return each stage's time in every lap, in the pipeline's order: 0 where it did not run."""
     durations = [Counter[str]() for _ in laps]
     for lap, totals in zip(laps, durations, strict=True):
         for name, _, duration in lap.spans():
@@ -52,12 +53,13 @@ def stage_milliseconds(laps: list[Lap]) -> dict[str, np.ndarray]:
 
 
 def slowest_stage(laps: list[Lap]) -> str:
-    """By the median, which a moment of other load on the machine does not move."""
+    """Return the stage with the largest median time, which brief load on the machine does not move."""
     stages = stage_milliseconds(laps)
     return max(stages, key=lambda stage: float(np.median(stages[stage])))
 
 
 def total_milliseconds(laps: list[Lap]) -> np.ndarray:
+    """Return each lap's whole time."""
     return np.array([lap.end - lap.start for lap in laps]) / _NANOSECONDS_PER_MS
 
 
@@ -131,7 +133,7 @@ class Timing:
 
 
 def _memory(build: Callable[[], Pipeline], frames: Sequence[Frame]) -> dict[str, int]:
-    """On a second pipeline, so that neither imports nor the compiler are counted. Kernels never allocate."""
+    """Measure held and peak bytes on a second pipeline, so that imports and compiling are not counted."""
     was_tracing = tracemalloc.is_tracing()
     tracemalloc.start()
     try:

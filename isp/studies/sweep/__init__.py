@@ -3,25 +3,33 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.io.files import PathLike
-from isp.options import OneOrMore, as_list, guard_inputs, option_name
+from isp.options import (
+    OneOrMore,
+    as_list,
+    evenly_spaced,
+    guard_inputs,
+    option_names,
+    split_options,
+)
 from isp.parallel import Progress, RowSink
 from isp.pipeline import Pipeline
 from isp.precision import SIGNALS, Precision
-from isp.sources.inputs import expand, is_dataset
+from isp.settings import CommonOptions, LightFunction, Settings
+from isp.sources.inputs import Item, expand, is_dataset
+from isp.sources.reader import Reader, ReadOptions
 from isp.studies.evaluation import choose_split
 from isp.studies.inventory import inventory, total_bytes
-from isp.studies.options import split_options
 from isp.studies.sweep.budget import Choice, Width, narrowest_table
-from isp.studies.sweep.trials import Readable, Trial, run_trials
+from isp.studies.sweep.trials import Trial, run_trials
 
 SHRINKS = ("fraction", "range")
 # The C front end never rounds or stores these two, so narrowing them saves nothing and loses it.
@@ -70,6 +78,14 @@ class Sweep:
         }
 
 
+class SweepOptions(ReadOptions, CommonOptions, total=False):
+    """The keywords of `isp.read` and `Pipeline` that `sweep` does not name itself."""
+
+    awb: str | LightFunction
+    backend: str
+    staged: bool
+
+
 def sweep(
     dataset: PathLike,
     output: PathLike | None = None,
@@ -86,7 +102,7 @@ def sweep(
     cluster: str | None = None,
     progress: Progress | None = None,
     on_rows: RowSink | None = None,
-    **options: Any,
+    **options: Unpack[SweepOptions],
 ) -> Sweep:
     """Narrow each signal in turn, and measure the results against `float`.
 
@@ -109,15 +125,15 @@ def sweep(
         The others of `isp.read` and `Pipeline`.
     """
     _check_arguments(output, budget, min_psnr, shrink, step, frames)
-    guard_inputs(dataset, options | {"precision": precision}).claim(output)
-    (reading, settings), base = split_options(options), Precision.load(precision)
+    guard_inputs(dataset, {**options, "precision": precision}).claim(output)
+    (reader, settings), base = split_options(options), Precision.load(precision)
     if base.floating:
         raise IspError(f"{base.name}: a float table has no widths. Give fixed or a TOML table.")
-    split, pool = _items(dataset, split, "train", reading)
-    items, first = _evenly(pool, frames), _first_frame(pool)
+    split, pool = _items(dataset, split, "train", reader)
+    items, first = evenly_spaced(pool, frames), _first_frame(pool)
     named = list(dict.fromkeys(signal.lower() for signal in as_list(signals)))
     base.with_rows(**{signal: {} for signal in named})
-    Pipeline(**settings, precision=base)  # a wrong option is no refused width
+    Pipeline.of(replace(settings, precision=base))  # a wrong option is no refused width
     tables, refused = _tables(base, named or list(base.formats), shrink, step, settings)
     trials = partial(run_trials, settings=settings, jobs=jobs, cluster=cluster, progress=progress)
 
@@ -146,26 +162,19 @@ def sweep(
         free = {
             signal: ladder for signal, ladder in _by_signal(widths).items() if named or signal not in _FUSED
         }
-        measure = partial(trials, items=_evenly(pool, _SEARCH_FACTOR * frames), task="search")
-        before = total_bytes(inventory(first, **settings, precision=base))
+        measure = partial(trials, items=evenly_spaced(pool, _SEARCH_FACTOR * frames), task="search")
+        before = _packed_bytes(first, settings, base)
         acceptable = partial(_is_no_larger, before, first, settings)
-        table, fitted = narrowest_table(
-            base,
-            free,
-            budget,
-            min_psnr,
-            acceptable,
-            lambda wholes: measure(wholes)[0],
-        )
-        check_split, check_items = _items(dataset, None, "test", reading)
+        table, fitted = narrowest_table(base, free, budget, min_psnr, acceptable, lambda due: measure(due)[0])
+        check_split, check_items = _items(dataset, None, "test", reader)
         (checked,), unread = trials([table], check_items, task="check")
         problems = list(dict.fromkeys([*problems, *unread]))
-        after = total_bytes(inventory(first, **settings, precision=table))
+        after = _packed_bytes(first, settings, table)
         choice = Choice(budget, min_psnr, table, fitted, check_split, checked, before, after)
         if output and not choice.failures():
             table.save(output)
-    shown = {name: option_name(value) for name, value in (settings | {"precision": base}).items()}
-    shown["shrink"], idle = shrink, [signal for signal in named or base.formats if signal not in swept]
+    shown = option_names(options) | {"precision": base.name, "shrink": shrink}
+    idle = [signal for signal in named or base.formats if signal not in swept]
     return Sweep(
         str(dataset), split, shown, base, baseline, widths, idle, refused, choice, problems, min_psnr
     )
@@ -184,10 +193,8 @@ def _check_arguments(
         raise IspError(f"{frames} frames in steps of {step} bits. Give 1 or more of each.")
 
 
-def _items(
-    source: PathLike, split: str | None, usual: str, reading: dict[str, Any]
-) -> tuple[str, Sequence[Readable]]:
-    items = expand(source, **reading)
+def _items(source: PathLike, split: str | None, usual: str, reader: Reader) -> tuple[str, Sequence[Item]]:
+    items = expand(source, **vars(reader))
     if is_dataset(Path(source)):
         name, rows = choose_split(source, split, usual)
         paths = {row.path for row in rows}
@@ -197,11 +204,7 @@ def _items(
     return "all", items
 
 
-def _evenly(items: Sequence[Readable], count: int) -> Sequence[Readable]:
-    return [items[i * len(items) // count] for i in range(count)] if count < len(items) else items
-
-
-def _first_frame(items: Sequence[Readable]) -> Frame:
+def _first_frame(items: Sequence[Item]) -> Frame:
     for item in items[:-1]:
         with suppress(IspError):
             return item.read()
@@ -213,7 +216,7 @@ def _by_signal(widths: list[Width]) -> dict[str, list[Width]]:
 
 
 def _passes(tables: dict[str, list[Precision]]) -> Iterator[list[str]]:
-    """The signals, in groups that have enough tables to be worth a reading of the frames."""
+    """Yield the signals in groups that have enough tables to be worth a reading of the frames."""
     group: list[str] = []
     for signal in tables:
         group.append(signal)
@@ -225,9 +228,12 @@ def _passes(tables: dict[str, list[Precision]]) -> Iterator[list[str]]:
 
 
 def _tables(
-    base: Precision, signals: list[str], shrink: str, step: int, settings: dict[str, Any]
+    base: Precision, signals: list[str], shrink: str, step: int, settings: Settings
 ) -> tuple[list[tuple[str, Precision]], list[str]]:
-    """For each signal, the widest first. One wider than `base` shows whether that signal limits it."""
+    """Return each signal's tables, the widest first, and a line for each width that cannot run.
+
+    One table is wider than `base`, to show whether that signal limits it.
+    """
     tables, refused = [], []
     for signal in signals:
         form = base.formats[signal]
@@ -237,16 +243,21 @@ def _tables(
         for bits in [wider, *narrower] if wider > form.bits else narrower:
             row = {"bits": bits, "fraction": form.fraction - (form.bits - bits) * (shrink == "fraction")}
             try:
-                Pipeline(**settings, precision=(table := base.with_rows(**{signal: row})))
+                table = base.with_rows(**{signal: row})
+                Pipeline.of(replace(settings, precision=table))
                 tables.append((signal, table))
             except IspError as error:
                 refused.append(f"{signal} at {bits} bits: {str(error).removeprefix(f'{base.name}: ')}")
     return tables, refused
 
 
-def _is_no_larger(limits: dict[str, int], frame: Frame, settings: dict[str, Any], table: Precision) -> bool:
+def _packed_bytes(frame: Frame, settings: Settings, table: Precision) -> dict[str, int]:
+    return total_bytes(inventory(frame, **vars(replace(settings, precision=table))))
+
+
+def _is_no_larger(limits: dict[str, int], frame: Frame, settings: Settings, table: Precision) -> bool:
     try:
-        sizes = total_bytes(inventory(frame, **settings, precision=table))
+        sizes = _packed_bytes(frame, settings, table)
     except IspError:  # it could overflow one of this model's accumulators
         return False
     return all(sizes[kind] <= limit for kind, limit in limits.items())

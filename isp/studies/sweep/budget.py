@@ -119,7 +119,7 @@ def narrowest_table(
 
 
 def narrowest_alone(ladders: Mapping[str, Sequence[Width]], budget: float, min_psnr: float) -> list[Width]:
-    """For each signal, the narrowest width that the search would consider if no other changed."""
+    """Return each signal's narrowest width that the search would consider if no other changed."""
     steps = [width for _, width in _by_harm(ladders, _SHARE_OF_BUDGET * budget, min_psnr)]
     return [next(w for w in ladder[::-1] if w in steps or w is ladder[0]) for ladder in ladders.values()]
 

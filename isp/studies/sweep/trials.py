@@ -1,8 +1,7 @@
 """Precision tables against `float`, on the same frames."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -14,14 +13,12 @@ from isp.parallel import Progress, map_batches
 from isp.pipeline import Pipeline
 from isp.precision import Precision
 from isp.result import Result
+from isp.settings import Settings
+from isp.sources.inputs import Item
 
 MAX_PSNR = 100.0  # stands for equal pictures
 _BYTES_HELD = 1 << 26
 _SHORTEST_BATCH = 25  # each builds a pipeline for every table, which takes as long as three frames
-
-
-class Readable(Protocol):
-    def read(self) -> Frame: ...
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,7 @@ class Trial:
 
     @staticmethod
     def of(measures: np.ndarray) -> "Trial":
-        """From a row per frame, as `_differences` gives it."""
+        """Summarise a row of `_differences` for each frame."""
         errors, squares, flips, scores, saturations = measures.T
         return Trial(
             frames=len(errors),
@@ -57,20 +54,19 @@ class Trial:
 
 def run_trials(
     tables: Sequence[Precision],
-    items: Sequence[Readable],
-    settings: Mapping[str, Any],
+    items: Sequence[Item],
+    settings: Settings,
     jobs: int | None = None,
     progress: Progress | None = None,
     task: str = "frames",
     cluster: str | None = None,
 ) -> tuple[list[Trial], list[str]]:
-    """A trial for each table, and a line for each frame that could not be used."""
-    spread: dict[str, Any] = {
-        "cluster": cluster,
-        "frames_per_item": len(tables),
-        "shortest_batch": _SHORTEST_BATCH,
-    }
-    outcomes = list(map_batches(_Measurer(tables, settings), items, jobs, progress, task, **spread))
+    """Return a trial for each table, and a line for each frame that could not be used."""
+    work, sizes = (
+        _Measurer(tables, settings),
+        {"frames_per_item": len(tables), "shortest_batch": _SHORTEST_BATCH},
+    )
+    outcomes = list(map_batches(work, items, jobs, progress, task, cluster=cluster, **sizes))
     problems = [outcome for outcome in outcomes if isinstance(outcome, str)]
     if len(problems) == len(outcomes):
         raise IspError(problems[0])
@@ -81,22 +77,22 @@ def run_trials(
 @dataclass(frozen=True)
 class _Measurer:
     tables: Sequence[Precision]
-    settings: Mapping[str, Any]
+    settings: Settings
 
-    def __call__(self, items: Sequence[Readable]) -> list[np.ndarray | str]:
-        """Pipelines for all tables would fill a gigabyte, so each in turn gets a handful of frames."""
+    def __call__(self, items: Sequence[Item]) -> list[np.ndarray | str]:
+        """Measure every table on the items, one pipeline at a time: all at once would fill a gigabyte."""
         outcomes: list[np.ndarray | str] = []
-        for held in self._handfuls(items, outcomes):
+        for held in self._chunks(items, outcomes):
             for row, table in enumerate(self.tables):
-                pipeline = Pipeline(**self.settings, precision=table)
+                pipeline = Pipeline.of(replace(self.settings, precision=table))
                 for frame, reference, measures in held:
                     measures[row] = _differences(pipeline.process(frame), reference)
         return outcomes
 
-    def _handfuls(
-        self, items: Sequence[Readable], outcomes: list[np.ndarray | str]
+    def _chunks(
+        self, items: Sequence[Item], outcomes: list[np.ndarray | str]
     ) -> Iterator[list[tuple[Frame, Result, np.ndarray]]]:
-        exact, held = Pipeline(**self.settings, precision="float"), []
+        exact, held = Pipeline.of(replace(self.settings, precision="float")), []
         for item in items:
             try:
                 frame = item.read()

@@ -1,18 +1,27 @@
 """Studies how units of a sensor differ: what `isp vary` does."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Unpack
 
 from isp.errors import IspError, blame
 from isp.io.files import OverwriteGuard, PathLike
-from isp.options import Inputs, guard_inputs, named_estimators, option_name
+from isp.options import (
+    Inputs,
+    OneOrMore,
+    guard_inputs,
+    named_estimators,
+    option_names,
+    split_options,
+)
 from isp.parallel import Progress, RowSink, map_batches
-from isp.sources import reader, spectra
+from isp.settings import LightFunction
+from isp.sources import spectra
 from isp.sources.inputs import as_paths, is_dataset
+from isp.sources.reader import SUFFIXES, ReadOptions
 from isp.sources.spectra import read_sensitivities
-from isp.studies.options import split_options
+from isp.studies.evaluation import EvaluateOptions
 from isp.studies.variation.captured_units import chart_units, paired_cameras
 from isp.studies.variation.results import MIN_YIELD, Variation, parse_budget
 from isp.studies.variation.tolerances import Tolerances
@@ -37,6 +46,7 @@ class Found(NamedTuple):
 
 
 def identify(source: Source) -> Found:
+    """Return which kind of study an input asks for, and its paths."""
     paths = [] if source is None or isinstance(source, Tolerances) else as_paths(source)
     for path in paths:
         with blame(path):
@@ -45,9 +55,9 @@ def identify(source: Source) -> Found:
         return Found("tolerances", paths)
     if len(paths) == 1 and is_dataset(paths[0]):
         return Found("a dataset", paths)
-    if any(_files(paths, reader.SUFFIXES)):
+    if any(_files(paths, SUFFIXES)):
         inside = _children(paths[0]) if len(paths) == 1 and paths[0].is_dir() else paths
-        return Found("chart shots", [path for path in inside if any(_files([path], reader.SUFFIXES))])
+        return Found("chart shots", [path for path in inside if any(_files([path], SUFFIXES))])
     if len(files := [*dict.fromkeys(_files(paths, spectra.SUFFIXES))]) > 1:
         return Found("camera models", files)
     raise IspError(
@@ -56,8 +66,8 @@ def identify(source: Source) -> Found:
     )
 
 
-def guard_study(source: Source, options: dict[str, Any]) -> OverwriteGuard:
-    """A guard over all that `vary(source, **options)` reads."""
+def guard_study(source: Source, options: Mapping[str, Any]) -> OverwriteGuard:
+    """Return a guard over all that `vary(source, **options)` reads."""
     named = [path for name in ("scenes", "sensitivities") for path in as_paths(options.get(name) or ())]
     return guard_inputs([*identify(source).paths, *named], options)
 
@@ -75,6 +85,10 @@ def _files(paths: list[Path], suffixes: Any, depth: int = 2) -> Iterator[Path]:
             yield from _files(_children(path), suffixes, depth - 1)
 
 
+class VaryOptions(ReadOptions, EvaluateOptions, total=False):
+    """The keywords of `isp.read` and `Pipeline` that `vary` does not name itself."""
+
+
 def vary(
     source: Source = None,
     output: PathLike | None = None,
@@ -88,13 +102,13 @@ def vary(
     corners: Any = None,
     budget: Any = (),
     min_yield: float = MIN_YIELD,
-    awb: Any = "gray-world",
+    awb: OneOrMore[str | LightFunction] = "gray-world",
     daylight: bool = True,
     jobs: int | None = None,
     cluster: str | None = None,
     progress: Progress | None = None,
     on_rows: RowSink | None = None,
-    **options: Any,
+    **options: Unpack[VaryOptions],
 ) -> Variation:
     """Run many units through the pipeline, with one golden calibration and with their own.
 
@@ -117,12 +131,13 @@ def vary(
     on_rows
         Gets each unit's rows as it finishes. Only their means are kept.
     **options
-        Those of `isp.read`, and `precision`, `backend` and `model` as for `Pipeline`.
+        The others of `isp.read` and `Pipeline`. With `refine=False`, only the initial light is judged.
     """
-    (kind, paths), (reading, settings) = identify(source), split_options(options)
+    kind, paths = identify(source)
     given = {"output": output, "units": units, "seed": seed, "sensitivities": sensitivities, "scenes": scenes}
     given |= {"max_scenes": max_scenes, "light": light, "corners": corners}
-    _refuse_idle_options(kind, given, reading)
+    _refuse_unused_options(kind, given, options)
+    reader, settings = split_options(options)
     if not 0 < min_yield < 1:
         raise IspError(f"--min-yield is {min_yield:g}. Give a share between 0 and 1, such as 0.95.")
     if units is not None and not 1 <= units <= MAX_UNITS:
@@ -131,15 +146,15 @@ def vary(
         raise IspError(f"the seed is {seed}. Give 0 or more.")
     limits, estimators = parse_budget(budget), named_estimators(awb)
     lights = [light] if isinstance(light, str | os.PathLike) else [*(light or ())]  # shots may share a light
-    guard_study(source, options | given | {"awb": awb}).claim(output)
+    guard_study(source, {**options, **given, "awb": awb}).claim(output)
 
     population: Population
     if kind == "a dataset":
         population = paired_cameras(paths[0])
     elif kind == "chart shots":
-        population = chart_units(paths, lights, reading | {"corners": corners}, jobs, cluster, progress)
+        population = chart_units(paths, lights, corners, reader, jobs, cluster, progress)
     else:
-        shots = setups(scenes, lights, SCENES if max_scenes is None else max_scenes, reading)
+        shots = setups(scenes, lights, SCENES if max_scenes is None else max_scenes, reader)
         if kind == "camera models":
             population = camera_models(paths, shots, seed)
         else:
@@ -170,17 +185,15 @@ def vary(
         notes.append(
             f"{len(fewer)} units, such as {fewer[0]}, lack some shots, so their means compare poorly."
         )
-    shown = {
-        "awb": [*estimators],
-        **{name: option_name(value) for name, value in settings.items()},
-        "daylight": daylight,
-    }
+    shown = {"awb": [*estimators], **option_names(options), "daylight": daylight}
+    if settings.refine:  # the study then has rows both with and without it
+        shown.pop("refine", None)
     variation = Variation(
         population.description,
         population.golden.name,
         len(trial.reference),
         shown,
-        trial.ways,
+        trial.variants,
         limits,
         min_yield,
         scores,
@@ -194,7 +207,8 @@ def vary(
     return variation
 
 
-def _refuse_idle_options(kind: str, given: dict[str, Any], reading: dict[str, Any]) -> None:
+def _refuse_unused_options(kind: str, given: dict[str, Any], options: Mapping[str, object]) -> None:
+    reading = {name: options.get(name) for name in ReadOptions.__annotations__}
     reads_frames = kind == "chart shots" or given["scenes"]
     for name, value in (given if reads_frames else given | reading).items():
         if name not in _APPLIES[kind] and value is not None and not (isinstance(value, tuple) and not value):

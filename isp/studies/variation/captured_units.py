@@ -18,6 +18,7 @@ from isp.parallel import Progress, map_batches
 from isp.sensor.description import Sensor
 from isp.shading import DEFAULT_KELVIN
 from isp.sources.dataset import Dataset, Row
+from isp.sources.reader import Reader
 from isp.sources.scenes import Scene
 from isp.sources.virtual import EXPOSURE
 from isp.studies.calibration import calibrate
@@ -32,7 +33,7 @@ FITTED_ON_THESE = (
 
 
 def paired_cameras(path: Path) -> Population:
-    """A unit for each sensor that shares a scene with another."""
+    """Return a unit for each sensor of a dataset that shares a scene with another."""
     rows = [row for row in Dataset.open(path).rows if row.scene]
     problems = [row.problem for row in rows if row.problem]
     by_sensor: dict[str, dict[Shot, Row]] = {}
@@ -67,15 +68,16 @@ def paired_cameras(path: Path) -> Population:
 def chart_units(
     places: list[Path],
     lights: Sequence[PathLike],
-    options: dict[str, Any],
+    corners: Any,
+    reader: Reader,
     jobs: int | None,
     cluster: str | None,
     progress: Progress | None,
 ) -> Population:
-    """Each place is a unit: one shot, or a folder of them. `options` are `calibrate`'s."""
+    """Calibrate each place as a unit: one shot, or a folder of them."""
     names = Counter(place.name for place in places)
     named = [(place.name if names[place.name] == 1 else str(place), place) for place in places]
-    work = _Calibrator(lights, options)
+    work = _Calibrator(lights, corners, reader)
     outcomes = [*map_batches(work, named, jobs, progress, "charts", cluster=cluster, frames_per_item=50)]
     units = [outcome for outcome in outcomes if isinstance(outcome, Unit)]
     if all(count == 1 for count in Counter(shot for unit in units for shot in unit.captures).values()):
@@ -107,7 +109,8 @@ def _chart_frame(patches: np.ndarray, sensor: Sensor, name: str) -> Frame:
 @dataclass(frozen=True)
 class _Calibrator:
     lights: Sequence[PathLike]
-    options: dict[str, Any]
+    corners: Any
+    reader: Reader
 
     def __call__(self, places: Sequence[tuple[str, Path]]) -> list[Unit | str]:
         outcomes: list[Unit | str] = []
@@ -119,7 +122,9 @@ class _Calibrator:
         return outcomes
 
     def _unit(self, name: str, place: Path) -> Unit:
-        calibration = calibrate(place, light=self.lights, name=name, **self.options)
+        calibration = calibrate(
+            place, light=self.lights, corners=self.corners, name=name, **vars(self.reader)
+        )
         captures = {}
         for shot in calibration.shots:
             scene, patches = (

@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 
 from isp.errors import IspError
 from isp.studies.variation.tolerances import Tolerances
-from isp.studies.variation.trial import MEASURES, UnitScores, Way
+from isp.studies.variation.trial import MEASURES, UnitScores, Variant
 from isp.studies.variation.units import measured_tolerances, outliers
 
 Decision = Literal["golden", "per-unit", "neither", "undecided"]
@@ -23,7 +23,7 @@ WORST_UNITS = 5
 
 
 def decide(golden: Mapping[str, Any], per_unit: Mapping[str, Any], min_yield: float) -> Decision:
-    """Of two summaries, the calibration to ship. A yield is settled once its interval is on one side."""
+    """Return the calibration to ship. A yield decides only when its whole interval is on one side."""
     lowest, highest = golden["yield_interval"]
     if lowest >= min_yield:
         return "golden"
@@ -33,12 +33,12 @@ def decide(golden: Mapping[str, Any], per_unit: Mapping[str, Any], min_yield: fl
 
 
 def fewest_units(min_yield: float) -> int:
-    """How many units it takes to show that yield, if every one of them passes."""
+    """Return how many units it takes to show that yield, if every one of them passes."""
     return math.ceil(math.log((1 - CONFIDENCE) / 2, min_yield))
 
 
 def parse_budget(budget: Any) -> dict[str, float]:
-    """Limits by measure, from a mapping, from texts like "mismatch=1.5", or from degrees of "error"."""
+    """Return limits by measure, from a mapping, texts like "mismatch=1.5", or degrees of "error"."""
     if isinstance(budget, Mapping):
         budget = [f"{name}={limit}" for name, limit in budget.items()]
     limits = {}
@@ -61,7 +61,7 @@ class Variation:
     golden: str
     shots: int
     settings: dict[str, Any]
-    ways: list[Way]
+    variants: list[Variant]
     budget: dict[str, float]
     min_yield: float
     units: list[UnitScores]
@@ -77,39 +77,43 @@ class Variation:
         )
 
     @property
-    def shipped(self) -> int:
-        """The way that ranks units: the first estimator, refined, on the golden calibration."""
-        return self.ways.index(Way(self.ways[0].awb, "golden", True))
+    def golden_variant(self) -> int:
+        """The index of the variant that ranks units: the first estimator on the golden calibration."""
+        return self.variants.index(Variant(self.variants[0].awb, "golden", self.variants[-1].refine))
 
     @property
-    def calibrated(self) -> int:
-        """That way on each unit's own calibration."""
-        return self.ways.index(self.ways[self.shipped]._replace(calibration="per-unit"))
+    def per_unit_variant(self) -> int:
+        """The index of that variant on each unit's own calibration."""
+        return self.variants.index(self.variants[self.golden_variant]._replace(calibration="per-unit"))
 
     @property
     def decision(self) -> Decision:
-        return decide(self.summaries[self.shipped], self.summaries[self.calibrated], self.min_yield)
+        return decide(
+            self.summaries[self.golden_variant], self.summaries[self.per_unit_variant], self.min_yield
+        )
 
     def values(self, measure: str) -> np.ndarray:
-        """(units, ways): each unit's mean over its shots."""
+        """(units, variants): each unit's mean over its shots."""
         return np.array([unit.means[measure] for unit in self.units])
 
     @cached_property
     def passes(self) -> np.ndarray:
-        """(units, ways): whether it is within every limit of the budget."""
+        """(units, variants): whether it is within every limit of the budget."""
         return np.all([self.values(name) <= limit for name, limit in self.budget.items()], axis=0)
 
     @cached_property
     def summaries(self) -> list[dict[str, Any]]:
-        """For each way: the measures over the units, and the yield with its exact 95% interval."""
+        """For each variant: the measures over the units, and the yield with its exact 95% interval."""
         values = {name: self.values(name) for name in self.units[0].means}
         return [
-            way._asdict()
+            variant._asdict()
             | {name: _statistics(values[name][:, i]) for name in MEASURES}
             | {name: float(values[name][:, i].mean()) for name in ("same_detection", "refined")}
             | {"passed": passed, "yield": passed / len(self.units)}
             | {"yield_interval": [*map(float, binomtest(passed, len(self.units)).proportion_ci(CONFIDENCE))]}
-            for i, (way, passed) in enumerate(zip(self.ways, self.passes.sum(axis=0).tolist(), strict=True))
+            for i, (variant, passed) in enumerate(
+                zip(self.variants, self.passes.sum(axis=0).tolist(), strict=True)
+            )
         ]
 
     @cached_property
@@ -124,7 +128,7 @@ class Variation:
     def ranked(self) -> list[UnitScores]:
         """The worst first, by the budget's first measure."""
         measure = next(iter(self.budget))
-        return sorted(self.units, key=lambda unit: -unit.means[measure][self.shipped])
+        return sorted(self.units, key=lambda unit: -unit.means[measure][self.golden_variant])
 
     @property
     def worst(self) -> list[UnitScores]:
@@ -149,7 +153,10 @@ class Variation:
         entries = []
         for name in dict.fromkeys(probe.name for probe in self.probes):
             effects = [
-                (probe.deviation.white_angle, *probe.means["mismatch"][[self.shipped, self.calibrated]])
+                (
+                    probe.deviation.white_angle,
+                    *probe.means["mismatch"][[self.golden_variant, self.per_unit_variant]],
+                )
                 for probe in self.probes
                 if probe.name == name
             ]

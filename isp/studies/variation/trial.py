@@ -1,4 +1,4 @@
-"""One unit through the pipeline, on every shot and in every way that a study compares."""
+"""One unit through the pipeline, on every shot and in every variant that a study compares."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,6 +12,7 @@ from isp.frame import Frame
 from isp.metrics import angular_error, reproduction_error
 from isp.pipeline import Pipeline
 from isp.sensor.description import Sensor
+from isp.settings import LightFunction, Settings
 from isp.sources.readout import falloff
 from isp.studies.variation.tolerances import Draw
 from isp.studies.variation.units import Deviation, Shot, Unit, black_offset, deviation
@@ -20,17 +21,17 @@ CALIBRATIONS = ("golden", "per-unit")
 MEASURES = ("error", "reproduction_error", "delta_e", "mismatch")
 
 
-class Way(NamedTuple):
+class Variant(NamedTuple):
     awb: str
     calibration: str
     refine: bool
 
 
-class Seen(NamedTuple):
-    """A shot in every `Way`, along the first axis."""
+class Rendering(NamedTuple):
+    """A shot in every `Variant`, along the first axis."""
 
-    lights: np.ndarray  # (ways, 3)
-    lab: np.ndarray  # (ways, 24, 3): the chart as it is rendered
+    lights: np.ndarray  # (variants, 3)
+    lab: np.ndarray  # (variants, 24, 3): the chart as it is rendered
     detected: list[str]
 
 
@@ -40,7 +41,7 @@ class UnitScores:
 
     name: str
     shots: int
-    means: dict[str, np.ndarray]  # by way, over the shots: the MEASURES, "same_detection" and "refined"
+    means: dict[str, np.ndarray]  # by variant, over the shots: the MEASURES, "same_detection" and "refined"
     deviation: Deviation
     draw: Draw
 
@@ -54,24 +55,24 @@ class Outcome:
 
 @dataclass(eq=False)
 class Trial:
-    """Judges batches of units, in any process. The estimators share a front end and a recognition."""
+    """Scores batches of units, in any process. The estimators share a front end and a recognition."""
 
     build: Callable[[Any], Unit]
     golden: Unit
-    estimators: Mapping[str, Any]
-    settings: Mapping[str, Any]
+    estimators: Mapping[str, str | LightFunction]
+    settings: Settings
     daylight: bool
     wants_rows: bool
 
     def __post_init__(self) -> None:
-        self.ways = [
-            Way(awb, calibration, refine)
+        self.variants = [
+            Variant(awb, calibration, refine)
             for calibration in CALIBRATIONS
             for awb in self.estimators
-            for refine in (False, True)
+            for refine in ((False, True) if self.settings.refine else (False,))
         ]
         self.problems: list[str] = []
-        self.reference = self._see(self.golden, [*self.golden.captures], self._pipelines(), self.problems)
+        self.reference = self._render(self.golden, [*self.golden.captures], self._pipelines(), self.problems)
         if not self.reference:
             raise IspError(self.problems[0])
 
@@ -79,17 +80,19 @@ class Trial:
         pipelines, outcomes = self._pipelines(), [Outcome() for _ in items]
         for item, outcome in zip(items, outcomes, strict=True):
             try:
-                self._judge(self.build(item), pipelines, outcome)
+                self._score(self.build(item), pipelines, outcome)
             except IspError as error:
                 outcome.problems.append(str(error))
         return outcomes
 
     def _pipelines(self) -> list[Pipeline]:
-        return [Pipeline(awb, preview=False, **self.settings) for awb in self.estimators.values()]
+        return [
+            Pipeline.of(replace(self.settings, awb=awb, preview=False)) for awb in self.estimators.values()
+        ]
 
-    def _see(
+    def _render(
         self, unit: Unit, shots: list[Shot], pipelines: list[Pipeline], problems: list[str]
-    ) -> dict[Shot, Seen]:
+    ) -> dict[Shot, Rendering]:
         offset = black_offset(unit.sensor, self.golden.sensor)
         sensors = [
             each.sensor if self.daylight else replace(each.sensor, d65_white=None)
@@ -100,35 +103,37 @@ class Trial:
             try:
                 frame = unit.captures[shot].read()
                 found[shot] = _estimate(
-                    [_told(frame, each, offset is not None) for each in sensors], pipelines
+                    [_with_calibration(frame, each, offset is not None) for each in sensors],
+                    pipelines,
+                    self.settings.refine,
                 )
             except IspError as error:
                 problems.append(str(error))
         if not found:
             return {}
         lights = np.array([each for each, _ in found.values()])
-        is_golden = np.array([way.calibration == "golden" for way in self.ways])[:, None, None]
+        is_golden = np.array([variant.calibration == "golden" for variant in self.variants])[:, None, None]
         own = np.array([unit.captures[shot].chart for shot in found])[:, None]
         uncorrected = own * _falloff(unit)
         if offset is not None and (black := unit.sensor.black_level) and (white := unit.sensor.white_level):
             uncorrected += offset / (1 - black[0] / white[0])
         charts = np.where(is_golden, uncorrected / _falloff(self.golden), own)
         lab = rendered_lab(charts, lights, np.where(is_golden, *(np.array(each.ccm) for each in sensors)))
-        return {shot: Seen(lights[i], lab[i], found[shot][1]) for i, shot in enumerate(found)}
+        return {shot: Rendering(lights[i], lab[i], found[shot][1]) for i, shot in enumerate(found)}
 
-    def _judge(self, unit: Unit, pipelines: list[Pipeline], outcome: Outcome) -> None:
+    def _score(self, unit: Unit, pipelines: list[Pipeline], outcome: Outcome) -> None:
         shared = [shot for shot in unit.captures if shot in self.reference]
         if not shared:
             raise IspError(f"{unit.name}: no shot in common with {self.golden.name}. Name their shots alike.")
-        if not (seen := self._see(unit, shared, pipelines, outcome.problems)):
+        if not (seen := self._render(unit, shared, pipelines, outcome.problems)):
             return
         lights, lab, detected = map(np.array, zip(*seen.values(), strict=True))
         _, golden_lab, golden_detected = map(
             np.array, zip(*map(self.reference.__getitem__, seen), strict=True)
         )
         truths = np.array([unit.captures[shot].light for shot in seen])[:, None]
-        initial = [self.ways.index(way._replace(refine=False)) for way in self.ways]
-        measures = {  # each (shots, ways)
+        initial = [self.variants.index(variant._replace(refine=False)) for variant in self.variants]
+        measures = {  # each (shots, variants)
             "error": angular_error(lights, truths),
             "reproduction_error": reproduction_error(lights, truths),
             "delta_e": chart_errors(lab).mean(axis=-1),
@@ -154,40 +159,41 @@ class Trial:
 
     def _rows(self, unit: Unit, shots: list[Shot], columns: dict[str, np.ndarray]) -> list[dict[str, Any]]:
         cells = {
-            name: np.broadcast_to(each, (len(shots), len(self.ways))).tolist()
+            name: np.broadcast_to(each, (len(shots), len(self.variants))).tolist()
             for name, each in columns.items()
         }
         return [
             {
                 "unit": unit.name,
                 **shot._asdict(),
-                **way._asdict(),
+                **variant._asdict(),
                 **{name: cells[name][i][j] for name in cells},
             }
             for i, shot in enumerate(shots)
-            for j, way in enumerate(self.ways)
+            for j, variant in enumerate(self.variants)
         ]
 
 
 def _falloff(unit: Unit) -> np.ndarray:
-    """(24, 3): the unit's shading on a chart that fills the frame."""
+    """Return (24, 3): the unit's shading on a chart that fills the frame."""
     loss = np.zeros(3) if unit.corner_loss is None else unit.corner_loss
     return falloff(loss, CHART_ROWS, CHART_COLUMNS).reshape(-1, 3)
 
 
-def _told(frame: Frame, sensor: Sensor, with_black: bool) -> Frame:
-    """The frame as a pipeline with this calibration takes it."""
+def _with_calibration(frame: Frame, sensor: Sensor, with_black: bool) -> Frame:
+    """Return the frame with this sensor and, if `with_black`, its black level."""
     return replace(frame, sensor=sensor, black=(with_black and sensor.black_level) or frame.black)
 
 
-def _estimate(frames: list[Frame], pipelines: list[Pipeline]) -> tuple[list[Any], list[str]]:
-    """The light and the detections for each `Way`, given a frame for each calibration."""
+def _estimate(frames: list[Frame], pipelines: list[Pipeline], refine: bool) -> tuple[list[Any], list[str]]:
+    """Return the light and the detections of each `Variant`, given a frame for each calibration."""
     lights, detected = [], []
     for frame in frames:
         view = pipelines[0].front_end(frame)
         recognition = pipelines[0].recognise(view)
         for pipeline in pipelines:
             result = pipeline.estimate(view, recognition)
-            lights += [result.initial_illuminant, result.illuminant]
-            detected += [" ".join(sorted(recognition.detected))] * 2
+            found = [result.initial_illuminant, result.illuminant] if refine else [result.initial_illuminant]
+            lights += found
+            detected += [" ".join(sorted(recognition.detected))] * len(found)
     return lights, detected

@@ -82,13 +82,14 @@ class Deviation:
 
 
 def black_offset(own: Sensor, golden: Sensor) -> np.ndarray | None:
-    """R, G and B as shares of the white level; None between sensors whose codes differ in meaning."""
+    """Return the R, G and B offsets as shares of the white level, or None if the white levels differ."""
     if own.black_level and golden.black_level and own.white_level and own.white_level == golden.white_level:
         return (np.subtract(own.black_level, golden.black_level) / own.white_level)[[0, 1, 3]]
     return None
 
 
 def deviation(unit: Unit, golden: Unit, shots: Sequence[Shot]) -> Deviation:
+    """Measure how a unit differs from the golden one on these shots."""
     whites, golden_whites = (
         np.array([each.captures[shot].light for shot in shots]) for each in (unit, golden)
     )
@@ -112,7 +113,7 @@ def deviation(unit: Unit, golden: Unit, shots: Sequence[Shot]) -> Deviation:
 
 
 def robust_scores(deviations: Mapping[str, Deviation]) -> dict[str, dict[str, float]]:
-    """By unit: each trait that enough units have, in robust standard deviations from the median."""
+    """Return each unit's traits in robust standard deviations from the median, where enough have them."""
     found: dict[str, dict[str, float]] = {name: {} for name in deviations}
     traits = {name: each.traits() for name, each in deviations.items()}
     for trait, least in _LEAST_SPREAD.items():
@@ -126,7 +127,7 @@ def robust_scores(deviations: Mapping[str, Deviation]) -> dict[str, dict[str, fl
 
 
 def outliers(deviations: Mapping[str, Deviation]) -> dict[str, dict[str, float]]:
-    """The units that stand out, with the `robust_scores` in which they do."""
+    """Return the units that stand out, with the `robust_scores` in which they do."""
     return {
         name: far
         for name, scores in robust_scores(deviations).items()
@@ -135,7 +136,7 @@ def outliers(deviations: Mapping[str, Deviation]) -> dict[str, dict[str, float]]
 
 
 def measured_tolerances(deviations: Sequence[Deviation]) -> Tolerances:
-    """RGB captures cannot tell shifted curves from gain and crosstalk, so those two stand for them."""
+    """Return the units' spreads. Gain and crosstalk stand for shifted curves, which RGB cannot tell apart."""
     gains = np.array([each.gains for each in deviations])
     # Exposure hides the common gain. The ratio of two channels has twice the variance of one.
     spreads = {"sensitivity": _spread([*(gains - np.roll(gains, 1, axis=1))]) / 2**0.5}
@@ -152,6 +153,7 @@ def _spread(values: list) -> float:
 def measured_population(
     description: str, units: list[Unit], notes: Sequence[str] = (), problems: Sequence[str] = ()
 ) -> Population:
+    """Return measured units as a population, with the most typical one as golden."""
     if len(units) < 2:
         raise IspError(problems[0] if problems else f"only {len(units)} {description}. Give two or more.")
     return Population(
@@ -160,9 +162,9 @@ def measured_population(
 
 
 def _most_typical(units: list[Unit]) -> Unit:
-    """Of those with the most shots: by every trait, or by the white point where units are too few for that.
+    """Return the unit nearest the median in every trait, or in white point where units are few.
 
-    A golden unit with an odd black level or shading would fail all the others.
+    Only those with the most shots compete. One with an odd black level or shading would fail all the others.
     """
     most = max(len(unit.captures) for unit in units)
     distances = _white_distances(units)
@@ -180,7 +182,7 @@ def _most_typical(units: list[Unit]) -> Unit:
 
 
 def _white_distances(units: list[Unit]) -> dict[Unit, float]:
-    """From the median white point of each shot."""
+    """Return each unit's summed distance from the median white point of each shot."""
     whites: dict[Shot, list[Triple]] = {}
     for unit in units:
         for shot, capture in unit.captures.items():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import cycle
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,11 +15,12 @@ from isp.calibration.colorimetry import chart_reflectances
 from isp.calibration.linear import LinearImage, balanced
 from isp.errors import IspError, blame
 from isp.io.files import PathLike
-from isp.options import Inputs
+from isp.options import Inputs, evenly_spaced
 from isp.sensor.description import SRGB
 from isp.sources import spectra
 from isp.sources.dataset import INDEX_NAME
 from isp.sources.inputs import Item, as_paths, expand, is_dataset
+from isp.sources.reader import Reader
 from isp.sources.scenes import Scene, sample_photograph
 from isp.sources.spectra import Illuminant, holds_patches, illuminant, read_sensitivities
 from isp.sources.virtual import EXPOSURE, VirtualSensor
@@ -46,14 +47,12 @@ class Setup(NamedTuple):
     light: Illuminant
 
 
-def setups(
-    scenes: Inputs | None, lights: Sequence[PathLike], most: int, reading: dict[str, Any]
-) -> list[Setup]:
-    """Every scene under every light. With no lights given, each scene gets lights that suit it."""
+def setups(scenes: Inputs | None, lights: Sequence[PathLike], most: int, reader: Reader) -> list[Setup]:
+    """Return every scene under every light. With no lights given, each scene gets lights that suit it."""
     if not 1 <= most <= MAX_SCENES:
         raise IspError(f"--max-scenes is {most}. Give 1 to {MAX_SCENES}.")
     given = [*{light.name: light for light in map(illuminant, lights)}.values()]
-    found = _evenly([*_built_in()], most) if not scenes else _from_files(as_paths(scenes), most, reading)
+    found = evenly_spaced([*_built_in()], most) if not scenes else _from_files(as_paths(scenes), most, reader)
     return [Setup(scene, light) for scene, suitable in found for light in given or map(illuminant, suitable)]
 
 
@@ -64,25 +63,19 @@ def _built_in() -> Iterator[tuple[Scene, Sequence[str]]]:
     yield Scene.chart(), _LAMPS
 
 
-def _from_files(paths: list[Path], most: int, reading: dict[str, Any]) -> list[tuple[Scene, Sequence[str]]]:
+def _from_files(paths: list[Path], most: int, reader: Reader) -> list[tuple[Scene, Sequence[str]]]:
     sources: dict[str, Item | Path] = {}
     for path in paths:
         if path.suffix.lower() in spectra.SUFFIXES and path.name.lower() != INDEX_NAME:
             sources[str(path)] = path
             continue
-        items = expand(path, **reading)
+        items = expand(path, **vars(reader))
         if is_dataset(path):  # the model may have seen the others
             unseen = {row.path for row in choose_split(path, None)[1]}
             items = [item for item in items if item.path in unseen]
         sources |= {item.name: item for item in items}
-    chosen = _evenly([*sources.values()], most)
+    chosen = evenly_spaced([*sources.values()], most)
     return [(_scene(source), [light]) for source, light in zip(chosen, cycle(DAYLIGHTS))]
-
-
-def _evenly(entries: list[Any], most: int) -> list[Any]:
-    """At most `most`, evenly spaced."""
-    count = min(most, len(entries))
-    return [entries[i * len(entries) // count] for i in range(count)]
 
 
 def _scene(source: Item | Path) -> Scene:
@@ -106,7 +99,7 @@ def _lifted(linear_srgb: np.ndarray, name: str) -> Scene:
 
 
 def virtual_unit(camera: VirtualSensor, setups: list[Setup], seed: int, draw: Draw | None = None) -> Unit:
-    """A shot has the same noise on every unit, so that units differ only by their tolerances."""
+    """Return a camera as a unit. A shot has the same noise on every unit, so only tolerances differ."""
     lights = {light.name: light for _, light in setups}
     seen = {
         name: (camera.true_light(light), camera.response(chart_reflectances(), light) * EXPOSURE)
@@ -122,14 +115,14 @@ def virtual_unit(camera: VirtualSensor, setups: list[Setup], seed: int, draw: Dr
 
 
 @dataclass(frozen=True, eq=False)
-class _Factory:
+class _UnitBuilder:
     golden: VirtualSensor
     tolerances: Tolerances
     setups: list[Setup]
     seed: int
 
     def __call__(self, item: int | Draw) -> Unit:
-        """A unit by its number, or by its draws."""
+        """Build a unit from its number, or from its draws."""
         if isinstance(item, int):
             name, draw = f"unit {item}", self.tolerances.draw(self.seed, item)
         else:
@@ -141,18 +134,20 @@ class _Factory:
 def drawn_units(
     tolerances: Tolerances, curves: np.ndarray, count: int, setups: list[Setup], seed: int
 ) -> Population:
+    """Return `count` units drawn from the tolerances, about a golden one with these curves."""
     golden = VirtualSensor(curves, tolerances.readout, "nominal")
     return Population(
         f"{count} units drawn with seed {seed}",
         virtual_unit(golden, setups, seed),
         range(1, count + 1),
-        _Factory(golden, tolerances, setups, seed),
+        _UnitBuilder(golden, tolerances, setups, seed),
         tolerances,
         tolerances.one_at_a_time(),
     )
 
 
 def camera_models(files: list[Path], setups: list[Setup], seed: int) -> Population:
+    """Return a unit for each file of spectral sensitivities."""
     units, notes, problems = [], [], []
     stems = Counter(file.stem for file in files)
     for file in files:

@@ -17,7 +17,7 @@ COST = 10.0
 
 
 def chi2_kernel(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-    """exp(-χ² / D) of train and then test rows, against train. D is the mean χ² of distinct train pairs."""
+    """Return exp(-χ² / D) of train and then test rows against train. D is the mean χ² of train pairs."""
     patches = int(train[0].sum())
     among = classifier.pairwise_chi2(train, patches, 1)
     mean = float(among.sum(dtype=np.float64)) / (len(train) * (len(train) - 1))
@@ -25,7 +25,7 @@ def chi2_kernel(train: np.ndarray, test: np.ndarray) -> np.ndarray:
     return classifier.kernel_matrix([distances], [1 / (mean or 1)])
 
 
-class Contest:
+class KernelScorer:
     """Scores kernels on one set of images. Several threads may use it at once."""
 
     def __init__(self, images: ClassSet, seed: int) -> None:
@@ -36,14 +36,15 @@ class Contest:
         self.kernels: dict[str, np.ndarray] = {}
         self.milliseconds: dict[str, float] = {}
 
-    def enter(self, feature: str, train: Histograms, test: Histograms) -> None:
+    def add_feature(self, feature: str, train: Histograms, test: Histograms) -> None:
+        """Compute and keep a feature's kernel."""
         self.kernels[feature], self.milliseconds[feature] = (
             chi2_kernel(train.bins, test.bins),
             train.milliseconds,
         )
 
     def product(self, kind: str, features: Sequence[str]) -> Scored:
-        """Equation 5. More than two kernels are each taken to the power 2 / n, to keep a pair's width."""
+        """Score the product of kernels (equation 5). With n > 2, each is raised to the power 2 / n."""
         kernel = np.ones_like(self.kernels[features[0]])
         for name in features:
             kernel *= (
@@ -54,7 +55,7 @@ class Contest:
         return self._scored(kind if features[2:] else " × ".join(features), kind, features, held_out, tested)
 
     def mkl(self, features: Sequence[str]) -> Scored:
-        """A sum of the kernels, with weights learned for each class, and anew for each held-out fold."""
+        """Score a sum of the kernels, with weights learned for each class and each held-out fold."""
         kernels, count = [self.kernels[name] for name in features], len(self.folds)
 
         def fit(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
