@@ -1,6 +1,5 @@
 """What is known about a camera: its levels, its colours and its lens."""
 
-from typing import SupportsIndex
 import json
 import os
 import reprlib
@@ -8,7 +7,7 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike

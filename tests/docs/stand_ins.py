@@ -14,8 +14,8 @@ from isp.sources.virtual import VirtualSensor
 from tests.charts import chart_scene
 from tests.photographs import CCM, DAYLIGHT, SENSOR
 from tests.raw_files import write_dng
-from tests.tunings import ALGORITHMS
 from tests.stripes import write_stripes
+from tests.tunings import ALGORITHMS
 
 READOUT = Readout(black=61.5)  # the middle of the levels that `write_dng` states
 WALL = Scene.lifted(np.full((240, 320, 3), 0.7))
