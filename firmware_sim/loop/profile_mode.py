@@ -1,6 +1,6 @@
 """What a target's profile was measured on. Its costs say nothing about other frames or another pipeline."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -44,15 +44,10 @@ class ProfileMode:
     def require_pipeline(self, pipeline: Pipeline, settings: Settings) -> None:
         """Refuse a pipeline, made from `settings`, with another estimator, model, `skip` or `stages`."""
         names = option_names(vars(settings) | {"model": settings.model or "default", "skip": pipeline.skip})
-        found = fingerprints(settings.awb, pipeline.estimator, pipeline.model)
+        found = fingerprints(settings.awb, pipeline.estimator, pipeline.model, settings.stages)
         same = {key: self._is_same(key, names[key], found[key], pipeline) for key in ("awb", "model")}
-        recorded, stages = self.mode.get("stages") or {}, names.get("stages", {})
-        same["skip"] = self._skipped() == pipeline.skip
-        same["stages"] = (
-            isinstance(recorded, dict)
-            and recorded.keys() == stages.keys()
-            and all(_is_same_function(str(recorded[place]), stages[place]) for place in stages)
-        )
+        same["skip"] = self._skips(pipeline.skip)
+        same["stages"] = self.fingerprints.get("stages") == found.get("stages")
         self._refuse({key: names.get(key, "none") for key in same if not same[key]}, "this run has")
 
     def _refuse(self, unlike: Mapping[str, Any], holder: str) -> None:
@@ -68,9 +63,11 @@ class ProfileMode:
             "Take it again with isp profile --worst-case --json, on this input and with these options."
         )
 
-    def _skipped(self) -> set[str]:
-        names = self.mode.get("skip") or []
-        return set(",".join(map(str, as_list(names))).lower().replace(",", " ").split())
+    def _skips(self, stages: Set[str]) -> bool:
+        recorded = self.mode.get("skip") or []
+        if recorded in ("list", "tuple", "set", "frozenset"):  # older profiles name only the type
+            return True
+        return set(",".join(map(str, as_list(recorded))).lower().replace(",", " ").split()) == stages
 
     def _is_same(self, key: str, name: str, fingerprint: str, pipeline: Pipeline) -> bool:
         """Compare `awb` or `model` by its fingerprint, or by its name in a profile that has none."""

@@ -70,11 +70,11 @@ class Target:
         vars(self).update(costs_ms=plain_keys(self.costs_ms))
 
     def cost_ms(self, stage: str) -> float | None:
-        """A file's keys are respelt, so `rgb-sift` is held as `rgb_sift`."""
+        """Return a stage's cost, or None if it has none. `rgb-sift` and `rgb_sift` are the same name."""
         return self.costs_ms.get(plain(stage))
 
     def tuned(self, interval: int | None = None, spread: bool | None = None) -> "Target":
-        """A copy with another schedule of recognition."""
+        """Return a copy with another schedule of recognition."""
         control = self.control
         interval, spread = (
             control.interval if interval is None else interval,
@@ -90,7 +90,7 @@ _KEYS = [
 
 
 def load_target(source: Target | PathLike | None) -> Target:
-    """Costs in the file replace those of its `profile`, whose path is relative to the file."""
+    """Read a target file. Its costs replace those of its `profile`, whose path is relative to it."""
     if source is None or isinstance(source, Target):
         return source or Target()
     document = read_toml(source, "a target", FORMAT_VERSION)
@@ -116,7 +116,7 @@ def load_target(source: Target | PathLike | None) -> Target:
 
 
 def _measured_costs(medians: Medians, scale: float) -> dict[str, float]:
-    """Scaled costs by stage. A stage that ran in under half of its frames has none."""
+    """Return scaled costs by stage. A stage that ran in under half of its frames has none."""
     costs: Any = Counter()
     for stage, (median, _) in medians.items():
         if stage != "total" and median:

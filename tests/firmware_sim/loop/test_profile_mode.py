@@ -136,21 +136,27 @@ def test_a_function_is_known_as_a_file_and_as_itself(board, holds, old):
     assert [awb for awb in [*same, "own.py:cool", "gray-world"] if holds(target, awb=awb)] == same
 
 
-def record(**mode):
+def amend(**tables):
     profile = json.loads(Path("board.json").read_text())
-    Path("board.json").write_text(json.dumps(profile | {"mode": profile["mode"] | mode}))
+    Path("board.json").write_text(json.dumps(profile | {k: profile[k] | v for k, v in tables.items()}))
 
 
 def test_other_skipped_stages_are_refused(board, holds):
-    target = board()
-    assert not holds(target, skip="gamma")
-    record(skip=["gamma", "matrix"])
+    assert not holds(board(), skip="gamma")
+    target = board(skip=["gamma", "matrix"])
     assert holds(target, skip="Matrix, gamma") and not holds(target, skip="gamma") and not holds(target)
+
+
+@pytest.mark.parametrize("recorded", ["Gamma", "list"])
+def test_an_old_profile_s_skip_is_read_as_far_as_it_goes(board, holds, recorded):
+    target = board(old=True)
+    amend(mode={"skip": recorded})
+    assert holds(target, skip=["gamma"])
 
 
 def test_a_profile_with_a_user_s_stage_is_refused_without_it(board, flat):
     target = board()
-    record(stages={"demosaic": "own.py:sharp"})
+    amend(mode={"stages": {"demosaic": "own.py:sharp"}}, fingerprints={"stages": "demosaic=sharp():0"})
     with pytest.raises(IspError, match=r"own\.py:sharp.* but this run has 'none'"):
         simulate(flat(), target)
 
