@@ -10,9 +10,8 @@ import numpy as np
 from peer import Peer
 
 import isp
-from isp.recognition.corrections import Corrections
+from isp.fixed.memory import Memory
 from isp.recognition.descriptors import make_descriptor
-from isp.stages.colour import Colour
 
 ROUNDS = 40
 CHANNELS = {
@@ -25,14 +24,15 @@ def extraction(frame):
     """Ours starts from linear RGB. OpenCV is handed finished 8-bit planes."""
     pipeline, peer = isp.Pipeline(), Peer(common.BLACK)
     view, precision = pipeline.front_end(frame), pipeline.precision
-    (image,) = Corrections(["sift"], precision, Colour(precision)).run(view)
-    planes = (255 * np.sqrt(image / precision.one("balanced"))).astype(np.uint8).reshape(view.planes.shape)
+    pipeline.recognise(view)
+    image = pipeline.stage("normalise").image
+    planes = (255 * np.sqrt(image / precision.one("balanced"))).astype(np.uint8).reshape(3, *view.valid.shape)
     row = common.table("descriptor", "ms", "OpenCV ms", "ratio")
     for name, channels in CHANNELS.items():
-        descriptor = make_descriptor(name, view.valid.shape, 10, precision)
+        descriptor = make_descriptor(name, view.valid.shape, 10, Memory(precision))
         assert len(descriptor.patches) == len(peer.keypoints)
         calls = [
-            lambda _, descriptor=descriptor: descriptor.compute(image, view),
+            lambda _, descriptor=descriptor: descriptor.compute(image, view.sensor, 0),
             lambda _, channels=channels: [
                 peer.sift.compute(plane, peer.keypoints) for plane in planes[:channels]
             ],

@@ -10,6 +10,7 @@ from hil_tests.bench import KEPT_FRAMES, Bench, timed
 from isp.fixed.backend import native_instruction_sets
 from isp.frame import Frame
 from isp.pipeline import Pipeline
+from isp.settings import Settings
 from isp.sources.drops import DropCounter
 from isp.studies.profiling.timing import Lap, slowest_stage, time_frame, total_milliseconds
 from isp.studies.worst_case import WorstCasePipeline, refinable
@@ -37,7 +38,7 @@ def test_backends(bench: Bench) -> None:
 def test_latency_budget(bench: Bench) -> None:
     """A frame fits the budget when every category is found and refined."""
     bench.need("lit")
-    limits, pipeline, laps = bench.limits["latency"], WorstCasePipeline(), list[Lap]()
+    limits, pipeline, laps = bench.limits["latency"], WorstCasePipeline.of(Settings()), list[Lap]()
     for frame in map(refinable, bench.lit_frames(limits["frames"])):
         if not laps:
             pipeline.process(frame)  # compiles and allocates
@@ -55,7 +56,9 @@ def test_soak(bench: Bench) -> None:
     bench.need("lit")
     fps, limits = bench.camera.fps, bench.limits["soak"]
     loop, drops = FrameLoop(Target(fps=fps)), DropCounter()
-    WorstCasePipeline().run_every_stage(next(bench.lit_frames(1)))  # compiles whatever the loop may need
+    WorstCasePipeline.of(Settings()).run_every_stage(
+        next(bench.lit_frames(1))
+    )  # compiles whatever the loop may need
     for frame in bench.frames(KEPT_FRAMES + 4):  # until every buffer exists
         gains = np.array(loop.step(frame).gains)
     memory, largest_step, taken = _resident_mb(), 0.0, 0

@@ -67,7 +67,7 @@ class MemoryColour:
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """A learned step: a network with one hidden layer. See `isp.kernels.refine.learned_step`."""
+    """A learned step: a network with one hidden layer. See `isp.awb.refine.learned_step`."""
 
     hidden: np.ndarray  # (units, inputs + 1); the last column is the bias
     output: np.ndarray  # (outputs, inputs + units + 1)

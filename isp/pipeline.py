@@ -1,45 +1,59 @@
-"""The order of the stages."""
+"""The pipeline: the stages of the list, built for some settings, and the calls that run them."""
 
+import re
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from isp.awb.caveats import DROWNED, odd_light, why_unrefined
-from isp.awb.estimators import MISLED_BY_NOISE, EstimatorSpec, make_estimator
-from isp.awb.gray_world import Statistics
-from isp.awb.lights import Lights, as_illuminant
-from isp.awb.refine import Refiner
+from isp.awb.estimator import Estimator
+from isp.awb.gray_world import GrayWorld
+from isp.awb.lights import as_illuminant, gain_codes, gain_values
+from isp.context import LONG_SIDE, SHORT_SIDE, FrameContext, Mode, Viewfinder
 from isp.errors import IspError
 from isp.fixed.backend import select
-from isp.frame import Frame
+from isp.fixed.memory import Memory
+from isp.frame import Frame, is_plain, stored_type
 from isp.io.files import PathLike
+from isp.layout import Size
 from isp.model import Model
 from isp.precision import Precision
-from isp.recognition.recogniser import Recogniser
 from isp.result import CategoryResult, RawStatistics, Recognition, Result
-from isp.settings import Settings, StageFunction
-from isp.stages.colour import Colour
-from isp.stages.contracts import check_recognition
-from isp.stages.front_end import FrontEnd
-from isp.stages.optional import stages_to_skip
-from isp.stages.render import Renderer, develop
-from isp.stages.viewfinder import Probe, Viewfinder
+from isp.settings import LightFunction, Settings, StageFunction
+from isp.stage import Chain, Phase, Probe, Setup, Stage, of_type
+from isp.stage_list import STAGES
+from isp.stages.downscale import Downscale
+from isp.stages.fused import fuse
+from isp.stages.unpack import unpacked
+from isp.stages.user import UserStage, resolve
+
+_SHAPES = (SHORT_SIDE, LONG_SIDE), (LONG_SIDE, SHORT_SIDE)
+_BOOL = np.dtype(np.bool_)
+_BAND_PIXELS = 1 << 16
+_AFTER = "after-"
 
 
 class Pipeline:
     """Raw frame to light, gains and preview. It keeps buffers but no state. Threads that share it take turns.
 
-    `probe`, when set, is called as each stage ends with the stage's name and output. `staged` runs
-    offset, demosaic and downscale one after another, so that a probe sees each. `skip` switches off
-    any of "shading", "matrix" and "gamma".
+    Parameters
+    ----------
+    probe
+        Called as each stage ends, with the stage's name and output.
+    staged
+        Runs offset, demosaic and downscale one after another, so that a probe sees each.
+    skip
+        The names of optional stages to switch off.
+    stages
+        Functions, or `file.py:function`, by the name of the stage that each replaces, or by `after-` and the
+        name of the one that it follows.
     """
 
     def __init__(
         self,
-        awb: EstimatorSpec = "gray-world",
+        awb: str | LightFunction = "gray-world",
         refine: bool = True,
         precision: Precision | PathLike = "fixed",
         backend: str = "auto",
@@ -51,108 +65,249 @@ class Pipeline:
         skip: Iterable[str] | str = (),
         stages: Mapping[str, StageFunction | str] | None = None,
     ) -> None:
-        if stages:
-            raise IspError("this pipeline takes no stages of your own. Leave them out.")
-        self.precision, self.model = Precision.load(precision), Model.load(model)
-        self.backend = select(backend, self.precision)
-        self.estimator = make_estimator(awb, self.precision)
+        self.precision, self.model, self.skip = Precision.load(precision), Model.load(model), _skipped(skip)
+        self.backend = select(backend, None if self.precision.runs_in_c else self.precision.name)
+        self.settings = Settings(
+            awb,
+            refine,
+            self.precision,
+            backend,
+            self.model,
+            preview,
+            staged,
+            self.skip,
+            dict(stages or {}) if isinstance(stages, Mapping | None) else stages,
+        )
+        self.setup = Setup(self.precision, Memory(self.precision), self.backend, self.model, awb, self.skip)
+        self.own_stages = _own_stages(self.settings.stages, self.skip)
+        self._chains = self._build(self.setup, self.own_stages, staged, Phase)
+        self.stages = [stage for chain in self._chains.values() for stage in chain.stages]
+        self.estimator = of_type(Estimator, self.stages)[0]
         self.refine, self.preview, self.probe = refine and self.estimator.measures, preview, probe
-        self._colour, self._lights = Colour(self.precision), Lights(self.precision)
-        self.skip = stages_to_skip(skip)
-        self._front_end = FrontEnd(self.precision, self.backend, staged, shading="shading" not in self.skip)
-        self._statistics = Statistics(self.precision)
-        self._recogniser = Recogniser(self.model, self.precision, self.backend, self._colour)
-        self._refiner = Refiner(self.model, self.estimator.family, self.precision, self._colour)
-        self._asked: dict[str, Any] = {"awb": awb, "backend": backend, "staged": staged}
-        self._buffers = threading.RLock()
+        self._lock = threading.RLock()
 
     @classmethod
     def of(cls, settings: Settings, probe: Probe | None = None) -> Self:
-        """The pipeline for typed settings."""
+        """Return the pipeline for typed settings."""
         return cls(**vars(settings), probe=probe)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy is built anew from the settings, since buffers and compiled code belong to one process."""
-        held = {
-            name: getattr(self, name) for name in ("refine", "precision", "model", "preview", "probe", "skip")
-        }
-        return partial(type(self), **self._asked, **held), ()
+        return type(self).of, (replace(self.settings, refine=self.refine, preview=self.preview), self.probe)
+
+    def stage(self, name: str) -> Stage:
+        """Return the stage whose tap has this name."""
+        return next(stage for stage in self.stages if stage.name == name)
 
     def process(self, frame: Frame) -> Result:
-        with self._buffers:
+        """Run every stage on a frame."""
+        with self._lock:
             view = self.front_end(frame)
-            result = self.estimate(view, self.recognise(view))
+            result = self._estimate(view, self.recognise(view))
             if self.preview:
-                result.image = self.render(view, result.gains)
+                self._chains[Phase.RENDER].run(view, self.probe)
+                result.image = view.picture
         return result
 
-    def front_end(self, frame: Frame, statistics: RawStatistics | None = None) -> Viewfinder:
-        """Offset, demosaic, downscale, lens shading, and the gray-world statistics.
+    def front_end(self, frame: Frame, statistics: RawStatistics | None = None) -> FrameContext:
+        """Return the frame's *view*: its viewfinder and the gray-world statistics of that.
 
         The clip level and the noise are measured on the frame, unless `statistics` gives them.
         """
-        with self._buffers:
-            view = self._front_end.run(frame, self.probe, statistics=statistics)
-            self._statistics.measure(view)
+        view = _context(frame, None)
+        if statistics is not None:
+            view.statistics = _checked(statistics, frame)
+        with self._lock:
+            self._run_front_end(self._chains[Phase.FRONT_END], view, self.probe)
         return view
 
-    def recognise(self, view: Viewfinder) -> Recognition:
-        """Descriptors, words and the SVM, on the gray-world image."""
-        self._front_end.check(view)
-        with self._buffers:
-            return self._recogniser.run(view)
+    def recognise(self, view: FrameContext) -> Recognition:
+        """Return what the descriptors, words and SVM find in a view."""
+        self._check(view)
+        with self._lock:
+            view.recognition = None
+            if view.grey.measurable:
+                self._chains[Phase.RECOGNITION].run(view, self.probe)
+            return view.recognition or Recognition({c.name: 0.0 for c in self.model.categories}, frozenset())
 
-    def estimate(self, view: Viewfinder, recognition: Recognition | None = None) -> Result:
-        """The initial light, its refinement by what was recognised, and the gains."""
-        self._front_end.check(view)
-        with self._buffers:
+    def estimate(self, view: FrameContext, recognition: Recognition | None = None) -> Result:
+        """Return the initial light, its refinement by what was recognised, and the gains."""
+        self._check(view)
+        if not isinstance(recognition, Recognition | None):
+            raise IspError(
+                f"{type(recognition).__name__} is not a recognition. Take one from Pipeline.recognise."
+            )
+        with self._lock:
             return self._estimate(view, recognition)
 
-    def _estimate(self, view: Viewfinder, recognition: Recognition | None) -> Result:
-        lights, estimator = self._lights, self.estimator
-        initial = (
-            estimator.estimate(view) if view.measurable or not estimator.measures else lights.neutral.copy()
-        )
-        if estimator.family in MISLED_BY_NOISE:
-            initial = lights.fade(initial, view.grey_light, view.trust)
-        view.record("estimate", initial, lights.settle(initial))
-        light, categories, unrefined = initial, {}, why_unrefined(view.sensor)
-        if recognition is not None:
-            check_recognition(recognition)
-            categories = {
-                n: CategoryResult(s, n in recognition.detected) for n, s in recognition.scores.items()
-            }
-            if self.refine and view.measurable and not unrefined:
-                light = self._refiner.run(view, recognition, initial, categories)
-        gains, saturations = lights.gains(light)
-        view.record("gains", gains, saturations)
-        illuminant = as_illuminant(light)
-        odd = odd_light(view.sensor, illuminant) if view.measurable and estimator.measures else None
-        fades = estimator.family in MISLED_BY_NOISE or (self.refine and not unrefined)
-        drowned = DROWNED if fades and view.trust < 128 else None
-        notes = [note for note in (self.backend.note, unrefined, odd, drowned) if note]
-        return Result(
-            illuminant,
-            as_illuminant(initial),
-            lights.gain_values(gains),
-            categories,
-            self.backend.name,
-            view.saturations,
-            view.warnings + notes,
-        )
+    def render(self, view: FrameContext, gains: Sequence[float]) -> np.ndarray:
+        """Return a uint8 sRGB image of the viewfinder's size."""
+        self._check(view)
+        with self._lock:
+            view.gains = gain_codes(gains, self.precision)
+            self._chains[Phase.RENDER].run(view, self.probe)
+            return view.picture
 
-    def render(self, view: Viewfinder, gains: Sequence[float]) -> np.ndarray:
-        """Gains, colour matrix and gamma: a uint8 sRGB image of the viewfinder's size."""
-        self._front_end.check(view)
-        with self._buffers:
-            return self._renderer.run(view, self._lights.gain_codes(gains))
+    def resized(self, frame: Frame, size: Size, mends: bool = True) -> FrameContext:
+        """Return a frame through the front end's image stages at another size, with no gray-world statistics."""
+        view = _context(frame, size)
+        view.mode = view.mode._replace(mends=mends)
+        # A replaced downscale gives a viewfinder, so the built-in one makes other sizes.
+        own = {name: function for name, function in self.own_stages.items() if name != Downscale.name}
+        stages = self._build(self._fresh_setup(), own, False, [Phase.FRONT_END])[Phase.FRONT_END].stages
+        self._run_front_end(Chain(stage for stage in stages if not isinstance(stage, GrayWorld)), view, None)
+        return view
 
     def develop(self, frame: Frame, gains: Sequence[float], bits: int = 8) -> np.ndarray:
-        """The full-size frame through the same stages, as sRGB of 8 or 16 bits."""
-        with self._buffers:
-            codes = self._lights.gain_codes(gains)
-        return develop(frame, codes, bits, self.precision, self.skip)
+        """Return the full-size frame through the same stages, as sRGB of 8 or 16 bits."""
+        codes = gain_codes(gains, self.precision)
+        if bits not in (8, 16):
+            raise IspError(f"{bits} bits a channel. Give 8 or 16.")
+        # At full size a lone bright sample may be a star, and the picture should show what the sensor gave.
+        view = self.resized(frame, _context(frame, None).mode.size, mends=False)
+        chain = self._build(self._fresh_setup(), self.own_stages, False, [Phase.RENDER])[Phase.RENDER]
+        (width, height), (planes, valid, one) = frame.size, view.viewfinder
+        # In bands, no more than two images of that size exist. A user's function gets the whole.
+        rows = height if of_type(UserStage, chain.stages) else min(max(_BAND_PIXELS // width, 1), height)
+        view.gains, view.mode = codes, view.mode._replace(image_size=(width, rows), picture_bits=bits)
+        image = np.empty((height, width, 3), f"uint{bits}")
+        for y in [*range(0, height - rows, rows), height - rows]:
+            view.viewfinder = Viewfinder(planes[:, y : y + rows].copy(), valid[y : y + rows], one)
+            chain.run(view)
+            image[y : y + rows] = view.picture
+        return image
 
-    @cached_property
-    def _renderer(self) -> Renderer:
-        return Renderer(self.precision, self._colour, skip=self.skip)
+    def _estimate(self, view: FrameContext, recognition: Recognition | None) -> Result:
+        view.recognition, view.refines = recognition, self.refine
+        view.notes, view.categories = [self.backend.note] if self.backend.note else [], {}
+        if recognition:
+            view.categories = {
+                n: CategoryResult(s, n in recognition.detected) for n, s in recognition.scores.items()
+            }
+        self._chains[Phase.WHITE_BALANCE].run(view, self.probe)
+        return Result(
+            as_illuminant(view.light),
+            as_illuminant(view.initial_light),
+            gain_values(view.gains, self.precision),
+            view.categories,
+            self.backend.name,
+            view.saturations,
+            view.warnings + view.notes,
+        )
+
+    def _fresh_setup(self) -> Setup:
+        return replace(self.setup, memory=Memory(self.precision))
+
+    @staticmethod
+    def _build(
+        setup: Setup, own: Mapping[str, tuple[Any, str]], staged: bool, phases: Iterable[Phase]
+    ) -> dict[Phase, Chain]:
+        """Build the list's stages of some phases, with the user's own among them."""
+        by_phase: dict[Phase, list[Stage]] = {phase: [] for phase in phases}
+        for entry in (entry for entry in STAGES if entry.phase in by_phase):
+            stages = by_phase[entry.phase]
+            if entry.name not in own:
+                stages += entry.build(setup, stages)
+            stages += [
+                UserStage(setup, name, *own[name], entry)
+                for name in (entry.name, _AFTER + entry.name)
+                if name in own
+            ]
+        return {phase: Chain(stages if staged else fuse(stages, setup)) for phase, stages in by_phase.items()}
+
+    @staticmethod
+    def _run_front_end(chain: Chain, view: FrameContext, probe: Probe | None) -> None:
+        try:
+            chain.configure(view.mode)
+        except IspError as error:
+            raise IspError(f"{view.frame.name}: {error}") from None
+        chain.run(view, probe)
+
+    def _check(self, view: FrameContext) -> None:
+        """Kernels check no bounds, so raise unless `view` could have come from this pipeline's front end."""
+        planes, valid, one = view.viewfinder if isinstance(view, FrameContext) else Viewfinder(*[None] * 3)
+        if not (
+            is_plain(planes, self.precision.dtype(np.int16))
+            and is_plain(valid, _BOOL)
+            and valid.shape in _SHAPES
+            and planes.shape[1:] == valid.shape == view.mode.image_shape
+            and len(planes) == 3
+            and one == self.precision.one("viewfinder")
+        ):
+            raise IspError("this is no viewfinder of the pipeline's precision. Take one from its front_end.")
+
+
+def _context(frame: Frame, size: Size | None) -> FrameContext:
+    check_frame(frame)
+    if frame.layout.is_unpacked_first:
+        frame = unpacked(frame)
+    return FrameContext(frame, Mode.of(frame, size), list(frame.warnings))
+
+
+def check_frame(frame: Frame) -> None:
+    """`from_array` makes only sound frames, but their arrays can be reshaped or replaced afterwards."""
+    if not isinstance(frame, Frame):
+        raise IspError(f"{type(frame).__name__} is not a Frame. Use isp.read or isp.Frame.from_array.")
+    pixels, (width, height), layout = frame.pixels, frame.size, frame.layout
+    if not is_plain(pixels, stored_type(layout)) or min(width, height) < 2:
+        fits = False
+    elif layout.packing == "rgb":
+        fits = pixels.shape == (height, width, 3)
+    else:
+        fits = (
+            pixels.ndim == 2 and len(pixels) == height and pixels.nbytes >= height * layout.row_bytes(width)
+        )
+    if not fits:
+        raise IspError(
+            f"{frame.name}: the pixels no longer fit {width}x{height} {layout.name}. "
+            "Make a new frame with isp.Frame.from_array."
+        )
+
+
+def _checked(statistics: RawStatistics, frame: Frame) -> RawStatistics:
+    if not (
+        isinstance(statistics, RawStatistics)
+        and isinstance(statistics.clip_level, int)
+        and max(frame.black) < statistics.clip_level
+        and isinstance(statistics.brightest, int)
+        and 0 <= statistics.noise < 1 << 20
+    ):
+        raise IspError(
+            f"{frame.name}: {statistics!r} does not fit this frame. Give view.statistics of a frame like it."
+        )
+    return statistics
+
+
+def _skipped(names: Iterable[str] | str) -> frozenset[str]:
+    """Return the stages to skip, from names of which each may be several with commas between."""
+    listed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    skipped = frozenset(
+        filter(None, (part.strip().lower() for part in ",".join(map(str, listed)).split(",")))
+    )
+    optional = [stage.name for stage in STAGES if stage.optional]
+    if unknown := sorted(skipped.difference(optional)):
+        raise IspError(f"no optional stage is called {unknown[0]!r}. Skip {', '.join(optional)}.")
+    return skipped
+
+
+def _own_stages(
+    stages: Mapping[str, StageFunction | str], skip: frozenset[str]
+) -> dict[str, tuple[Any, str]]:
+    """Return each of the user's functions, loaded, and what messages call it."""
+    if not isinstance(stages, Mapping):
+        raise IspError(
+            f'stages is a {type(stages).__name__}. Give a dictionary, such as {{"demosaic": mine}}.'
+        )
+    places, own = [stage.name for stage in STAGES if stage.writes], {}
+    for given, function in stages.items():
+        name = re.sub("^after_", _AFTER, str(given).strip().lower())
+        if name.removeprefix(_AFTER) not in places:
+            raise IspError(
+                f"no stage of your own can be {given!r}. Use {', '.join(places)}, with or without {_AFTER} before it."
+            )
+        if name in skip or name in own:
+            raise IspError(f"the stage {name} is given twice, or both replaced and skipped. Keep one.")
+        if not (loaded := resolve(function)):
+            raise IspError(f"{name}: {function!r} is no function. Give one, or file.py:function.")
+        own[name] = loaded
+    return own

@@ -43,7 +43,7 @@ static int is_high(const isp_front_plan *plan, const uint8_t *frame, size_t stri
     return isp_sample(frame + (size_t)y * stride, (size_t)x, plan->packing) >= plan->high[2 * (y & 1) + (x & 1)];
 }
 
-/* As in isp/kernels/hot_pixels.py, for a sample that is high. */
+/* As in isp/stages/offset.py, for a sample that is high. */
 static int is_hot(const isp_front_plan *plan, const uint8_t *frame, size_t stride, int32_t y, int32_t x)
 {
     int in_row = 0, around = 0;

@@ -1,5 +1,5 @@
 /* The hot loops of viewfinder-isp. Freestanding C99: no allocation, no globals, no libc.
- * Integer kernels equal their Numba twins in isp/kernels bit for bit. Nothing needs SIMD alignment.
+ * Integer kernels equal their Numba twins, in the stages' files, bit for bit. Nothing needs SIMD alignment.
  * Right shifts of negative numbers are taken to be arithmetic. */
 #ifndef ISP_H
 #define ISP_H
@@ -26,7 +26,7 @@ typedef struct {
     int32_t red_site;           /* 2y + x of red in the top-left 2x2 */
     int32_t justify;            /* left shift from a sample to UQ0.16 */
     uint16_t white[4];          /* by 2y + x, in samples */
-    uint16_t high[4];           /* by 2y + x, in samples, above black: see isp/kernels/hot_pixels.py. All 0
+    uint16_t high[4];           /* by 2y + x, in samples, above black: see isp/stages/offset.py. All 0
                                  * mends nothing, which a width under 10 needs */
     uint16_t black[4];          /* by 2y + x, UQ0.16, less the pedestal; below white << justify */
 

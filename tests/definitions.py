@@ -4,9 +4,15 @@ from functools import cache
 
 import numpy as np
 
+from isp.awb.gray_world import GrayWorld
+from isp.context import FrameContext, Mode, Viewfinder
+from isp.fixed.backend import select
+from isp.fixed.memory import Memory
+from isp.frame import Frame
+from isp.model import Model
 from isp.precision import SIGNALS
 from isp.sensor.description import Sensor
-from isp.stages.viewfinder import Viewfinder
+from isp.stage import Chain, Setup
 
 
 def narrowed(codes, source_fraction, precision, signal):
@@ -56,11 +62,28 @@ def as_codes(values, precision, signal):
     return precision.quantise(values, signal, np.int16)
 
 
-def viewfinder_of(planes, precision, ccm=None, valid=None):
-    """A viewfinder from (3, rows, columns) in which 1 is white."""
+def setup_of(precision, backend="numba", model=None):
+    """What a stage is built from, for tests that run it outside a pipeline."""
+    chosen = select(backend, None if precision.runs_in_c else precision.name)
+    return Setup(precision, Memory(precision), chosen, Model.load(model))
+
+
+def view_of(planes, precision, ccm=None, valid=None, sensor=None):
+    """A view whose viewfinder is (3, rows, columns) of any size, in which 1 is white."""
     valid = np.ones(planes.shape[1:], bool) if valid is None else valid
-    codes = as_codes(planes, precision, "viewfinder")
-    return Viewfinder(codes, valid, precision.one("viewfinder"), Sensor(ccm=ccm), valid.shape[::-1])
+    frame = Frame.from_array(np.ones((2, 2, 3)), sensor=sensor or Sensor(ccm=ccm))
+    view = FrameContext(frame, Mode.of(frame, valid.shape[::-1]))
+    view.viewfinder = Viewfinder(
+        as_codes(planes, precision, "viewfinder"), valid, precision.one("viewfinder")
+    )
+    view.noise = precision.scalar(0)
+    return through([GrayWorld(setup_of(precision))], view)
+
+
+def through(stages, view):
+    """Run stages on a view, and return it."""
+    Chain(stages).run(view)
+    return view
 
 
 @cache

@@ -10,9 +10,10 @@ from numba.core.dispatcher import Dispatcher
 from numpy.testing import assert_array_equal
 
 from isp.errors import IspError
+from isp.fixed.formats import Format
 from isp.frame import Frame
 from isp.pipeline import Pipeline
-from isp.precision import SIGNALS, Format, Precision
+from isp.precision import SIGNALS, Precision
 from isp.sensor.description import Sensor
 from tests.definitions import photograph, site_colours
 
@@ -111,10 +112,11 @@ def run_every_stage(frame, precision, backend="numba", awb="gray-world"):
 
 
 def compiled_signatures():
-    modules = [module for name, module in sys.modules.items() if name.startswith("isp.kernels.")]
+    modules = [module for name, module in sys.modules.items() if name.startswith("isp.")]
     kernels = [
         value for module in modules for value in vars(module).values() if isinstance(value, Dispatcher)
     ]
+    assert len(kernels) > 50
     return {(kernel.py_func.__name__, signature) for kernel in kernels for signature in kernel.signatures}
 
 

@@ -283,7 +283,7 @@ def test_training_sees_the_pixels_that_the_pipeline_sees(tmp_path):
     (row,) = Dataset.open(tmp_path).rows
     view = pipeline().front_end(row.read())
     assert angular_error(view.linear().mean(axis=(0, 1)), LIGHT) > 3
-    assert_array_equal(Viewer().view(Example(row))[0].planes, view.planes)
+    assert_array_equal(Viewer().view(Example(row))[0].linear(), view.linear())
 
 
 @every_backend

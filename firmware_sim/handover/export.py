@@ -13,8 +13,8 @@ from firmware_sim.handover.golden import golden_vectors
 from firmware_sim.handover.header import c_header
 from firmware_sim.loop.shots import Source, paths_of, unread_shots
 from isp import __version__
+from isp.awb.estimator import UserFunction
 from isp.awb.learned import Learned
-from isp.awb.user_function import UserFunction
 from isp.errors import IspError, blame, require_range
 from isp.io.files import PathLike, all_or_none, atomic_output, discard, write_bytes
 from isp.io.outputs import numbered
@@ -57,8 +57,8 @@ def export(
     chosen = read().frame
     if chosen.layout.is_unpacked_first:  # the kernels take it decoded
         chosen = unpacked(chosen)
-    vectors, statistics = golden_vectors(pipeline, chosen)
-    header, entries = c_header(pipeline, chosen, statistics), [vector.as_dict() for vector in vectors]
+    vectors, view = golden_vectors(pipeline, chosen)
+    header, entries = c_header(pipeline, view), [vector.as_dict() for vector in vectors]
     sources: dict[str, Any] = {_SENSOR: chosen.sensor, _PRECISION: pipeline.precision, _MODEL: pipeline.model}
     if isinstance(pipeline.estimator, Learned):
         sources[_WEIGHTS] = pipeline.estimator.trained
@@ -89,7 +89,7 @@ def export(
             "format": chosen.layout.name if chosen.layout.order else None,
             "black": chosen.black,
             "white": chosen.white,
-            **statistics._asdict(),
+            **view.statistics._asdict(),
             "lux": chosen.metadata.get("Lux"),  # the only metadata that a stage reads
             "window": chosen.window._asdict(),
         },

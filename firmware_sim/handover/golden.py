@@ -7,13 +7,10 @@ from typing import Any
 import numpy as np
 
 from firmware_sim.handover.formats import as_stored
-from isp.fixed.backend import covered_by_c
+from isp.context import FrameContext, as_image, viewfinder_size
+from isp.fixed.formats import INTEGER
 from isp.frame import Frame
 from isp.pipeline import Pipeline
-from isp.result import RawStatistics
-from isp.stages.front_end import FrontEnd
-from isp.studies.inventory import recognition_parts
-from isp.studies.taps import number_format
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,45 +33,23 @@ class Vector:
         }
 
 
-def golden_vectors(pipeline: Pipeline, frame: Frame) -> tuple[list[Vector], RawStatistics]:
-    """The input and the stages of a staged pipeline in their order, and what was measured on the input.
-
-    Two outputs that are no stage of their own are among them: the mask of valid pixels,
-    and each lane's nearest word.
-    """
-    outputs = {"input": as_stored(frame.pixels)}
-    bags = {bag.stages[-1]: bag for bag in recognition_parts(pipeline)[0]}
-    kernels = {"chi2": "isp_chi2_counts"}
-
-    unshaded = FrontEnd(pipeline.precision, pipeline.backend, shading=False)
+def golden_vectors(pipeline: Pipeline, frame: Frame) -> tuple[list[Vector], FrameContext]:
+    """Return the input and then the vectors of a staged pipeline's stages, and the frame's view."""
+    precision, pixels, (width, height) = (
+        pipeline.precision,
+        as_stored(frame.pixels),
+        viewfinder_size(frame.size),
+    )
+    vectors = [Vector("input", pixels, precision.describe(INTEGER, pixels))]
 
     def keep(stage: str, output: np.ndarray) -> None:
-        if bag := bags.get(stage):
-            nearest = f"{bag.feature.descriptor}_nearest"
-            outputs[nearest] = as_stored(bag.latest.chosen)
-            kernels.update({bag.stages[-2]: "isp_project", nearest: "isp_nearest"})
-        outputs[stage] = as_stored(output)
-        if stage == "downscale":  # before the shading, which may clear more of it
-            outputs["valid"] = as_stored(unshaded.run(frame).valid)
+        for name, (values, form, in_c) in pipeline.stage(stage).vectors(output).items():
+            image = as_stored(as_image(values, (height, width)))
+            vectors.append(
+                Vector(name, image, precision.describe(form, image), in_c if precision.runs_in_c else None)
+            )
 
     pipeline.probe = keep
     view = pipeline.front_end(frame)
     pipeline.render(view, pipeline.estimate(view, pipeline.recognise(view)).gains)
-    if frame.layout.order:
-        kernels.update(downscale="isp_front_end", valid="isp_front_end")
-    has_c = covered_by_c(pipeline.precision)
-    vectors = [
-        Vector(
-            name,
-            _as_image(values, view.valid.shape),
-            number_format(name, pipeline),
-            kernels.get(name) if has_c else None,
-        )
-        for name, values in outputs.items()
-    ]
-    return vectors, view.statistics
-
-
-def _as_image(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """So that a mismatch is named by its row and column."""
-    return values.reshape(-1, *shape) if values.shape[1:] == (shape[0] * shape[1],) else values
+    return vectors, view

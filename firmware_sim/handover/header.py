@@ -3,33 +3,27 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, count
-from typing import Any
 
 import numpy as np
 
 from isp import __version__
-from isp.fixed.backend import covered_by_c
-from isp.frame import Frame
+from isp.context import FrameContext
+from isp.fixed.formats import INTEGER, Rule
+from isp.fixed.memory import TABLE
 from isp.pipeline import Pipeline
-from isp.precision import SIGNALS, Rule
-from isp.result import RawStatistics
-from isp.stages.fused import FusedFrontEnd
-from isp.studies.inventory import (
-    INTEGER,
-    TABLE,
-    front_end_tables,
-    model_tables,
-    other_holdings,
-    recognition_parts,
-)
+from isp.precision import SIGNALS
+from isp.recognition.chi2 import ChiSquared
+from isp.stage import of_type
+from isp.stages.fused import NativePlan
+from isp.stages.geometry import geometry_of
 
 FORMAT_VERSION = 1
 _PER_LINE = 16
-_FRONT_SCRATCH = ("ring", "clips", "sums", "quads", "marks")
 
 
-def c_header(pipeline: Pipeline, frame: Frame, statistics: RawStatistics) -> str:
-    """For a staged pipeline that has just processed `frame`, and measured `statistics` on it."""
+def c_header(pipeline: Pipeline, view: FrameContext) -> str:
+    """Return the header for a staged pipeline that has just given `view`, and rendered it."""
+    statistics = view.statistics
     parts = [
         f"/* Written by isp export (viewfinder-isp {__version__}). Tables are flat, by rows.\n"
         " * UQm.n is unsigned with m + n bits; in Qm.n, m includes the sign. */",
@@ -41,12 +35,8 @@ def c_header(pipeline: Pipeline, frame: Frame, statistics: RawStatistics) -> str
         f"#define ISP_BRIGHTEST {statistics.brightest}",
         *_formats(pipeline),
         *_recognition(pipeline),
-        *(
-            _front_end(pipeline, frame, statistics)
-            if frame.layout.order and covered_by_c(pipeline.precision)
-            else ()
-        ),
-        *_tables(pipeline, frame),
+        *(_front_end(view) if view.mode.layout.order and pipeline.precision.runs_in_c else ()),
+        *_tables(pipeline),
         "#endif\n",
     ]
     return "\n\n".join(parts)
@@ -78,45 +68,36 @@ def _formats(pipeline: Pipeline) -> Iterator[str]:
 
 
 def _rule(rule: Rule) -> str:
-    return "{{{}, {}, {}, {}}}".format(*rule[1:5])
+    return f"{{{rule.bias}, {rule.right}, {rule.lowest}, {rule.highest}}}"
 
 
 def _recognition(pipeline: Pipeline) -> Iterator[str]:
-    bags, svm = recognition_parts(pipeline)
+    (chi2,) = of_type(ChiSquared, pipeline.stages)
+    bags = chi2.bags
     names = _distinct_identifiers(f"isp_category_{category.name}" for category in pipeline.model.categories)
     yield f"enum {{ {', '.join([*names, 'isp_categories'])} }};"
     features = " ".join(
-        f'X({_identifier(bag.feature.descriptor)}, "{bag.feature.descriptor}", {len(bag.latest.chosen)})'
+        f'X({_identifier(bag.feature.descriptor)}, "{bag.feature.descriptor}", {len(bag.chosen)})'
         for bag in bags
     )
     yield f"/* Each bag of words: prefix, stage name, lanes. */\n#define ISP_FEATURES(X) {features}"
-    yield f"#define ISP_SUPPORT_VECTORS {svm.distances.shape[1]} /* with the padding */"
-    if covered_by_c(pipeline.precision):
-        yield f"/* The isp_rule of isp_project. */\n#define ISP_WORD_RULE {_rule(bags[0].rule)}"
+    yield f"#define ISP_SUPPORT_VECTORS {chi2.distances.shape[1]} /* with the padding */"
+    if pipeline.precision.runs_in_c:
+        yield f"/* The isp_rule of isp_project. */\n#define ISP_WORD_RULE {_rule(bags[0].source.rule)}"
 
 
-class _PlanFields:
-    """Stands in for the C kernels, which need not be built here."""
-
-    @staticmethod
-    def plan(packing: str, rule: Rule, arrays: dict[str, np.ndarray], **numbers: Any) -> dict[str, str]:
-        shown = {
-            n: f"{{{', '.join(map(str, v))}}}" if isinstance(v, list) else str(v) for n, v in numbers.items()
-        }
-        return {"packing": f"ISP_{packing.upper()}", "rule": _rule(rule), **shown}
-
-
-def _front_end(pipeline: Pipeline, frame: Frame, statistics: RawStatistics) -> Iterator[str]:
-    geometry, levels = front_end_tables(pipeline, statistics)
-    fused = FusedFrontEnd(geometry, _PlanFields)
-    fields, scratch = dict(fused.plan_for(levels)), []
-    for name, array in fused.arrays.items():
-        if name in _FRONT_SCRATCH:
-            fields[name] = f"isp_front_{name}"
-            scratch.append(f"static {array.dtype}_t {fields[name]}[{array.size}]")
-        else:
-            fields[name] = f"isp_table_front_{name}"
-            yield _array(f"front_{name}", array, INTEGER, "see isp_front_plan")
+def _front_end(view: FrameContext) -> Iterator[str]:
+    frame, plan = view.frame, NativePlan(geometry_of(view.mode))
+    numbers = plan.fields(view.levels)
+    fields = {
+        name: f"{{{', '.join(map(str, v))}}}" if isinstance(v, list) else v for name, v in numbers.items()
+    }
+    fields |= {"packing": f"ISP_{numbers['packing'].upper()}", "rule": _rule(numbers["rule"])}
+    fields |= {name: f"isp_table_front_{name}" for name in plan.tables}
+    fields |= {name: f"isp_front_{name}" for name in plan.scratch}
+    scratch = [f"static {array.dtype}_t {fields[name]}[{array.size}]" for name, array in plan.scratch.items()]
+    for name, array in plan.tables.items():
+        yield _array(f"front_{name}", array, INTEGER, "see isp_front_plan")
     height, stride = len(frame.pixels), frame.pixels[0].nbytes
     yield (
         f"/* For isp_front_end on {frame.size[0]}x{frame.size[1]} {frame.layout.name}:\n"
@@ -130,12 +111,10 @@ def _front_end(pipeline: Pipeline, frame: Frame, statistics: RawStatistics) -> I
     )
 
 
-def _tables(pipeline: Pipeline, frame: Frame) -> Iterator[str]:
-    """The model's, and those of an estimator that has any."""
-    others = [held for held in other_holdings(pipeline) if held.kind == TABLE and held.format != INTEGER]
-    tables = [*model_tables(pipeline, frame), *others]
+def _tables(pipeline: Pipeline) -> Iterator[str]:
+    tables = [each for each in pipeline.setup.memory.allocations.values() if each.kind == TABLE]
     for name, table in zip(_distinct_identifiers(table.name for table in tables), tables, strict=True):
-        yield _array(name, table.values, table.format, table.meaning or "as its kernel takes it")
+        yield _array(name, table.values, table.format, table.meaning)
 
 
 def _array(name: str, values: np.ndarray, form: str, meaning: str) -> str:

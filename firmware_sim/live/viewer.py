@@ -3,7 +3,6 @@
 import base64
 import os
 import threading
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,23 +12,22 @@ import numpy as np
 
 from firmware_sim.live.session import LiveFrame, LiveSession
 from firmware_sim.loop.budget import SECOND
-from isp.awb.lights import as_illuminant
+from isp.awb.lights import as_illuminant, gains_for
+from isp.context import FrameContext
 from isp.errors import IspError
 from isp.io.files import PathLike
-from isp.io.images import write_image
+from isp.io.images import to_aspect, write_image
 from isp.pipeline import Pipeline
 from isp.report.chromaticity import category_colour, outline
 from isp.report.frames import triple, verdict
 from isp.report.tables import number
 from isp.result import Result
 from isp.sources.recording import SUFFIX, RecordingWriter
-from isp.stages.render import to_aspect
-from isp.stages.viewfinder import Viewfinder
-from isp.studies.explanation import chromaticities, gains_for, segment_mask
+from isp.studies.explanation import chromaticities, segment_mask
 from isp.studies.profiling.timing import Lap, stage_milliseconds, total_milliseconds
 
 FORMAT_VERSION = 1
-_SAMPLE = np.s_[..., ::8, ::8]  # 1,200 points for the plot
+_SAMPLE = np.s_[::8, ::8]  # 1,200 points for the plot
 # Colour is what is being judged, so it keeps its full resolution.
 _ENCODINGS = {
     "jpeg": [
@@ -95,27 +93,29 @@ class Viewer:
     def _describe(self, latest: LiveFrame) -> dict[str, Any]:
         record, size = latest.record, latest.frame.size
         assert record.view and record.result and record.result.image is not None
-        view, result = replace(record.view, probe=None, saturations={}), record.result
-        grey = self._pipeline.render(view, gains_for(as_illuminant(view.grey_light)))
+        view, result = record.view.changed(saturations={}), record.result
+        grey = self._pipeline.render(
+            view, gains_for(as_illuminant(view.grey.light), self._pipeline.precision)
+        )
         return {
             "version": FORMAT_VERSION,
             "index": record.index,
             "grey": _base64("jpeg", to_aspect(grey, size)[..., ::-1]),
             "refined": _base64("jpeg", to_aspect(record.result.image, size)[..., ::-1]),
             "segments": _base64("png", self._overlay(view, result)),
-            "plane": _plane(view, result, grey),
+            "plane": _plane(self._pipeline, view, result, grey),
             "facts": self._facts(latest, result),
             "stages": _latencies(list(latest.laps)),
             "warnings": [*result.warnings, *self.session.feed.problems],
         }
 
-    def _overlay(self, view: Viewfinder, result: Result) -> np.ndarray:
+    def _overlay(self, view: FrameContext, result: Result) -> np.ndarray:
         """Return the segments' colours as BGRA, transparent outside the segments."""
         overlay = np.zeros(view.valid.shape, "<u4")
         for name, found in result.categories.items():
             if found.segment is not None:
                 colour = int(category_colour(name, self._categories.index(name))[1:], 16)
-                overlay[segment_mask(view, found.segment)] = 0x99000000 + colour
+                overlay[segment_mask(view.viewfinder, found.segment)] = 0x99000000 + colour
         return overlay.view(np.uint8).reshape(*overlay.shape, 4)
 
     def _facts(self, latest: LiveFrame, result: Result) -> list[tuple[str, str]]:
@@ -155,22 +155,24 @@ def _base64(kind: str, bgr: np.ndarray) -> str:
     return base64.b64encode(cv2.imencode(f".{kind}", bgr, _ENCODINGS[kind])[1].tobytes()).decode()
 
 
-def _plane(view: Viewfinder, result: Result, picture: np.ndarray) -> dict[str, Any]:
+def _plane(pipeline: Pipeline, view: FrameContext, result: Result, picture: np.ndarray) -> dict[str, Any]:
     """Return sampled pixels under the initial light, and each segment's middle under both lights.
 
     The middle is a median, since a few dark pixels with almost no green would carry a mean of ratios away.
     """
-    sparse = replace(view, planes=view.planes[_SAMPLE], valid=view.valid[_SAMPLE])
-    before, after = (chromaticities(sparse, x) for x in (result.initial_illuminant, result.illuminant))
+    before, after = (
+        chromaticities(pipeline, view, x)[_SAMPLE] for x in (result.initial_illuminant, result.illuminant)
+    )
     known = np.isfinite(before + after).all(axis=-1)
     steps = [
         [np.median(points[inside], axis=0).tolist() for points in (before, after)]
         for found in result.categories.values()
-        if found.segment is not None and (inside := segment_mask(view, found.segment)[_SAMPLE] & known).any()
+        if found.segment is not None
+        and (inside := segment_mask(view.viewfinder, found.segment)[_SAMPLE] & known).any()
     ]
     return {
         "thousandths": (before[known].clip(max=100) * 1000).astype(int).ravel().tolist(),
-        "colours": (np.moveaxis(picture, -1, 0)[_SAMPLE][:, known].T @ [1 << 16, 1 << 8, 1]).tolist(),
+        "colours": (picture[_SAMPLE][known] @ [1 << 16, 1 << 8, 1]).tolist(),
         "steps": steps,
     }
 

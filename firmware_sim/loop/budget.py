@@ -9,10 +9,11 @@ from functools import cache
 from typing import Any
 
 from firmware_sim.loop.target import Control, Target
+from isp.fixed.memory import BUFFER, TABLE
 from isp.frame import Frame
+from isp.recognition.normalise import Normalise
 from isp.settings import Settings
-from isp.studies.inventory import BUFFER, TABLE, inventory
-from isp.studies.worst_case import WorstCasePipeline
+from isp.studies.worst_case import WorstCasePipeline, inventory
 
 SECOND, MILLISECOND = 10**9, 10**6
 # Costs may be given for these as a whole, beside those of single stages.
@@ -111,7 +112,7 @@ class Workload:
 
 def memory_use(frame: Frame, target: Target, settings: Settings) -> dict[str, Any]:
     """Return the tables and buffers that the loop holds. None is overlaid, so the peak is their sum."""
-    items = [holding.as_dict() for holding in inventory(frame, **vars(settings))]
+    items = [allocation.as_dict() for allocation in inventory(frame, settings)]
     samples = frame.size[0] * frame.size[1] * (1 if frame.layout.order else 3) * target.frame_buffers
     raw = {"name": "raw_frames", "kind": BUFFER, "format": frame.layout.name, "bits": frame.layout.bits}
     sizes = {
@@ -121,7 +122,7 @@ def memory_use(frame: Frame, target: Target, settings: Settings) -> dict[str, An
     items.append(raw | {"values": samples} | sizes)
     if target.control.spread and target.control.interval > 1:
         # Rendering reuses the buffer of the normalised image, which a spread recognition still needs.
-        items += [item | {"name": "held_for_recognition"} for item in items if item["name"] == "normalise"]
+        items += [item | {"name": "held_for_recognition"} for item in items if item["name"] == Normalise.name]
     size = "packed_bytes" if target.packed else "bytes"
     totals = {f"{k}_bytes": sum(item[size] for item in items if item["kind"] == k) for k in (TABLE, BUFFER)}
     peak = sum(totals.values())

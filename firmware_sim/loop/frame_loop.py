@@ -16,12 +16,13 @@ from firmware_sim.loop.detections import Detections
 from firmware_sim.loop.gains import CutDetector, GainRegisters, GainSmoother, LatchedGains
 from firmware_sim.loop.target import Target
 from isp.awb.lights import as_illuminant
+from isp.context import FrameContext
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.result import Recognition, Result, Triple
 from isp.settings import LightFunction, PipelineOptions, Settings
-from isp.stages.viewfinder import Probe, Viewfinder
+from isp.stage import Probe
 
 
 @dataclass(eq=False)
@@ -43,7 +44,7 @@ class FrameRecord:
     engaged: tuple[str, ...] = ()  # the categories that have passed both thresholds
     written: Triple | None = None  # the smoothed gains that it sent to the registers
     result: Result | None = None  # its own estimate, unsmoothed; `image` is rendered with `gains`
-    view: Viewfinder | None = field(default=None, repr=False)
+    view: FrameContext | None = field(default=None, repr=False)
 
     def as_dict(self) -> dict[str, Any]:
         """Return everything but the pictures, ready for JSON."""
@@ -172,7 +173,7 @@ class FrameLoop:
         self._stages.clear()
         return arrival
 
-    def _recognise(self, view: Viewfinder) -> bool:
+    def _recognise(self, view: FrameContext) -> bool:
         """Do this frame's share of the recognition; return whether one came in."""
         control = self.target.control
         if view.valid.shape != self._shape or not self.pipeline.refine or not self._started:
@@ -180,7 +181,7 @@ class FrameLoop:
             self._shape, self._turn, self._pending = view.valid.shape, 0, None
         if not self.pipeline.refine:
             return False
-        if view.measurable and self._cuts.is_cut(as_illuminant(view.grey_light)):
+        if view.grey.measurable and self._cuts.is_cut(as_illuminant(view.grey.light)):
             # The slew limits are about to lift, and a stale recognition would send the gains the wrong way.
             # A recognition that has itself followed a cut is finished, or flicker would starve them all.
             self._after_cut = True
@@ -189,7 +190,7 @@ class FrameLoop:
         turn, self._turn = self._turn, (self._turn + 1) % control.interval
         if turn == 0:
             recognition, self._pending = self.pipeline.recognise(view), None
-            if view.measurable:
+            if view.grey.measurable:
                 self._pending = _PendingRecognition(
                     recognition, self._take_cost(RECOGNITION), self._after_cut
                 )
@@ -204,11 +205,11 @@ class FrameLoop:
             self._detections.update(recognition, after_cut)
         return finished
 
-    def _estimate(self, view: Viewfinder) -> Result:
+    def _estimate(self, view: FrameContext) -> Result:
         """Estimate the light, refined only by the categories that have passed both thresholds."""
         detections = self._detections
         result = self.pipeline.estimate(view, detections.latest)
-        if view.measurable and (fewer := detections.gate(result)):
+        if view.grey.measurable and (fewer := detections.gate(result)):
             # Firmware would leave the proposal out, so this second pass costs nothing.
             seen, charged = result.categories, len(self._stages)
             result = self.pipeline.estimate(view, fewer)
@@ -219,11 +220,11 @@ class FrameLoop:
             found.score = detections.scores[name]
         return result
 
-    def _write_gains(self, view: Viewfinder, result: Result, arrival: int) -> Triple | None:
+    def _write_gains(self, view: FrameContext, result: Result, arrival: int) -> Triple | None:
         """Write the smoothed gains and return them; or return None, if locked or nothing is measurable."""
-        if (self.locked and self._started) or (self.pipeline.estimator.measures and not view.measurable):
+        if (self.locked and self._started) or (self.pipeline.estimator.measures and not view.grey.measurable):
             return None
-        grey_light = as_illuminant(view.grey_light)
+        grey_light = as_illuminant(view.grey.light)
         if not self._started:
             self._started = True
             self._smoother.reset(result.gains, grey_light)

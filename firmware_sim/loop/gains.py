@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from firmware_sim.loop.target import Control
-from isp.awb.lights import Lights
+from isp.awb.lights import gain_codes, gain_values
+from isp.fixed.formats import SCALAR_FRACTION
 from isp.fixed.jit import kernel
-from isp.precision import SCALAR_FRACTION, Precision
+from isp.precision import Precision
 from isp.result import Triple
 
 _ONE = 1 << SCALAR_FRACTION
@@ -158,7 +159,7 @@ class GainRegisters:
     """The gain registers, and the writes that have not reached them yet. Times are in nanoseconds."""
 
     def __init__(self, precision: Precision) -> None:
-        self._lights = Lights(precision)
+        self._precision = precision
         self._pending: deque[tuple[int, LatchedGains]] = deque()
         self.force(_UNITY)
 
@@ -178,5 +179,5 @@ class GainRegisters:
         return self.current
 
     def _quantise(self, gains: Sequence[float]) -> tuple[tuple[float, ...], Triple]:
-        codes = self._lights.gain_codes(gains)
-        return tuple(codes.tolist()), self._lights.gain_values(codes)
+        codes = gain_codes(gains, self._precision)
+        return tuple(codes.tolist()), gain_values(codes, self._precision)

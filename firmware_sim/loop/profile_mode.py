@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from isp.awb.estimator import UserFunction
 from isp.awb.estimators import parse_spec
-from isp.awb.user_function import UserFunction
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.io.archive import digest

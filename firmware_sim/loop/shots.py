@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from isp.context import FrameContext
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.options import Inputs
@@ -17,7 +18,6 @@ from isp.result import Triple
 from isp.sources.inputs import Item, expand
 from isp.sources.reader import Reader
 from isp.sources.readout import Readout
-from isp.stages.viewfinder import Viewfinder
 
 Source = Inputs | Frame | Iterable[Frame] | None
 SCENARIOS = ("still", "light-step", "pan", "cut")
@@ -124,7 +124,7 @@ def _wall(scene: np.ndarray) -> np.ndarray:
     return _TILE_COLOURS[(rows + columns) % 2] * min(np.minimum(scene[..., 1], 1).mean(), 0.4)
 
 
-def _scene(view: Viewfinder) -> np.ndarray:
+def _scene(view: FrameContext) -> np.ndarray:
     """Return the viewfinder as linear light for the virtual sensor."""
     scene = view.linear()
     scene[~view.valid & (scene.max(axis=-1) > 0.5)] *= _OVEREXPOSED

@@ -12,10 +12,11 @@ from isp.io.documents import read_toml
 from isp.io.files import PathLike
 from isp.io.schema import Flag, between, check_fields, check_table
 from isp.io.spelling import plain, plain_keys
+from isp.stages.fused import FusedFrontEnd
 from isp.studies.baseline import Baseline, Medians
 
 FORMAT_VERSION = 1
-_FRONT_END = ("offset", "demosaic", "downscale")  # a profile taken with --staged has these apart
+_FRONT_END = [part.name for part in FusedFrontEnd.parts]  # a profile taken with --staged has these apart
 MAX_INTERVAL = 1000
 MAX_COST_MS = 1e6
 
@@ -120,5 +121,5 @@ def _measured_costs(medians: Medians, scale: float) -> dict[str, float]:
     costs: Any = Counter()
     for stage, (median, _) in medians.items():
         if stage != "total" and median:
-            costs["front_end" if stage in _FRONT_END else stage] += median * scale
+            costs[FusedFrontEnd.name if stage in _FRONT_END else stage] += median * scale
     return dict(costs)

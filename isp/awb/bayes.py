@@ -1,21 +1,25 @@
 """The Raspberry Pi's own white balance: the likeliest light near a tuning file's curve of greys.
 
-The sums over pixels and zones are kernels. The search around them picks some hundreds of candidates in
-float64, by single correctly rounded operations, so it too is the same on every machine.
+The whole search is one kernel, in scalars. Temperatures are in kilokelvin, and light levels in kilolux. A
+light is (r, b) as the curve has them, before the sensor's sensitivities.
 """
 
 import math
-from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from isp.awb.steps import OTHER_ESTIMATOR
+from isp.awb.estimator import Estimator
+from isp.context import FrameContext, Mode
 from isp.errors import IspError
+from isp.fixed.arithmetic import Number, as32, like, over, quotient, root, times, unit
 from isp.fixed.curves import interpolate
-from isp.kernels import zones as kernels
-from isp.precision import Precision
+from isp.fixed.formats import INTEGER, SCALAR
+from isp.fixed.jit import kernel
+from isp.fixed.memory import Memory
 from isp.sensor.tuning import Tuning, lux_of
-from isp.stages.viewfinder import Viewfinder
+from isp.stage import Setup
+from isp.stages.temperature import KILO, locate
 
 DEFAULT_LUX = 400
 FEW_ZONES = "bayes: too few zones are neither dark nor clipped, so gray-world was used."
@@ -23,150 +27,299 @@ NO_GREY = (
     "bayes: no part of the frame is grey under the likeliest calibrated light, which is then a guess on the "
     "tuning's curve. Use --awb gray-world, or --awb manual:r=…,b=…."
 )
-_MAX_RATIO, _MIN_RATIO = 16, 1 / 64
+_WARNINGS = None, FEW_ZONES, NO_GREY
+_FOUND, _FEW_ZONES, _NO_GREY = range(3)
+_MAX_RATIO, _LEAST_RATIO = 16, 64  # R/G and B/G are held at the first, and a light's at one over the second
 _FINE_STEPS = 5
-_NEAR_GREY = 0.1  # of R/G and B/G
+_NEAR_GREY = 10  # a zone is grey within one part in this of R/G and B/G
+_LARGEST = 8192  # of a log-likelihood and of a light level, so that no product overflows
 
 
-class Bayes:
+class _Search(NamedTuple):
+    """The constants of the search, as scalars."""
+
+    sensitivities: np.ndarray  # of red and blue
+    targets: np.ndarray  # R/G and B/G of a zone that is grey under the light
+    limit: Number  # the most that one zone costs
+    step: Number  # between the temperatures of the fine search, as a share of the coarse one's result
+    curve: np.ndarray  # rows of temperature, r and b
+    temperatures: np.ndarray  # of the coarse search
+    offsets: np.ndarray  # across the curve
+    luxes: np.ndarray  # at which there is a prior
+    knots: np.ndarray  # the temperatures of the priors
+    priors: np.ndarray  # (luxes, knots) log-likelihoods
+
+
+class Bayes(Estimator):
     """`mode` names a range of kelvin in the tuning. `lux`, unless negative, overrides the frame's own."""
 
-    family, measures = OTHER_ESTIMATOR, True
+    configured_by = ("sensor", "size", "image_size")
 
-    def __init__(self, mode: str, lux: float, precision: Precision) -> None:
-        self.mode, self.lux, self.precision = mode, lux, precision
+    def __init__(self, setup: Setup, mode: str, lux: float) -> None:
+        super().__init__(setup)
+        self.mode, self.lux = mode, lux
 
-    def estimate(self, view: Viewfinder) -> np.ndarray:
-        if not (tuning := view.sensor.tuning):
+    def configure(self, mode: Mode) -> None:
+        if not (tuning := mode.sensor.tuning):
             raise IspError(
-                f"bayes: the sensor {view.sensor.name} has no curve of greys. "
+                f"bayes: the sensor {mode.sensor.name} has no curve of greys. "
                 "Give a Raspberry Pi tuning file with --sensor, or use another --awb."
             )
-        zones = self._zones(view, tuning)
-        if zones.shape[1] <= tuning.settings["min_regions"]:
-            view.warnings.append(FEW_ZONES)
-            return view.means.copy()
-        if not len(tuning.curve):
-            return self._light(_middle_ratio(zones[0], zones[1]), _middle_ratio(zones[2], zones[1]))
-        lux = self.lux if self.lux >= 0 else lux_of(view.metadata)
-        search = _Search(tuning, zones, DEFAULT_LUX if lux is None else lux, self.precision)
-        r, b = light = search.fine(search.coarse(self._range(tuning)))
-        if search.explains_nothing(light):
-            view.warnings.append(NO_GREY)
-        return self._light(r / tuning.settings["sensitivity_r"], b / tuning.settings["sensitivity_b"])
-
-    def _zones(self, view: Viewfinder, tuning: Tuning) -> np.ndarray:
-        """Mean R, G and B on a 16-bit scale of the zones that have enough pixels and enough green."""
-        shape, dtype = view.valid.shape, self.precision.dtype
+        memory, scalar, settings = self.memory.within("bayes"), self.precision.scalar, tuning.settings
+        memory.table("zones", np.array(tuning.zones, np.int32), INTEGER, "rows and columns")
+        memory.table("settings", self.precision.scalars([*settings.values()]), SCALAR, ", ".join(settings))
         rows, columns = (
-            np.arange(count + 1) * side // count for count, side in zip(tuning.zones, shape, strict=True)
+            np.arange(n + 1) * side // n for n, side in zip(tuning.zones, mode.image_shape, strict=True)
         )
-        lanes, sums = (
-            np.empty((4, shape[1]), dtype(np.int32)),
-            np.empty((4, math.prod(tuning.zones)), dtype(np.int64)),
+        quads = max(math.prod(mode.size) / 4 / math.prod(mode.image_size), 1)  # a Pi counts Bayer quads
+        fewest_pixels = math.ceil(max(settings["min_pixels"], 1) / quads)
+        self.zoning = (
+            rows,
+            columns,
+            fewest_pixels,
+            scalar(settings["min_G"] / 65536),
+            int(settings["min_regions"]),
         )
-        kernels.zone_sums(view.planes, view.valid, rows, columns, lanes, sums)
-        means = sums[:3] / np.maximum(sums[3], 1) * (65536 / view.one)
-        quads = sums[3] * max(math.prod(view.frame_size) / 4 / view.valid.size, 1)  # a Pi counts Bayer quads
-        enough = (quads >= max(tuning.settings["min_pixels"], 1)) & (means[1] >= tuning.settings["min_G"])
-        return means[:, enough]
-
-    def _range(self, tuning: Tuning) -> tuple[float, float]:
-        if self.mode and self.mode not in tuning.modes:
-            raise IspError(f"bayes: the tuning has no mode {self.mode!r}. Use {', '.join(tuning.modes)}.")
-        return tuning.modes[self.mode or next(iter(tuning.modes))]
-
-    def _light(self, r: float, b: float) -> np.ndarray:
-        return self.precision.scalars([r, 1, b])
-
-
-def _middle_ratio(colour: np.ndarray, green: np.ndarray) -> float:
-    """The Pi's gray-world: over the half of the zones whose ratio is in the middle."""
-    quarter = len(green) // 4
-    middle = np.argsort(colour / (green + 1), kind="stable")[quarter : len(green) - quarter]
-    return min(math.fsum(colour[middle]) / (math.fsum(green[middle]) + 1), _MAX_RATIO)
-
-
-class _Search:
-    """One frame's search. A light is (r, b) as the curve has them, before the sensitivities."""
-
-    def __init__(self, tuning: Tuning, zones: np.ndarray, lux: float, precision: Precision) -> None:
-        self.tuning, self.settings, self.precision = tuning, tuning.settings, precision
-        sensitivities = [[self.settings["sensitivity_r"]], [self.settings["sensitivity_b"]]]
-        ratios = np.minimum(zones[::2] * sensitivities / (zones[1] + 1), _MAX_RATIO)
-        self.zones = np.ascontiguousarray(precision.scalars(ratios))
-        self.targets = precision.scalars([1 + self.settings[f"whitepoint_{c}"] for c in "rb"])
-        self.limit = precision.constant(self.settings["delta_limit"], precision.scalar_fraction)
-        self.prior_knots, priors = _priors_on_common_knots(tuning)
-        # A prior is weighed against a sum over all zones.
-        self.prior = interpolate(list(tuning.priors), priors, lux) * (
-            zones.shape[1] / math.prod(tuning.zones)
+        self.search, count = self._search(tuning, memory), math.prod(tuning.zones)
+        candidates = max(len(self.search.temperatures), len(self.search.offsets))
+        self.scratch = (
+            memory.buffer("lanes", (4, mode.image_size[0]), np.int32, "exact sums"),
+            memory.buffer("sums", (4, count), np.int64, "exact sums"),
+            memory.buffer("ratios", (2, count), np.int64, SCALAR),
+            memory.buffer("costs", candidates, np.int64, SCALAR),
         )
 
-    def coarse(self, kelvin_range: tuple[float, float]) -> float:
-        """The best colour temperature on the curve."""
-        kelvins = _coarse_kelvins(*kelvin_range, self.settings["coarse_step"])
-        costs = self._misfit(self._greys(kelvins)) - self._prior(kelvins)
-        return float(_parabola_minimum(kelvins, costs[None])[0])
+    def estimate(self, context: FrameContext) -> np.ndarray:
+        lux = self.lux if self.lux >= 0 else lux_of(context.frame.metadata)
+        kilolux = self.precision.scalar(min((DEFAULT_LUX if lux is None else lux) / KILO, _LARGEST))
+        light = context.grey.means.copy()
+        if warning := _WARNINGS[
+            _find_light(*context.viewfinder, kilolux, self.zoning, self.search, self.scratch, light)
+        ]:
+            context.notes.append(warning)
+        return light
 
-    def fine(self, kelvin: float) -> np.ndarray:
-        """The best light near `kelvin`, along the curve and across it."""
-        settings = self.settings
-        step, low, high = (
-            kelvin * settings["coarse_step"] / 100,
-            -settings["transverse_neg"],
-            settings["transverse_pos"],
-        )
+    def _search(self, tuning: Tuning, memory: Memory) -> _Search:
+        settings, scalars = tuning.settings, self.precision.scalars
+        kelvins, knots, priors = [], np.empty(0), np.empty((0, 0))
+        if len(tuning.curve):
+            if self.mode and self.mode not in tuning.modes:
+                raise IspError(f"bayes: the tuning has no mode {self.mode!r}. Use {', '.join(tuning.modes)}.")
+            lowest, highest = tuning.modes[self.mode or next(iter(tuning.modes))]
+            kelvins = [lowest]
+            while kelvins[-1] < highest:
+                kelvins.append(min(kelvins[-1] * (1 + settings["coarse_step"] / 10), highest))
+            knots = np.unique(np.concatenate([prior[:, 0] for prior in tuning.priors.values()]))
+            priors = np.array(
+                [interpolate(prior[:, 0], prior[:, 1], knots) for prior in tuning.priors.values()]
+            )
+            listed = [(lux, *point) for lux, prior in tuning.priors.items() for point in prior]
+            memory.table("priors", scalars(listed), SCALAR, "lux, kelvin and log-likelihood")
+            memory.table("kelvins", scalars([lowest, highest]), SCALAR, "the range of the chosen mode")
+        low, high = -settings["transverse_neg"], settings["transverse_pos"]
         count = min(max(math.floor(100 * (high - low) + 0.5) + 1, 3), 12)
-        offsets = low + (high - low) * np.arange(count) / (count - 1)
-        kelvins = kelvin + step * np.arange(-_FINE_STEPS - count, _FINE_STEPS + count + 1)
-        greys = self._greys(kelvins)
-        dr, db = (greys[-1 - count] - greys[count]).tolist()
-        normal = np.array([db, -dr]) / (math.sqrt(dr * dr + db * db) or 1)
-        across = self._misfit(greys[:, None] + offsets[:, None] * normal)
-        lights = greys + _parabola_minimum(offsets, across)[:, None] * normal
-        return lights[np.argmin(self._misfit(lights) - self._prior(kelvins))]
-
-    def explains_nothing(self, light: np.ndarray) -> bool:
-        """Whether no zone is near grey under the light."""
-        balanced = self.zones / 2**self.precision.scalar_fraction / light[:, None]
-        return bool(np.abs(balanced - 1).max(axis=0).min() > _NEAR_GREY)
-
-    def _greys(self, kelvins: np.ndarray) -> np.ndarray:
-        return interpolate(self.tuning.curve[:, 0], self.tuning.curve[:, 1:], kelvins, extrapolate=True)
-
-    def _prior(self, kelvins: np.ndarray) -> np.ndarray:
-        return interpolate(self.prior_knots, self.prior, kelvins)
-
-    def _misfit(self, lights: np.ndarray) -> np.ndarray:
-        held = self.precision.scalars(np.clip(lights, _MIN_RATIO, _MAX_RATIO).reshape(-1, 2))
-        costs = np.empty(len(held), held.dtype)
-        kernels.light_costs(self.zones, held, self.targets, self.limit, costs)
-        return costs.reshape(lights.shape[:-1]) / 2**self.precision.scalar_fraction
+        return _Search(
+            scalars([settings["sensitivity_r"], settings["sensitivity_b"]]),
+            scalars([1 + settings["whitepoint_r"], 1 + settings["whitepoint_b"]]),
+            self.precision.scalar(settings["delta_limit"]),
+            self.precision.scalar(settings["coarse_step"] / 100),
+            scalars(tuning.curve / (KILO, 1, 1)),
+            memory.table(
+                "coarse", scalars(np.divide(kelvins, KILO)), SCALAR, "the kilokelvins that are tried first"
+            ),
+            scalars(low + (high - low) * np.arange(count) / (count - 1)),
+            scalars(np.minimum(np.divide([*tuning.priors], KILO), _LARGEST)),
+            scalars(np.clip(knots / KILO, -_LARGEST, _LARGEST)),
+            scalars(priors.clip(-_LARGEST, _LARGEST)),
+        )
 
 
-@lru_cache(maxsize=16)
-def _priors_on_common_knots(tuning: Tuning) -> tuple[np.ndarray, np.ndarray]:
-    knots = np.unique(np.concatenate([prior[:, 0] for prior in tuning.priors.values()]))
-    return knots, np.array([interpolate(prior[:, 0], prior[:, 1], knots) for prior in tuning.priors.values()])
+@kernel
+def _find_light(
+    view: np.ndarray,
+    valid: np.ndarray,
+    one: Number,
+    lux: Number,
+    zoning: tuple[Any, ...],
+    search: _Search,
+    scratch: tuple[np.ndarray, ...],
+    light: np.ndarray,
+) -> int:
+    """Fill `light`, unless too few zones count; return which warning applies."""
+    (rows, columns, fewest_pixels, darkest, fewest_zones), (lanes, sums, ratios, costs) = zoning, scratch
+    zone_sums(view, valid, rows, columns, lanes, sums)
+    count, whole = 0, unit(lux)
+    code = quotient(whole, 65536)  # a Pi adds one 16-bit code to every green that it divides by
+    for i in range(sums.shape[1]):
+        area = max(sums[3, i], like(sums, 1)) * one
+        if sums[3, i] >= fewest_pixels and over(sums[1, i], area) >= darkest:
+            for c in range(3):  # the zones that count move to the front, as means
+                sums[c, count] = over(sums[c, i], area)
+            count += 1
+    if count <= fewest_zones:
+        return _FEW_ZONES
+    for axis in range(2):
+        sensitivity = search.sensitivities[axis] if len(search.curve) else whole
+        for i in range(count):
+            ratio = over(times(sums[2 * axis, i], sensitivity), sums[1, i] + code)
+            ratios[axis, i] = min(max(ratio, -_MAX_RATIO * whole), _MAX_RATIO * whole)
+    red, blue, light[1] = ratios[0, :count], ratios[1, :count], whole
+    if not len(search.curve):
+        light[0], light[2] = (
+            _middle_ratio(red, sums[0], sums[1], code),
+            _middle_ratio(blue, sums[2], sums[1], code),
+        )
+        return _FOUND
+
+    # A prior is weighed against a sum over all zones.
+    weight, temperatures = quotient(count * whole, sums.shape[1]), search.temperatures
+    for i in range(len(temperatures)):
+        r, b = _grey(search.curve, temperatures[i])
+        costs[i] = _misfit(red, blue, r, b, search) - times(weight, _prior(search, lux, temperatures[i]))
+    r, b = _fine_search(red, blue, _parabola_minimum(temperatures, costs), lux, weight, search, costs)
+    light[0], light[2] = over(r, search.sensitivities[0]), over(b, search.sensitivities[1])
+    for i in range(count):
+        if _NEAR_GREY * abs(red[i] - r) <= r and _NEAR_GREY * abs(blue[i] - b) <= b:
+            return _FOUND
+    return _NO_GREY
 
 
-@lru_cache(maxsize=16)
-def _coarse_kelvins(low: float, high: float, step: float) -> np.ndarray:
-    kelvins = [low]
-    while kelvins[-1] < high:
-        kelvins.append(min(kelvins[-1] * (1 + step / 10), high))
-    return np.array(kelvins)
+@kernel
+def _fine_search(
+    red: np.ndarray,
+    blue: np.ndarray,
+    temperature: Number,
+    lux: Number,
+    weight: Number,
+    search: _Search,
+    costs: np.ndarray,
+) -> tuple[Number, Number]:
+    """Return the best light near a temperature, along the curve and across it."""
+    step, offsets, one = times(temperature, search.step), search.offsets, unit(temperature)
+    (r0, b0), (r1, b1) = (
+        _grey(search.curve, temperature - _FINE_STEPS * step),
+        _grey(search.curve, temperature + _FINE_STEPS * step),
+    )
+    normal_r = normal_b = like(costs, 0)
+    if r1 != r0 or b1 != b0:
+        longer = max(abs(r1 - r0), abs(b1 - b0))
+        dr, db = over(r1 - r0, longer), over(b1 - b0, longer)
+        length = root(dr * dr + db * db)
+        normal_r, normal_b = over(db, length), over(-dr, length)
+    best_r = best_b = least = one
+    reach = _FINE_STEPS + len(offsets)
+    for i in range(-reach, reach + 1):
+        r, b = _grey(search.curve, temperature + i * step)
+        for j in range(len(offsets)):
+            costs[j] = _misfit(
+                red, blue, r + times(offsets[j], normal_r), b + times(offsets[j], normal_b), search
+            )
+        offset = _parabola_minimum(offsets, costs)
+        r, b = r + times(offset, normal_r), b + times(offset, normal_b)
+        cost = _misfit(red, blue, r, b, search) - times(weight, _prior(search, lux, temperature + i * step))
+        if i == -reach or cost < least:
+            best_r, best_b, least = r, b, cost
+    return best_r, best_b
 
 
-def _parabola_minimum(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """For each row of costs at `x`, the least of the parabola through its best three points."""
-    best = rows.argmin(axis=1)
-    if len(x) < 3:
+@kernel
+def _grey(curve: np.ndarray, temperature: Number) -> tuple[Number, Number]:
+    """Return the curve's light at a temperature, extrapolated past its ends."""
+    i, share = locate(curve[:, 0], temperature)
+    return curve[i, 1] + times(share, curve[i + 1, 1] - curve[i, 1]), curve[i, 2] + times(
+        share, curve[i + 1, 2] - curve[i, 2]
+    )
+
+
+@kernel
+def _held_blend(values: np.ndarray, i: int, share: Number) -> Number:
+    after = values[min(i + 1, len(values) - 1)]
+    return values[i] + times(min(max(share, like(values, 0)), unit(share)), after - values[i])
+
+
+@kernel
+def _prior(search: _Search, lux: Number, temperature: Number) -> Number:
+    """Return the log-likelihood, blended in both and held at the ends."""
+    (dim, brightness), (i, warmth) = locate(search.luxes, lux), locate(search.knots, temperature)
+    lower = _held_blend(search.priors[dim], i, warmth)
+    upper = _held_blend(search.priors[min(dim + 1, len(search.luxes) - 1)], i, warmth)
+    return lower + times(min(max(brightness, like(lower, 0)), unit(lower)), upper - lower)
+
+
+@kernel
+def _misfit(red: np.ndarray, blue: np.ndarray, r: Number, b: Number, search: _Search) -> Number:
+    """Return the sum over zones (x, y) of min(limit, (x / r − t₀)² + (y / b − t₁)²).
+
+    x and y lie within ±16 and r and b are held from 1/64, so that each product fits. Products round half up,
+    and each difference is saturated at ±8, beyond any limit.
+    """
+    one, total, limit, targets = unit(r), like(red, 0), search.limit, search.targets
+    gain_r = over(one, min(max(r, quotient(one, _LEAST_RATIO)), _MAX_RATIO * one))
+    gain_b = over(one, min(max(b, quotient(one, _LEAST_RATIO)), _MAX_RATIO * one))
+    for i in range(len(red)):
+        dr = min(abs(times(red[i], gain_r) - targets[0]), 8 * one)
+        db = min(abs(times(blue[i], gain_b) - targets[1]), 8 * one)
+        total += min(times(dr, dr) + times(db, db), limit)
+    return total
+
+
+@kernel
+def _parabola_minimum(x: np.ndarray, costs: np.ndarray) -> Number:
+    """Return where the parabola through the least of the costs at `x` and its two neighbours is lowest."""
+    best = 0
+    for i in range(len(x)):
+        best = i if costs[i] < costs[best] else best
+    i = min(max(best, 1), len(x) - 2)
+    if len(x) < 3 or x[i + 1] <= x[i - 1]:
         return x[best]
-    around = np.clip(best, 1, len(x) - 2) + np.array([[-1], [0], [1]])
-    (x0, x1, x2), (y0, y1, y2) = x[around], rows[np.arange(len(rows)), around]
-    left, right = (x1 - x0) * (y2 - y1), (x2 - x1) * (y0 - y1)
-    opens_upward = left + right > 0
-    vertex = x1 + ((x2 - x1) * right - (x1 - x0) * left) / np.where(opens_upward, 2 * (left + right), 1)
-    return np.where(opens_upward, np.clip(vertex, x0, x2), x[best])
+    one, before, after = unit(x[0]), x[i] - x[i - 1], x[i + 1] - x[i]
+    share = over(before, before + after)
+    left, right = times(share, costs[i + 1] - costs[i]), times(one - share, costs[i - 1] - costs[i])
+    if left + right <= 0:
+        return x[best]
+    lean = min(max(over(left, left + right), -4 * one), 4 * one)
+    return min(max(x[i] + quotient(times(after, one - lean) - times(before, lean), 2), x[i - 1]), x[i + 1])
+
+
+@kernel
+def _middle_ratio(ratios: np.ndarray, colour: np.ndarray, green: np.ndarray, code: Number) -> Number:
+    """Return the Pi's gray-world: over the half of the zones whose ratio is in the middle."""
+    count, colours, greens = len(ratios), like(green, 0), code
+    for i in range(count):
+        rank = 0
+        for j in range(count):
+            rank += (ratios[j] < ratios[i]) | ((ratios[j] == ratios[i]) & (j < i))
+        if count // 4 <= rank < count - count // 4:
+            colours, greens = colours + colour[i], greens + green[i]
+    return min(over(colours, greens), _MAX_RATIO * unit(code))
+
+
+@kernel
+def zone_sums(
+    view: np.ndarray,
+    valid: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    lanes: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Exact sums of the valid pixels between the edges `rows` and `columns`: (4, zones), the count last.
+
+    `lanes` is (4, width) of 32 bits, which holds a zone's height of 15-bit values.
+    """
+    sums[:] = 0
+    for j in range(len(rows) - 1):
+        lanes[:] = 0
+        for y in range(rows[j], rows[j + 1]):
+            keep = valid[y]
+            for c in range(3):
+                lane, row = lanes[c], view[c, y]
+                for x in range(len(keep)):
+                    lane[x] += as32(like(view, keep[x]) * row[x])
+            lane = lanes[3]
+            for x in range(len(keep)):
+                lane[x] += keep[x]
+        for c in range(4):
+            for i in range(len(columns) - 1):
+                for x in range(columns[i], columns[i + 1]):
+                    sums[c, j * (len(columns) - 1) + i] += lanes[c, x]

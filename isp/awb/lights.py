@@ -1,78 +1,142 @@
-"""Lights and gains in their number formats."""
+"""Lights in their number format, and the stage that turns the final one into gains.
+
+A light is three scalars (see `fixed.arithmetic`). A *normalised* one has a largest channel of 1.
+"""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from isp.context import FULL_TRUST, FrameContext, Mode
 from isp.errors import IspError
-from isp.kernels.gains import gains_for, settle_light
-from isp.precision import Precision
+from isp.fixed.arithmetic import Number, narrow, over, quotient, unit
+from isp.fixed.formats import Format, FormatTable, Rule, Signal
+from isp.fixed.jit import kernel
 from isp.result import Triple
+from isp.stage import Output, Phase, Setup, Stage
+from isp.stages.temperature import curve_of_greys, nearest_grey
 
 MAX_GAIN = 15.99
+# Of R/G or B/G, from the nearest calibrated grey: well beyond how far a Pi searches across its curve.
+OUTSIDE_CALIBRATION = 0.25
+ODD_LIGHT = (
+    "The light is outside the tuning's calibration, so the matrix and shading of the nearest calibrated "
+    "light are used. Without an infrared filter, give the _noir tuning file. For a coloured lamp or a scene "
+    "of one colour, give --awb manual:r=…,b=…."
+)
 
 
-class Lights:
-    """A light is three scalars (see `kernels.arithmetic`); a settled one has a largest channel of 1."""
+class Gains(Stage):
+    """Gives the gains that make the light neutral, and warns of a light far from every calibrated one."""
 
-    def __init__(self, precision: Precision) -> None:
-        self.precision = precision
-        scalar_fraction = precision.scalar_fraction
-        self.neutral = precision.scalars([1, 1, 1])
-        self.light_formats = (
-            precision.constant(1 / MAX_GAIN, scalar_fraction),
-            precision.rule("light", scalar_fraction),
-            precision.constant(1, scalar_fraction - precision.fraction("light")),
-        )
-        self.gain_rule, self.unit_gain = precision.rule("gain", scalar_fraction), precision.one("gain")
-        self._latest: tuple[Triple, np.ndarray] | None = None  # of `gain_values`, with its codes
+    name, phase, output_form = "gains", Phase.WHITE_BALANCE, "gain"
+    signals = {"gain": Signal(False, 24, Format(16, 12), "a white-balance gain; the smallest is 1")}
+    configured_by = ("sensor",)
 
-    def settle(self, light: np.ndarray) -> int:
-        """Scale and round a light in place; return the saturations."""
-        return settle_light(light, *self.light_formats)
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.rule = self.precision.rule("gain", self.precision.scalar_fraction)
+        self.limit = self.precision.scalar(OUTSIDE_CALIBRATION)
+        self.new_gains = self.memory.output(self.name, (3,), np.int64, "gain")
 
-    def mean(self, weighted: list[tuple[int, np.ndarray]]) -> np.ndarray:
-        """A new light from (weight, light) pairs, rounded down."""
-        r = g = b = total = 0  # on three numbers, Python is faster than NumPy
-        for weight, light in weighted:
-            red, green, blue = light.tolist()
-            r, g, b, total = r + weight * red, g + weight * green, b + weight * blue, total + weight
-        if self.precision.floating:
-            return np.array([r / total, g / total, b / total])
-        return np.array([r // total, g // total, b // total], np.int64)
+    def configure(self, mode: Mode) -> None:
+        self.curve = curve_of_greys(mode.sensor, self.memory)
 
-    def fade(self, light: np.ndarray, plain: np.ndarray, trust: int) -> np.ndarray:
-        """The light `trust` 256ths of the way from settled `plain` to `light`."""
-        if trust == 256:
-            return light
-        self.settle(light)
-        return self.mean([(trust, light), (256 - trust, plain)])
+    def run(self, context: FrameContext) -> Output:
+        gains = context.gains = self.new_gains()
+        saturations, is_odd = _gains_for(context.light, self.rule, self.curve, self.limit, gains)
+        if is_odd and context.is_measured:
+            context.notes.append(ODD_LIGHT)
+        return gains, saturations
 
-    def gains(self, light: np.ndarray) -> tuple[np.ndarray, int]:
-        """Codes of `gain` for a settled light, and the saturations."""
-        gains = np.empty_like(light)
-        return gains, gains_for(light, self.gain_rule, gains)
 
-    def gain_codes(self, gains: Sequence[float]) -> np.ndarray:
-        """Gains as a register holds them."""
-        if self._latest and gains is self._latest[0]:  # quantising would take as long as applying them
-            return self._latest[1]
-        try:
-            r, g, b = gains = [float(gain + 0) for gain in gains]  # adding refuses text, which float takes
-        except (TypeError, ValueError, OverflowError):
-            r = g = b = math.nan
-        if not (0 <= r < math.inf and 0 <= g < math.inf and 0 <= b < math.inf):
-            raise IspError("these are not gains. Give three finite numbers, none negative.")
-        return self.precision.quantise(gains, "gain", np.int64)
+def light_formats(precision: FormatTable) -> tuple[float, Rule, float]:
+    """Return the constants of `normalise_light`."""
+    step = precision.constant(1, precision.scalar_fraction - precision.fraction("light"))
+    return precision.scalar(1 / MAX_GAIN), precision.rule("light", precision.scalar_fraction), step
 
-    def gain_values(self, codes: np.ndarray) -> Triple:
-        r, g, b = codes.tolist()
-        self._latest = (r / self.unit_gain, g / self.unit_gain, b / self.unit_gain), codes
-        return self._latest[0]
+
+def normalised(light: ArrayLike, precision: FormatTable) -> np.ndarray:
+    """Return three numbers as a normalised light."""
+    scalars = precision.scalars(light)
+    normalise_light(scalars, light_formats(precision))
+    return scalars
+
+
+def gains_for(light: ArrayLike, precision: FormatTable) -> Triple:
+    """Return the gains that the pipeline gives for a light."""
+    codes, rule = precision.scalars([0, 0, 0]), precision.rule("gain", precision.scalar_fraction)
+    _gains_for(
+        normalised(light, precision), rule, precision.scalars(np.empty((0, 3))), precision.scalar(0), codes
+    )
+    return gain_values(codes, precision)
+
+
+def gain_codes(gains: Sequence[float], precision: FormatTable) -> np.ndarray:
+    """Return gains as a register holds them."""
+    try:
+        r, g, b = gains = [float(gain + 0) for gain in gains]  # adding refuses text, which float takes
+    except (TypeError, ValueError, OverflowError):
+        r = g = b = math.nan
+    if not (0 <= r < math.inf and 0 <= g < math.inf and 0 <= b < math.inf):
+        raise IspError("these are not gains. Give three finite numbers, none negative.")
+    return precision.quantise(gains, "gain", np.int64)
+
+
+def gain_values(codes: np.ndarray, precision: FormatTable) -> Triple:
+    """Return the gains that a register's codes stand for."""
+    (r, g, b), one = codes.tolist(), precision.one("gain")
+    return r / one, g / one, b / one
 
 
 def as_illuminant(light: np.ndarray) -> Triple:
-    """(r, 1, b)."""
+    """Return a light as (r, 1, b)."""
     r, g, b = light.tolist()
     return r / g, 1.0, b / g
+
+
+@kernel
+def normalise_light(light: np.ndarray, formats: tuple[Any, ...]) -> int:
+    """Scale a light (scalars below 2**39) in place so that its largest channel is 1; return the saturations.
+
+    `formats` hold the weakest that a channel may be, the rule of `light`, and its LSB as a scalar.
+    """
+    (weakest, rule, step), largest = formats, max(light[0], light[1], light[2])
+    saturations = 0
+    for c in range(3):
+        share = over(light[c], largest) if largest > 0 else unit(largest)
+        kept, overflowed = narrow(max(share, weakest), rule)
+        light[c] = max(kept * step, weakest)
+        saturations += overflowed or share < weakest
+    return saturations
+
+
+@kernel
+def fade_light(light: np.ndarray, plain: np.ndarray, trust: int, formats: tuple[Any, ...]) -> int:
+    """Normalise a light, keeping only `trust` 256ths of its way from `plain`, rounded down.
+
+    `plain` is normalised already. Returns the saturations.
+    """
+    if trust < FULL_TRUST:
+        normalise_light(light, formats)
+        for c in range(3):
+            light[c] = quotient(trust * light[c] + (FULL_TRUST - trust) * plain[c], FULL_TRUST)
+    return normalise_light(light, formats)
+
+
+@kernel
+def _gains_for(
+    light: np.ndarray, rule: Rule, curve: np.ndarray, limit: Number, gains: np.ndarray
+) -> tuple[int, bool]:
+    """Equation 1: the largest channel of the light over each, narrowed to `gain`.
+
+    Returns the saturations, and whether the light lies further than `limit` from the curve of greys.
+    """
+    saturations = 0
+    for c in range(3):
+        gains[c], overflowed = narrow(over(max(light[0], light[1], light[2]), light[c]), rule)
+        saturations += overflowed
+    return saturations, nearest_grey(curve, light[0], light[1], light[2])[1] > limit

@@ -1,18 +1,23 @@
-"""The Minkowski mean, which makes a light of pixels or of edges, and the estimators that need no more."""
+"""The Minkowski mean, which makes a light of pixels or of edges, and the estimator that needs no more."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from isp.kernels import norms as kernels
-from isp.precision import Precision
-from isp.stages.viewfinder import Viewfinder
+from isp.awb.estimator import Estimator
+from isp.context import FrameContext
+from isp.fixed.arithmetic import Number, as64, drop, exp2, like, log2, lookup, over, quotient, times, unit
+from isp.fixed.formats import SCALAR
+from isp.fixed.jit import kernel
+from isp.fixed.memory import Memory
+from isp.stage import Setup
 
 Region = tuple[slice, slice]  # rows and columns of a viewfinder
-
 LARGEST_FINITE_P = 10_000  # there the mean of a viewfinder is within 0.12% of its maximum
 _POWER_STEPS = 4096
 _GUARD = 32
+_POWER_GAIN = 12  # the table holds 2**12 × the power: UQ1.36 in fixed point
 
 
 def pixel_family(p: float) -> str:
@@ -20,41 +25,111 @@ def pixel_family(p: float) -> str:
     return {1: "gray-world", math.inf: "max-rgb"}.get(p, "shades-of-gray")
 
 
-class MinkowskiMean:
-    """(mean of value**p) ** (1/p) for each channel; p = inf is the maximum."""
-
-    def __init__(self, p: float, precision: Precision) -> None:
-        self.p, self.precision = p, precision
-        if 1 < p <= LARGEST_FINITE_P:
-            exponent = precision.constant(p, precision.scalar_fraction)
-            powers = precision.scalars(np.zeros(_POWER_STEPS + 1))
-            kernels.fill_powers(exponent, powers)
-            span, bias = (1.0, 0.0) if precision.floating else (_POWER_STEPS << _GUARD, 1 << _GUARD - 1)
-            self.power_formats = exponent, powers, span, bias, _GUARD
-
-    def of(self, planes: np.ndarray, keep: np.ndarray, one: float) -> np.ndarray:
-        """Three scalars from the values of `planes` where `keep` is set; `one` is the code of 1."""
-        planes, keep = np.ascontiguousarray(planes).reshape(3, keep.size), keep.ravel()
-        if self.p > LARGEST_FINITE_P:
-            return self.precision.scalars([kernels.peak(plane, keep) / one for plane in planes])
-        count = max(int(np.count_nonzero(keep)), 1)
-        if self.p == 1:
-            return np.array([kernels.mean(plane, keep, count, one) for plane in planes])
-        return np.array(
-            [kernels.power_mean(plane, keep, count, one, *self.power_formats) for plane in planes]
-        )
+def power_formats(p: float, memory: Memory) -> tuple[Any, ...]:
+    """Return the constants of `minkowski_means`. The exponent is 0 where p is so large that it is the maximum."""
+    precision = memory.precision
+    exponent = precision.scalar(p if p <= LARGEST_FINITE_P else 0)
+    powers = precision.scalars(np.zeros(_POWER_STEPS + 1 if 1 < p <= LARGEST_FINITE_P else 0))
+    if len(powers):
+        fill_powers(exponent, powers)
+        memory.table("estimator_powers", powers, SCALAR, "x to the p, for x from 0 to 1")
+    span, bias = (1.0, 0.0) if precision.floating else (_POWER_STEPS << _GUARD, 1 << _GUARD - 1)
+    return exponent, powers, span, bias
 
 
-class ShadesOfGray:
+def minkowski_light(planes: np.ndarray, keep: np.ndarray, one: float, formats: tuple[Any, ...]) -> np.ndarray:
+    """Return `minkowski_means` of three planes, or of parts of them, as a new array."""
+    light = np.empty(3, formats[1].dtype)
+    minkowski_means(np.ascontiguousarray(planes).reshape(3, keep.size), keep.ravel(), one, formats, light)
+    return light
+
+
+class ShadesOfGray(Estimator):
     """The Minkowski mean of the valid pixels."""
 
-    measures = True
+    fades = True
 
-    def __init__(self, p: float, precision: Precision) -> None:
-        self.family, self.mean = pixel_family(p), MinkowskiMean(p, precision)
+    def __init__(self, setup: Setup, p: float) -> None:
+        super().__init__(setup)
+        self.family, self.power = pixel_family(p), power_formats(p, self.memory)
 
-    def estimate(self, view: Viewfinder) -> np.ndarray:
-        return self.mean.of(view.planes, view.valid, view.one)
+    def estimate(self, context: FrameContext) -> np.ndarray:
+        return minkowski_light(*context.viewfinder, self.power)
 
-    def estimate_regions(self, view: Viewfinder, regions: list[Region]) -> list[np.ndarray]:
-        return [self.mean.of(view.planes[:, *region], view.valid[region], view.one) for region in regions]
+    def estimate_regions(self, context: FrameContext, regions: list[Region]) -> list[np.ndarray]:
+        planes, valid, one = context.viewfinder
+        return [minkowski_light(planes[:, *region], valid[region], one, self.power) for region in regions]
+
+
+@kernel
+def minkowski_means(
+    planes: np.ndarray, keep: np.ndarray, one: Number, formats: tuple[Any, ...], out: np.ndarray
+) -> None:
+    """Take (mean of value**p) ** (1/p) of each plane where `keep` is set, as scalars. `one` is the code of 1."""
+    (p, powers, span, bias), kept, flags = formats, np.int32(0), keep.view(np.uint8)
+    for i in range(len(flags)):
+        kept = np.int32(kept + flags[i])
+    count = max(as64(kept), 1)
+    for c in range(3):
+        if len(powers):
+            out[c] = power_mean(planes[c], keep, count, one, p, powers, span, bias, _GUARD)
+        else:
+            out[c] = mean(planes[c], keep, count, one) if p else over(peak(planes[c], keep), one)
+
+
+@kernel
+def peak(values: np.ndarray, keep: np.ndarray) -> Number:
+    """The largest kept value, as a code; 0 when there is none."""
+    largest = like(values, 0)
+    for i in range(len(keep)):
+        value = like(values, values[i] * like(values, keep[i]))
+        largest = value if value > largest else largest
+    return as64(largest)
+
+
+@kernel
+def mean(values: np.ndarray, keep: np.ndarray, count: int, one: Number) -> Number:
+    """The mean of the `count` kept values: summed exactly (below 2**39), and rounded half up."""
+    total = like(one, 0)
+    for i in range(len(keep)):
+        total += like(values, values[i] * like(values, keep[i]))
+    return over(total, count * one)
+
+
+@kernel
+def fill_powers(p: Number, powers: np.ndarray) -> None:
+    """x**p for x evenly from 0 to 1 and a scalar p, in UQ1.36."""
+    one = unit(p)
+    powers[0] = 0
+    for i in range(1, len(powers)):
+        stops = max(log2(quotient(i * one, len(powers) - 1)), over(-40 * one, p))
+        powers[i] = exp2(times(stops, p) + _POWER_GAIN * one)
+
+
+@kernel
+def power_mean(
+    values: np.ndarray,
+    keep: np.ndarray,
+    count: int,
+    one: Number,
+    p: Number,
+    powers: np.ndarray,
+    span: Number,
+    bias: Number,
+    guard: int,
+) -> Number:
+    """(mean of value**p) ** (1/p) over the `count` kept values, of which those below 0 count as 0.
+
+    Each is first scaled so that the largest is `span`, the table's last index with `guard` bits to
+    spare, and rounded by `bias`. So exposure does not matter, and no p underflows. The powers are
+    summed exactly, below 2**53.
+    """
+    largest = peak(values, keep)
+    if largest <= 0:
+        return largest
+    scale, total = quotient(span, largest), like(p, 0)
+    for i in range(len(keep)):
+        value = max(like(values, values[i] * like(values, keep[i])), like(values, 0))
+        total += lookup(powers, drop(as64(value) * scale + bias, guard))
+    stops = log2(quotient(total, count)) - _POWER_GAIN * unit(p)
+    return times(over(largest, one), exp2(over(stops, p)))

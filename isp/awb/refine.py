@@ -1,94 +1,399 @@
-"""Refining a light by the memory colours of the categories that were recognised."""
+"""Refining a light by the memory colours of the segments: as published, or by a learned step.
+
+All is in scalars (see `fixed.arithmetic`).
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from isp.awb.lights import Lights
-from isp.awb.segments import Segment, SegmentEllipse, Segmenter
-from isp.awb.steps import ClosestPointStep, LearnedStep
+from isp.awb.estimator import OTHER_ESTIMATOR, Estimator, daylight_white
+from isp.awb.lights import fade_light, light_formats
+from isp.awb.segment import Segment
+from isp.context import FrameContext, Mode
 from isp.errors import IspError
-from isp.model import Model
-from isp.precision import Precision
-from isp.result import CategoryResult, Recognition
-from isp.stages.cells import CELL_COUNT, Cells
-from isp.stages.colour import Colour
-from isp.stages.viewfinder import Viewfinder
+from isp.fixed.arithmetic import (
+    Number,
+    as32,
+    as64,
+    drop,
+    exp2,
+    like,
+    log2,
+    multiply_add,
+    over,
+    quotient,
+    times,
+    unit,
+)
+from isp.fixed.curves import invert
+from isp.fixed.formats import SCALAR, Format, Signal
+from isp.fixed.jit import kernel
+from isp.stage import Output, Phase, Setup, Stage, of_type
+
+STEP_LIGHTS = 5
+STEP_INPUTS, STEP_OUTPUTS = 2 * STEP_LIGHTS + 2, 3
+# These know the colours of sky and foliage already: a learned step would only add noise.
+NEVER_STEPPED = ("learned",)
 
 
-class Refiner:
-    """`estimator` names the family of the initial estimator, which a learned step must suit."""
+def step_key(estimator: str, has_daylight: bool) -> str:
+    """A category has a step for each family of estimators, with and without `d65_white`."""
+    return f"{estimator}+daylight" if has_daylight else estimator
 
-    def __init__(self, model: Model, estimator: str, precision: Precision, colour: Colour) -> None:
-        self.lights = Lights(precision)
-        self.cells = Cells(precision) if model.learned_step else None
-        self.segmenter = Segmenter(precision, Colour(precision, CELL_COUNT) if self.cells else colour)
-        self.votes = {category.name: category.votes for category in model.categories}
-        self.ellipses: dict[str, SegmentEllipse] = {}
-        self.steps: dict[str, LearnedStep | ClosestPointStep] = {}
-        self.min_coverage: dict[str, float] = {}
-        for category in model.categories:
-            if memory := category.colour:
-                self.ellipses[category.name] = SegmentEllipse(memory, precision)
-                self.min_coverage[category.name] = memory.min_coverage
-                self.steps[category.name] = (
-                    LearnedStep(category, memory, estimator, precision)
-                    if model.learned_step
-                    else ClosestPointStep(memory, precision)
-                )
 
-    def segments(self, view: Viewfinder, recognition: Recognition, initial: np.ndarray) -> dict[str, Segment]:
-        """A segment for each detected category that has a memory colour.
+class Refine(Stage):
+    """Each segment that is large enough proposes a light, and the result is their mean, weighted by coverage.
 
-        As published, pixels are taken under the initial light. A learned step takes cells under
-        gray-world, as recognition saw them, and only those whose word votes for the category.
-        """
-        names = [name for name in self.ellipses if name in recognition.detected]
-        if not names:
-            return {}
-        if self.cells:
-            self.segmenter.look(self.cells.shrink(view), view.grey_light)
-        else:
-            self.segmenter.look(view, initial)
-        found = {}
-        for name in names:
-            allowed = self._voted_cells(name, view, recognition)
-            found[name] = self.segmenter.segment(self.ellipses[name], allowed)
-        view.record("segment", np.array([segment.mask for segment in found.values()]))
-        return found
+    It fades to the initial light as noise drowns the frame.
+    """
 
-    def _voted_cells(self, name: str, view: Viewfinder, recognition: Recognition) -> np.ndarray | None:
-        if (votes := self.votes[name]) is None or recognition.words is None:
+    name, phase, output_form = "refine", Phase.WHITE_BALANCE, SCALAR
+    signals = {"step": Signal(True, 24, Format(16, 12), "a weight of the learned step", constant=True)}
+    configured_by = ("sensor", "image_size")
+
+    @classmethod
+    def build(cls, setup: Setup, earlier: Sequence[Stage]) -> list[Stage]:
+        return [cls(setup, of_type(Segment, earlier)[-1], of_type(Estimator, earlier)[-1].family)]
+
+    def __init__(self, setup: Setup, segments: Segment, family: str) -> None:
+        """`family` is that of the initial estimator, which a learned step must suit."""
+        super().__init__(setup)
+        self.segments, self.source, self.categories = segments, segments.source, segments.source.categories
+        precision, memory, count = self.precision, self.memory, len(self.categories)
+        self.ellipses, self.limits = precision.scalars(np.zeros((count, 4, 2))), []
+        for ellipse, category in zip(self.ellipses, self.categories, strict=True):
+            colour = category.colour
+            assert colour
+            half_lengths = np.maximum(colour.deviations.astype(np.float64) * colour.memory_radius, 2**-10)
+            ellipse[:] = precision.scalars(np.vstack([colour.centre, colour.axes, half_lengths]))
+            self.limits.append(colour.min_coverage)
+            memory.table(
+                f"{category.name}_min_coverage",
+                precision.scalars([colour.min_coverage]),
+                SCALAR,
+                "the coverage limit",
+            )
+            memory.table(
+                f"{category.name}_memory_ellipse",
+                ellipse,
+                SCALAR,
+                "centre, two unit axes, their half lengths",
+            )
+        self.networks = {daylight: self._networks(family, daylight) for daylight in (False, True)}
+        units = max(hidden.shape[1] for _, hidden, _ in self.networks.values())
+        self.values = memory.buffer("step_values", STEP_INPUTS + units + STEP_OUTPUTS, np.int64, SCALAR)
+        self.lights = memory.buffer("step_lights", (STEP_LIGHTS + 1, 3), np.int64, SCALAR)
+        self.scores = memory.buffer("step_scores", count, np.int64, SCALAR)
+        self.refined = np.zeros(count, np.bool_)
+        self.formats = precision.fraction("step"), light_formats(precision)
+
+    def configure(self, mode: Mode) -> None:
+        sensor, pixels = mode.sensor, math.prod(self.source.shape)
+        inverse = self.precision.scalars(invert(sensor.ccm) if sensor.ccm else np.empty((0, 3)))
+        self.memory.table("inverse_matrix", inverse, SCALAR, "linear sRGB to balanced sensor RGB")
+        fewest = np.searchsorted(np.arange(pixels + 1) / pixels, self.limits, "right")
+        self.sensor_tables = inverse, daylight_white(sensor, self.memory)
+        self.tables = self.ellipses, fewest, *self.networks[sensor.d65_white is not None]
+        planes, valid = (
+            self.source.cells[:2]
+            if self.source.on_cells
+            else (np.empty((3, 0), self.source.chroma.dtype), np.empty(0, np.bool_))
+        )
+        self.cells = planes, valid.ravel(), self.precision.one("viewfinder")
+
+    def run(self, context: FrameContext) -> Output:
+        source, segments, recognition, grey = self.source, self.segments, context.recognition, context.grey
+        if not (source.has_run and recognition):
             return None
-        if recognition.word_layout != (*view.valid.shape, len(votes)):
-            raise IspError("the recognition is of another model or shape of frame. Recognise this view.")
-        return votes.take(recognition.words)
+        self.scores[:] = [self.precision.scalar(recognition.scores.get(c.name, 0)) for c in self.categories]
+        light = context.light = context.initial_light.copy()
+        found = source.wanted, segments.masks, segments.counts, segments.means, self.scores
+        saturations = _refine(
+            light,
+            found,
+            0 if segments.is_colourless else grey.trust,
+            (grey.light, grey.means),
+            self.cells,
+            self.tables,
+            self.sensor_tables,
+            self.formats,
+            (self.lights, self.values),
+            self.refined,
+        )
+        masks = iter(segments.masks)
+        for category, is_wanted, count, refined in zip(
+            self.categories,
+            source.wanted.tolist(),
+            segments.counts.tolist(),
+            self.refined.tolist(),
+            strict=False,
+        ):
+            if is_wanted:
+                outcome, mask = context.categories[category.name], next(masks)
+                outcome.segment, outcome.coverage, outcome.refined = (
+                    mask.reshape(source.shape),
+                    count / mask.size,
+                    refined,
+                )
+        return light, saturations
 
-    def run(
-        self,
-        view: Viewfinder,
-        recognition: Recognition,
-        initial: np.ndarray,
-        outcomes: dict[str, CategoryResult],
-    ) -> np.ndarray:
-        """The settled light; `outcomes` are filled in.
+    def network_inputs(self, context: FrameContext, index: int, initial: np.ndarray) -> np.ndarray:
+        """Return what the learned step of the last run's category `index` would see from another initial light."""
+        segments, place = self.segments, int(np.count_nonzero(self.source.wanted[:index]))
+        segment = segments.masks[place], segments.counts[index], segments.means[index], self.scores[index]
+        grey = context.grey.light, context.grey.means
+        _fill_inputs(
+            initial,
+            segment,
+            grey,
+            self.cells,
+            self.ellipses[index],
+            self.sensor_tables,
+            self.lights,
+            self.values,
+        )
+        return self.values[:STEP_INPUTS].copy()
 
-        Each category proposes a light. Where several do, the result is their mean, weighted by coverage.
-        It fades to the initial light as noise drowns the frame.
-        """
-        proposals = []
-        segments = self.segments(view, recognition, initial)
-        colourless = bool(segments and self.cells) and self.segmenter.is_colourless()
-        for name, segment in segments.items():
-            outcome = outcomes[name]
-            outcome.segment, outcome.coverage = segment.mask, segment.count / segment.mask.size
-            if outcome.coverage > self.min_coverage[name] and not colourless and view.trust:
-                light = self.steps[name].take(view, initial, segment, outcome.score)
-                if light is not None:
-                    outcome.refined = True
-                    proposals.append((segment.count, light))
-        light, saturations = initial, 0
-        if proposals:
-            light = self.lights.fade(self.lights.mean(proposals), initial, view.trust)
-            saturations = self.lights.settle(light)
-        if segments:
-            view.record("refine", light, saturations)
-        return light
+    def _networks(self, family: str, daylight: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return which categories have a step, and its two layers. Idle units bring all to one size."""
+        keys = step_key(family, daylight), step_key(OTHER_ESTIMATOR, daylight)
+        is_stepped = self.source.on_cells and family not in NEVER_STEPPED
+        steps = [
+            (c.steps.get(keys[0]) or c.steps.get(keys[1])) if is_stepped else None for c in self.categories
+        ]
+        units, dtype = (
+            max((len(step.hidden) for step in steps if step), default=0),
+            self.precision.dtype(np.int64),
+        )
+        hidden = np.zeros((len(steps), units, STEP_INPUTS + 1), dtype)
+        output = np.zeros((len(steps), STEP_OUTPUTS, STEP_INPUTS + units + 1), dtype)
+        for i, (category, step) in enumerate(zip(self.categories, steps, strict=True)):
+            if not step:
+                continue
+            if (step.hidden.shape[1], len(step.output)) != (STEP_INPUTS + 1, STEP_OUTPUTS):
+                raise IspError(f"the model's step for {category.name} is damaged. Train the model again.")
+            first, second = (
+                self.precision.quantise(layer, "step", np.int64) for layer in (step.hidden, step.output)
+            )
+            hidden[i, : len(first)], output[i, :, : second.shape[1] - 1], output[i, :, -1] = (
+                first,
+                second[:, :-1],
+                second[:, -1],
+            )
+            prefix = f"{category.name}_{'daylight_step' if daylight else 'step'}"
+            self.memory.table(
+                f"{prefix}_hidden", hidden[i], "step", "the learned step's first layer, biases last"
+            )
+            self.memory.table(f"{prefix}_output", output[i], "step", "its second layer")
+        return np.array([bool(step) for step in steps], np.bool_), hidden, output
+
+
+@kernel
+def _refine(
+    light: np.ndarray,
+    found: tuple[np.ndarray, ...],
+    trust: int,
+    grey: tuple[np.ndarray, np.ndarray],
+    cells: tuple[Any, ...],
+    tables: tuple[np.ndarray, ...],
+    sensor: tuple[np.ndarray, np.ndarray],
+    formats: tuple[Any, ...],
+    scratch: tuple[np.ndarray, np.ndarray],
+    refined: np.ndarray,
+) -> int:
+    """Move the initial `light` in place, and mark the categories that moved it; return the saturations.
+
+    The step is learned where there are `cells`. The mean of the proposals is rounded down.
+    """
+    (wanted, masks, counts, means, scores), (ellipses, fewest, has_step, hidden, output) = found, tables
+    (fraction, light_format), (lights, values) = formats, scratch
+    proposal, done, weight = lights[STEP_LIGHTS], 0, 0
+    r = g = b = like(light, 0)
+    for i in range(len(wanted)):
+        refined[i] = False
+        if wanted[i] and trust > 0 and counts[i] >= fewest[i]:
+            if not len(cells[1]):
+                refined[i] = closest_point(means[i], ellipses[i], values)
+                move_light(light, means[i], values, sensor[0], proposal)
+            elif has_step[i]:
+                _fill_inputs(
+                    light,
+                    (masks[done], counts[i], means[i], scores[i]),
+                    grey,
+                    cells,
+                    ellipses[i],
+                    sensor,
+                    lights,
+                    values,
+                )
+                refined[i] = learned_step(light, values, hidden[i], output[i], fraction, proposal)
+        if refined[i]:
+            weight += counts[i]
+            r, g, b = r + counts[i] * proposal[0], g + counts[i] * proposal[1], b + counts[i] * proposal[2]
+        done += wanted[i]
+    if not weight:
+        return 0
+    proposal[0], proposal[1], proposal[2] = quotient(r, weight), quotient(g, weight), quotient(b, weight)
+    saturations = fade_light(proposal, light, trust, light_format)
+    light[0], light[1], light[2] = proposal[0], proposal[1], proposal[2]
+    return saturations
+
+
+@kernel
+def _fill_inputs(
+    initial: np.ndarray,
+    segment: tuple[Any, ...],
+    grey: tuple[np.ndarray, np.ndarray],
+    cells: tuple[Any, ...],
+    ellipse: np.ndarray,
+    sensor: tuple[np.ndarray, np.ndarray],
+    lights: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Put the network's inputs at the start of `values`. The segment was taken under gray-world.
+
+    The lights are: the one that takes the segment's mean to the ellipse's centre; daylight; gray-world; and
+    the mean colours inside and outside the segment.
+    """
+    (mask, count, mean, score), (grey_light, means), (inverse, daylight) = segment, grey, sensor
+    move_light(grey_light, mean, ellipse[0], inverse, lights[0])
+    for c in range(3):
+        lights[1, c], lights[2, c] = daylight[c] if len(daylight) else initial[c], grey_light[c]
+    side_colours(cells[0], mask, cells[1], means, cells[2], lights[3], lights[4])
+    step_inputs(initial, lights, over(like(initial, count), like(initial, len(mask))), score, values)
+
+
+@kernel
+def closest_point(point: np.ndarray, ellipse: np.ndarray, out: np.ndarray) -> bool:
+    """The point of an ellipse closest to `point`; False, and `point` itself, when that lies inside.
+
+    The rows of `ellipse` are its centre, its two unit axes and their half lengths. Along the axes the
+    answer is a²y / (t + a²) for the t that puts it on the ellipse, which bisection finds.
+    """
+    dx, dy = point[0] - ellipse[0, 0], point[1] - ellipse[0, 1]
+    y0 = times(dx, ellipse[1, 0]) + times(dy, ellipse[1, 1])
+    y1 = times(dx, ellipse[2, 0]) + times(dy, ellipse[2, 1])
+    a0, a1, one = ellipse[3, 0], ellipse[3, 1], unit(dx)
+    low, high = like(dx, 0), times(max(a0, a1), abs(y0) + abs(y1))
+    out[0], out[1] = point[0], point[1]
+    if _within_circle(over(y0, a0), over(y1, a1), one):
+        return False
+    u = v = like(dx, 0)
+    for _ in range(32):
+        middle = quotient(low + high, 2)
+        u, v = over(y0, a0 + over(middle, a0)), over(y1, a1 + over(middle, a1))
+        low, high = (low, middle) if _within_circle(u, v, one) else (middle, high)
+    for c in range(2):
+        out[c] = ellipse[0, c] + times(times(u, a0), ellipse[1, c]) + times(times(v, a1), ellipse[2, c])
+    return True
+
+
+@kernel
+def _within_circle(u: Number, v: Number, one: Number) -> bool:
+    return max(abs(u), abs(v)) <= one and times(u, u) + times(v, v) <= one
+
+
+@kernel
+def _sensor_response(inverse: np.ndarray, c: int, chromaticity: np.ndarray) -> Number:
+    """Equation 2: channel c of C⁻¹ [r 1 b], at least 1/64 so that it can divide."""
+    response = times(inverse[c, 0], chromaticity[0]) + inverse[c, 1] + times(inverse[c, 2], chromaticity[1])
+    return max(response, quotient(unit(response), 64))
+
+
+@kernel
+def move_light(
+    light: np.ndarray, seen: np.ndarray, wanted: np.ndarray, inverse: np.ndarray, out: np.ndarray
+) -> None:
+    """Equation 3: the light under which a colour `seen` under `light` becomes `wanted`; its green is 1."""
+    for c in range(3):
+        out[c] = times(
+            light[c], over(_sensor_response(inverse, c, seen), _sensor_response(inverse, c, wanted))
+        )
+    green = max(out[1], quotient(unit(out[1]), 4096))
+    for c in range(3):
+        out[c] = over(out[c], green)
+
+
+@kernel
+def side_colours(
+    cells: np.ndarray,
+    member: np.ndarray,
+    valid: np.ndarray,
+    means: np.ndarray,
+    one: Number,
+    inside: np.ndarray,
+    outside: np.ndarray,
+) -> None:
+    """Sums of the valid cells inside and outside a segment, as scalars.
+
+    Each also gets 16 cells of the frame's mean colour, so that an empty side is grey and not noise.
+    """
+    members, valids = member.view(np.uint8), valid.view(np.uint8)
+    for c in range(3):
+        plane = cells[c]
+        within = everywhere = as32(like(cells, 0))
+        for i in range(len(valid)):
+            within = multiply_add(within, members[i], plane[i])
+            everywhere = multiply_add(everywhere, valids[i], plane[i])
+        inside[c] = over(as64(within), one) + 16 * means[c]
+        outside[c] = over(as64(everywhere - within), one) + 16 * means[c]
+
+
+@kernel
+def step_inputs(
+    initial: np.ndarray, lights: np.ndarray, coverage: Number, score: Number, out: np.ndarray
+) -> None:
+    """Where other lights lie from the initial one, in log2 of R/G and B/G; then the evidence.
+
+    All are held within ±4. Only ratios of lights enter, so nothing depends on the sensor's own balance.
+    """
+    one = unit(coverage)
+    for axis in range(2):
+        start = log2(initial[2 * axis]) - log2(initial[1])
+        for i in range(STEP_LIGHTS):
+            out[2 * i + axis] = log2(lights[i, 2 * axis]) - log2(lights[i, 1]) - start
+    out[STEP_INPUTS - 2], out[STEP_INPUTS - 1] = coverage, score
+    for i in range(STEP_INPUTS):
+        out[i] = min(max(out[i], -4 * one), 4 * one)
+
+
+@kernel
+def _layer(weights: np.ndarray, inputs: np.ndarray, fraction: int, out: np.ndarray) -> None:
+    """`weights` (codes of `step`, biases last) × scalars, summed in 64 bits and rounded down."""
+    for row in range(len(weights)):
+        total = weights[row, -1] * unit(inputs[0])
+        for i in range(weights.shape[1] - 1):
+            total += weights[row, i] * inputs[i]
+        out[row] = drop(total, fraction)
+
+
+@kernel
+def learned_step(
+    initial: np.ndarray,
+    values: np.ndarray,
+    hidden: np.ndarray,
+    output: np.ndarray,
+    fraction: int,
+    out: np.ndarray,
+) -> bool:
+    """The refined light, with a green of 1; False when the network has no trust in a step.
+
+    `values` starts with the inputs and has room for the rest. A rectified layer reads the inputs; the
+    output layer reads both, and gives a trust, held in 0 to 1, and a way in log chromaticity. The
+    step is their product, held within one stop.
+    """
+    one, zero = unit(values[0]), like(values, 0)
+    units, outputs = values[STEP_INPUTS:], values[STEP_INPUTS + len(hidden) :]
+    _layer(hidden, values, fraction, units)
+    for i in range(len(hidden)):
+        units[i] = max(units[i], zero)
+    _layer(output, values, fraction, outputs)
+    trust = min(max(outputs[0], zero), one)
+    out[1] = one
+    for axis in range(2):
+        stops = min(max(times(trust, outputs[1 + axis]), -one), one)
+        out[2 * axis] = times(over(initial[2 * axis], initial[1]), exp2(stops))
+    return trust > 0

@@ -1,21 +1,21 @@
 """A frame as numbers to measure on: a linear image of bounded size, or the statistics of a dark frame."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.errors import IspError
-from isp.fixed.backend import select
 from isp.frame import Frame
 from isp.layout import Size
-from isp.precision import Precision
+from isp.pipeline import Pipeline
 from isp.sensor.description import Levels
-from isp.stages.front_end import FrontEnd
 from isp.stages.unpack import samples_of
 
 _DARKEST_LIT = 0.3  # of the range: no black level is this high
+
+_pipeline = cache(Pipeline)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +29,7 @@ class LinearImage:
         """The pipeline's own front end and shading, to at most `longest` pixels a side."""
         shrink = max(max(frame.size) / longest, 1)
         width, height = (max(round(side / shrink), 2) for side in frame.size)
-        precision = Precision.load("fixed")
-        view = FrontEnd(precision, select("auto", precision)).run(frame, size=(width, height))
+        view = _pipeline().resized(frame, (width, height))
         return LinearImage(view.linear(), view.valid, frame.size)
 
     @cached_property

@@ -42,19 +42,19 @@ def _register_type(kind: Any) -> Any:
 
 
 @_primitive
-def half(x: Number) -> Callable[..., Number]:
+def as16(x: Number) -> Callable[..., Number]:
     """As int16, or float32. Numba widens every result to 64 bits; a cast keeps vector lanes narrow."""
     return (lambda x: np.float32(x)) if _is_float(x) else (lambda x: np.int16(x))
 
 
 @_primitive
-def word(x: Number) -> Callable[..., Number]:
+def as32(x: Number) -> Callable[..., Number]:
     """As int32, or float32."""
     return (lambda x: np.float32(x)) if _is_float(x) else (lambda x: np.int32(x))
 
 
 @_primitive
-def long(x: Number) -> Callable[..., Number]:
+def as64(x: Number) -> Callable[..., Number]:
     """As int64, or float64."""
     return (lambda x: np.float64(x)) if _is_float(x) else (lambda x: np.int64(x))
 
@@ -94,7 +94,7 @@ def like(example: Number, x: Number) -> Callable[..., Number]:
 
 @_primitive
 def narrow(x: Number, rule: Any) -> Callable[..., Number]:
-    """Bring `x` into a signal's format by `Precision.rule`; return it and whether it overflowed.
+    """Bring `x` into a signal's format by `FormatTable.rule`; return it and whether it overflowed.
 
     This is the one rounding rule: add half of the last kept bit (or nothing, for `floor`), shift
     right arithmetically, then saturate or wrap. Floats are only scaled and saturated.
@@ -103,15 +103,15 @@ def narrow(x: Number, rule: Any) -> Callable[..., Number]:
     shifts = np.dtype(cast).itemsize * 8 - 1
 
     def floats(x: Number, rule: Any) -> Number:
-        scaled = x * cast(rule[0])
-        kept = min(max(scaled, cast(rule[3])), cast(rule[4]))
+        scaled = x * cast(rule.left)
+        kept = min(max(scaled, cast(rule.lowest)), cast(rule.highest))
         return kept, kept != scaled
 
     def integers(x: Number, rule: Any) -> Number:
-        lowest = cast(rule[3])
-        scaled = _shift_right(_add(_shift_left(cast(x), rule[0] & shifts), rule[1]), rule[2] & shifts)
-        wrapped = _add(_mask(_subtract(scaled, lowest), rule[5]), lowest)
-        kept = min(max(wrapped, lowest), cast(rule[4]))
+        lowest = cast(rule.lowest)
+        scaled = _shift_right(_add(_shift_left(cast(x), rule.left & shifts), rule.bias), rule.right & shifts)
+        wrapped = _add(_mask(_subtract(scaled, lowest), rule.mask), lowest)
+        kept = min(max(wrapped, lowest), cast(rule.highest))
         return kept, kept != scaled
 
     return floats if _is_float(x) else integers
@@ -119,7 +119,7 @@ def narrow(x: Number, rule: Any) -> Callable[..., Number]:
 
 @_primitive
 def drop(x: Number, bits: Number) -> Callable[..., Number]:
-    """Truncate guard bits (`Precision.guard`), which floats do not have."""
+    """Truncate guard bits (`FormatTable.guard`), which floats do not have."""
     cast = _register_type(x)
     shifts = np.dtype(cast).itemsize * 8 - 1
     return (lambda x, bits: x) if _is_float(x) else (lambda x, bits: _shift_right(cast(x), bits & shifts))
@@ -153,6 +153,27 @@ def lookup(table: Any, x: Number) -> Callable[..., Number]:
     if _is_float(x):
         return lambda table, x: table[np.uint32(min(x, np.float32(1)) * (len(table) - 1) + 0.5)]
     return lambda table, x: table[np.uint16(x)]
+
+
+def _flatten(context: Any, array: Any) -> Any:
+    """A contiguous array as one row, in the same memory. Numba's own `ravel` needs its allocator."""
+    flat = array.copy(ndim=1)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source, row = (
+            context.make_array(array)(context, builder, arguments[0]),
+            context.make_array(flat)(context, builder),
+        )
+        size = source.itemsize
+        context.populate_array(
+            row, data=source.data, shape=[source.nitems], strides=[size], itemsize=size, meminfo=None
+        )
+        return row._getvalue()
+
+    return (flat(array), emit) if array.layout == "C" else None
+
+
+flatten: Any = intrinsic(_flatten)
 
 
 @_primitive

@@ -1,38 +1,26 @@
-"""The one table that picks between the C kernels and their Numba twins."""
+"""The choice between the C kernels and their Numba twins."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 from isp.errors import IspError
-from isp.precision import SIGNALS, Precision
 
 BACKENDS = ("auto", "c", "c-scalar", "c-avx2", "c-avx512", "c-neon", "numba")
-_NUMBA_HOMES = {
-    "unpack_rows": "unpack",
-    "project": "words",
-    "nearest": "words",
-    "chi2_counts": "svm",
-    "chi2_floats": "svm",
-}
-
-
-class _NumbaKernels:
-    """Imports Numba only when a kernel is asked for."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in _NUMBA_HOMES:
-            raise AttributeError(name)
-        return getattr(import_module(f"isp.kernels.{_NUMBA_HOMES[name]}"), name)
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
 class Backend:
     name: str  # "c" or "numba"
-    instruction_set: str
-    kernels: Any
+    instruction_set: str = "host"
+    native: Any = None  # the C kernels
     note: str | None = None  # why C was asked for and is not used
+
+    def twin(self, kernel: Kernel) -> Kernel:
+        """Return the C function of a Numba kernel's name, or on Numba the kernel itself."""
+        return getattr(self.native, kernel.__name__) if self.native else kernel
 
 
 def native_instruction_sets() -> list[str]:
@@ -44,18 +32,18 @@ def native_instruction_sets() -> list[str]:
     return list(instruction_sets())
 
 
-def select(name: str = "auto", precision: Precision | None = None) -> Backend:
-    """The backend that `name` stands for, given the precision that it must run."""
+def select(name: str = "auto", beyond_c: str | None = None) -> Backend:
+    """Return the backend that `name` stands for. `beyond_c` names a precision table that the C cannot run."""
     if name not in BACKENDS:
         raise IspError(f"no backend is called {name!r}. Use {', '.join(BACKENDS)}.")
     built = native_instruction_sets()
     if not built and name.startswith("c"):
         raise IspError("the C kernels are not built. Reinstall with a C compiler, or use --backend numba.")
     if name == "numba" or not built:
-        return Backend("numba", "host", _NumbaKernels())
-    if precision and not covered_by_c(precision):
-        note = f"The C kernels do not cover the precision {precision.name}, so it ran on Numba."
-        return Backend("numba", "host", _NumbaKernels(), None if name == "auto" else note)
+        return Backend("numba")
+    if beyond_c:
+        note = f"The C kernels do not cover the precision {beyond_c}, so it ran on Numba."
+        return Backend("numba", note=None if name == "auto" else note)
     from isp.fixed.native import Kernels
 
     instruction_set = name.partition("-")[2] or built[-1]
@@ -68,14 +56,3 @@ def select(name: str = "auto", precision: Precision | None = None) -> Backend:
 def named(name: str) -> Backend:
     """`select`, remembered: for calls so short that choosing would show."""
     return select(name)
-
-
-def covered_by_c(precision: Precision) -> bool:
-    """C fuses the front end, so nothing may round before the downscale; nor does it wrap or shift left."""
-    formats = precision.formats
-    return (
-        not precision.floating
-        and all(formats[signal] == SIGNALS[signal].default for signal in ("pixel", "demosaic"))
-        and all(formats[signal].overflow == "saturate" for signal in ("viewfinder", "word"))
-        and formats["word"].fraction <= formats["descriptor"].fraction + formats["basis"].fraction
-    )

@@ -1,4 +1,4 @@
-"""Piecewise-linear curves in plain steps: `numpy.interp` may fuse them, and so differ between machines."""
+"""Curves and matrices in plain steps: NumPy's own may fuse those, and so differ between machines."""
 
 from collections.abc import Sequence
 
@@ -15,12 +15,12 @@ def interpolate(knots: ArrayLike, values: ArrayLike, at: ArrayLike, extrapolate:
     knots, values, at = (np.asarray(each, np.float64) for each in (knots, values, at))
     if len(knots) == 1:
         return values[np.zeros(at.shape, int)]
-    low, share = locate(knots, at if extrapolate else np.clip(at, knots[0], knots[-1]))
+    low, share = segment_and_share(knots, at if extrapolate else np.clip(at, knots[0], knots[-1]))
     share = share.reshape(share.shape + (1,) * (values.ndim - 1))
     return values[low] + (values[low + 1] - values[low]) * share
 
 
-def locate(knots: np.ndarray, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def segment_and_share(knots: np.ndarray, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The segment that each of `at` is nearest to, and how far along that it lies."""
     low = np.searchsorted(knots[1:-1], at, "right")
     return low, np.asarray((at - knots[low]) / (knots[low + 1] - knots[low]))
@@ -28,3 +28,10 @@ def locate(knots: np.ndarray, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def rises(knots: Sequence[float] | np.ndarray) -> bool:
     return bool((np.diff(knots) > 0).all())
+
+
+def invert(matrix: ArrayLike) -> np.ndarray:
+    """Return a 3×3 matrix's inverse by cofactors: LAPACK's last bits differ between machines."""
+    rows = np.array(matrix)
+    cofactors = np.cross(np.roll(rows, -1, axis=0), np.roll(rows, -2, axis=0))
+    return cofactors.T / sum((rows[0] * cofactors[0]).tolist())

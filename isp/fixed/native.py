@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from isp.fixed._native import ffi, lib
-from isp.precision import Rule
+from isp.fixed.formats import Rule
 
 _PACKINGS = {"u16": lib.ISP_U16, "u8": lib.ISP_U8, "csi2p10": lib.ISP_CSI2P10, "csi2p12": lib.ISP_CSI2P12}
 _I16, _U16, _I32, _U8, _F32 = map(
@@ -28,7 +28,7 @@ def instruction_sets() -> dict[str, int]:
 
 
 def _rule_fields(rule: Rule) -> dict[str, float]:
-    return {"bias": rule[1], "shift": rule[2], "lowest": rule[3], "highest": rule[4]}
+    return {"bias": rule.bias, "shift": rule.right, "lowest": rule.lowest, "highest": rule.highest}
 
 
 @cache
@@ -43,23 +43,22 @@ class Kernels:
         self.cpu = instruction_sets()[instruction_set]
 
     @staticmethod
-    def plan(packing: str, rule: Rule, arrays: dict[str, np.ndarray], **numbers: Any) -> Any:
-        """An `isp_front_plan`. The caller keeps `arrays` alive."""
+    def plan(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:
+        """Return an `isp_front_plan`. The caller keeps `arrays` alive."""
         pointers = {name: _pointer(f"{array.dtype}_t[]", array) for name, array in arrays.items()}
-        return ffi.new(
-            "isp_front_plan *",
-            {"packing": _PACKINGS[packing], "rule": _rule_fields(rule), **pointers, **numbers},
-        )
+        coded = {"packing": _PACKINGS[fields["packing"]], "rule": _rule_fields(fields["rule"])}
+        return ffi.new("isp_front_plan *", fields | coded | pointers)
 
     def front_end(
         self, plan: Any, pixels: np.ndarray, view: np.ndarray, valid: np.ndarray
-    ) -> tuple[int, int, int]:
+    ) -> tuple[int, tuple[int, ...]]:
+        """Return the largest sample, and the saturations of the offset, the demosaic and the downscale."""
         counts = ffi.new("isp_front_counts *")
         stride = pixels.shape[1] * pixels.itemsize
         lib.isp_front_end(
             self.cpu, plan, _pointer(_U8, pixels), stride, _pointer(_I16, view), _pointer(_U8, valid), counts
         )
-        return counts.peak, counts.below_black, counts.saturated
+        return counts.peak, (counts.below_black, 0, counts.saturated)
 
     def unpack_rows(self, packed: np.ndarray, start: int, stop: int, bits: int, samples: np.ndarray) -> None:
         """Unlike its twin's, `samples` is no ring."""

@@ -18,7 +18,7 @@ import numpy as np
 from isp.errors import IspError, blame
 from isp.io.files import PathLike, file_bytes, write_bytes
 from isp.io.outputs import OUTPUT_SUFFIXES, png_text_chunk, tagged
-from isp.layout import check_size
+from isp.layout import Size, check_size
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -187,3 +187,15 @@ def _encode(rgb: np.ndarray, suffix: str) -> bytes:
     if not done:
         raise IspError(f"{rgb.shape[1]}x{rgb.shape[0]} is too large for {suffix}. Write a TIFF.")
     return encoded.tobytes()
+
+
+def to_aspect(image: np.ndarray, frame_size: Size) -> np.ndarray:
+    """Stretch a viewfinder-sized picture back to its frame's shape, for people to look at."""
+    rows, columns = image.shape[:2]
+    scale = max(rows, columns) / max(frame_size)
+    size = tuple(max(round(side * scale), 1) for side in frame_size)
+    if size == (columns, rows):
+        return image
+    import cv2
+
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)

@@ -1,11 +1,85 @@
-"""χ² distances between sets of histograms."""
+"""χ² distances between histograms: to the support vectors as a stage, and between any on their own."""
+
+import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from isp.context import FrameContext
 from isp.errors import IspError
+from isp.fixed.arithmetic import Number, as32, like, quotient
 from isp.fixed.backend import named
-from isp.fixed.buffers import read_only
+from isp.fixed.formats import INTEGER, Format, FormatTable, Signal
+from isp.fixed.jit import kernel
+from isp.fixed.memory import padded, read_only
+from isp.recognition.words import CountWords
+from isp.stage import Output, Phase, Setup, Stage, of_type
+
+
+class ChiSquared(Stage):
+    """Gives each feature's distance to every support vector, which all categories share."""
+
+    name, phase, output_form, c_function = "chi2", Phase.RECOGNITION, ("reciprocal",), "isp_chi2_counts"
+    signals = {
+        "reciprocal": Signal(
+            False, 23, Format(18, 17, "floor"), "1 / (x + y) in χ², for counts x and y", constant=True
+        )
+    }
+    configured_by = ()
+
+    @classmethod
+    def build(cls, setup: Setup, earlier: Sequence[Stage]) -> list[Stage]:
+        return [cls(setup, of_type(CountWords, earlier))]
+
+    @classmethod
+    def check(cls, precision: FormatTable) -> None:
+        form, place = precision.formats["reciprocal"], f"{precision.name}: reciprocal"
+        if form.rounding != "floor":
+            raise IspError(
+                f"{place}.rounding = {form.rounding!r}, but the kernels round it down. Give floor."
+            )
+        if form.fraction == form.bits:
+            raise IspError(
+                f"{place}.fraction = {form.fraction} leaves no bit for 1 / 1. Give at most {form.bits - 1}."
+            )
+
+    def __init__(self, setup: Setup, bags: list[CountWords]) -> None:
+        super().__init__(setup)
+        self.bags, self.kernel, self.one = (
+            bags,
+            self.backend.twin(chi2_counts),
+            self.precision.one("reciprocal"),
+        )
+        self.tables, largest = [], 0
+        for bag in bags:
+            feature, memory = bag.feature, self.memory.within(bag.feature.descriptor)
+            support = memory.table(
+                "support", padded(feature.support.T, 1, 16), INTEGER, "bins, by word and support vector"
+            )
+            totals = memory.table(
+                "support_totals",
+                support.sum(axis=0, dtype=np.int32),
+                INTEGER,
+                "their sums, by support vector",
+            )
+            # Damped bins sum highest when all counts are equal.
+            most = (
+                math.isqrt(16 * bag.patch_count * len(feature.words)) if feature.damped else bag.patch_count
+            )
+            if totals.max() > most:
+                raise IspError("the model's support vectors do not fit its patch grid. Train it again.")
+            self.precision.require_fits(2 * most * self.one, "reciprocal")
+            self.tables.append((support, totals))
+            largest = max(largest, int(support.max()), int(bag.bin_values.max()))
+        reciprocals = (self.one // np.maximum(np.arange(2 * largest + 1), 1)).astype(np.int32)
+        self.memory.table("reciprocals", reciprocals, "reciprocal", "1 / s, rounded down")
+        self.distances = self.memory.buffer(self.name, (len(bags), len(totals)), np.int32, self.output_form)
+
+    def run(self, context: FrameContext) -> Output:
+        for bag, (support, totals), distances in zip(self.bags, self.tables, self.distances, strict=True):
+            self.kernel(bag.histogram, support, totals, self.one, distances)
+        return self.distances, 0
 
 
 def chi2_distances(x: ArrayLike, y: ArrayLike, *, backend: str = "auto") -> np.ndarray:
@@ -26,7 +100,7 @@ def chi2_distances(x: ArrayLike, y: ArrayLike, *, backend: str = "auto") -> np.n
     chosen = named(str(backend))
     if chosen.name == "numba":
         a, b = read_only(a), read_only(b)
-    if chosen.kernels.chi2_floats(a, b, out) or not out.max(initial=0) < np.inf:
+    if chosen.twin(chi2_floats)(a, b, out) or not out.max(initial=0) < np.inf:
         raise IspError("a histogram has a negative, infinite or NaN bin. Give counts or frequencies.")
     return out
 
@@ -37,3 +111,41 @@ def _as_float32(rows: ArrayLike) -> np.ndarray:
     with np.errstate(over="ignore"):  # what float32 cannot hold becomes infinite, and is refused as that
         floats = np.asarray(rows).astype(np.float32, casting="same_kind", copy=False)
     return np.require(floats, requirements=("C", "A"))
+
+
+@kernel
+def chi2_counts(
+    histogram: np.ndarray, support: np.ndarray, totals: np.ndarray, one: Number, out: np.ndarray
+) -> None:
+    """Σ (x - y)² × R(x + y) against each column of `support`, in 32 bits, with `reciprocal`'s fraction.
+
+    R(s) is `one` / s rounded down, so firmware reads it from a table and never divides. Where x is 0
+    the term is y exactly: the sum starts from each column's total and visits only the other bins.
+    """
+    whole = like(out, one)
+    for i in range(len(out)):
+        out[i] = totals[i] * whole
+    for j in range(len(histogram)):
+        if histogram[j]:
+            x, row = like(out, histogram[j]), support[j]
+            for i in range(len(out)):
+                y = like(out, row[i])
+                out[i] += as32((x - y) * (x - y) * quotient(whole, as32(x + y)) - y * whole)
+
+
+@kernel
+def chi2_floats(x: np.ndarray, y: np.ndarray, out: np.ndarray) -> bool:
+    """Σ (x - y)² / (x + y) between all rows, with 0 / 0 = 0; return whether any input was negative."""
+    tiny = np.float32(2.0**-126)
+    negative = False
+    for first in range(0, len(y), 32):
+        for i in range(len(x)):
+            for j in range(first, min(first + 32, len(y))):
+                a, b, total = x[i], y[j], np.float32(0)
+                for k in range(len(a)):
+                    negative |= (a[k] < 0) | (b[k] < 0)
+                    gap = abs(a[k] - b[k])
+                    # The min keeps the compiler from squaring first, which would halve the exponent range.
+                    total += gap * min(gap / max(a[k] + b[k], tiny), np.float32(1))
+                out[i, j] = total
+    return negative

@@ -1,19 +1,22 @@
-"""The table of descriptors."""
+"""The table of descriptors, and the stage that runs one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Protocol
 
 import numpy as np
 
+from isp.context import LONG_SIDE, SHORT_SIDE, FrameContext, Mode
 from isp.errors import IspError
-from isp.precision import Precision
+from isp.fixed.formats import INTEGER, Format, Signal
+from isp.fixed.memory import Memory
 from isp.recognition.centile import Centile
 from isp.recognition.colour_cells import ColourCells
-from isp.recognition.opponent_sift import CSift, OpponentSift
-from isp.recognition.rgb_sift import JointRgbSift, RgbSift
-from isp.recognition.sift import Sift
-from isp.recognition.w_sift import WSift
-from isp.stages.viewfinder import Viewfinder
+from isp.recognition.colour_sift import CSift, JointRgbSift, OpponentSift, RgbSift, WSift
+from isp.recognition.normalise import Normalise, correction_of
+from isp.recognition.sift import SIFT_SIGNALS, Sift
+from isp.sensor.description import Sensor
+from isp.stage import Output, Phase, Setup, Stage, of_type
 
 
 class Descriptor(Protocol):
@@ -23,12 +26,12 @@ class Descriptor(Protocol):
     values: np.ndarray  # (length up to a multiple of 8, lanes in multiples of 32), in `descriptor` format
     patches: np.ndarray  # uint32: the lanes that are patches
 
-    def compute(self, balanced: np.ndarray, view: Viewfinder) -> int:
-        """Fill `values` from `view` as corrected and normalised, (3, pixels); return the saturations."""
+    def compute(self, balanced: np.ndarray, sensor: Sensor, noise: float) -> int:
+        """Fill `values` from a normalised (3, pixels) image with a scalar relative noise; return the saturations."""
         ...
 
 
-DESCRIPTORS: dict[str, Callable[[tuple[int, int], int, Precision], Descriptor]] = {
+DESCRIPTORS: dict[str, Callable[[tuple[int, int], int, Memory], Descriptor]] = {
     "sift": Sift,
     "w-sift": WSift,
     "centile": Centile,
@@ -45,7 +48,35 @@ def descriptor_of(feature: str) -> str:
     return feature.partition("@")[0]
 
 
-def make_descriptor(feature: str, shape: tuple[int, int], step: int, precision: Precision) -> Descriptor:
+def make_descriptor(feature: str, shape: tuple[int, int], step: int, memory: Memory) -> Descriptor:
     if (name := descriptor_of(feature)) not in DESCRIPTORS:
         raise IspError(f"no descriptor is called {name!r}. Use {', '.join(DESCRIPTORS)}.")
-    return DESCRIPTORS[name](shape, step, precision)
+    descriptor = DESCRIPTORS[name](shape, step, memory.within(feature))
+    memory.table(f"{feature}_patches", descriptor.patches, INTEGER, "the lanes that are patches")
+    return descriptor
+
+
+class Describe(Stage):
+    """Gives one feature's descriptors, a column a patch, under the feature's name."""
+
+    phase, output_form = Phase.RECOGNITION, "descriptor"
+    signals = {**SIFT_SIGNALS, "descriptor": Signal(False, 15, Format(10, 10), "an element of a descriptor")}
+    configured_by = ("image_size",)
+
+    def __init__(self, setup: Setup, feature: str, step: int, earlier: Iterable[Stage]) -> None:
+        """`earlier` holds the stage that makes the feature's correction."""
+        super().__init__(setup)
+        self.name, self.for_shape = (
+            feature,
+            cache(lambda shape: make_descriptor(feature, shape, step, setup.memory)),
+        )
+        self.source = next(s for s in of_type(Normalise, earlier) if s.correction == correction_of(feature))
+        self.descriptor = self.for_shape((SHORT_SIDE, LONG_SIDE))
+
+    def configure(self, mode: Mode) -> None:
+        self.descriptor = self.for_shape(mode.image_shape)
+
+    def run(self, context: FrameContext) -> Output:
+        return self.descriptor.values, self.descriptor.compute(
+            self.source.image, context.sensor, context.grey.relative_noise
+        )

@@ -1,19 +1,25 @@
-"""An image to a histogram of visual words."""
+"""Descriptors to a histogram of visual words. Points are columns: arrays are (dimensions, patches).
+
+Dimensions and words come in multiples of 4, and patches in multiples of 32.
+"""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 import numpy as np
 
+from isp.context import FrameContext, Mode
 from isp.errors import IspError
-from isp.fixed.backend import Backend
-from isp.fixed.buffers import buffer, padded
-from isp.kernels import words as kernels
+from isp.fixed.arithmetic import Number, as32, multiply_add, narrow
+from isp.fixed.formats import INTEGER, Form, Format, FormatTable, Rule, Signal
+from isp.fixed.jit import kernel
+from isp.fixed.memory import padded
 from isp.model import Feature
-from isp.precision import Precision
-from isp.recognition.descriptors import Descriptor, make_descriptor
-from isp.stages.viewfinder import LONG_SIDE, SHORT_SIDE, Viewfinder
+from isp.recognition.descriptors import Describe
+from isp.stage import Output, Phase, Setup, Stage
+
+TILE = 512  # patches at a time, so that their coordinates stay in the first-level cache
 
 
 @cache
@@ -25,70 +31,208 @@ def bin_values(patches: int, damped: bool) -> np.ndarray:
     return np.array([math.isqrt(16 * n) if damped else n for n in range(patches + 1)], np.int32)
 
 
-@dataclass
-class _Workspace:
-    descriptor: Descriptor
-    points: np.ndarray
-    chosen: np.ndarray
+class Project(Stage):
+    """Gives a feature's descriptors in the space of its words, by PCA."""
 
+    phase, output_form, c_function = Phase.RECOGNITION, "word", "isp_project"
+    signals = {
+        "basis": Signal(True, 16, Format(12, 11), "an entry of the PCA basis", constant=True),
+        "word": Signal(True, 16, Format(12, 9), "a coordinate of a visual word or a projected descriptor"),
+    }
+    configured_by = ("image_size",)
 
-class BagOfWords:
-    """One feature of a model, quantised: descriptors, PCA, nearest word, count."""
+    @classmethod
+    def runs_in_c(cls, precision: FormatTable) -> bool:
+        """The C neither wraps nor shifts left."""
+        return (
+            precision.formats["word"].overflow == "saturate"
+            and not precision.product_rule("word", "descriptor", "basis").left
+        )
 
-    def __init__(self, feature: Feature, precision: Precision, backend: Backend) -> None:
-        self.feature, self.precision = feature, precision
-        self.project, self.nearest = backend.kernels.project, backend.kernels.nearest
-        self.stages = [f"{feature.descriptor}{stage}" for stage in ("", "_pca", "_words")]
-        exact, total = precision.dtype(np.int64), precision.dtype(np.int32)
-
-        self.basis = padded(precision.quantise(feature.basis, "basis", np.int16), 4, 8)
+    def __init__(self, setup: Setup, feature: Feature, source: Describe) -> None:
+        super().__init__(setup)
+        precision, memory = self.precision, self.memory.within(feature.descriptor)
+        self.name, self.source, self.kernel = f"{feature.descriptor}_pca", source, self.backend.twin(project)
+        if source.descriptor.length != len(feature.mean):
+            raise IspError(f"the model's PCA does not fit {feature.descriptor}. Train the model again.")
+        exact, basis = (
+            precision.dtype(np.int64),
+            padded(precision.quantise(feature.basis, "basis", np.int16), 4, 8),
+        )
         mean = padded(precision.quantise(feature.mean, "descriptor", np.int16), 8).astype(exact)
-        reach = np.abs(self.basis.astype(exact)).sum(axis=1).max() * precision.highest("descriptor")
+        reach = np.abs(basis.astype(exact)).sum(axis=1).max() * precision.highest("descriptor")
         self.rule = precision.product_rule("word", "descriptor", "basis")
         precision.require_fits(reach, "descriptor", "basis", rule=self.rule)
-        self.basis_offsets = -(self.basis * mean).sum(axis=1).astype(total)
+        offsets = -(basis * mean).sum(axis=1).astype(precision.dtype(np.int32))
+        self.basis = memory.table("basis", basis, "basis", "PCA, by dimension")
+        self.offsets = memory.table("basis_offsets", offsets, ("descriptor", "basis"), "-basis . mean")
+        self.scratch = memory.buffer("products", max(5 * TILE, 16 * basis.shape[1]), np.int32, "exact sums")
 
+    def configure(self, mode: Mode) -> None:
+        self.points = self.memory.buffer(
+            self.name, (len(self.basis), self.source.descriptor.values.shape[1]), np.int16, "word"
+        )
+
+    def run(self, context: FrameContext) -> Output:
+        values = self.source.descriptor.values
+        return self.points, self.kernel(
+            values, self.basis, self.offsets, self.rule, self.scratch, self.points
+        )
+
+
+class CountWords(Stage):
+    """Gives a feature's histogram. `chosen` then holds each lane's nearest word."""
+
+    phase = Phase.RECOGNITION
+    configured_by = ("image_size",)
+
+    def __init__(self, setup: Setup, feature: Feature, source: Project) -> None:
+        super().__init__(setup)
+        precision, memory = self.precision, self.memory.within(feature.descriptor)
+        self.name, self.feature, self.source = f"{feature.descriptor}_words", feature, source
+        self.describe, self.nearest = source.source, self.backend.twin(nearest)
         # Repeats of the last word fill the table. Their offsets are lowered, so that none is ever chosen:
         # in floats, equal words need not give equal sums.
         words = np.pad(feature.words, ((0, -len(feature.words) % 4), (0, 0)), "edge")
-        self.words = padded(precision.quantise(words, "word", np.int16), 4, 4)
-        sizes = np.abs(self.words.astype(exact))
+        words = padded(precision.quantise(words, "word", np.int16), 4, 4)
+        sizes = np.abs(words.astype(precision.dtype(np.int64)))
         squares = (sizes * sizes).sum(axis=1)
         precision.require_fits(
             (sizes.sum(axis=1) * (precision.highest("word") + 1) + squares / 2).max(), "word"
         )
-        self.word_offsets = (-squares / 2 if precision.floating else -squares // 2).astype(total)
-        self.word_offsets[len(feature.words) :] -= 1
+        offsets = (-squares / 2 if precision.floating else -squares // 2).astype(precision.dtype(np.int32))
+        offsets[len(feature.words) :] -= 1
+        self.words = memory.table("vocabulary", words, "word", "the visual words")
+        self.offsets = memory.table("vocabulary_offsets", offsets, ("word", "word"), "-|word|^2 / 2")
+        self.patch_count = len(self.describe.descriptor.patches)
+        bins = bin_values(self.patch_count, feature.damped)
+        self.bin_values = memory.table("bin_values", bins, INTEGER, "the histogram's bin for each count")
+        self.histogram = self.memory.buffer(self.name, len(feature.words), np.int32)
 
-        self.scratch = buffer(max(5 * kernels.TILE, 16 * self.basis.shape[1]), total)
-        self.histogram = buffer(len(feature.words), np.int32)
-        self.workspaces: dict[tuple[int, ...], _Workspace] = {}
-        self.latest = self._workspace((SHORT_SIDE, LONG_SIDE))
-        self.patch_count = len(self.latest.descriptor.patches)
-        self.bin_values = bin_values(self.patch_count, feature.damped)
-
-    def run(self, view: Viewfinder, balanced: np.ndarray) -> np.ndarray:
-        """The histogram of the corrected, normalised image. `latest.chosen` then holds each lane's word."""
-        work = self.latest = self.workspaces.get(view.valid.shape) or self._workspace(view.valid.shape)
-        descriptor = work.descriptor
-        view.record(self.stages[0], descriptor.values, descriptor.compute(balanced, view))
-        saturations = self.project(
-            descriptor.values, self.basis, self.basis_offsets, self.rule, self.scratch, work.points
+    def configure(self, mode: Mode) -> None:
+        self.chosen = self.memory.buffer(
+            f"{self.feature.descriptor}_nearest", self.source.points.shape[1], np.int32
         )
-        view.record(self.stages[1], work.points, saturations)
-        self.nearest(work.points, self.words, self.word_offsets, self.scratch, work.chosen)
-        kernels.count_words(work.chosen, descriptor.patches, self.bin_values, self.histogram)
-        view.record(self.stages[2], self.histogram)
-        return self.histogram
 
-    def _workspace(self, shape: tuple[int, ...]) -> _Workspace:
-        feature = self.feature
-        descriptor = make_descriptor(
-            feature.descriptor, (shape[0], shape[1]), feature.grid_step, self.precision
+    def run(self, context: FrameContext) -> Output:
+        self.nearest(self.source.points, self.words, self.offsets, self.source.scratch, self.chosen)
+        count_words(self.chosen, self.describe.descriptor.patches, self.bin_values, self.histogram)
+        return self.histogram, 0
+
+    def vectors(self, output: np.ndarray) -> dict[str, tuple[np.ndarray, Form, str | None]]:
+        return {
+            f"{self.feature.descriptor}_nearest": (self.chosen, INTEGER, "isp_nearest")
+        } | super().vectors(output)
+
+
+class BagsOfWords(Stage):
+    """The entry of the stage list that stands for each feature's descriptors, PCA and words."""
+
+    name, phase = "words", Phase.RECOGNITION
+    signals = {**Describe.signals, **Project.signals}
+    runs_in_c = Project.runs_in_c
+
+    @classmethod
+    def build(cls, setup: Setup, earlier: Sequence[Stage]) -> list[Stage]:
+        return [stage for feature in setup.model.features for stage in bag_of_words(feature, setup, earlier)]
+
+
+def bag_of_words(
+    feature: Feature, setup: Setup, earlier: Iterable[Stage]
+) -> tuple[Describe, Project, CountWords]:
+    """Return a feature's three stages. `earlier` holds the one that makes its correction."""
+    describe = Describe(setup, feature.descriptor, feature.grid_step, earlier)
+    projection = Project(setup, feature, describe)
+    return describe, projection, CountWords(setup, feature, projection)
+
+
+@kernel
+def _add_four(total: Number, a: tuple[Number, ...], x: tuple[Number, ...]) -> Number:
+    total = multiply_add(multiply_add(total, a[0], x[0]), a[1], x[1])
+    return multiply_add(multiply_add(total, a[2], x[2]), a[3], x[3])
+
+
+@kernel
+def _four_products(points: np.ndarray, start: int, stop: int, rows: np.ndarray, sums: np.ndarray) -> None:
+    """Add the products of four `rows` with points `start` to `stop` to four runs of `sums`, in 32 bits."""
+    for k in range(0, len(points), 4):
+        p0, p1, p2, p3 = (
+            points[k, start:],
+            points[k + 1, start:],
+            points[k + 2, start:],
+            points[k + 3, start:],
         )
-        if descriptor.length != len(feature.mean):
-            raise IspError(f"the model's PCA does not fit {feature.descriptor}. Train the model again.")
-        lanes = descriptor.values.shape[1]
-        points = buffer((len(self.basis), lanes), descriptor.values.dtype)
-        self.workspaces[shape] = _Workspace(descriptor, points, buffer(lanes, np.int32))
-        return self.workspaces[shape]
+        a = rows[0, k], rows[0, k + 1], rows[0, k + 2], rows[0, k + 3]
+        b = rows[1, k], rows[1, k + 1], rows[1, k + 2], rows[1, k + 3]
+        c = rows[2, k], rows[2, k + 1], rows[2, k + 2], rows[2, k + 3]
+        d = rows[3, k], rows[3, k + 1], rows[3, k + 2], rows[3, k + 3]
+        for i in range(min(stop - start, TILE)):
+            x = p0[i], p1[i], p2[i], p3[i]
+            sums[i] = _add_four(sums[i], a, x)
+            sums[TILE + i] = _add_four(sums[TILE + i], b, x)
+            sums[2 * TILE + i] = _add_four(sums[2 * TILE + i], c, x)
+            sums[3 * TILE + i] = _add_four(sums[3 * TILE + i], d, x)
+
+
+@kernel
+def project(
+    descriptors: np.ndarray,
+    basis: np.ndarray,
+    offsets: np.ndarray,
+    rule: Rule,
+    scratch: np.ndarray,
+    out: np.ndarray,
+) -> int:
+    """`basis` × `descriptors` + `offsets`, summed in 32 bits and narrowed to `word`."""
+    saturations = np.int32(0)
+    for start in range(0, out.shape[1], TILE):
+        stop = min(start + TILE, out.shape[1])
+        for first in range(0, len(basis), 4):
+            scratch[: 4 * TILE] = 0
+            _four_products(descriptors, start, stop, basis[first:], scratch)
+            for k in range(4):
+                sums, row, offset = scratch[k * TILE :], out[first + k, start:stop], offsets[first + k]
+                for i in range(len(row)):
+                    row[i], overflowed = narrow(as32(sums[i] + offset), rule)
+                    saturations = np.int32(saturations + overflowed)
+    return int(saturations)
+
+
+@kernel
+def _closer(lead: tuple[Number, Number], closeness: Number, index: int) -> tuple[Number, Number]:
+    return max(lead[0], closeness), np.int32(index) if closeness > lead[0] else lead[1]
+
+
+@kernel
+def nearest(
+    points: np.ndarray, words: np.ndarray, offsets: np.ndarray, scratch: np.ndarray, out: np.ndarray
+) -> None:
+    """The index of each point's nearest word; the lowest on a tie.
+
+    It maximises point · word + offset in 32 bits, where the offset is -|word|² / 2, rounded down.
+    """
+    for start in range(0, len(out), TILE):
+        chosen = out[start : start + TILE]
+        scratch[4 * TILE : 5 * TILE] = -(2**31)  # the best closeness so far
+        for first in range(0, len(words), 4):
+            scratch[: 4 * TILE] = 0
+            _four_products(points, start, start + len(chosen), words[first:], scratch)
+            o0, o1, o2, o3 = offsets[first], offsets[first + 1], offsets[first + 2], offsets[first + 3]
+            for i in range(min(len(chosen), TILE)):
+                lead = scratch[4 * TILE + i], chosen[i]
+                lead = _closer(lead, as32(scratch[i] + o0), first)
+                lead = _closer(lead, as32(scratch[TILE + i] + o1), first + 1)
+                lead = _closer(lead, as32(scratch[2 * TILE + i] + o2), first + 2)
+                scratch[4 * TILE + i], chosen[i] = _closer(lead, as32(scratch[3 * TILE + i] + o3), first + 3)
+
+
+@kernel
+def count_words(
+    chosen: np.ndarray, patches: np.ndarray, bin_values: np.ndarray, histogram: np.ndarray
+) -> None:
+    """How many of `patches` chose each word, looked up in `bin_values`."""
+    histogram[:] = 0
+    for patch in patches:
+        histogram[np.uint32(chosen[patch])] += 1
+    for i in range(len(histogram)):
+        histogram[i] = bin_values[np.uint32(histogram[i])]

@@ -3,7 +3,7 @@
 import json
 import os
 import reprlib
-from collections.abc import Container, Iterable
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -122,15 +122,6 @@ class Sensor:
         if given.ccm:  # or the matrices by colour temperature would outrank it
             known["tuning"] = given.tuning
         return replace(self, **known)
-
-    def ccm_for(self, gains: Iterable[float], lux: float | None = None) -> Matrix | None:
-        """The matrix for the light that `gains` balance, at its level in `lux` if that is known."""
-        if not self.tuning:
-            return self.ccm
-        r, g, b = (float(gain) or 1 for gain in gains)
-        # Both are rounded, so that the frames of a steady scene share one matrix.
-        kelvin = round(self.tuning.kelvin_of(g / r, g / b), -1)
-        return _tuned_matrix(self.tuning, kelvin, round(self.tuning.saturation(lux), 2)) or self.ccm
 
     @staticmethod
     def load(path: PathLike) -> "Sensor":
@@ -252,9 +243,6 @@ def _as_tuning(value: object) -> Tuning:
     for row in tuning.matrices:
         _as_matrix(row[1:], tuned=True)
     return tuning
-
-
-_tuned_matrix = lru_cache(maxsize=256)(Tuning.matrix)
 
 
 @lru_cache(maxsize=64)

@@ -1,14 +1,13 @@
 """Raspberry Pi tuning files: their colour data by temperature, and their conversion to a `Sensor`."""
 
 import json
-import math
 import re
 import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import PurePath
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
@@ -52,13 +51,6 @@ _NO_PRIOR = [{"lux": 0, "prior": [2000, 0, 13000, 0]}]
 _Finite = Annotated[float, Meta(gt=-1e9, lt=1e9)]
 _Object = Annotated[dict, Meta(description="an object")]
 _Objects = Annotated[list[dict], Meta(max_length=100, description="a list of at most 100 objects")]
-
-
-class Nearest(NamedTuple):
-    """A light's place on the curve of greys."""
-
-    kelvin: float
-    distance: float  # as a share of that grey's R/G or B/G, whichever is further off
 
 
 @dataclass(frozen=True, init=False)
@@ -125,22 +117,6 @@ class Tuning:
         greys = np.array(self._greys)
         r, b = interpolate(greys[:, 0], greys[:, 1:], kelvin, extrapolate=True).tolist()
         return r, 1.0, b
-
-    def nearest(self, r: float, b: float) -> Nearest | None:
-        """The calibrated light closest to (r, 1, b); None without a curve."""
-        best, least = None, math.inf
-        for (k0, r0, b0), (k1, r1, b1) in pairwise(self._greys):
-            dr, db = r1 - r0, b1 - b0
-            share = min(max(((r - r0) * dr + (b - b0) * db) / (dr * dr + db * db or 1), 0), 1)
-            grey_r, grey_b = r0 + share * dr, b0 + share * db
-            if (squared := (r - grey_r) * (r - grey_r) + (b - grey_b) * (b - grey_b)) < least:
-                best, least = (k0 + share * (k1 - k0), grey_r, grey_b), squared
-        return best and Nearest(best[0], max(abs(r / best[1] - 1), abs(b / best[2] - 1)))
-
-    def kelvin_of(self, r: float, b: float) -> float:
-        """The colour temperature of (r, 1, b). Without a curve it is 4500 K, as on a Pi."""
-        nearest = self.nearest(r, b)
-        return nearest.kelvin if nearest else DEFAULT_KELVIN
 
     def saturation(self, lux: float | None) -> float:
         """The factor on the picture's chroma at a light level. It is 1 when the level is unknown."""

@@ -278,8 +278,8 @@ def _gap(first: np.ndarray, second: np.ndarray) -> float:
 def _samples(rows: np.ndarray, layout: Layout) -> np.ndarray:
     """int32. Of CSI-2 packing only the first byte of each group: always the high bits of one colour."""
     if layout.packing == "pisp":
-        from isp.fixed.buffers import read_only
-        from isp.kernels.pisp import decompress
+        from isp.fixed.memory import read_only
+        from isp.stages.unpack import decompress
 
         samples = np.empty(rows.shape, np.uint16)
         decompress(read_only(rows), samples)

@@ -1,20 +1,180 @@
-"""The front end as one pass in C, equal to the staged one bit for bit.
+"""Offset, demosaic and downscale in one pass, with no full-size image and the same result bit for bit.
 
-In quarters, bilinear red and blue are their samples filtered by [1 2 1] both ways, and green is its
-samples filtered by [1 2 1] down plus [1 2 1] across. Nothing is rounded before the downscale, so
-those filters can be folded into the area weights, and the full-size image never exists.
+On Numba, the three kernels take turns on bands of rows. The C goes further. In quarters, bilinear red and
+blue are their samples filtered by [1 2 1] both ways, and green is its samples filtered by [1 2 1] down plus
+[1 2 1] across. Nothing is rounded before the downscale, so those filters are folded into the area weights.
 """
 
+import math
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from isp.fixed.buffers import buffer, round_up
-from isp.stages.area import AreaWeights
-from isp.stages.geometry import Geometry
-from isp.stages.levels import FrontLevels
-from isp.stages.viewfinder import Viewfinder
+from isp.context import FrameContext, Mode, viewfinder_size
+from isp.fixed.formats import INTEGER
+from isp.fixed.jit import kernel
+from isp.fixed.memory import BUFFER, Memory, buffer, round_up
+from isp.stage import COUNTED_APART, Output, Phase, Setup, Stage
+from isp.stages.demosaic import Demosaic, demosaic_rows
+from isp.stages.downscale import Downscale, downscale_rows
+from isp.stages.geometry import AreaWeights, Geometry, geometry_of
+from isp.stages.levels import InputLevels
+from isp.stages.offset import Offset, offset_mosaic, offset_rgb
+
+_BAND_PIXELS = 40_000  # at 17 bytes each, a band stays in the second-level cache
+
+
+class FusedFrontEnd(Stage):
+    """Takes the place of its `parts` where they follow each other."""
+
+    name, phase, output_form = "front_end", Phase.FRONT_END, "viewfinder"
+    parts = Offset, Demosaic, Downscale
+    configured_by = ("size", "layout", "image_size")
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.offset, self.demosaic, self.downscale = Offset(setup), Demosaic(setup), Downscale(setup)
+        self.native_plans = lru_cache(4)(NativePlan)
+
+    def configure(self, mode: Mode) -> None:
+        geometry, self.plan_for = geometry_of(mode), None
+        if self.backend.native and mode.layout.order and mode.image_size == viewfinder_size(mode.size):
+            plan, native, memory = (
+                self.native_plans(geometry),
+                self.backend.native,
+                self.memory.within("front"),
+            )
+            plan.declare(memory)
+            self.plan_for = lru_cache(16)(
+                lambda levels: native.plan(plan.fields(levels), plan.tables | plan.scratch)
+            )
+            self.downscale.declare_output(mode)
+            return
+        out_height, spans = mode.image_size[1], geometry.rows.spans
+        self.band = max(_BAND_PIXELS * out_height // math.prod(mode.size), 1)
+        starts = np.arange(0, out_height, self.band)
+        tallest = (spans[np.minimum(starts + self.band, out_height) - 1, 1] - spans[starts, 0]).max()
+        ring = min(int(tallest) + 2, geometry.height)
+        self.offset.configure(mode, ring)
+        self.demosaic.configure(mode, ring)
+        self.downscale.configure(mode)
+
+    def run(self, context: FrameContext) -> Output:
+        offset, downscale, levels = self.offset, self.downscale, context.levels
+        planes, valid, _ = context.viewfinder = downscale.new_viewfinder()
+        if self.plan_for:
+            peak, counts = self.backend.native.front_end(
+                self.plan_for(levels), context.frame.pixels, planes, valid
+            )
+        else:
+            down = downscale.areas, levels.for_downscale, downscale.scratch, planes, valid
+            if offset.is_mosaic:
+                peak, counts = _mosaic_in_bands(
+                    self.band, offset.arguments(context), self.demosaic.arguments, down
+                )
+            else:
+                peak, counts = _rgb_in_bands(self.band, offset.arguments(context), down)
+        context.frame.check_peak(peak)
+        parts = self.parts if context.mode.layout.order else self.parts[::2]
+        context.saturations.update(zip([part.name for part in parts], counts, strict=True))
+        return planes, COUNTED_APART
+
+
+def fuse(stages: list[Stage], setup: Setup) -> list[Stage]:
+    """Return the stages with the front end fused, unless another stage lies inside it."""
+    kinds, count = [type(stage) for stage in stages], len(FusedFrontEnd.parts)
+    for i in range(len(stages)):
+        if tuple(kinds[i : i + count]) == FusedFrontEnd.parts:
+            return [*stages[:i], FusedFrontEnd(setup), *stages[i + count :]]
+    return stages
+
+
+@kernel
+def _mosaic_in_bands(
+    band: int, offset: tuple[Any, ...], demosaic: tuple[Any, ...], downscale: tuple[Any, ...]
+) -> tuple[int, tuple[int, int, int]]:
+    """Run the three kernels, `band` output rows at a time; return the largest sample and their saturations."""
+    source, size, levels, suspects, pixels, clipped = offset
+    (height, red_site, rule, rgb), (areas, scaling, scratch, view, valid) = demosaic, downscale
+    peak = offset_done = demosaic_done = below_black = overflowed = saturated = 0
+    for start in range(0, len(valid), band):
+        stop = min(start + band, len(valid))
+        end = int(np.int64(areas[0][stop - 1, 1]))
+        needed = min(end + 1, height)
+        below, largest = offset_mosaic(offset_done, needed, source, size, levels, suspects, pixels, clipped)
+        overflowed += demosaic_rows(pixels, demosaic_done, end, height, red_site, rule, rgb)
+        saturated += downscale_rows(rgb, clipped, start, stop, areas, scaling, scratch, view, valid)
+        peak, below_black, offset_done, demosaic_done = max(peak, largest), below_black + below, needed, end
+    return peak, (below_black, overflowed, saturated)
+
+
+@kernel
+def _rgb_in_bands(
+    band: int, offset: tuple[Any, ...], downscale: tuple[Any, ...]
+) -> tuple[int, tuple[int, int]]:
+    """As `_mosaic_in_bands`, with no demosaic."""
+    (samples, levels, rgb, clipped), (areas, scaling, scratch, view, valid) = offset, downscale
+    peak = done = below_black = saturated = 0
+    for start in range(0, len(valid), band):
+        stop = min(start + band, len(valid))
+        end = int(np.int64(areas[0][stop - 1, 1]))
+        below, largest = offset_rgb(done, end, samples, levels, rgb, clipped)
+        saturated += downscale_rows(rgb, clipped, start, stop, areas, scaling, scratch, view, valid)
+        peak, below_black, done = max(peak, largest), below_black + below, end
+    return peak, (below_black, saturated)
+
+
+class NativePlan:
+    """The tables, scratch and numbers of an `isp_front_plan` (native/isp.h) for one geometry."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        pairs = round_up((geometry.width + 1) // 2, 16)
+        row_weights = _smoothed_and_plain(geometry.rows, geometry.height).astype(np.int16)
+        pair_weights, pair_starts = _pair_weights(geometry.columns, geometry.width)
+        row_taps, pair_taps = row_weights.shape[1], pair_weights.shape[1] // 4
+        self.geometry, self.sizes = geometry, {"pairs": pairs, "row_taps": row_taps, "pair_taps": pair_taps}
+        self.tables = {
+            "row_spans": geometry.rows.spans,
+            "column_spans": geometry.columns.spans,
+            "row_weights": row_weights,
+            "pair_starts": pair_starts,
+            "pair_weights": pair_weights,
+        }
+        self.scratch = {
+            "ring": buffer((row_taps, 2 * pairs), np.int16),
+            "clips": buffer(row_taps, np.uint8),
+            "sums": buffer(6 * (pairs + 16) + 16, np.uint32),
+            "quads": buffer((pairs + pair_taps, 4), np.uint32),
+            "marks": buffer(2 * pairs + 16, np.int16),
+        }
+
+    def declare(self, memory: Memory) -> None:
+        for name, values in self.tables.items():
+            memory.table(name, values, INTEGER, "see isp_front_plan")
+        for name, values in self.scratch.items():
+            memory.declare(name, BUFFER, values, INTEGER)
+
+    def fields(self, levels: InputLevels) -> dict[str, Any]:
+        """Return every field that is no pointer. The packing is a `Layout`'s, and the rule a `Rule`."""
+        geometry, shift = self.geometry, int(levels.rule.right)
+        # The C shifts only positive numbers: it adds whole codes before the shift, and takes them off after.
+        lift = -(-int(max(levels.offsets)) >> shift)
+        return {
+            "packing": geometry.layout.packing,
+            "width": geometry.width,
+            "height": geometry.height,
+            "red_site": geometry.red_site,
+            "out_width": geometry.out_size[0],
+            "out_height": geometry.out_size[1],
+            "lift": lift,
+            "lifts": [(lift << shift) - offset for offset in levels.offsets],
+            **self.sizes,
+            **{
+                name: getattr(levels, name)
+                for name in ("rule", "justify", "white", "high", "black", "guard", "scales")
+            },
+        }
 
 
 def _smoothed_and_plain(area: AreaWeights, inputs: int) -> np.ndarray:
@@ -39,58 +199,3 @@ def _pair_weights(columns: AreaWeights, width: int) -> tuple[np.ndarray, np.ndar
     table[output, column] = weights[output, tap]
     distinct, which = np.unique(table.reshape(len(table), -1), axis=0, return_inverse=True)
     return distinct, np.stack([4 * first_pair, which.ravel() * distinct.shape[1]], axis=1).astype(np.int32)
-
-
-class FusedFrontEnd:
-    """Holds an `isp_front_plan` (native/isp.h) and the memory it points to."""
-
-    def __init__(self, geometry: Geometry, kernels: Any) -> None:
-        self.kernels = kernels
-        pairs = round_up((geometry.width + 1) // 2, 16)
-        row_weights = _smoothed_and_plain(geometry.rows, geometry.height).astype(np.int16)
-        pair_weights, pair_starts = _pair_weights(geometry.columns, geometry.width)
-        row_taps, pair_taps = row_weights.shape[1], pair_weights.shape[1] // 4
-        self.arrays = {
-            "row_spans": geometry.rows.spans,
-            "column_spans": geometry.columns.spans,
-            "row_weights": row_weights,
-            "pair_starts": pair_starts,
-            "pair_weights": pair_weights,
-            "ring": buffer((row_taps, 2 * pairs), np.int16),
-            "clips": buffer(row_taps, np.uint8),
-            "sums": buffer(6 * (pairs + 16) + 16, np.uint32),
-            "quads": buffer((pairs + pair_taps, 4), np.uint32),
-            "marks": buffer(2 * pairs + 16, np.int16),
-        }
-        self.geometry = geometry
-        self.sizes = {"pairs": pairs, "row_taps": row_taps, "pair_taps": pair_taps}
-        self.plan_for = lru_cache(16)(self._plan)
-
-    def run(self, pixels: np.ndarray, levels: FrontLevels, view: Viewfinder) -> int:
-        """Fill `view`; return the largest sample."""
-        plan = self.plan_for(levels)
-        peak, below_black, saturated = self.kernels.front_end(plan, pixels, view.planes, view.valid)
-        view.saturations.update(offset=below_black, demosaic=0, downscale=saturated)
-        return peak
-
-    def _plan(self, levels: FrontLevels) -> Any:
-        geometry, shift = self.geometry, int(levels.rule[2])
-        # The C shifts only positive numbers: it adds whole codes before the shift, and takes them off after.
-        lift = -(-int(max(levels.offsets)) >> shift)
-        return self.kernels.plan(
-            geometry.layout.packing,
-            levels.rule,
-            self.arrays,
-            width=geometry.width,
-            height=geometry.height,
-            red_site=geometry.red_site,
-            out_width=geometry.out_size[0],
-            out_height=geometry.out_size[1],
-            lift=lift,
-            lifts=[(lift << shift) - offset for offset in levels.offsets],
-            **self.sizes,
-            **{
-                name: getattr(levels, name)
-                for name in ("justify", "white", "high", "black", "guard", "scales")
-            },
-        )

@@ -2,13 +2,16 @@
 
 import math
 from fractions import Fraction
+from functools import cached_property
 
-from isp.kernels.hot_pixels import NARROWEST
-from isp.precision import Precision
+import numpy as np
+
+from isp.fixed.formats import FormatTable, Rule
 from isp.result import RawStatistics
 from isp.sensor.description import Levels
 from isp.stages.geometry import Geometry
 
+NARROWEST = 10  # columns; the hot pixels of a narrower frame are not mended
 _PEDESTAL_DEVIATIONS, _HOT_DEVIATIONS = 6, 8
 
 
@@ -27,7 +30,7 @@ def hot_shift_for(statistics: RawStatistics, black: float) -> int:
     return sum(fits) if statistics.noise else 0
 
 
-class FrontLevels:
+class InputLevels:
     """Lists are by position in the top-left 2×2, or for linear RGB by channel.
 
     Samples are left-justified in 16 bits by the white level, so a fractional black level keeps its fraction
@@ -52,12 +55,13 @@ class FrontLevels:
         stated_black: Levels,
         stated_white: Levels,
         geometry: Geometry,
-        precision: Precision,
+        precision: FormatTable,
         mend: bool,
         clip_level: int,
         pedestal: int,
         hot_shift: int,
     ) -> None:
+        self.geometry, self.precision = geometry, precision
         white = [min(math.ceil(level), clip_level) for level in stated_white]
         self.justify = 16 - max(white).bit_length()
         tops = [level << self.justify for level in white]
@@ -68,16 +72,20 @@ class FrontLevels:
 
         # R, Gr, Gb and B at each position
         channels = [site ^ geometry.red_site for site in range(4)] if geometry.layout.order else [0, 1, 3]
-        self.mends = mend and geometry.width >= NARROWEST
+        mends = mend and geometry.width >= NARROWEST
         self.white = [white[c] for c in channels]
         below_white = [int(extent) - (int(extent) >> hot_shift) or int(extent) >> 4 for extent in ranges]
-        self.high = [self.mends * (white[c] - (below_white[c] >> self.justify)) for c in channels]
+        self.high = [mends * (white[c] - (below_white[c] >> self.justify)) for c in channels]
         self.black = [black[c] - self.pedestal for c in channels]
         green = Fraction(ranges[1] + ranges[2]) / 2 if geometry.layout.order else Fraction(ranges[1])
         self.range = float(green) / (1 << self.justify)
+        self.site_ranges, self.channel_ranges = (
+            [ranges[c] for c in channels],
+            [ranges[0], float(green), ranges[3]],
+        )
         self._set_scales([Fraction(ranges[0]), green, Fraction(ranges[3])], geometry, precision)
 
-    def _set_scales(self, ranges: list[Fraction], geometry: Geometry, precision: Precision) -> None:
+    def _set_scales(self, ranges: list[Fraction], geometry: Geometry, precision: FormatTable) -> None:
         signal = "demosaic" if geometry.layout.order else "pixel"
         full_scale = geometry.area << precision.fraction(signal)
         self.guard = precision.guard(max((full_scale - 1).bit_length() - 31, 0))
@@ -86,3 +94,34 @@ class FrontLevels:
         self.scales = [precision.constant(float(factor), fraction) for factor in factors]
         self.offsets = [precision.constant(float(self.pedestal / extent), fraction) for extent in ranges]
         self.rule = precision.rule("viewfinder", fraction)
+
+    @cached_property
+    def for_offset(self) -> tuple[np.ndarray, np.ndarray, float, np.ndarray, Rule]:
+        """White, high, the factor that justifies a sample, black, and the rule of `pixel`.
+
+        For a mosaic the arrays are (2, width), for even and odd rows. For RGB they go by channel.
+        """
+        precision, geometry = self.precision, self.geometry
+        white, high = np.array([self.white, self.high], np.uint16)
+        black = np.array(self.black, precision.dtype(np.int32))
+        if geometry.layout.order:
+            white, high, black = (
+                np.tile(a.reshape(2, 2), geometry.width // 2 + 1) for a in (white, high, black)
+            )
+        else:
+            high = np.repeat(high, 4).reshape(3, 2, 2)
+        return white, high, precision.constant(1, self.justify), black, precision.rule("pixel", 16)
+
+    @cached_property
+    def for_downscale(self) -> tuple[int, np.ndarray, np.ndarray, Rule]:
+        scales, offsets = np.array([self.scales, self.offsets], self.precision.dtype(np.int64))
+        return self.guard, scales, offsets, self.rule
+
+    def ends(self, signal: str, is_mosaic: bool) -> tuple[float, np.ndarray]:
+        """Return the codes of black and of white in a full-size image: at each sample, or for each channel."""
+        scale = 2.0 ** (self.precision.fraction(signal) - 16)
+        ranges = np.array(self.site_ranges if is_mosaic else self.channel_ranges, np.float32)
+        if is_mosaic:
+            width, height = self.geometry.width, self.geometry.height
+            ranges = np.tile(ranges.reshape(2, 2), (height // 2 + 1, width // 2 + 1))[:height, :width]
+        return self.pedestal * scale, (ranges + self.pedestal) * np.float32(scale)

@@ -2,71 +2,91 @@
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-from isp.fixed.curves import interpolate, locate
-from isp.kernels.shading import shade
-from isp.precision import Precision
+from isp.context import FrameContext, Mode
+from isp.fixed.arithmetic import Number, as32, drop, like, narrow, over, quotient, times, unit
+from isp.fixed.curves import interpolate, segment_and_share
+from isp.fixed.formats import INTEGER, SCALAR, Format, Signal
+from isp.fixed.jit import kernel
 from isp.shading import DEFAULT_KELVIN, Shading, Window
-from isp.stages.viewfinder import Viewfinder
+from isp.stage import Output, Phase, Setup, Stage
+from isp.stages.downscale import VIEWFINDER
+from isp.stages.temperature import KILO, curve_of_greys, in_steps, locate, nearest_grey
 
-KELVIN_STEP = 50  # tables are made anew only for a change of this much
+_KELVIN_STEP = 50  # so that the frames of a steady scene share one table
 _WEIGHT_FRACTION = 12
 _SAMPLES_A_SIDE = 20  # on the shorter one
 
 
-class Shader:
-    """Corrects a viewfinder of any size in place."""
+class LensShading(Stage):
+    """Corrects the viewfinder in place, where the sensor has a table."""
 
-    def __init__(self, precision: Precision) -> None:
-        self.precision, guard = precision, precision.guard(_WEIGHT_FRACTION)
+    name, phase, output_form, optional = "shading", Phase.FRONT_END, "viewfinder", True
+    signals = {"shading": Signal(False, 15, Format(15, 12), "a lens-shading gain", constant=True)}
+    reads = writes = VIEWFINDER
+    configured_by = ("sensor", "window", "image_size")
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        precision, guard = self.precision, self.precision.guard(_WEIGHT_FRACTION)
         rule = precision.product_rule("viewfinder", "viewfinder", "shading")
-        self.formats = guard, 0.0 if precision.floating else 1 << guard - 1, rule
-        self.tables = lru_cache(16)(self._tables)
-
-    def run(self, view: Viewfinder, shading: Shading, window: Window) -> None:
-        tables = self.tables(shading, shading_kelvin(view, shading, window), window, view.valid.shape)
-        view.record("shading", view.planes, shade(*tables, *self.formats, view.planes, view.valid))
-        view.noise = self.precision.constant(view.noise * _mean_gains(shading, window)[1], 0)
-
-    def _tables(
-        self, shading: Shading, kelvin: float, window: Window, shape: tuple[int, ...]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The grid's rows at the image's width, and each image row's place between them."""
-        precision, (rows, columns) = self.precision, shading.grid
-        y, x = _positions(shading, window, shape)
-        lines = interpolate(np.arange(columns), shading.at(kelvin).T, x).T
-        upper, share = locate(np.arange(rows), y)
-        weights = share if precision.floating else np.floor(share * 2**_WEIGHT_FRACTION + 0.5)
-        return (
-            precision.quantise(lines, "shading", np.int16),
-            upper,
-            weights.astype(precision.dtype(np.int32)),
+        self.formats = (
+            guard,
+            0.0 if precision.floating else 1 << guard - 1,
+            precision.constant(1, guard),
+            rule,
         )
+        self.tables_for = lru_cache(4)(self._tables)
 
+    def configure(self, mode: Mode) -> None:
+        self.is_idle = not mode.sensor.shading
+        if mode.sensor.shading:
+            self.tables = self.tables_for(mode.sensor.shading, mode.window, mode.image_shape)
+            self.curve = curve_of_greys(mode.sensor, self.memory)
 
-def shading_kelvin(view: Viewfinder, shading: Shading, window: Window) -> float:
-    """The colour temperature that picks the table, for a view that is not yet corrected.
+    def run(self, context: FrameContext) -> Output:
+        if self.is_idle:
+            return None
+        planes, valid, one = context.viewfinder
+        saturations, context.noise = shade(
+            planes, valid, one, context.noise, self.curve, self.tables, self.formats
+        )
+        return planes, saturations
 
-    The light is known only after shading, and no earlier frame is kept. So this is the gray-world light of
-    a sparse sample, under the mean gains of the table for 4500 K.
-    """
-    if len(shading.temperatures) == 1 or not (tuning := view.sensor.tuning):
-        return DEFAULT_KELVIN
-    step = max(min(view.valid.shape) // _SAMPLES_A_SIDE, 1)
-    sample = np.s_[step // 2 :: step]
-    # Sums of integers this small are exact in any order.
-    sums = view.planes[:, sample, sample].sum(axis=(1, 2), dtype=np.float64, where=view.valid[sample, sample])
-    r, g, b = (sums * _mean_gains(shading, window)).tolist()
-    return round(tuning.kelvin_of(r / g, b / g) / KELVIN_STEP) * KELVIN_STEP if g else DEFAULT_KELVIN
-
-
-@lru_cache(maxsize=16)
-def _mean_gains(shading: Shading, window: Window) -> np.ndarray:
-    y, x = (np.rint(axis).astype(int) for axis in _positions(shading, window, shading.grid))
-    seen = shading.at(DEFAULT_KELVIN)[:, y][:, :, x]
-    return np.array([math.fsum(plane.ravel()) / plane.size for plane in seen])
+    def _tables(self, shading: Shading, window: Window, shape: tuple[int, int]) -> tuple[np.ndarray, ...]:
+        precision, memory, (rows, columns) = self.precision, self.memory.within(self.name), shading.grid
+        y, x = _positions(shading, window, shape)
+        lines = np.moveaxis(interpolate(np.arange(columns), np.moveaxis(shading.gains, -1, 0), x), 0, -1)
+        upper, share = segment_and_share(np.arange(rows), y)
+        weights = share if precision.floating else np.floor(share * 2**_WEIGHT_FRACTION + 0.5)
+        seen_y, seen_x = (np.rint(axis).astype(int) for axis in _positions(shading, window, shading.grid))
+        seen = shading.at(DEFAULT_KELVIN)[:, seen_y][:, :, seen_x]
+        gains = precision.quantise(shading.gains, "shading", np.int16)
+        memory.table("gains", gains, "shading", "by temperature, channel, and cell of the whole sensor")
+        memory.table("kelvins", precision.scalars(shading.temperatures), SCALAR, "those temperatures")
+        return (
+            precision.scalars(np.divide(shading.temperatures, KILO)),
+            memory.table(
+                "mean_gains",
+                precision.scalars([math.fsum(p.ravel()) / p.size for p in seen]),
+                SCALAR,
+                "at 4500 K",
+            ),
+            memory.table(
+                "lines",
+                precision.quantise(lines, "shading", np.int16),
+                "shading",
+                "the grid's rows at the image's width",
+            ),
+            memory.table("upper", upper.astype(np.int32), INTEGER, "the line above each row of the image"),
+            memory.table(
+                "weights", weights.astype(precision.dtype(np.int32)), "UQ1.12", "the share of the line below"
+            ),
+            memory.buffer("blended", lines.shape[1:], np.int16, "shading"),
+        )
 
 
 def _positions(shading: Shading, window: Window, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -80,3 +100,74 @@ def _positions(shading: Shading, window: Window, shape: tuple[int, ...]) -> tupl
         along(shape[0], window.top, window.height, window.vflip, shading.grid[0]),
         along(shape[1], window.left, window.width, window.hflip, shading.grid[1]),
     )
+
+
+@kernel
+def shade(
+    view: np.ndarray,
+    valid: np.ndarray,
+    one: Number,
+    noise: Number,
+    curve: np.ndarray,
+    tables: tuple[np.ndarray, ...],
+    formats: tuple[Any, ...],
+) -> tuple[int, Number]:
+    """Multiply `view` in place by its gains; return the saturations, and the scalar `noise` after them.
+
+    Gains are blended between two temperatures, then between two lines: each time by a UQ1.`guard` weight,
+    rounded half up. The product has at most 30 bits and is narrowed to `viewfinder`. A pixel that saturates
+    becomes invalid.
+    """
+    (temperatures, mean_gains, lines, upper, weights, blended), (guard, bias, whole, rule) = tables, formats
+    cooler, share = locate(temperatures, _scene_temperature(view, valid, one, curve, mean_gains))
+    warmth = as32(times(min(max(share, like(share, 0)), unit(share)), whole))
+    for c in range(3):
+        for j in range(blended.shape[1]):
+            first, second, out = (
+                lines[cooler, c, j],
+                lines[min(cooler + 1, len(lines) - 1), c, j],
+                blended[c, j],
+            )
+            for x in range(len(out)):
+                out[x] = _blend(first[x], second[x], warmth, bias, guard)
+    saturations = np.int32(0)
+    for y in range(len(upper)):
+        weight, keep = weights[y], valid[y]
+        for c in range(3):
+            above, below, row = blended[c, upper[y]], blended[c, upper[y] + 1], view[c, y]
+            for x in range(len(row)):
+                row[x], overflowed = narrow(
+                    as32(_blend(above[x], below[x], weight, bias, guard) * row[x]), rule
+                )
+                keep[x] &= not overflowed
+                saturations = np.int32(saturations + overflowed)
+    return int(saturations), times(noise, mean_gains[1])
+
+
+@kernel
+def _blend(first: Number, second: Number, weight: Number, bias: Number, guard: int) -> Number:
+    return as32(first + drop(as32(as32(second - first) * weight + as32(bias)), guard))
+
+
+@kernel
+def _scene_temperature(
+    view: np.ndarray, valid: np.ndarray, one: Number, curve: np.ndarray, mean_gains: np.ndarray
+) -> Number:
+    """Return the temperature that picks the table, for a view that is not yet corrected.
+
+    The light is known only after shading, and no earlier frame is kept. So this is the gray-world light of
+    a sparse sample, under the mean gains of the table for 4500 K.
+    """
+    step, count = max(min(valid.shape) // _SAMPLES_A_SIDE, 1), 0
+    r = g = b = like(curve, 0)
+    for y in range(step // 2, valid.shape[0], step):
+        for x in range(step // 2, valid.shape[1], step):
+            if valid[y, x]:
+                r, g, b, count = r + view[0, y, x], g + view[1, y, x], b + view[2, y, x], count + 1
+    whole = max(count, 1) * one
+    r, g, b = (
+        times(over(r, whole), mean_gains[0]),
+        times(over(g, whole), mean_gains[1]),
+        times(over(b, whole), mean_gains[2]),
+    )
+    return quotient(in_steps(nearest_grey(curve, r, g, b)[0], _KELVIN_STEP) * unit(g), KILO)

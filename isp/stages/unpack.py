@@ -1,16 +1,17 @@
-"""A frame's bytes as plain samples."""
+"""A frame's bytes as plain samples: CSI-2 packing, and the Pi 5's lossy PISP_COMP1."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from isp.fixed.buffers import read_only, round_up
+from isp.context import Mode
+from isp.fixed.jit import kernel
+from isp.fixed.memory import read_only, round_up
 from isp.frame import Frame
-from isp.kernels.pisp import decompress
-from isp.kernels.unpack import unpack_rows
 from isp.layout import GROUPS, Layout
 
 LOSSY = "PISP_COMP1 is lossy. For exact samples, capture an unpacked format (rpicam-raw --mode W:H:BITS:U)."
+_OFFSET = 2048
 
 
 def samples_of(frame: Frame) -> np.ndarray:
@@ -30,3 +31,84 @@ def unpacked(frame: Frame) -> Frame:
     else:
         unpack_rows(read_only(frame.pixels), 0, height, layout.bits, samples)
     return replace(frame, pixels=samples, layout=Layout(layout.order, layout.bits, "u16"))
+
+
+def is_in_bytes(layout: Layout) -> bool:
+    """Whether a frame's pixels are bytes that `unpack_rows` must turn into samples."""
+    return layout.packing not in ("u16", "rgb")
+
+
+def unpacked_width(mode: Mode) -> int:
+    """Return the length of a row of samples that holds whole groups."""
+    return round_up(mode.size[0], GROUPS[mode.layout.packing][0])
+
+
+@kernel
+def unpack_rows(packed: np.ndarray, start: int, stop: int, bits: int, samples: np.ndarray) -> None:
+    """Bytes (8 bits, or CSI-2 packed 10, 12 or 14) to uint16 samples. `samples` holds whole groups."""
+    for y in range(start, stop):
+        row, out = packed[y], samples[y % len(samples)]
+        if bits == 8:
+            for x in range(min(len(row), len(out))):
+                out[x] = row[x]
+        elif bits == 10:
+            for group in range(min(len(row) // 5, len(out) // 4)):
+                for i in range(4):
+                    out[4 * group + i] = (row[5 * group + i] << 2) | ((row[5 * group + 4] >> (2 * i)) & 3)
+        elif bits == 14:
+            for group in range(min(len(row) // 7, len(out) // 4)):
+                low = row[7 * group + 4] | (row[7 * group + 5] << 8) | (row[7 * group + 6] << 16)
+                for i in range(4):
+                    out[4 * group + i] = (row[7 * group + i] << 6) | ((low >> (6 * i)) & 63)
+        else:
+            for group in range(min(len(row) // 3, len(out) // 2)):
+                for i in range(2):
+                    out[2 * group + i] = (row[3 * group + i] << 4) | ((row[3 * group + 2] >> (4 * i)) & 15)
+
+
+@kernel
+def _sample(mode: int, code: int) -> int:
+    """A code to UQ16.0 with black included, saturated. The step is 16 to 512, and nothing is rounded."""
+    if mode == 0:
+        value = max(16 * code, 32 * (code - 160))
+    elif mode == 3:
+        value = max(256 * code, 512 * (code - 47))
+    else:
+        value = 64 * mode * code
+    return min(value + _OFFSET, 65535)
+
+
+@kernel
+def _codes(word: int) -> tuple[int, int, int, int]:
+    """The four codes of a 32-bit word, whose low two bits are its mode."""
+    mode = word & 3
+    if mode == 3:
+        left, right = (word >> 2) & 32767, word >> 17
+        return (
+            left % 16 + left // 2816 * 16,
+            left // 16 % 176,
+            right % 16 + right // 2816 * 16,
+            right // 16 % 176,
+        )
+    base, difference = (word >> 2) & 511, (word >> 11) & 127
+    if mode == 2 and base >= 384:
+        second, third = base, 384 + difference
+    else:
+        second, third = base + max(64 - difference, 0), base + max(difference - 64, 0)
+    cap = 384 if mode == 2 else 1024
+    first = min(max(second - 64, 0), cap) + ((word >> 18) & 127)
+    return first, second, third, min(max(third - 64, 0), cap) + (word >> 25)
+
+
+@kernel
+def decompress(packed: np.ndarray, samples: np.ndarray) -> None:
+    """Rows of bytes to uint16 rows of whole groups: two words hold the even and the odd of 8 samples."""
+    for y in range(len(samples)):
+        row, out = packed[y], samples[y]
+        for number in range(len(out) // 4):
+            word = 0
+            for byte in range(4):
+                word |= int(np.int64(row[4 * number + byte])) << (8 * byte)
+            codes = _codes(word)
+            for i in range(4):
+                out[8 * (number // 2) + number % 2 + 2 * i] = _sample(word & 3, codes[i])

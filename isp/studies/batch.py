@@ -10,14 +10,13 @@ import numpy as np
 from isp.errors import NO_MEMORY, IspError
 from isp.frame import Frame
 from isp.io.files import PathLike, all_or_none
-from isp.io.images import write_image
+from isp.io.images import to_aspect, write_image
 from isp.io.outputs import free_paths, image_paths
 from isp.metrics import angular_error
 from isp.options import Inputs, Options, guard_inputs, split_options
 from isp.pipeline import Pipeline
 from isp.result import Result, Triple
 from isp.sources.inputs import Item, as_paths, expand, unique_names
-from isp.stages.render import to_aspect
 from isp.studies.explanation import Explanation, explain
 from isp.studies.local_correction import LocalCorrection, LocalCorrector
 from isp.studies.taps import process_with_taps, taps_folders

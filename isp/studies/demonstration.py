@@ -6,6 +6,7 @@ from typing import Unpack
 import cv2
 import numpy as np
 
+from isp.awb.lights import gains_for
 from isp.frame import Frame
 from isp.io.files import PathLike
 from isp.io.images import write_image
@@ -17,7 +18,7 @@ from isp.settings import PipelineOptions, Settings
 from isp.sources.scenes import Scene, sample_photograph
 from isp.sources.virtual import VirtualSensor
 from isp.studies.batch import Processed, describe_frame
-from isp.studies.explanation import explain, gains_for
+from isp.studies.explanation import explain
 
 KELVIN = 5500
 SCENE = f"The trees of scikit-learn's china.jpg (danielbuechele, CC BY 2.0), under daylight of {KELVIN} K."
@@ -57,7 +58,10 @@ def demo(output: PathLike | None = None, **options: Unpack[PipelineOptions]) -> 
         "True light": truth,
     }
     picture = np.vstack(
-        [_captioned(pipeline.develop(frame, gains_for(light)), text) for text, light in panels.items()]
+        [
+            _captioned(pipeline.develop(frame, gains_for(light, pipeline.precision)), text)
+            for text, light in panels.items()
+        ]
     )
     if path:
         write_image(path, picture)

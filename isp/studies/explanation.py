@@ -1,15 +1,18 @@
 """What the refinement did to one frame, as pictures and chromaticities for people to look at."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from isp.awb.lights import gains_for, normalised
+from isp.awb.segment import Chromaticity
+from isp.context import FrameContext, Viewfinder
+from isp.fixed.memory import Memory
 from isp.frame import Frame
+from isp.io.images import to_aspect
 from isp.model import MemoryColour
 from isp.pipeline import Pipeline
 from isp.result import Result, Triple
-from isp.stages.render import to_aspect
-from isp.stages.viewfinder import Viewfinder
 
 _SAMPLE_STEP = 3  # one pixel in nine is enough for a scatter plot
 
@@ -35,23 +38,20 @@ class Explanation:
     segments: dict[str, SegmentPicture]
 
 
-def gains_for(light: Triple) -> list[float]:
-    """The gains that make `light` neutral; the smallest is 1."""
-    return [max(light) / channel for channel in light]
-
-
 def explain(pipeline: Pipeline, frame: Frame, result: Result, truth: Triple | None = None) -> Explanation:
     """Illustrate `result`, which `pipeline` gave for `frame`."""
     view = pipeline.front_end(frame)
-    before = pipeline.render(view, gains_for(result.initial_illuminant))
+    before = pipeline.render(view, gains_for(result.initial_illuminant, pipeline.precision))
     after = pipeline.render(view, result.gains)
-    initial, refined = (chromaticities(view, x) for x in (result.initial_illuminant, result.illuminant))
+    initial, refined = (
+        chromaticities(pipeline, view, x) for x in (result.initial_illuminant, result.illuminant)
+    )
     sample = np.s_[::_SAMPLE_STEP, ::_SAMPLE_STEP]
     segments = {}
     for name, found in result.categories.items():
         if found.segment is None:
             continue
-        inside = segment_mask(view, found.segment)
+        inside = segment_mask(view.viewfinder, found.segment)
         counted = inside & np.isfinite(initial + refined).all(axis=-1)
         if counted.any():
             image = to_aspect(np.where(inside[..., None], after, np.uint8(255)), frame.size)
@@ -60,7 +60,7 @@ def explain(pipeline: Pipeline, frame: Frame, result: Result, truth: Triple | No
     return Explanation(
         to_aspect(before, frame.size),
         to_aspect(after, frame.size),
-        to_aspect(pipeline.render(view, gains_for(truth)), frame.size) if truth else None,
+        to_aspect(pipeline.render(view, gains_for(truth, pipeline.precision)), frame.size) if truth else None,
         initial[sample].reshape(-1, 2),
         before[sample].reshape(-1, 3),
         {category.name: category.colour for category in pipeline.model.categories if category.colour},
@@ -69,13 +69,15 @@ def explain(pipeline: Pipeline, frame: Frame, result: Result, truth: Triple | No
 
 
 def segment_mask(view: Viewfinder, segment: np.ndarray) -> np.ndarray:
-    """A segment, which may be of cells, at the viewfinder's size."""
+    """Return a segment, which may be of cells, at the viewfinder's size."""
     cell = len(view.valid) // len(segment)
     return segment.repeat(cell, axis=0).repeat(cell, axis=1)
 
 
-def chromaticities(view: Viewfinder, light: Triple) -> np.ndarray:
-    """(rows, columns, 2) under `light`; NaN for a pixel that has none."""
-    linear = np.maximum(view.linear() / light @ np.transpose(view.sensor.ccm or np.eye(3)), 0)
-    green = np.where(view.valid & (linear[..., 1] > 0), linear[..., 1], np.nan)
-    return linear[..., ::2] / green[..., None]
+def chromaticities(pipeline: Pipeline, view: FrameContext, light: Triple) -> np.ndarray:
+    """Return (rows, columns, 2) under `light`, as the pipeline's own kernels find them; NaN where there is none."""
+    stage = Chromaticity(replace(pipeline.setup, memory=Memory(pipeline.precision)), on_pixels=True)
+    stage.configure(view.mode)
+    stage.measure(view, normalised(light, pipeline.precision))
+    ratios = np.where(stage.usable, stage.chroma / pipeline.precision.one("chromaticity"), np.nan)
+    return ratios.T.reshape(*view.valid.shape, 2)

@@ -1,15 +1,17 @@
 """A frame balanced region by region, and the map of its lights: what `isp run --local` shows."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Unpack
 
 import numpy as np
 
 from isp.awb.local import LocalBalance
+from isp.context import Viewfinder
 from isp.frame import Frame
+from isp.io.images import to_aspect
 from isp.pipeline import Pipeline
-from isp.stages.colour import Colour
-from isp.stages.render import Renderer, to_aspect
+from isp.settings import PipelineOptions
+from isp.stage import Phase
 
 REGION = 80  # larger than a feature's: a small region takes an object's colour for the light's
 _MAP_GREY = 0.3
@@ -29,32 +31,38 @@ class LocalCorrector:
     """Applies a pipeline's estimator to regions of about `region` viewfinder pixels a side."""
 
     def __init__(self, pipeline: Pipeline, region: int | None = None) -> None:
-        self.pipeline, precision = pipeline, pipeline.precision
-        self.balance = LocalBalance(pipeline.estimator, REGION if region is None else region, precision)
-        self.renderer = Renderer(precision, Colour(precision), skip=pipeline.skip)
+        self.pipeline = pipeline
+        self.balance = LocalBalance(pipeline.estimator, REGION if region is None else region, pipeline.setup)
+        render = [stage for stage in pipeline.stages if stage.phase is Phase.RENDER]
+        self.after_gains = render[1:]
 
     def run(self, frame: Frame) -> LocalCorrection:
         pipeline, precision, balance = self.pipeline, self.pipeline.precision, self.balance
         view = pipeline.front_end(frame)
         global_gains = pipeline.estimate(view).gains
         balance.measure(view)
-        # Green takes its global gain, so the picture is as bright as the usual preview.
-        exposure = precision.constant(global_gains[1], precision.guard(30) - precision.fraction("viewfinder"))
-        balance.apply(view, min(exposure, 2**30), self.renderer.colour.balanced)
-        image = self.renderer.finish(view, precision.quantise(global_gains, "gain", np.int64))
-
         floor = 2.0 ** -precision.formats["gain"].bits  # a narrow table can round a gain to 0
         pixel_lights = 1 / np.maximum(balance.gains / precision.one("gain"), floor)
         wall = precision.quantise(pixel_lights * _MAP_GREY / global_gains[1], "viewfinder", np.int16)
-        light_map = pipeline.render(replace(view, planes=wall, valid=np.ones_like(view.valid)), global_gains)
+        lit_wall = view.changed(viewfinder=Viewfinder(wall, np.ones_like(view.valid), view.viewfinder.one))
+        light_map = pipeline.render(lit_wall, global_gains)
+
+        # Green takes its global gain, so the picture is as bright as the usual preview.
+        exposure = precision.constant(global_gains[1], precision.guard(30) - precision.fraction("viewfinder"))
+        view.balanced = lit_wall.balanced
+        balance.apply(view.viewfinder, min(exposure, 2**30), view.balanced)
+        for stage in self.after_gains:  # rendering the wall has configured them
+            stage.run(view)
         return LocalCorrection(
             balance.lights / balance.lights[..., 1:2],
             np.moveaxis(pixel_lights, 0, -1),
-            to_aspect(image, frame.size),
+            to_aspect(view.picture, frame.size),
             to_aspect(light_map, frame.size),
         )
 
 
-def correct_locally(frame: Frame, region: int | None = None, **settings: Any) -> LocalCorrection:
-    """Balance each region on its own light. `settings` are those of `Pipeline`, whose `awb` finds them."""
-    return LocalCorrector(Pipeline(**settings), region).run(frame)
+def correct_locally(
+    frame: Frame, region: int | None = None, **options: Unpack[PipelineOptions]
+) -> LocalCorrection:
+    """Balance each region on its own light. `options` are those of `Pipeline`, whose `awb` finds them."""
+    return LocalCorrector(Pipeline(**options), region).run(frame)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from isp.context import as_image, viewfinder_size
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.io.documents import parse_json
@@ -18,31 +19,10 @@ from isp.io.files import OverwriteGuard, all_or_none, atomic_output, discard, re
 from isp.io.outputs import free_path, numbered
 from isp.io.spelling import folded
 from isp.pipeline import Pipeline
-from isp.precision import SCALAR_FRACTION
 from isp.result import Result
-from isp.stages.viewfinder import viewfinder_size
 
 FORMAT_VERSION = 1
 _MANIFEST, _MAX_MANIFEST_BYTES = "manifest.json", 1 << 20
-
-# The row of the precision table that each stage's output is in.
-_SIGNALS = {
-    "offset": "pixel",
-    "demosaic": "demosaic",
-    "downscale": "viewfinder",
-    "shading": "viewfinder",
-    "normalise": "balanced",
-    "svm": "score",
-    "edges": "edge",
-    "histograms": "histogram",
-    "chromaticity": "chromaticity",
-    "gains": "gain",
-    "balance": "balanced",
-    "matrix": "linear",
-}
-_LIGHTS = ("gray_world", "estimate", "refine")
-# Exact sums in 32 bits, and the signals whose fractions add up to theirs.
-_SUMS = {"chi2": ("reciprocal",), "candidates": ("histogram", "filter")}
 
 
 def taps_folders(parent: Path, names: Sequence[str]) -> list[Path]:
@@ -70,12 +50,15 @@ def process_with_taps(pipeline: Pipeline, frame: Frame, folder: Path, guard: Ove
     earlier = {path for path, checksum in listed.items() if _is_unchanged(path, checksum)}
 
     def tap(stage: str, output: np.ndarray) -> None:
-        if output.shape[1:] == (rows * columns,):
-            output = output.reshape(-1, rows, columns)
+        output = as_image(output, (rows, columns))
         path = free_path(folder / f"{stage}.npy", guard, earlier.__contains__)
         guard.claim(path)
         layout = {"name": stage, "file": path.name, "dtype": output.dtype.name, "shape": output.shape}
-        stages.append(layout | number_format(stage, pipeline) | {"crc32": _save(path, output)})
+        stages.append(
+            layout
+            | pipeline.precision.describe(pipeline.stage(stage).output_form, output)
+            | {"crc32": _save(path, output)}
+        )
 
     guard.claim(folder / _MANIFEST)
     with all_or_none():
@@ -95,23 +78,6 @@ def process_with_taps(pipeline: Pipeline, frame: Frame, folder: Path, guard: Ove
         if not guard.is_input(stale):
             discard(stale)
     return result
-
-
-def number_format(stage: str, pipeline: Pipeline) -> dict[str, Any]:
-    """A value is its code divided by 2**fraction. Counts, masks and the preview are plain integers."""
-    precision, signals = pipeline.precision, dict(_SIGNALS)
-    for feature in pipeline.model.features:
-        signals |= {feature.descriptor: "descriptor", f"{feature.descriptor}_pca": "word"}
-    if signal := signals.get(stage) or _SIGNALS.get(stage.partition("@")[0]):
-        notation, fraction = precision.notation(signal), precision.fraction(signal)
-    elif stage in _LIGHTS:
-        notation, fraction = f"Q{64 - SCALAR_FRACTION}.{SCALAR_FRACTION}", precision.scalar_fraction
-    elif stage in _SUMS:
-        fraction = sum(map(precision.fraction, _SUMS[stage]))
-        notation = f"Q{32 - fraction}.{fraction}"
-    else:
-        return {"signal": None, "format": "integer", "fraction": 0}
-    return {"signal": signal, "format": "float" if precision.floating else notation, "fraction": fraction}
 
 
 def _save(path: Path, array: np.ndarray) -> int:

@@ -1,40 +1,47 @@
-"""The real pipeline, made to do all the work that a frame can cause."""
+"""The real pipeline, made to do all the work that a frame can cause, and the memory that it then holds."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Self
 
 import numpy as np
 
+from isp.awb.gray_world import GrayWorld
+from isp.awb.segment import Segment
+from isp.context import FrameContext
+from isp.fixed.memory import BUFFER, TABLE, Allocation
 from isp.frame import Frame
 from isp.model import Category, Model
 from isp.pipeline import Pipeline
 from isp.result import Recognition
 from isp.sensor.description import SRGB
-from isp.stages.viewfinder import Viewfinder
+from isp.settings import Settings
+from isp.stage import Chain, Probe, of_type
 
 
 class WorstCasePipeline(Pipeline):
     """Detects every category, segments every usable pixel and takes every step. Its lights mean nothing."""
 
-    def __init__(self, model: Any = None, **settings: Any) -> None:
-        trained = Model.load(model)
+    @classmethod
+    def of(cls, settings: Settings, probe: Probe | None = None) -> Self:
+        trained = Model.load(settings.model)
         forced = replace(trained, categories=tuple(map(_all_embracing, trained.categories)))
-        super().__init__(model=forced, **settings)
-        self._refiner.segmenter.grey_share = 1  # or a grey card would skip the steps
+        pipeline = super().of(replace(settings, model=forced), probe)
+        for stage in of_type(Segment, pipeline.stages):
+            stage.grey_fifths = 5  # or a grey card would skip the steps
+        return pipeline
 
-    def recognise(self, view: Viewfinder) -> Recognition:
+    def recognise(self, view: FrameContext) -> Recognition:
         recognition = super().recognise(view)
         return replace(recognition, detected=frozenset(recognition.scores))
 
-    def run_every_stage(self, frame: Frame) -> Viewfinder:
-        """Also on a frame that is too dark to measure, or whose sensor has no matrix."""
+    def run_every_stage(self, frame: Frame) -> FrameContext:
+        """Process a frame, also one that is too dark to measure, or whose sensor has no matrix."""
         view = self.front_end(refinable(frame))
-        if not view.measurable:
-            view.planes[:], view.valid[:] = view.one / 4, True
-            view.planes[:, ::8] *= 2  # some estimators skip a frame with no edges
-            probe, view.probe = view.probe, None  # this stage has been counted
-            self._statistics.measure(view)
-            view.probe = probe
+        if not view.grey.measurable:
+            planes, valid, one = view.viewfinder
+            planes[:], valid[:] = one / 4, True
+            planes[:, ::8] *= 2  # some estimators skip a frame with no edges
+            Chain(of_type(GrayWorld, self.stages)).run(view)  # with no probe, since it has been counted
         gains = self.estimate(view, self.recognise(view)).gains
         if self.preview:
             self.render(view, gains)
@@ -53,3 +60,15 @@ def _all_embracing(category: Category) -> Category:
     colour = replace(category.colour, min_coverage=0.0, segment_radius=100.0, memory_radius=1e-3)
     votes = None if category.votes is None else np.ones_like(category.votes)
     return replace(category, colour=colour, votes=votes)
+
+
+def inventory(frame: Frame, settings: Settings) -> list[Allocation]:
+    """Return all that a pipeline holds once every stage has run on such a frame, the largest first."""
+    pipeline = WorstCasePipeline.of(settings)
+    pipeline.run_every_stage(frame)
+    return sorted(pipeline.setup.memory.allocations.values(), key=lambda each: -each.values.nbytes)
+
+
+def total_bytes(allocations: list[Allocation]) -> dict[str, int]:
+    """Return the packed bytes of the tables and of the buffers."""
+    return {f"{k}_bytes": sum(a.packed_bytes for a in allocations if a.kind == k) for k in (TABLE, BUFFER)}

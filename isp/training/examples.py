@@ -1,22 +1,21 @@
 """Dataset rows as the pipeline sees them. Training runs the same fixed-point stages as the product."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from isp.awb.gray_world import Statistics
-from isp.awb.lights import Lights
-from isp.fixed.backend import select
-from isp.precision import Precision
-from isp.recognition.corrections import Corrections
+from isp.awb.gray_world import GrayWorld
+from isp.context import FrameContext
+from isp.model import Feature, Model
+from isp.pipeline import Pipeline
+from isp.recognition.descriptors import Describe
+from isp.recognition.normalise import normalisers
+from isp.recognition.words import CountWords, bag_of_words
 from isp.sources.dataset import Row
-from isp.stages.colour import Colour
-from isp.stages.front_end import FrontEnd
-from isp.stages.viewfinder import Viewfinder
-from isp.training.augment import ALTERATIONS
-from isp.training.relight import RELIGHTINGS
+from isp.stage import Chain, of_type
+from isp.training.augment import ALTERATIONS, RELIGHTINGS
 
 
 @dataclass(frozen=True)
@@ -53,27 +52,34 @@ def altered(examples: list[Example], empty: np.ndarray, room: int, seed: int) ->
 
 
 class Viewer:
-    """The stages that every pass over the examples starts with."""
+    """Shows examples to the pipeline's own front end."""
 
-    def __init__(self) -> None:
-        self.precision, self.backend = Precision(), select()
-        self.front_end = FrontEnd(self.precision, self.backend)
-        self.lights, self.colour = Lights(self.precision), Colour(self.precision)
-        self.statistics = Statistics(self.precision)
+    def __init__(self, model: Model | None = None) -> None:
+        self.pipeline = Pipeline(model=model, preview=False)
+        self.precision, self.setup = self.pipeline.precision, self.pipeline.setup
+        self._gray_world = Chain(of_type(GrayWorld, self.pipeline.stages))
 
-    def view(self, example: Example) -> tuple[Viewfinder, np.ndarray]:
-        """The viewfinder and its mask, all 0 where the row has none."""
+    def view(self, example: Example) -> tuple[FrameContext, np.ndarray]:
+        """Return the view and its mask, which is all 0 where the row has none."""
         frame = example.row.read()
-        view, mask = self.front_end.run(frame), example.row.read_mask(frame)
+        view, mask = self.pipeline.front_end(frame), example.row.read_mask(frame)
         if mask is None:
             mask = np.zeros(view.valid.shape, np.uint8)
         mask = cv2.resize(mask, view.valid.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         if example.alteration:
             alter = (ALTERATIONS | RELIGHTINGS)[example.alteration]
-            mask = alter(view, mask, np.random.default_rng(example.seed))
-        self.statistics.measure(view)
+            mask = alter(view.viewfinder, frame.size, mask, np.random.default_rng(example.seed))
+            self._gray_world.run(view)
         return view, mask
 
-    def corrections(self, features: Iterable[str]) -> Corrections:
-        """What makes the images that these features read."""
-        return Corrections(features, self.precision, self.colour)
+    def describers(self, features: Sequence[str], grid_step: int) -> tuple[Chain, list[Describe]]:
+        """Return the stages that describe these features, and the last one of each."""
+        corrections = normalisers(features, self.setup)
+        last = [Describe(self.setup, feature, grid_step, corrections) for feature in features]
+        return Chain([*corrections, *last]), last
+
+    def bags(self, features: Sequence[Feature]) -> tuple[Chain, list[CountWords]]:
+        """Return the stages that count the words of these features, and the last one of each."""
+        corrections = normalisers((feature.descriptor for feature in features), self.setup)
+        stages = [stage for feature in features for stage in bag_of_words(feature, self.setup, corrections)]
+        return Chain([*corrections, *stages]), of_type(CountWords, stages)

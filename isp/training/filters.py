@@ -14,7 +14,8 @@ from autograd.misc.optimizers import adam
 from autograd.tracer import getval
 from scipy import fft
 
-from isp.kernels.log_chroma import BINS, BINS_PER_STOP, CANDIDATES, HISTOGRAMS, ORIGIN, ROW, WHITE
+from isp.awb.histograms import BINS, BINS_PER_STOP, HISTOGRAMS, ROW, WHITE
+from isp.awb.learned import CANDIDATES, ORIGIN
 
 BATCH = 64
 RATE, DECAY = 0.2, 0.02

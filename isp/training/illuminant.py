@@ -7,36 +7,47 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.ndimage import correlate1d, gaussian_filter
 
 from isp import __version__
-from isp.awb.gray_world import Statistics
+from isp.awb.gray_world import GrayWorld
 from isp.awb.histograms import Histograms, to_standard
-from isp.awb.learned import Learned
-from isp.awb.weights import Weights
+from isp.awb.learned import Learned, Weights
+from isp.context import Viewfinder
 from isp.errors import IspError
-from isp.fixed.backend import select
+from isp.fixed.memory import Memory
 from isp.io.files import PathLike
 from isp.metrics import angular_error, error_statistics
 from isp.parallel import Progress, map_batches
+from isp.pipeline import Pipeline
 from isp.precision import Precision
-from isp.sensor.description import Triple
+from isp.sensor.description import Sensor, Triple
 from isp.sources.dataset import Dataset, Row
-from isp.stages.cells import Cells
-from isp.stages.front_end import FrontEnd
-from isp.stages.viewfinder import Viewfinder
+from isp.stage import Chain
+from isp.stages.cells import cell_buffers, shrink
 from isp.training.filters import BATCH, FilterFit, place_of, spectra_of
-from isp.training.variations import varied
 
 ROUNDS, PASSES = 8, 2  # each round varies every frame anew, and passes over the copies twice
 FEWEST_FRAMES = 16
 _FEWEST_IN_A_ROUND = 8 * BATCH  # a small dataset gets more passes, or it would not converge
 _FIXED = Precision()
 
+# How copies differ, so that they look as other cameras might have seen them.
+SMALLEST_CROP = 0.55  # of a side
+SOFTENED_SHARE = 0.5
+GREY_CARD_SHARE = 0.015  # datasets have none, and their plain walls are mostly beige
+WHITE_JITTER = 0.04  # stops in each channel, with heavy tails: some whites are several degrees off
+TEMPERATURE_JITTER = 0.1  # stops of red; blue moves the other way
+MATRIX_JITTER = 0.04
+_WARMER = np.array([1, 0, -1.2])
+
 
 class _Shot(NamedTuple):
     sensor_name: str
     light: Triple
     cells: Viewfinder
+    sensor: Sensor
+    noise: float
 
 
 def train_awb(
@@ -54,7 +65,7 @@ def train_awb(
     """
     opened = [Dataset.open(d) for d in ([datasets] if isinstance(datasets, str | os.PathLike) else datasets)]
     rows = [row for dataset in opened for row in dataset.training_rows() if row.light]
-    shots = [shot for shot in map_batches(_read, rows, jobs, progress) if shot.cells.measurable]
+    shots = [shot for shot in map_batches(_read, rows, jobs, progress) if shot]
     frames = Counter(shot.sensor_name for shot in shots)
     if validate and len(frames) == 1:
         raise IspError(f"only {', '.join(frames)} has train rows, so no sensor can be left out. Add another.")
@@ -82,19 +93,20 @@ def _rows_of(sensor_name: str, rows: list[Row]) -> list[Row]:
     return [row for row in rows if row.sensor_name == sensor_name]
 
 
-def _views(rows: Sequence[Row]) -> Iterable[Viewfinder]:
-    front_end, statistics = FrontEnd(_FIXED, select()), Statistics(_FIXED)
+def _read(rows: Sequence[Row]) -> list[_Shot | None]:
+    """Return each row's cells, as the pipeline's front end gives them; None where there is nothing to measure."""
+    pipeline, shots = Pipeline(preview=False), list[_Shot | None]()
     for row in rows:
-        view = front_end.run(row.read())
-        statistics.measure(view)
-        yield view
-
-
-def _read(rows: Sequence[Row]) -> list[_Shot]:
-    cells = map(Cells(_FIXED).shrink, _views(rows))
-    return [
-        _Shot(row.sensor_name, row.light, seen) for row, seen in zip(rows, cells, strict=True) if row.light
-    ]
+        view = pipeline.front_end(row.read())
+        (planes, valid, one), buffers = view.viewfinder, cell_buffers(view.valid.shape, Memory(_FIXED))
+        shrink(planes.reshape(3, -1), valid, buffers)
+        cells = Viewfinder(buffers[0].reshape(3, *buffers[1].shape), buffers[1], one)
+        shots.append(
+            _Shot(row.sensor_name, row.light, cells, view.sensor, view.noise)
+            if row.light and view.grey.measurable
+            else None
+        )
+    return shots
 
 
 def _fit(
@@ -105,7 +117,7 @@ def _fit(
     progress: Progress | None,
 ) -> list[np.ndarray]:
     """Filters for each entry of `left_out`, from the other sensors. All learn from the same copies."""
-    shots = [shot for shot in shots if shot.cells.sensor.d65_white or not daylight]
+    shots = [shot for shot in shots if shot.sensor.d65_white or not daylight]
     members = [np.flatnonzero([shot.sensor_name != name for shot in shots]) for name in left_out]
     for name, chosen in zip(left_out, members, strict=True):
         if len(chosen) < FEWEST_FRAMES:
@@ -116,7 +128,7 @@ def _fit(
             )
     fits, rng = [FilterFit() for _ in left_out], np.random.default_rng(seed)
     for round_ in range(ROUNDS):
-        spectra, places = _lessons(shots, daylight, rng)
+        spectra, places = _training_copies(shots, daylight, rng)
         for fit, chosen in zip(fits, members, strict=True):
             shuffler = np.random.default_rng([seed, round_, 1])  # so that one fit has no effect on another
             passes = max(PASSES, _FEWEST_IN_A_ROUND // len(chosen))
@@ -129,17 +141,19 @@ def _fit(
     return [fit.filters() for fit in fits]
 
 
-def _lessons(shots: list[_Shot], daylight: bool, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _training_copies(
+    shots: list[_Shot], daylight: bool, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """For a varied copy of each shot, its histograms' spectra and the place of the true light in them."""
-    histograms, statistics = Histograms(_FIXED), Statistics(_FIXED)
-    spectra, places = [], []
+    setup = Pipeline(preview=False).setup
+    histograms, gray_world, spectra, places = Histograms(setup), GrayWorld(setup), [], []
     for shot in shots:
-        cells = varied(shot.cells, shot.light, rng)
-        statistics.measure(cells)
-        white = _FIXED.scalars(cells.sensor.d65_white or 1) if daylight else cells.grey_light
-        histograms.measure(cells, white)
+        cells, sensor = _varied(shot.cells, shot.light, rng), _misdescribed(shot.sensor, rng)
+        histograms.use_sensor(sensor if daylight else replace(sensor, d65_white=None))
+        grey, _ = gray_world.measure(cells, shot.noise)
+        histograms.count(cells.planes.reshape(3, -1), cells.valid, grey, shot.noise)
         spectra.append(spectra_of(histograms.shares / _FIXED.one("histogram")))
-        places.append(place_of(to_standard(cells.sensor.ccm) @ (shot.light / white)))
+        places.append(place_of(to_standard(sensor.ccm) @ (shot.light / histograms.white)))
     return np.array(spectra), np.array(places)
 
 
@@ -147,12 +161,15 @@ def _validate(
     held_out: dict[str, list[Row]], weights: list[Weights], progress: Progress | None
 ) -> list[dict[str, Any]]:
     """Error statistics for each sensor and for all, through the fixed-point estimator itself."""
-    errors = {}
+    errors, pipeline = {}, Pipeline(preview=False)
     for (name, rows), learned in zip(held_out.items(), weights, strict=True):
-        estimator, lights = Learned(learned, _FIXED), []
-        for view in _views(rows):
-            unaided = replace(view, sensor=replace(view.sensor, d65_white=None))
-            lights.append([estimator.estimate(view), estimator.estimate(unaided), view.grey_light])
+        estimator, lights = Learned(pipeline.setup, learned), []
+        chain = Chain([*estimator.earlier, estimator])
+        for view in (pipeline.front_end(row.read()) for row in rows):
+            unaided = view.changed(mode=view.mode._replace(sensor=replace(view.sensor, d65_white=None)))
+            chain.run(view)
+            chain.run(unaided)
+            lights.append([view.initial_light, unaided.initial_light, view.grey.light])
         errors[name] = angular_error(lights, np.array([row.light for row in rows])[:, None])
         if progress:
             progress("sensors scored", len(errors), len(held_out))
@@ -163,3 +180,41 @@ def _validate(
         )
         for name, angles in [*errors.items(), ("all", np.concatenate(list(errors.values())))]
     ]
+
+
+def _varied(cells: Viewfinder, light: Triple, rng: np.random.Generator) -> Viewfinder:
+    """Return a crop, perhaps softened. The true `light` stays."""
+    rows, columns = (_window(side, rng) for side in cells.valid.shape)
+    planes, valid = cells.planes[:, rows, columns].copy(), cells.valid[rows, columns].copy()
+    if rng.random() < GREY_CARD_SHARE:
+        planes = _grey_card(planes, light, rng)
+    if rng.random() < SOFTENED_SHARE:
+        # Thumbnails are aliased; the cells of a full frame are smoother.
+        side = rng.uniform(0.04, 0.26)
+        for axis in (1, 2):
+            planes = correlate1d(planes, [side, 1 - 2 * side, side], axis)
+    return Viewfinder(planes, valid, cells.one)
+
+
+def _grey_card(planes: np.ndarray, light: Triple, rng: np.random.Generator) -> np.ndarray:
+    """A grey surface under `light`, shaded like `planes`, with some noise."""
+    shading = gaussian_filter(planes.mean(axis=0), rng.uniform(0, 20))
+    noise = rng.normal(1, rng.uniform(0, 0.01), planes.shape)
+    card = np.multiply.outer(np.divide(light, max(light)), shading) * noise
+    return np.minimum(card, planes.max()).astype(planes.dtype)
+
+
+def _window(side: int, rng: np.random.Generator) -> slice:
+    length = round(side * rng.uniform(SMALLEST_CROP, 1))
+    start = rng.integers(side - length + 1)
+    return slice(start, start + length)
+
+
+def _misdescribed(sensor: Sensor, rng: np.random.Generator) -> Sensor:
+    mixing = rng.normal(0, MATRIX_JITTER, (3, 3))
+    mixing += np.diag(1 - mixing.sum(axis=1))
+    stops = WHITE_JITTER * rng.standard_t(4, 3) + _WARMER * rng.normal(0, TEMPERATURE_JITTER)
+    return Sensor(
+        ccm=sensor.ccm and sensor.ccm @ mixing,
+        d65_white=sensor.d65_white and sensor.d65_white * 2 ** np.clip(stops, -0.5, 0.5),
+    )

@@ -5,7 +5,7 @@ import numpy as np
 from autograd import grad
 from autograd.misc.optimizers import adam
 
-from isp.kernels.refine import STEP_INPUTS, STEP_OUTPUTS
+from isp.awb.refine import STEP_INPUTS, STEP_OUTPUTS
 from isp.model import Step
 
 UNITS = 16

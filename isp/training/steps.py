@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from isp.awb.estimator import OTHER_ESTIMATOR
 from isp.awb.estimators import TYPICAL, make_estimator
-from isp.awb.refine import Refiner
-from isp.awb.steps import NEVER_STEPPED, OTHER_ESTIMATOR, LearnedStep, step_key
+from isp.awb.lights import normalised
+from isp.awb.refine import NEVER_STEPPED, Refine, step_key
 from isp.model import Model, Step
 from isp.parallel import Progress, map_batches
-from isp.recognition.recogniser import Recogniser
+from isp.stage import Chain, of_type
 from isp.training.examples import Example, Viewer
 from isp.training.network import fit_step
 
@@ -30,7 +31,7 @@ _LAMP = np.array([0.85, -1.0])  # from daylight to tungsten, in log2 of R/G and 
 
 
 @dataclass
-class Lesson:
+class StepSample:
     """One segment of one frame, seen from one initial estimate."""
 
     example: int
@@ -42,79 +43,81 @@ class Lesson:
     mistaken: bool  # the mask says that the category is not there
 
 
-def gather_lessons(
+def gather_samples(
     examples: Sequence[Example], scores: np.ndarray, model: Model, jobs: int | None, progress: Progress | None
-) -> list[Lesson]:
+) -> list[StepSample]:
     """`scores` are held out, so the step meets the mistakes that the classifier makes on new frames."""
     tasks = [
         (i, e, scores[:, i])
         for i, e in enumerate(examples)
         if e.has_colours and scores[:, i].max() > -_NEAR_MISS
     ]
-    found = map_batches(partial(_lessons_of, model=model), tasks, jobs, progress, "segmenting")
-    return [lesson for lessons in found for lesson in lessons]
+    found = map_batches(partial(_samples_of, model=model), tasks, jobs, progress, "segmenting")
+    return [sample for samples in found for sample in samples]
 
 
-def _lessons_of(tasks: Sequence[tuple[int, Example, np.ndarray]], model: Model) -> list[list[Lesson]]:
-    viewer = Viewer()
-    precision = viewer.precision
-    recogniser = Recogniser(model, precision, viewer.backend, viewer.colour)
-    refiner = Refiner(model, OTHER_ESTIMATOR, precision, viewer.colour)
-    estimators = [
-        (family, make_estimator(spec, precision)) for family, specs in TYPICAL.items() for spec in specs
+def _samples_of(tasks: Sequence[tuple[int, Example, np.ndarray]], model: Model) -> list[list[StepSample]]:
+    viewer = Viewer(model)
+    pipeline, precision, names = viewer.pipeline, viewer.precision, [c.name for c in model.categories]
+    (refine,) = of_type(Refine, pipeline.stages)
+    made = [
+        (family, make_estimator(spec, viewer.setup)) for family, specs in TYPICAL.items() for spec in specs
     ]
+    estimators = [(family, Chain([*estimator.earlier, estimator])) for family, estimator in made]
     found = []
     for index, example, held_out in tasks:
         view, mask = viewer.view(example)
-        lessons: list[Lesson] = []
-        found.append(lessons)
-        if not (view.measurable and view.sensor.ccm and example.row.light):
+        samples: list[StepSample] = []
+        found.append(samples)
+        if not (model.learned_step and view.grey.measurable and view.sensor.ccm and example.row.light):
             continue
-        scores = dict(zip(recogniser.names, held_out.tolist(), strict=True))
+        scores = dict(zip(names, held_out.tolist(), strict=True))
         near = frozenset(name for name, score in scores.items() if score > -_NEAR_MISS)
-        segments = refiner.segments(
-            view, replace(recogniser.run(view), scores=scores, detected=near), view.grey_light
-        )
+        outcomes = pipeline.estimate(
+            view, replace(pipeline.recognise(view), scores=scores, detected=near)
+        ).categories
+        large = [
+            (i, c.name)
+            for i, c in enumerate(refine.categories)
+            if outcomes[c.name].coverage > refine.limits[i]
+        ]
         shown = {name for value, name in example.row.categories.items() if (mask == value).mean() > _TRACE}
         truth = precision.scalars(example.row.light)
+        initials = []
+        for family, chain in estimators:
+            chain.run(view)
+            initials.append((family, view.initial_light))
         # An unknown estimator may be perfect, so its step is also taught on the measured light.
-        for family, initial in [
-            *((f, e.estimate(view)) for f, e in estimators),
-            (OTHER_ESTIMATOR, truth.copy()),
-        ]:
-            viewer.lights.settle(initial)
+        for family, initial in [*initials, (OTHER_ESTIMATOR, normalised(example.row.light, precision))]:
             ratios = np.log2(truth / initial)
-            for name, segment in segments.items():
-                step = refiner.steps[name]
-                if (
-                    isinstance(step, LearnedStep)
-                    and segment.count > refiner.min_coverage[name] * segment.mask.size
-                ):
-                    inputs = step.measure(view, initial, segment, scores[name]) / 2**precision.scalar_fraction
-                    wanted, has_daylight = ratios[::2] - ratios[1], bool(view.sensor.d65_white)
-                    lessons.append(
-                        Lesson(index, name, family, inputs, wanted, has_daylight, name not in shown)
-                    )
+            for i, name in large:
+                inputs = refine.network_inputs(view, i, initial) / 2**precision.scalar_fraction
+                wanted, has_daylight = ratios[::2] - ratios[1], bool(view.sensor.d65_white)
+                samples.append(
+                    StepSample(index, name, family, inputs, wanted, has_daylight, name not in shown)
+                )
     return found
 
 
 def learn_steps(
-    lessons: list[Lesson], seed: int, jobs: int | None, progress: Progress | None
+    samples: list[StepSample], seed: int, jobs: int | None, progress: Progress | None
 ) -> dict[str, dict[str, Step]]:
     """Steps by category and `step_key`. Where few frames teach one, there is none."""
     tasks = []
-    for category in dict.fromkeys(lesson.category for lesson in lessons):
+    for category in dict.fromkeys(sample.category for sample in samples):
         for family in [*(name for name in TYPICAL if name not in NEVER_STEPPED), OTHER_ESTIMATOR]:
             for daylight in (False, True):
                 chosen = [
-                    lesson
-                    for lesson in lessons
-                    if lesson.category == category
-                    and family in (lesson.family, OTHER_ESTIMATOR)
-                    and lesson.has_daylight >= daylight
+                    sample
+                    for sample in samples
+                    if sample.category == category
+                    and family in (sample.family, OTHER_ESTIMATOR)
+                    and sample.has_daylight >= daylight
                 ]
-                if len({lesson.example for lesson in chosen}) >= FEWEST_FRAMES:
-                    tasks.append((category, step_key(family, daylight), _curriculum(chosen, daylight, seed)))
+                if len({sample.example for sample in chosen}) >= FEWEST_FRAMES:
+                    tasks.append(
+                        (category, step_key(family, daylight), _training_set(chosen, daylight, seed))
+                    )
     fitted = map_batches(
         partial(_fit_batch, seed=seed), [task[2] for task in tasks], jobs, progress, "fitting steps"
     )
@@ -129,7 +132,7 @@ def _fit_batch(tasks: Sequence[tuple[np.ndarray, ...]], seed: int) -> list[Step]
         return [fit_step(inputs, wanted, weights, seed) for inputs, wanted, weights in tasks]
 
 
-def _curriculum(lessons: list[Lesson], daylight: bool, seed: int) -> tuple[np.ndarray, ...]:
+def _training_set(samples: list[StepSample], daylight: bool, seed: int) -> tuple[np.ndarray, ...]:
     """Inputs, wanted steps and weights.
 
     Under another light every estimate moves with the truth, so of the inputs only the way to daylight
@@ -137,14 +140,14 @@ def _curriculum(lessons: list[Lesson], daylight: bool, seed: int) -> tuple[np.nd
     put under lamps, where a detection is as likely a poster as a plant.
     """
     inputs, wanted = (
-        np.array([lesson.inputs for lesson in lessons]),
-        np.array([lesson.wanted for lesson in lessons]),
+        np.array([sample.inputs for sample in samples]),
+        np.array([sample.wanted for sample in samples]),
     )
-    perfect = np.array([lesson.family == OTHER_ESTIMATOR for lesson in lessons])
-    mistaken = np.array([lesson.mistaken for lesson in lessons])
+    perfect = np.array([sample.family == OTHER_ESTIMATOR for sample in samples])
+    mistaken = np.array([sample.mistaken for sample in samples])
     weights = np.where(mistaken, MISTAKE_WEIGHT, 1) / np.bincount(perfect)[perfect.astype(int)]
-    rng, frames = np.random.default_rng(seed), len({lesson.example for lesson in lessons})
-    drawn = rng.choice(len(lessons), 2 * _COPIES * max(frames, 250), p=weights / weights.sum())
+    rng, frames = np.random.default_rng(seed), len({sample.example for sample in samples})
+    drawn = rng.choice(len(samples), 2 * _COPIES * max(frames, 250), p=weights / weights.sum())
     inputs, wanted = inputs[drawn] + rng.normal(0, _WOBBLE, (len(drawn), len(_WOBBLE))), wanted[drawn]
     if not daylight:
         inputs[:, _DAYLIGHT] = 0

@@ -6,12 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from isp.awb.segments import Segmenter
-from isp.kernels.cells import CELL
+from isp.awb.lights import normalised
+from isp.awb.segment import Chromaticity
+from isp.context import FrameContext
 from isp.model import Feature
 from isp.parallel import Progress, map_batches
-from isp.recognition.words import BagOfWords
-from isp.stages.viewfinder import Viewfinder
+from isp.recognition.words import CountWords
+from isp.stage import Chain
+from isp.stages.cells import CELL
 from isp.training.examples import Example, Viewer
 
 
@@ -45,15 +47,15 @@ def survey(
 
 def _survey_batch(examples: Sequence[Example], features: list[Feature], names: list[str]) -> list[tuple]:
     viewer = Viewer()
-    bags = [BagOfWords(feature, viewer.precision, viewer.backend) for feature in features]
-    corrections = viewer.corrections(feature.descriptor for feature in features)
-    segmenter = Segmenter(viewer.precision, viewer.colour)
+    (chain, bags), pixels = viewer.bags(features), Chromaticity(viewer.setup, on_pixels=True)
+    configure = Chain([pixels]).configure
     rows = []
     for example in examples:
         view, mask = viewer.view(example)
-        images = zip(bags, corrections.run(view), strict=True)
-        histograms = [bag.run(view, image).astype(np.uint16) for bag, image in images]
-        labelled = example.row.categories if example.row.has_mask and view.measurable else {}
+        chain.run(view)
+        configure(view.mode)
+        histograms = [bag.histogram.astype(np.uint16) for bag in bags]
+        labelled = example.row.categories if example.row.has_mask and view.grey.measurable else {}
         regions = np.zeros((len(names), *mask.shape), bool)
         for value, name in labelled.items():
             regions[names.index(name)] |= mask == value
@@ -61,31 +63,27 @@ def _survey_batch(examples: Sequence[Example], features: list[Feature], names: l
             np.count_nonzero(r) / r.size if n in labelled.values() else np.nan
             for n, r in zip(names, regions, strict=True)
         ]
-        colours = _true_colours(example, view, regions, viewer, segmenter)
+        colours = _true_colours(example, view, regions, pixels)
         rows.append((histograms, coverage, *colours, _word_hits(bags[-1], regions)))
     return rows
 
 
 def _true_colours(
-    example: Example, view: Viewfinder, regions: np.ndarray, viewer: Viewer, segmenter: Segmenter
+    example: Example, view: FrameContext, regions: np.ndarray, pixels: Chromaticity
 ) -> tuple[np.ndarray, np.ndarray]:
     means, counts = np.zeros((len(regions), 2)), np.zeros(len(regions))
     if example.row.light and example.has_colours and view.sensor.ccm and regions.any():
-        light = viewer.precision.scalars(example.row.light)
-        viewer.lights.settle(light)
-        segmenter.look(view, light)
+        pixels.measure(view, normalised(example.row.light, pixels.precision))
         for i, region in enumerate(regions):
-            members = region.ravel() & segmenter.usable
+            members = region.ravel() & pixels.usable
             if count := np.count_nonzero(members):
-                sums = (segmenter.chroma * members).sum(axis=1, dtype=np.int64)
-                means[i], counts[i] = sums / count / viewer.precision.one("chromaticity"), count
+                sums = (pixels.chroma * members).sum(axis=1, dtype=np.int64)
+                means[i], counts[i] = sums / count / pixels.precision.one("chromaticity"), count
     return means, counts
 
 
-def _word_hits(bag: BagOfWords, regions: np.ndarray) -> np.ndarray:
+def _word_hits(bag: CountWords, regions: np.ndarray) -> np.ndarray:
     if bag.feature.descriptor != "colour":
         return np.zeros((len(regions) + 1, 0), np.uint16)
     centres = [*regions[:, CELL // 2 :: CELL, CELL // 2 :: CELL].reshape(len(regions), -1), slice(None)]
-    return np.array(
-        [np.bincount(bag.latest.chosen[c], minlength=len(bag.histogram)) for c in centres], np.uint16
-    )
+    return np.array([np.bincount(bag.chosen[c], minlength=len(bag.histogram)) for c in centres], np.uint16)

@@ -13,14 +13,14 @@ from isp.errors import IspError
 from isp.io.files import PathLike
 from isp.model import Category, Feature, Model
 from isp.parallel import Progress
-from isp.recognition.corrections import feature_names
+from isp.recognition.normalise import feature_names
 from isp.sources.dataset import Dataset
 from isp.training import classifier
 from isp.training.categories import NEGATIVE, POSITIVE, fit_ellipse, label_frames, positive_share, word_votes
 from isp.training.classifier import learn_kernel_weights, rates, run_folds, sensor_sets, weighted_sum
 from isp.training.examples import Example, altered
 from isp.training.recipe import Recipe, choose_recipe
-from isp.training.steps import gather_lessons, learn_steps
+from isp.training.steps import gather_samples, learn_steps
 from isp.training.survey import Survey, survey
 from isp.training.vocabulary import check_features, learn_vocabularies, patch_count
 
@@ -85,7 +85,7 @@ def train(
     )
     if plan.learned_step:
         steps = learn_steps(
-            gather_lessons(examples, held_out, model, jobs, progress), plan.seed, jobs, progress
+            gather_samples(examples, held_out, model, jobs, progress), plan.seed, jobs, progress
         )
         model = replace(
             model, categories=tuple(replace(c, steps=steps.get(c.name, {})) for c in model.categories)

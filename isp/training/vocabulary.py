@@ -8,12 +8,13 @@ from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_limits
 
+from isp.context import LONG_SIDE, SHORT_SIDE
 from isp.errors import IspError
+from isp.fixed.memory import Memory
 from isp.model import Feature
 from isp.parallel import Progress, map_batches
 from isp.precision import Precision
-from isp.recognition.descriptors import Descriptor, make_descriptor
-from isp.stages.viewfinder import LONG_SIDE, SHORT_SIDE
+from isp.recognition.descriptors import make_descriptor
 from isp.training.examples import Example, Viewer
 from isp.training.recipe import Recipe
 
@@ -25,10 +26,7 @@ _MOST_CAREFUL_WORDS, _QUICK_PATCHES, _QUICK_ITERATIONS = 1024, 60_000, 6
 
 def check_features(recipe: Recipe) -> None:
     """Refuse a bad name or grid step before any frame is read."""
-    viewer = Viewer()
-    viewer.corrections(recipe.descriptors)
-    for name in recipe.descriptors:
-        make_descriptor(name, (SHORT_SIDE, LONG_SIDE), recipe.grid_step, viewer.precision)
+    Viewer().describers(recipe.descriptors, recipe.grid_step)
 
 
 def learn_vocabularies(
@@ -60,18 +58,11 @@ def _even_over_sensors(examples: Sequence[Example], rng: np.random.Generator) ->
 
 def _sample_patches(examples: Sequence[Example], recipe: Recipe, count: int) -> list[list[np.ndarray]]:
     viewer, samples = Viewer(), []
-    corrections = viewer.corrections(recipe.descriptors)
-    descriptors: dict[tuple[int, ...], list[Descriptor]] = {}
+    chain, stages = viewer.describers(recipe.descriptors, recipe.grid_step)
     for example in examples:
-        view, _ = viewer.view(example)
-        if (shape := view.valid.shape) not in descriptors:
-            descriptors[shape] = [
-                make_descriptor(n, shape, recipe.grid_step, viewer.precision) for n in recipe.descriptors
-            ]
-        images, rng = corrections.run(view), np.random.default_rng([recipe.seed, example.row.line])
-        sample = []
-        for descriptor, image in zip(descriptors[shape], images, strict=True):
-            descriptor.compute(image, view)
+        chain.run(viewer.view(example)[0])
+        sample, rng = [], np.random.default_rng([recipe.seed, example.row.line])
+        for descriptor in (stage.descriptor for stage in stages):
             codes = descriptor.values[: descriptor.length, rng.permutation(descriptor.patches)[:count]]
             sample.append((codes.T / viewer.precision.one("descriptor")).astype(np.float32))
         samples.append(sample)
@@ -99,4 +90,4 @@ def _cluster(name: str, patches: np.ndarray, recipe: Recipe) -> Feature:
 
 def patch_count(feature: Feature) -> int:
     shape = SHORT_SIDE, LONG_SIDE
-    return len(make_descriptor(feature.descriptor, shape, feature.grid_step, Precision()).patches)
+    return len(make_descriptor(feature.descriptor, shape, feature.grid_step, Memory(Precision())).patches)

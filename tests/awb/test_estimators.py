@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import isp
-from isp.awb.estimators import TYPICAL, make_estimator
+from isp.awb.estimators import TYPICAL
 from isp.metrics import angular_error
-from tests.awb.views import FIXED, FLOAT, LIGHT, light_of, measured, scene
+from tests.awb.views import FIXED, FLOAT, LIGHT, estimator_of, light_of, light_under, measured, scene
 
 SPECS = [spec for specs in TYPICAL.values() for spec in specs]
 
@@ -38,11 +38,11 @@ def test_a_flat_frame_with_a_hole_gives_its_colour(spec, precision):
 
 @pytest.mark.parametrize("spec", SPECS)
 def test_an_estimator_keeps_no_state_between_frames(spec):
-    estimator, portrait = make_estimator(spec, FIXED), scene().transpose(0, 2, 1)
-    first = estimator.estimate(measured(scene()))
-    estimator.estimate(measured(portrait))
-    estimator.estimate(measured(scene()[::-1], valid=scene()[1] < 0.3))
-    assert estimator.estimate(measured(scene())).tolist() == first.tolist()
+    estimator, portrait = estimator_of(spec), scene().transpose(0, 2, 1)
+    first = light_under(estimator, measured(scene()))
+    light_under(estimator, measured(portrait))
+    light_under(estimator, measured(scene()[::-1], valid=scene()[1] < 0.3))
+    assert light_under(estimator, measured(scene())).tolist() == first.tolist()
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_an_estimator_keeps_no_state_between_frames(spec):
     ],
 )
 def test_the_family_follows_the_parameters(spec, family):
-    assert make_estimator(spec, FIXED).family == family
+    assert estimator_of(spec).family == family
 
 
 @pytest.mark.parametrize(
@@ -95,4 +95,4 @@ def test_manual_gains_are_scaled_to_a_smallest_of_one_even_in_the_dark(precision
 )
 def test_a_bad_spec_names_the_way_out(spec, words):
     with pytest.raises(isp.IspError, match=words):
-        make_estimator(spec, FIXED)
+        estimator_of(spec)

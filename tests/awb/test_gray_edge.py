@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from isp.awb.edges import Edges, gaussian_taps
+from isp.awb.gray_edge import Edges, gaussian_taps
 from isp.metrics import angular_error
 from tests.awb.views import FIXED, FLOAT, LIGHT, light_of, measured, scene
+from tests.definitions import setup_of, through
 
 
 def taps(order, sigma):
@@ -30,8 +31,8 @@ def strengths(planes, n, sigma):
 @pytest.mark.parametrize("n", [0, 1, 2])
 @pytest.mark.parametrize("sigma", [0.5, 1, 2.5, 6])
 def test_edge_strengths_equal_scipys(n, sigma, precision):
-    edges, border = Edges(n, sigma, (240, 320), precision), int(sigma) + 1
-    assert edges.measure(measured(scene(), precision)) == 0
+    edges, border = Edges(setup_of(precision), n, sigma), int(sigma) + 1
+    assert through([edges], measured(scene(), precision)).saturations["edges"] == 0
     wanted = strengths(scene(), n, sigma)[:, border : -border : edges.row_step] * max(sigma, 1) ** n
     tolerance = 1e-5 if precision.floating else 5e-4
     np.testing.assert_allclose(edges.strengths / precision.one("edge"), wanted, atol=tolerance)
@@ -69,5 +70,5 @@ def test_noise_alone_is_no_edge():
 def test_a_narrow_format_counts_its_saturations():
     narrow = FIXED.with_rows(edge={"bits": 8, "fraction": 8})
     planes = np.ones((3, 240, 1)) * (np.arange(320) % 2) * 0.9
-    assert Edges(2, 0, (240, 320), narrow).measure(measured(planes)) > 0
-    assert Edges(2, 0, (240, 320), FIXED).measure(measured(planes)) == 0
+    assert through([Edges(setup_of(narrow), 2, 0)], measured(planes)).saturations["edges"] > 0
+    assert through([Edges(setup_of(FIXED), 2, 0)], measured(planes)).saturations["edges"] == 0

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 
 import isp
-from isp.awb.estimators import make_estimator
 from isp.awb.histograms import to_standard
-from isp.awb.learned import Learned
-from isp.awb.weights import Weights
+from isp.awb.learned import Learned, Weights
 from isp.io.archive import BUILT_IN
 from isp.metrics import angular_error
 from isp.sources.dataset import Dataset
-from tests.awb.views import FIXED, FLOAT, LIGHT, light_of, measured, scene
+from tests.awb.views import FIXED, FLOAT, LIGHT, estimator_of, light_of, light_under, measured, scene
+from tests.definitions import setup_of
 
 CCM = [[1.6, -0.4, -0.2], [-0.2, 1.6, -0.4], [0.0, -0.4, 1.4]]
 
@@ -30,8 +29,8 @@ def test_a_sensors_own_balance_changes_nothing(daylight, precision):
 def test_a_filter_that_peaks_at_one_light_gives_that_light():
     filters = np.zeros((11, 2048), np.float32)
     filters[-1, (16 + 8) * 32 + 16 - 4] = 100  # a stop more red than blue, half a stop of G²/RB less
-    estimator = Learned(Weights(filters, filters), FIXED)
-    light = estimator.estimate(measured(scene(), sensor=isp.Sensor(d65_white=LIGHT)))
+    estimator = Learned(setup_of(FIXED), Weights(filters, filters))
+    light = light_under(estimator, measured(scene(), sensor=isp.Sensor(d65_white=LIGHT)))
     assert angular_error(light, LIGHT * 2 ** np.array([0.5, -0.25, -0.5])) < 1e-3
 
 
@@ -52,7 +51,7 @@ def test_extreme_frames_do_not_overflow(white, channels):
 def test_weights_come_back_from_their_file(tmp_path):
     weights = Weights.load()
     replace(weights, with_daylight=weights.without_daylight).save(tmp_path / "mine.npz")
-    sensor = isp.Sensor(d65_white=measured(scene()).grey_light)
+    sensor = isp.Sensor(d65_white=measured(scene()).grey.light)
     mine = light_of(f"learned:weights={tmp_path / 'mine.npz'}", scene(), sensor=sensor)
     assert angular_error(mine, light_of("learned", scene())) < 0.01
 
@@ -67,7 +66,7 @@ def test_other_files_are_refused(tmp_path):
 
 def test_formats_that_could_overflow_the_scores_are_refused():
     with pytest.raises(isp.IspError, match=r"histogram.*filter.*32-bit"):
-        make_estimator("learned", FIXED.with_rows(filter={"fraction": 13}))
+        estimator_of("learned", FIXED.with_rows(filter={"fraction": 13}))
 
 
 def test_it_beats_gray_world_on_an_unseen_camera(data):
@@ -75,7 +74,8 @@ def test_it_beats_gray_world_on_an_unseen_camera(data):
     for row in Dataset.open(data / "cube").rows[::4]:
         view = pipeline.front_end(row.read())
         sensors = view.sensor, replace(view.sensor, d65_white=None), isp.Sensor()
-        lights = [pipeline.estimator.estimate(replace(view, sensor=sensor)) for sensor in sensors]
-        errors.append(angular_error([*lights, view.means], row.light))
+        views = (view.changed(mode=view.mode._replace(sensor=sensor)) for sensor in sensors)
+        lights = [pipeline.estimate(each).initial_illuminant for each in views]
+        errors.append(angular_error([*lights, view.grey.means], row.light))
     calibrated, without_daylight, unknown, gray_world = np.mean(errors, axis=0)
     assert calibrated < min(without_daylight, unknown) and max(without_daylight, unknown) < gray_world

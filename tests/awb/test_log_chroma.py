@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from isp.kernels import log_chroma as kernels
+from isp.awb.histograms import GRAY_WORLD, LOG_STEPS, count_colours, fill_logs, root_shares
+from isp.awb.learned import CANDIDATES, convolve
 from tests.awb.views import FIXED, FLOAT
 
 both_precisions = pytest.mark.parametrize("precision", [FIXED, FLOAT], ids=["fixed", "float"])
@@ -27,9 +28,9 @@ def histogram(colours, weights):
 def test_histograms_meet_their_definitions(precision):
     rng = np.random.default_rng(0)
     image, valid = rng.uniform(0.3, 0.4, (20, 30, 3)), rng.random((20, 30)) < 0.9
-    logs, counts = precision.scalars(np.zeros(kernels.LOG_STEPS + 1)), precision.scalars(np.ones((11, 2048)))
-    kernels.fill_logs(logs)
-    kernels.count_colours(precision.scalars(image), valid, np.zeros(3, logs.dtype), logs, counts)
+    logs, counts = precision.scalars(np.zeros(LOG_STEPS + 1)), precision.scalars(np.ones((11, 2048)))
+    fill_logs(logs)
+    count_colours(precision.scalars(image.reshape(-1, 3)), valid, np.zeros(3, logs.dtype), logs, counts)
 
     def around(reduce):
         planes = np.where(valid[..., None], image, np.nan)
@@ -62,16 +63,16 @@ def test_shares_are_rooted_but_gray_worlds(precision):
     counts = np.random.default_rng(0).integers(0, 200, (11, 2048)) ** 4 / 200**3
     out = np.empty(counts.shape, precision.dtype(np.int16))
     rule = precision.rule("histogram", precision.scalar_fraction)
-    kernels.root_shares(precision.scalars(counts), precision.scalars(1).item(), rule, out)
+    root_shares(precision.scalars(counts), precision.scalars(1).item(), rule, out)
     shares = counts / counts.sum(axis=1, keepdims=True)
-    wanted = np.where(np.arange(11)[:, None] == kernels.GRAY_WORLD, shares, np.sqrt(shares))
+    wanted = np.where(np.arange(11)[:, None] == GRAY_WORLD, shares, np.sqrt(shares))
     np.testing.assert_allclose(out / precision.one("histogram"), wanted, atol=2**-12)
 
 
 def test_the_convolution_is_circular_and_exact():
     rng = np.random.default_rng(0)
     histograms = (rng.integers(0, 4096, (11, 2048)) * (rng.random((11, 2048)) < 0.1)).astype(np.int16)
-    filters, scores = rng.integers(-500, 500, (11, 2048), np.int16), np.ones(kernels.CANDIDATES, np.int32)
-    kernels.convolve(histograms, np.tile(filters, 2), scores)
+    filters, scores = rng.integers(-500, 500, (11, 2048), np.int16), np.ones(CANDIDATES, np.int32)
+    convolve(histograms, np.tile(filters, 2), scores)
     wanted = np.fft.ifft(np.fft.fft(histograms) * np.fft.fft(filters)).real.sum(axis=0)
     np.testing.assert_array_equal(scores, np.round(wanted[: len(scores)]))

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import isp
-from isp.awb.steps import invert
-from isp.kernels import refine as kernels
+from isp.awb.refine import STEP_INPUTS, STEP_OUTPUTS, closest_point, learned_step
+from isp.fixed.curves import invert
 from isp.metrics import angular_error
 from isp.model import MemoryColour
 from isp.result import Recognition
@@ -97,7 +97,7 @@ def test_closest_point_is_as_close_as_any_on_the_rim(precision, point, angle, le
         np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]),
     )
     found = table.scalars([0, 0])
-    moved = kernels.closest_point(table.scalars(point), table.scalars([centre, *axes, lengths]), found)
+    moved = closest_point(table.scalars(point), table.scalars([centre, *axes, lengths]), found)
     found = found / 2**table.scalar_fraction
     inside = np.linalg.norm(axes @ (point - centre) / lengths) <= 1
     distance = 0 if inside else np.linalg.norm(rim(centre, axes, lengths) - point, axis=1).min()
@@ -109,13 +109,13 @@ def test_closest_point_is_as_close_as_any_on_the_rim(precision, point, angle, le
 @given(seed=st.integers(0, 1000))
 def test_the_learned_step_follows_its_formula(precision, seed):
     table, rng = isp.Precision.load(precision), np.random.default_rng(seed)
-    hidden = rng.normal(0, 0.5, (6, kernels.STEP_INPUTS + 1))
-    output = rng.normal(0.05, 0.2, (kernels.STEP_OUTPUTS, kernels.STEP_INPUTS + 7))
-    inputs = rng.normal(0, 0.5, kernels.STEP_INPUTS)
+    hidden = rng.normal(0, 0.5, (6, STEP_INPUTS + 1))
+    output = rng.normal(0.05, 0.2, (STEP_OUTPUTS, STEP_INPUTS + 7))
+    inputs = rng.normal(0, 0.5, STEP_INPUTS)
     trust, *way = output @ [*inputs, *np.maximum(hidden @ [*inputs, 1], 0), 1]
     wanted = LIGHT[::2] * 2 ** np.clip(np.clip(trust, 0, 1) * np.array(way), -1, 1)
     light, layers = table.scalars([0, 0, 0]), [table.quantise(w, "step", np.int64) for w in (hidden, output)]
-    kernels.learned_step(
+    learned_step(
         table.scalars(LIGHT), table.scalars([*inputs, *[0] * 9]), *layers, table.fraction("step"), light
     )
     np.testing.assert_allclose(light[::2] / light[1], wanted, rtol=2e-3)

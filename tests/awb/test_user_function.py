@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from isp import IspError, Sensor
-from isp.awb.estimators import make_estimator
 from isp.metrics import angular_error
-from tests.awb.views import FIXED, light_of, measured, scene
+from tests.awb.views import estimator_of, light_of, measured, scene
 
 
 @pytest.fixture
@@ -30,9 +29,9 @@ def test_a_function_gets_copies_of_the_image_and_the_mask_and_the_sensor():
         image[:], valid[:] = 0, False
         return 1e9, 2e9, 3e9
 
-    estimator = make_estimator(spoiler, FIXED)
+    estimator = estimator_of(spoiler)
     assert angular_error(estimator.estimate(view), (1, 2, 3)) < 1e-4
-    assert estimator.family == "other" and view.valid.any() and view.planes.any()
+    assert estimator.family == "other" and view.valid.any() and view.linear().any()
 
 
 def test_a_file_may_import_its_neighbours(script):
@@ -64,6 +63,6 @@ def test_a_faulty_file_gets_one_line(script, text, words):
 
 def test_a_missing_file_or_name(script):
     with pytest.raises(IspError, match="no such Python file"):
-        make_estimator("absent.py:light", FIXED)
+        estimator_of("absent.py:light")
     with pytest.raises(IspError, match="one of light"):
-        make_estimator(script("def light(*_): pass"), FIXED)
+        estimator_of(script("def light(*_): pass"))

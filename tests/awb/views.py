@@ -1,13 +1,10 @@
 """Viewfinders for the tests of the estimators."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from isp.awb.estimators import make_estimator
-from isp.awb.gray_world import Statistics
 from isp.precision import Precision
-from tests.definitions import photograph, viewfinder_of
+from tests.definitions import photograph, setup_of, through, view_of
 
 FIXED, FLOAT = Precision.load("fixed"), Precision.load("float")
 LIGHT = np.array([0.5, 1.0, 0.7])
@@ -19,10 +16,18 @@ def scene(light=LIGHT):
 
 
 def measured(planes, precision=FIXED, valid=None, sensor=None):
-    view = viewfinder_of(planes, precision, valid=valid)
-    Statistics(precision).measure(view)
-    return replace(view, sensor=sensor) if sensor else view
+    return view_of(planes, precision, valid=valid, sensor=sensor)
+
+
+def estimator_of(spec, precision=FIXED):
+    return make_estimator(spec, setup_of(precision))
+
+
+def light_under(estimator, view):
+    """The estimator's light at its own scale, before it is normalised."""
+    through([*estimator.earlier, estimator], view)
+    return estimator.estimate(view)
 
 
 def light_of(spec, planes, precision=FIXED, valid=None, sensor=None):
-    return make_estimator(spec, precision).estimate(measured(planes, precision, valid, sensor))
+    return light_under(estimator_of(spec, precision), measured(planes, precision, valid, sensor))

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import isp
-from isp.awb.weights import Weights
+from isp.awb.learned import Weights
 
 WHITES = {"a": (0.5, 1, 0.7), "b": (0.7, 1, 0.5)}
 

@@ -10,8 +10,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from isp.fixed import arithmetic
+from isp.fixed.formats import SCALAR_FRACTION
 from isp.fixed.jit import OPTIONS
-from isp.precision import SCALAR_FRACTION, Precision
+from isp.precision import Precision
 from tests.definitions import narrowed
 
 ONE = 1 << SCALAR_FRACTION

@@ -4,13 +4,14 @@ import pytest
 
 from isp.errors import IspError
 from isp.fixed.backend import select
+from isp.pipeline import Pipeline
 from isp.precision import Precision
 from tests.backends import needs_c
 
 
 @needs_c
 def test_auto_picks_c_and_scalar_can_be_forced():
-    assert select("auto", Precision()).name == "c"
+    assert select("auto").name == "c"
     assert select("c-scalar").instruction_set == "scalar"
     assert select("numba").name == "numba"
 
@@ -26,9 +27,9 @@ def test_auto_picks_c_and_scalar_can_be_forced():
     ],
 )
 def test_a_precision_beyond_c_runs_on_numba_and_says_so(precision):
-    chosen = select("c", precision)
+    chosen = Pipeline(precision=precision, backend="c").backend
     assert chosen.name == "numba" and "ran on Numba" in chosen.note
-    assert select("auto", precision).note is None
+    assert Pipeline(precision=precision).backend.note is None
 
 
 def test_without_the_extension_only_c_is_refused(monkeypatch):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from isp.fixed.buffers import buffer, padded, read_only
+from isp.fixed.memory import buffer, padded, read_only
 
 
 def test_buffers_are_zeros_on_a_cache_line():

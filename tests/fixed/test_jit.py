@@ -12,18 +12,18 @@ import pytest
 
 from isp.fixed import jit
 
-KERNELS = Path(jit.__file__).parent
+ROOT = Path(jit.__file__).parents[2]
 INNER = "from isp.fixed.jit import kernel\n@kernel\ndef inner(x):\n    return x + {}\n"
 OUTER = (
-    "from isp.kernels.inner import inner\nfrom isp.fixed.jit import kernel\n"
+    "from isp.fixed.inner import inner\nfrom isp.fixed.jit import kernel\n"
     "@kernel\ndef outer(x):\n    return 2 * inner(x)\n"
 )
-PROGRAM = "from isp.kernels.outer import outer; print(outer(10), sum(outer.stats.cache_hits.values()))"
+PROGRAM = "from isp.fixed.outer import outer; print(outer(10), sum(outer.stats.cache_hits.values()))"
 
 
 @pytest.fixture
 def package(tmp_path):
-    folder = tmp_path / "isp" / "kernels"
+    folder = tmp_path / "isp" / "fixed"
     folder.mkdir(parents=True)
     shutil.copy(jit.__file__, folder)
     for name, text in {"../__init__": "", "__init__": "", "inner": INNER.format(1), "outer": OUTER}.items():
@@ -41,13 +41,13 @@ def result_and_hits(package, home, program=PROGRAM):
 def test_the_cache_is_used_until_an_imported_kernel_changes(package):
     assert result_and_hits(package, package) == (22, 0)
     assert result_and_hits(package, package) == (22, 1)
-    (package / "isp/kernels/inner.py").write_text(INNER.format(5))
+    (package / "isp/fixed/inner.py").write_text(INNER.format(5))
     assert result_and_hits(package, package) == (30, 0)
 
 
 def test_kernels_run_with_nothing_writable(package):
     # Files where the folders would be, since permissions do not stop root.
-    for blocked in ("home", "isp/kernels/__pycache__"):
+    for blocked in ("home", "isp/fixed/__pycache__"):
         (package / blocked).touch()
     assert result_and_hits(package, package / "home") == (22, 0)
     assert not list(package.rglob("*.nb?"))
@@ -77,7 +77,7 @@ def test_a_damaged_cache_is_compiled_afresh_and_mended(package, suffix, damage):
 
 
 def test_an_entry_of_another_signature_is_not_run(package):
-    result_and_hits(package, package, "from isp.kernels.outer import outer; outer(1), outer(0.5)")
+    result_and_hits(package, package, "from isp.fixed.outer import outer; outer(1), outer(0.5)")
     whole, fractional = sorted(package.rglob("outer*.nbc"))
     fractional.write_bytes(whole.read_bytes())
     assert result_and_hits(package, package, PROGRAM.replace("outer(10)", "int(outer(0.5))")) == (3, 0)
@@ -96,5 +96,8 @@ def test_kernels_run_when_the_cache_stops_taking_files(package, mishap):
 
 
 def test_kernels_import_each_other_only_in_the_form_that_the_cache_follows():
-    unseen = re.compile(r"^\s*(from isp\.kernels import|from \.|import isp)", re.MULTILINE)
-    assert [path.name for path in KERNELS.glob("*.py") if unseen.search(path.read_text("utf-8"))] == []
+    unseen = re.compile(r"^(from isp import|from \.|\s*import isp)", re.MULTILINE)
+    sources = {path.name: path.read_text("utf-8") for path in ROOT.glob("[if]*/**/*.py")}
+    with_kernels = {name: text for name, text in sources.items() if "@kernel\n" in text}
+    assert len(with_kernels) > 20
+    assert [name for name, text in with_kernels.items() if unseen.search(text)] == []

@@ -97,7 +97,7 @@ def test_a_frame_changed_by_hand_runs_as_a_new_one_or_is_refused(pipeline, name,
     except isp.IspError:
         return
     anew = isp.Frame.from_array(pixels.copy(), name, size=size, black=4)
-    np.testing.assert_array_equal(view.planes, pipeline.front_end(anew).planes)
+    np.testing.assert_array_equal(view.viewfinder.planes, pipeline.front_end(anew).viewfinder.planes)
 
 
 def test_a_mosaic_reshaped_under_its_frame_is_refused(pipeline):
@@ -108,15 +108,19 @@ def test_a_mosaic_reshaped_under_its_frame_is_refused(pipeline):
         pipeline.process(frame)
 
 
+def with_image(view, **members):
+    return view.changed(viewfinder=view.viewfinder._replace(**members))
+
+
 @pytest.mark.parametrize(
     "spoil",
     [
         lambda view: None,
-        lambda view: view.planes,
-        lambda view: replace(view, planes=view.planes[:, :100].copy()),
-        lambda view: replace(view, planes=view.planes[:, :100].copy(), valid=view.valid[:100]),
-        lambda view: replace(view, planes=view.planes[:, ::-1]),
-        lambda view: replace(view, valid=view.valid.astype(int)),
+        lambda view: view.viewfinder.planes,
+        lambda view: with_image(view, planes=view.viewfinder.planes[:, :100].copy()),
+        lambda view: with_image(view, planes=view.viewfinder.planes[:, :100].copy(), valid=view.valid[:100]),
+        lambda view: with_image(view, planes=view.viewfinder.planes[:, ::-1]),
+        lambda view: with_image(view, valid=view.valid.astype(int)),
         lambda view: isp.Pipeline(precision="float").front_end(shoot(scene("trees"))),
     ],
 )

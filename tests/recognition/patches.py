@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from isp.fixed.memory import Memory
 from isp.precision import Precision
 from isp.recognition.descriptors import make_descriptor
-from tests.definitions import as_codes, photograph, viewfinder_of
+from isp.sensor.description import Sensor
+from tests.definitions import as_codes, photograph
 
 RADII = (4, 8, 12)
 LANDSCAPE, PORTRAIT = (240, 320), (320, 240)
@@ -22,10 +24,8 @@ def picture(shape=LANDSCAPE):
 def describe(name, planes, precision="fixed", step=10):
     """(patches, length) as real numbers, by radius, then row, then column."""
     precision = Precision.load(precision)
-    descriptor = make_descriptor(name, planes.shape[1:], step, precision)
-    descriptor.compute(
-        as_codes(planes.reshape(3, -1), precision, "balanced"), viewfinder_of(planes, precision)
-    )
+    descriptor = make_descriptor(name, planes.shape[1:], step, Memory(precision))
+    descriptor.compute(as_codes(planes.reshape(3, -1), precision, "balanced"), Sensor(), precision.scalar(0))
     return descriptor.values[: descriptor.length, descriptor.patches].T / precision.one("descriptor")
 
 

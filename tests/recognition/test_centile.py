@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from isp.recognition.sorting_network import SortingNetwork
+from isp.recognition.centile import SortingNetwork
 from tests.recognition.patches import RADII, both_precisions, centres, describe, grids, picture
 
 

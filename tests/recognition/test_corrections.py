@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
 
-from isp.awb.gray_world import Statistics
 from isp.errors import IspError
 from isp.precision import Precision
-from isp.recognition.corrections import Corrections, feature_names
-from isp.stages.colour import Colour
-from tests.definitions import viewfinder_of
+from isp.recognition.normalise import feature_names, normalisers
+from tests.definitions import setup_of, through, view_of
 from tests.recognition.patches import both_precisions, picture
 
 CAST = np.reshape([0.5, 1, 0.8], (3, 1, 1))
@@ -14,10 +12,9 @@ CAST = np.reshape([0.5, 1, 0.8], (3, 1, 1))
 
 def corrected(feature, planes, precision="fixed"):
     precision = Precision.load(precision)
-    view = viewfinder_of(planes, precision)
-    Statistics(precision).measure(view)
-    (image,) = Corrections([feature], precision, Colour(precision)).run(view)
-    return image.reshape(planes.shape) / precision.one("balanced")
+    (stage,) = normalisers([feature], setup_of(precision))
+    through([stage], view_of(planes, precision))
+    return stage.image.reshape(planes.shape) / precision.one("balanced")
 
 
 @both_precisions

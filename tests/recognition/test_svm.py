@@ -1,5 +1,7 @@
 """χ² of counts and the SVM's scores against scikit-learn."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -7,12 +9,12 @@ from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel
 from sklearn.svm import SVC
 
 from isp.errors import IspError
-from isp.fixed.backend import select
 from isp.model import Category, Feature, Model
 from isp.precision import Precision
+from isp.recognition.chi2 import ChiSquared
 from isp.recognition.svm import Svm
 from tests.backends import every_backend
-from tests.definitions import viewfinder_of
+from tests.definitions import setup_of, through, view_of
 
 PATCHES = 1980
 
@@ -27,14 +29,21 @@ def make_svm(supports, gammas, categories, precision, backend, kernel_weights=No
         Feature("sift", 10, np.zeros(1), np.zeros((1, 1)), np.zeros((s.shape[1], 1)), g, s.astype(np.uint16))
         for s, g in zip(supports, gammas, strict=True)
     )
-    patch_counts = [int(support[0].sum()) for support in supports]
     model = Model(features, tuple(categories), kernel_weights=kernel_weights)
-    return Svm(model, patch_counts, precision, select(backend, precision))
+    setup = setup_of(precision, backend, model)
+    totals = [int(support[0].sum()) for support in supports]
+    bags = [  # in place of the stages that count words
+        SimpleNamespace(feature=feature, patch_count=total, bin_values=np.arange(total + 1))
+        for feature, total in zip(features, totals, strict=True)
+    ]
+    return Svm(setup, ChiSquared(setup, bags))
 
 
 def scores(svm, histograms, precision):
-    view = viewfinder_of(np.zeros((3, 1, 1)), precision)
-    return svm.run(view, histograms) / precision.one("score"), view.saturations["svm"]
+    for bag, histogram in zip(svm.source.bags, histograms, strict=True):
+        bag.histogram = histogram
+    view = through([svm.source, svm], view_of(np.zeros((3, 1, 1)), precision))
+    return np.array([*view.recognition.scores.values()]), view.saturations["svm"]
 
 
 @every_backend
@@ -47,7 +56,7 @@ def test_integer_chi2_follows_its_rule_and_stays_near_scikit_learn(backend, vect
     svm = make_svm([support], [1.0], [Category("a", np.ones(vectors), 0)], precision, backend)
     for histogram in (*counts(2, words, 1), support[0]):
         scores(svm, [histogram], precision)
-        x, y, got = histogram.astype(np.int64), support.astype(np.int64), svm.distances[0, :vectors]
+        x, y, got = histogram.astype(np.int64), support.astype(np.int64), svm.source.distances[0, :vectors]
         terms = np.where(x > 0, (x - y) ** 2 * (2**fraction // np.maximum(x + y, 1)), y * 2**fraction)
         assert_array_equal(got, terms.sum(axis=1))
         shortfall = -additive_chi2_kernel(x[None] / 1, y / 1)[0] - got / 2**fraction

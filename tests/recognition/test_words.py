@@ -8,12 +8,12 @@ from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cdist
 
 from isp.errors import IspError
-from isp.fixed.backend import select
 from isp.model import Feature
 from isp.precision import Precision
-from isp.recognition.words import BagOfWords
+from isp.recognition.normalise import Normalise
+from isp.recognition.words import bag_of_words
 from tests.backends import every_backend
-from tests.definitions import as_codes, narrowed, viewfinder_of
+from tests.definitions import as_codes, narrowed, setup_of, through, view_of
 from tests.recognition.patches import LANDSCAPE, PORTRAIT, describe, picture
 
 
@@ -27,12 +27,14 @@ def make_feature(descriptor="sift", dimensions=40, words=101):
 
 def run(feature, precision, backend="numba", shape=LANDSCAPE):
     """The descriptors, points and words of the patches, and the histogram."""
-    bag = BagOfWords(feature, precision, select(backend, precision))
-    balanced = as_codes(picture(shape).reshape(3, -1), precision, "balanced")
-    histogram = bag.run(viewfinder_of(picture(shape), precision), balanced)
-    work, patches = bag.latest, bag.latest.descriptor.patches
-    values, points = work.descriptor.values[: len(feature.mean)], work.points[: len(feature.basis)]
-    return values[:, patches].T, points[:, patches].T, work.chosen[patches], histogram
+    setup = setup_of(precision, backend)
+    source = Normalise(setup)
+    source.image = as_codes(picture(shape).reshape(3, -1), precision, "balanced")
+    described, projected, counted = stages = bag_of_words(feature, setup, [source])
+    through(stages, view_of(picture(shape), precision))
+    patches = described.descriptor.patches
+    values, points = described.descriptor.values[: len(feature.mean)], projected.points[: len(feature.basis)]
+    return values[:, patches].T, points[:, patches].T, counted.chosen[patches], counted.histogram
 
 
 @every_backend

@@ -8,7 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import isp
 from isp import Frame, IspError, Sensor
-from isp.awb.caveats import NOIR, ODD_LIGHT
+from isp.awb.lights import ODD_LIGHT
+from isp.awb.segment import NOIR
+from isp.settings import Settings
 from isp.sources.camera.controls import usual_window
 from isp.studies.worst_case import WorstCasePipeline
 from tests.tunings import ALGORITHMS, COOL, WARM
@@ -126,7 +128,7 @@ def test_light_outside_the_calibration_is_flagged_with_its_fallback(pipeline):
 
 def test_nothing_is_refined_under_a_noir_tuning():
     always, noir = (
-        WorstCasePipeline("paper", preview=False),
+        WorstCasePipeline.of(Settings(model="paper", preview=False)),
         Sensor.from_dict(ALGORITHMS | {"rpi.awb": {"bayes": 0}}),
     )
     usual, result = (always.process(flat((0.36, 0.5, 0.31), sensor)) for sensor in (SENSOR, noir))
@@ -160,7 +162,9 @@ def test_gray_world_alone_does_not_mean_noir(tmp_path, name, changes, noir):
     sensor = load(folder, name, ALGORITHMS | changes)
     replace(sensor, name="camera").save(tmp_path / "saved.json")
     for each in (sensor, Sensor.load(tmp_path / "saved.json")):
-        result = WorstCasePipeline("paper", preview=False).process(flat((0.36, 0.5, 0.31), each))
+        result = WorstCasePipeline.of(Settings(model="paper", preview=False)).process(
+            flat((0.36, 0.5, 0.31), each)
+        )
         assert (NOIR in result.warnings, result.illuminant == result.initial_illuminant) == (noir, noir)
 
 

@@ -121,12 +121,13 @@ def test_refusals(tmp_path):
 def test_options_override_what_was_recorded(tmp_path):
     isp.record(QUICK, tmp_path / "a.isprec")
     frame = isp.read(tmp_path / "a.isprec", Sensor("mine", ccm=np.eye(3)), black=60)
-    assert (frame.black[0], frame.black_source, frame.sensor.ccm_for((2, 1, 2))[0]) == (
+    assert (frame.black[0], frame.black_source, frame.sensor.ccm[0]) == (
         60,
         "argument",
         (1, 0, 0),
     )
     assert frame.sensor.shading and frame.metadata["ExposureTime"] == 10_000
+    assert not frame.sensor.tuning  # whose matrices would outrank the one given
 
 
 def test_memory_does_not_grow_with_the_length(tmp_path):

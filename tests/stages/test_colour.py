@@ -6,11 +6,12 @@ from hypothesis import example, given, reject
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from isp.awb.gray_world import Statistics
 from isp.errors import IspError
 from isp.precision import Precision
-from isp.stages.colour import Colour
-from tests.definitions import narrowed, photograph, viewfinder_of
+from isp.recognition.normalise import Normalise
+from isp.stages.balance import Balance
+from isp.stages.matrix import ColourMatrix
+from tests.definitions import narrowed, photograph, setup_of, through, view_of
 
 
 def rows(most_bits):
@@ -40,10 +41,9 @@ def extremes_and_noise():
 
 
 def normalised(planes, precision, valid=None):
-    view, colour = viewfinder_of(planes, precision, valid=valid), Colour(precision, planes[0].size)
-    Statistics(precision).measure(view)
-    colour.normalise(view, view.grey_light)
-    return colour.balanced.reshape(planes.shape) / precision.one("balanced")
+    stage = Normalise(setup_of(precision))
+    through([stage], view_of(planes, precision, valid=valid))
+    return stage.image.reshape(planes.shape) / precision.one("balanced")
 
 
 @given(rows(15), rows(16), rows(14))
@@ -52,12 +52,14 @@ def normalised(planes, precision, valid=None):
 @example({}, {}, {"bits": 2, "fraction": 2})
 def test_gains_are_exact_up_to_the_largest(viewfinder, gain, balanced):
     precision = accepted(viewfinder=viewfinder, gain=gain, balanced=balanced)
-    view, colour = viewfinder_of(extremes_and_noise(), precision), Colour(precision, 200)
-    gains = precision.quantise([1, 1.7, 1e6], "gain", np.int64)
-    saturations = colour.apply_gains(view, gains)
+    view = view_of(extremes_and_noise(), precision)
+    gains = view.gains = precision.quantise([1, 1.7, 1e6], "gain", np.int64)
+    saturations = through([Balance(setup_of(precision))], view).saturations["balance"]
     fraction = precision.fraction("viewfinder") + precision.fraction("gain")
-    expected, overflowed = narrowed(view.planes[:, 0] * gains[:, None], fraction, precision, "balanced")
-    assert_array_equal(colour.balanced, expected)
+    expected, overflowed = narrowed(
+        view.viewfinder.planes[:, 0] * gains[:, None], fraction, precision, "balanced"
+    )
+    assert_array_equal(view.balanced, expected)
     assert saturations == overflowed.sum()
 
 
@@ -67,13 +69,14 @@ def test_gains_are_exact_up_to_the_largest(viewfinder, gain, balanced):
 @example({"bits": 6, "fraction": 2}, {"bits": 8, "fraction": 2}, {"bits": 15, "fraction": 15})
 def test_the_matrix_is_exact_up_to_the_largest(balanced, matrix, linear):
     precision = accepted(balanced=balanced, matrix=matrix, linear=linear)
-    colour, ccm = Colour(precision, 200), ((8, -8, 1), (-0.3, 1.7, -0.4), (8, 8, 8))
-    colour.balanced[:] = precision.quantise(16 * extremes_and_noise()[:, 0] ** 8, "balanced", np.int16)
-    saturations = colour.apply_matrix(ccm)
-    sums = precision.quantise(ccm, "matrix", np.int64) @ colour.balanced
+    ccm = ((8, -8, 1), (-0.3, 1.7, -0.4), (8, 1, -8))
+    view = view_of(extremes_and_noise(), precision, ccm)
+    view.balanced = precision.quantise(16 * extremes_and_noise()[:, 0] ** 8, "balanced", np.int16)
+    saturations = through([ColourMatrix(setup_of(precision))], view).saturations["matrix"]
+    sums = precision.quantise(ccm, "matrix", np.int64) @ view.balanced
     fraction = precision.fraction("balanced") + precision.fraction("matrix")
     expected, overflowed = narrowed(sums, fraction, precision, "linear")
-    assert_array_equal(colour.linear, expected)
+    assert_array_equal(view.srgb, expected)
     assert saturations == overflowed.sum()
 
 

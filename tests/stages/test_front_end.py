@@ -8,11 +8,10 @@ from numpy.testing import assert_array_equal
 from scipy import ndimage, sparse
 
 from isp.errors import IspError
-from isp.fixed.backend import select
 from isp.frame import Frame
 from isp.layout import ORDERS
+from isp.pipeline import Pipeline
 from isp.precision import Precision
-from isp.stages.front_end import FrontEnd
 from tests.backends import C_BACKENDS, every_backend
 from tests.definitions import bilinear, site_channels, site_colours
 
@@ -21,7 +20,7 @@ ONE = 2**15
 
 
 def run(frame, backend="numba", precision=FIXED, staged=False):
-    return FrontEnd(precision, select(backend, precision), staged).run(frame)
+    return Pipeline(precision=precision, backend=backend, staged=staged).front_end(frame)
 
 
 def overlaps(inputs, outputs):
@@ -147,7 +146,7 @@ cases = st.fixed_dictionaries(
 
 
 def assert_same(view, other):
-    assert_array_equal(view.planes, other.planes)
+    assert_array_equal(view.viewfinder.planes, other.viewfinder.planes)
     assert_array_equal(view.valid, other.valid)
     assert view.saturations == other.saturations
 
@@ -156,8 +155,8 @@ def assert_meets_definition(case):
     samples, frame = make_case(**case)
     view, floats = run(frame), run(frame, precision=FLOAT)
     planes, valid, below_black = defined(samples, frame, view.statistics)
-    assert np.abs(view.planes - np.minimum(planes * ONE, ONE - 1)).max() <= 0.501  # rounded once
-    assert np.abs(floats.planes - np.minimum(planes, 1)).max() < 1e-5
+    assert np.abs(view.viewfinder.planes - np.minimum(planes * ONE, ONE - 1)).max() <= 0.501  # rounded once
+    assert np.abs(floats.viewfinder.planes - np.minimum(planes, 1)).max() < 1e-5
     assert (planes * ONE > ONE - 0.499).sum() <= view.saturations["downscale"]
     assert (planes * ONE > ONE - 0.501).sum() >= view.saturations["downscale"]
     for result in (view, floats):
@@ -243,9 +242,9 @@ def test_linear_rgb_is_offset_and_averaged_and_blanked_pixels_are_invalid(precis
 
 @every_backend
 def test_kept_buffers_carry_nothing_from_frame_to_frame(backend):
-    front_end = FrontEnd(FIXED, select(backend))
+    pipeline = Pipeline(backend=backend)
     frames = [make_case((w, 21), fill=fill)[1] for w in (*range(30, 36), 30) for fill in ("white", "specks")]
-    views = [front_end.run(frame) for frame in frames]
+    views = [pipeline.front_end(frame) for frame in frames]
     for view, frame in zip(views, frames, strict=True):
         assert_same(view, run(frame, backend))
 
@@ -253,8 +252,8 @@ def test_kept_buffers_carry_nothing_from_frame_to_frame(backend):
 def test_staged_runs_show_each_stage_at_full_depth():
     samples, frame = make_case((9, 14), order="GRBG")
     taps = {}
-    FrontEnd(FIXED, select(), staged=True).run(frame, lambda name, out: taps.update({name: out.copy()}))
-    assert list(taps) == ["offset", "demosaic", "downscale"]
+    Pipeline(staged=True, probe=lambda name, out: taps.update({name: out.copy()})).front_end(frame)
+    assert list(taps) == ["offset", "demosaic", "downscale", "gray_world"]
     assert_array_equal(taps["offset"], np.maximum(samples - 64, 0) << 6)
     assert_array_equal(taps["demosaic"], 4 * bilinear(taps["offset"], "GRBG"))
 

@@ -3,11 +3,14 @@ import pytest
 
 from isp.errors import IspError
 from isp.frame import Frame
+from isp.io.images import to_aspect
+from isp.pipeline import Pipeline
 from isp.precision import Precision
 from isp.sensor.description import Sensor
-from isp.stages.colour import Colour
-from isp.stages.render import Renderer, develop, gamma_table, to_aspect
-from tests.definitions import bilinear, srgb, viewfinder_of
+from isp.stages.balance import Balance
+from isp.stages.gamma import Gamma, gamma_table
+from isp.stages.matrix import ColourMatrix
+from tests.definitions import bilinear, setup_of, srgb, through, view_of
 
 CCM = np.array([[1.7, -0.5, -0.2], [-0.3, 1.6, -0.3], [0.0, -0.6, 1.6]])
 GAINS = np.array([1.875, 1, 1.5])
@@ -18,12 +21,13 @@ def precision(request):
     return Precision.load(request.param)
 
 
-def gain_codes(precision):
-    return precision.quantise(GAINS, "gain", np.int64)
+def render(view, precision, stages=None):
+    view.gains = precision.quantise(GAINS, "gain", np.int64)
+    return through(stages or rendering(precision), view).picture
 
 
-def render(view, precision):
-    return Renderer(precision, Colour(precision, view.valid.size)).run(view, gain_codes(precision))
+def rendering(precision):
+    return [stage(setup_of(precision)) for stage in (Balance, ColourMatrix, Gamma)]
 
 
 def defined(planes, ccm=CCM):
@@ -32,7 +36,7 @@ def defined(planes, ccm=CCM):
 
 @pytest.mark.parametrize(("dtype", "top"), [(np.uint8, 255), (np.uint16, 65535)])
 def test_the_gamma_table_is_the_srgb_formula(dtype, top):
-    table = gamma_table(Precision(), dtype)
+    table = gamma_table(False, Precision().formats["linear"], np.dtype(dtype))
     assert np.abs(table[:-1] - top * srgb(np.arange(2**14 - 1) / 2**14)).max() < 0.52
     assert table[-1] == top
 
@@ -40,7 +44,7 @@ def test_the_gamma_table_is_the_srgb_formula(dtype, top):
 @pytest.mark.parametrize("ccm", [CCM, None], ids=["matrix", "none"])
 def test_rendering_is_gains_matrix_and_gamma(precision, ccm):
     planes = np.random.default_rng(0).random((3, 40, 50)) ** 2
-    view = viewfinder_of(planes, precision, ccm)
+    view = view_of(planes, precision, ccm)
     expected = 255 * defined(planes, np.eye(3) if ccm is None else ccm)
     assert np.abs(render(view, precision) - expected).max() < 1
     assert view.saturations["balance"] == (planes.T * GAINS > 1).sum()
@@ -51,16 +55,15 @@ def test_clipped_highlights_are_neutral(precision, rows):
     precision = precision.with_rows(**rows)
     # Partly clipped pixels average to less than white, where the gains alone would make them pink.
     planes = np.tile([1, 0.8, 0.6, 0.3], (3, 1, 1))
-    image = render(viewfinder_of(planes, precision, CCM, np.zeros((1, 4), bool)), precision)
+    image = render(view_of(planes, precision, CCM, np.zeros((1, 4), bool)), precision)
     assert np.abs(image - 255 * srgb(planes.transpose(1, 2, 0))).max() < 1
     assert (image[0, 0] == 255).all()
 
 
 def test_an_image_outlives_the_next(precision):
-    renderer = Renderer(precision, Colour(precision, 4))
+    stages = rendering(precision)
     white, black = (
-        renderer.run(viewfinder_of(np.full((3, 2, 2), level), precision), gain_codes(precision))
-        for level in (1, 0)
+        render(view_of(np.full((3, 2, 2), level), precision), precision, stages) for level in (1, 0)
     )
     assert (white == 255).all() and not black.any()
 
@@ -69,7 +72,7 @@ def test_an_image_outlives_the_next(precision):
 def test_developing_renders_the_full_size_demosaic(precision, shape, bits):
     mosaic = np.random.default_rng(0).integers(64, 1023, shape, np.uint16)
     frame = Frame.from_array(mosaic, "SGBRG10", Sensor(ccm=CCM), black=64)
-    image = develop(frame, gain_codes(precision), bits, precision)
+    image = Pipeline(precision=precision).develop(frame, GAINS, bits)
     assert image.dtype == f"uint{bits}"
     error = np.abs(image / (2**bits - 1) - defined(bilinear(mosaic - 64, "GBRG") / 959))
     assert error.max() < 1 / 255 and np.median(error) < {8: 0.5 / 255, 16: 2**-13}[bits]
@@ -78,7 +81,7 @@ def test_developing_renders_the_full_size_demosaic(precision, shape, bits):
 def test_other_depths_are_refused():
     frame = Frame.from_array(np.ones((2, 2, 3)))
     with pytest.raises(IspError, match="8 or 16"):
-        develop(frame, gain_codes(Precision()), 12, Precision())
+        Pipeline().develop(frame, GAINS, 12)
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import isp
 from firmware_sim import check_dumps
-from isp.awb.weights import Weights
-from isp.precision import Format
+from isp.awb.learned import Weights
+from isp.fixed.formats import Format
 from isp.shading import Shading, Window
 from isp.sources.dataset import Dataset
 from isp.sources.readout import Readout

@@ -6,7 +6,8 @@ import pytest
 from numba.core.event import install_recorder
 
 import isp
-from isp.studies.inventory import inventory, total_bytes
+from isp.settings import Settings
+from isp.studies.worst_case import inventory, total_bytes
 from tests.photographs import SENSOR, scene, shoot
 
 LIGHTS = [(0.43, 1, 0.77), (0.61, 1, 0.52), (0.52, 1, 0.69), (0.71, 1, 0.47)]
@@ -81,8 +82,10 @@ def test_a_table_that_could_overflow_is_refused_by_its_signal(dataset):
 def test_packed_memory_follows_the_width():
     frame = shoot(scene("flower")[:48, :64])
     narrow = isp.Precision().with_rows(viewfinder={"bits": 11, "fraction": 11})
-    before, after = (total_bytes(inventory(frame, precision=table)) for table in ("fixed", narrow))
-    assert before["buffer_bytes"] - after["buffer_bytes"] == 3 * 320 * 240 * 4 // 8
+    before, after = (total_bytes(inventory(frame, Settings(precision=table))) for table in ("fixed", narrow))
+    assert (
+        before["buffer_bytes"] - after["buffer_bytes"] == 3 * (320 * 240 + 64 * 48) * 4 // 8
+    )  # and its cells
     assert before["table_bytes"] == after["table_bytes"]
 
 

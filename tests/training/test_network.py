@@ -2,7 +2,7 @@ import numpy as np
 from autograd import value_and_grad
 
 import isp
-from isp.kernels.refine import STEP_INPUTS, STEP_OUTPUTS, learned_step
+from isp.awb.refine import STEP_INPUTS, STEP_OUTPUTS, learned_step
 from isp.training.network import UNITS, fit_step, loss
 
 

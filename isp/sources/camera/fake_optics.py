@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from isp.fixed.buffers import round_up
 from isp.fixed.curves import interpolate
+from isp.fixed.memory import round_up
 from isp.layout import Layout, Size
 from isp.sensor.description import Sensor, Triple
 from isp.sensor.srgb import linearise

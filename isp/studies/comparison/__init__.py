@@ -11,13 +11,13 @@ from threadpoolctl import threadpool_limits
 from isp.errors import IspError
 from isp.io.files import PathLike
 from isp.parallel import Progress
-from isp.recognition.corrections import USUAL, feature_names
+from isp.recognition.normalise import USUAL, feature_names
 from isp.sources.classes import ClassSet
 from isp.studies.comparison.histograms import Cache, count_words, default_folder
 from isp.studies.comparison.results import Comparison
 from isp.studies.comparison.scoring import KernelScorer
+from isp.training.augment import RELIGHTINGS
 from isp.training.recipe import choose_recipe
-from isp.training.relight import RELIGHTINGS
 from isp.training.vocabulary import check_features
 
 WORDS = 4000

@@ -18,7 +18,6 @@ from isp.io.archive import Archive
 from isp.io.files import PathLike, file_bytes
 from isp.model import Feature
 from isp.parallel import Progress, map_batches
-from isp.recognition.words import BagOfWords
 from isp.sources.classes import ClassSet
 from isp.sources.dataset import Row
 from isp.training.examples import Example, Viewer
@@ -166,14 +165,13 @@ def _histograms(
 def _count(examples: Sequence[Example], features: list[Feature]) -> list[list[tuple[np.ndarray, float]]]:
     """Return each image's histogram and CPU time by feature. The time includes the feature's correction."""
     viewer = Viewer()
-    corrections = [viewer.corrections([feature.descriptor]) for feature in features]
-    bags = [BagOfWords(feature, viewer.precision, viewer.backend) for feature in features]
+    chains = [viewer.bags([feature]) for feature in features]
     by_image: list[list[tuple[np.ndarray, float]]] = []
     for example in examples:
         view, _ = viewer.view(example)
         by_image.append([])
-        for correction, bag in zip(corrections, bags, strict=True):
+        for chain, (bag,) in chains:
             start = thread_time()
-            bins = bag.run(view, *correction.run(view))
-            by_image[-1].append((bins.astype(np.uint16), thread_time() - start))
+            chain.run(view)
+            by_image[-1].append((bag.histogram.astype(np.uint16), thread_time() - start))
     return by_image

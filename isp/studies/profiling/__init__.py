@@ -9,9 +9,9 @@ from functools import cached_property, partial
 from itertools import product
 from typing import Any, Unpack
 
-from isp.awb.estimators import Estimator, EstimatorSpec, parse_spec
-from isp.awb.user_function import UserFunction, load_function
-from isp.awb.weights import Weights
+from isp.awb.estimator import Estimator, UserFunction
+from isp.awb.estimators import EstimatorSpec, parse_spec
+from isp.awb.learned import Weights
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.io.archive import digest
@@ -24,6 +24,7 @@ from isp.precision import Precision
 from isp.settings import CommonOptions, LightFunction, StageFunction
 from isp.sources.inputs import expand
 from isp.sources.reader import Reader, ReadOptions
+from isp.stages.user import load_function
 from isp.studies.machine import board_state, describe_machine
 from isp.studies.profiling.timing import Timing
 from isp.studies.worst_case import WorstCasePipeline, refinable

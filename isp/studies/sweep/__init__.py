@@ -27,13 +27,11 @@ from isp.settings import CommonOptions, LightFunction, Settings
 from isp.sources.inputs import Item, expand, is_dataset
 from isp.sources.reader import Reader, ReadOptions
 from isp.studies.evaluation import choose_split
-from isp.studies.inventory import inventory, total_bytes
 from isp.studies.sweep.budget import Choice, Width, narrowest_table
 from isp.studies.sweep.trials import Trial, run_trials
+from isp.studies.worst_case import inventory, total_bytes
 
 SHRINKS = ("fraction", "range")
-# The C front end never rounds or stores these two, so narrowing them saves nothing and loses it.
-_FUSED = ("pixel", "demosaic")
 # Rare flips of a detection make most of a mean error, so whole tables are judged on more frames.
 _SEARCH_FACTOR = 10
 _WIDER_BITS = 2
@@ -159,8 +157,11 @@ def sweep(
 
     choice = None
     if budget is not None:
+        # Narrowing a signal that the fused C never stores saves nothing, and loses the C.
         free = {
-            signal: ladder for signal, ladder in _by_signal(widths).items() if named or signal not in _FUSED
+            signal: ladder
+            for signal, ladder in _by_signal(widths).items()
+            if named or not SIGNALS[signal].fused
         }
         measure = partial(trials, items=evenly_spaced(pool, _SEARCH_FACTOR * frames), task="search")
         before = _packed_bytes(first, settings, base)
@@ -252,7 +253,7 @@ def _tables(
 
 
 def _packed_bytes(frame: Frame, settings: Settings, table: Precision) -> dict[str, int]:
-    return total_bytes(inventory(frame, **vars(replace(settings, precision=table))))
+    return total_bytes(inventory(frame, replace(settings, precision=table)))
 
 
 def _is_no_larger(limits: dict[str, int], frame: Frame, settings: Settings, table: Precision) -> bool:

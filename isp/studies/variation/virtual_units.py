@@ -13,6 +13,7 @@ import numpy as np
 
 from isp.calibration.colorimetry import chart_reflectances
 from isp.calibration.linear import LinearImage, balanced
+from isp.context import LONG_SIDE, viewfinder_size
 from isp.errors import IspError, blame
 from isp.io.files import PathLike
 from isp.options import Inputs, evenly_spaced
@@ -24,7 +25,6 @@ from isp.sources.reader import Reader
 from isp.sources.scenes import Scene, sample_photograph
 from isp.sources.spectra import Illuminant, holds_patches, illuminant, read_sensitivities
 from isp.sources.virtual import EXPOSURE, VirtualSensor
-from isp.stages.viewfinder import LONG_SIDE, viewfinder_size
 from isp.studies.evaluation import choose_split
 from isp.studies.variation.tolerances import Draw, Tolerances
 from isp.studies.variation.units import Capture, Population, Shot, Unit, measured_population

@@ -11,9 +11,9 @@ import pytest
 import isp
 from firmware_sim import check_dumps
 from isp.awb.estimators import ESTIMATORS
-from isp.awb.weights import Weights
+from isp.awb.learned import Weights
 from isp.shading import Window
-from isp.studies.inventory import inventory
+from isp.studies.worst_case import inventory
 from tests.definitions import bilinear, srgb
 from tests.headers import export_and_compile as export
 from tests.photographs import SENSOR, scene, shoot

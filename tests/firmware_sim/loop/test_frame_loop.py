@@ -1,6 +1,7 @@
 """The loop, a frame at a time."""
 
 import gc
+import sys
 import tracemalloc
 
 import numpy as np
@@ -136,6 +137,7 @@ def test_memory_is_flat(flat):
         for _ in range(count):
             loop.step(frame)
         gc.collect()
+        sys._clear_type_cache()  # it keeps up to 4,096 names of attributes that Numba looked up
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert held[1] - held[0] < 10_000
@@ -146,7 +148,7 @@ def test_a_cut_starts_a_recognition_that_needs_no_confirming(flat, monkeypatch, 
     loop = FrameLoop(Target(control=Control(interval=4, spread=spread)))
 
     def sky_if_blue(view):
-        blue = view.grey_light[2] > view.grey_light[0]
+        blue = view.grey.light[2] > view.grey.light[0]
         return Recognition({"sky": 1 if blue else -1, "foliage": -1}, frozenset({"sky"} if blue else ()))
 
     monkeypatch.setattr(loop.pipeline, "recognise", sky_if_blue)

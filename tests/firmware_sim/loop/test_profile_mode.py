@@ -11,7 +11,7 @@ import pytest
 import isp
 from firmware_sim import load_target, simulate
 from isp import IspError
-from isp.awb.weights import Weights
+from isp.awb.learned import Weights
 from isp.cli import main
 from isp.layout import Layout
 from isp.model import Model

@@ -1,1 +1,0 @@
-"""Hot loops in Numba, and the table that picks a backend."""

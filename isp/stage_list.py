@@ -1,0 +1,41 @@
+"""The stages of the pipeline, in their order. All else that names a stage is derived from this list."""
+
+from isp.awb.estimators import Estimate
+from isp.awb.gray_world import GrayWorld
+from isp.awb.lights import Gains
+from isp.awb.refine import Refine
+from isp.awb.segment import Chromaticity, Segment
+from isp.recognition.chi2 import ChiSquared
+from isp.recognition.normalise import Normalise
+from isp.recognition.svm import Svm
+from isp.recognition.words import BagsOfWords
+from isp.stage import Stage
+from isp.stages.balance import Balance
+from isp.stages.demosaic import Demosaic
+from isp.stages.downscale import Downscale
+from isp.stages.gamma import Gamma
+from isp.stages.matrix import ColourMatrix
+from isp.stages.offset import Offset
+from isp.stages.raw_statistics import MeasureRaw
+from isp.stages.shading import LensShading
+
+STAGES: tuple[type[Stage], ...] = (
+    MeasureRaw,
+    Offset,
+    Demosaic,
+    Downscale,
+    LensShading,
+    GrayWorld,
+    Normalise,
+    BagsOfWords,
+    ChiSquared,
+    Svm,
+    Estimate,
+    Chromaticity,
+    Segment,
+    Refine,
+    Gains,
+    Balance,
+    ColourMatrix,
+    Gamma,
+)
