@@ -17,8 +17,15 @@ typedef uint16_t isp_offset_fn(const uint16_t *samples, size_t width, const uint
                                const uint16_t black[2], int justify, int16_t *pixels, uint32_t *below_black);
 
 /* The first x in [start, stop) whose pixel is at or above high[x & 1], while at most one of those 2 and 4
- * columns away is; or stop. Reads pixels[start - 4, stop + 4). */
-typedef size_t isp_find_spike_fn(const int16_t *pixels, size_t start, size_t stop, const int16_t high[2]);
+ * columns away is, and which stands out; or stop. Reads pixels[start - 4, stop + 4). */
+typedef size_t isp_find_spike_fn(const int16_t *pixels, size_t start, size_t stop, const int16_t high[2],
+                                 const int16_t white[2]);
+
+/* Whether a pixel is clipped, or over twice the darker of its colour's two neighbours in the row. */
+static inline int isp_stands_out(int16_t pixel, int16_t left, int16_t right, int16_t white)
+{
+    return pixel >= white || 2 * ((left < right ? left : right) + ISP_RING_BIAS) < pixel + ISP_RING_BIAS;
+}
 
 /* Rows of one parity. `site` is the column parity of their red or blue. */
 #define ISP_MAX_ROWS 40 /* enough for a frame of 16384 rows */

@@ -60,14 +60,16 @@ static int is_hot(const isp_front_plan *plan, const uint8_t *frame, size_t strid
 /* Replace the hot pixels of row y in the ring. Few samples pass find_spike, so the rest is scalar. */
 static void mend_row(const isp_dsp *dsp, const isp_front_plan *plan, const uint8_t *frame, size_t stride, int32_t y)
 {
-    int16_t *const pixels = ring_row(plan, y), high[2];
+    int16_t *const pixels = ring_row(plan, y), high[2], white[2];
     const int32_t width = plan->width;
     ring_levels(plan, plan->high, y, high);
+    ring_levels(plan, plan->white, y, white);
     for (int32_t x = 0; x < width; x++) {
-        if (x >= 4 && x < width - 4) x = (int32_t)dsp->find_spike(pixels, (size_t)x, (size_t)width - 4, high);
-        if (pixels[x] < high[x & 1] || !is_hot(plan, frame, stride, y, x)) continue;
+        if (x >= 4 && x < width - 4) x = (int32_t)dsp->find_spike(pixels, (size_t)x, (size_t)width - 4, high, white);
+        if (pixels[x] < high[x & 1]) continue;
         const int16_t left = pixels[beside(x, -2, width)], right = pixels[beside(x, 2, width)];
-        pixels[x] = left < right ? left : right;
+        if (isp_stands_out(pixels[x], left, right, white[x & 1]) && is_hot(plan, frame, stride, y, x))
+            pixels[x] = left < right ? left : right;
     }
 }
 

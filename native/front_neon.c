@@ -70,19 +70,25 @@ static uint16_t offset(const uint16_t *samples, size_t width, const uint16_t whi
     return peak > tail ? peak : tail;
 }
 
-static size_t find_spike(const int16_t *pixels, size_t start, size_t stop, const int16_t high[2])
+static size_t find_spike(const int16_t *pixels, size_t start, size_t stop, const int16_t high[2],
+                         const int16_t white[2])
 {
     const int16x8_t highs = vreinterpretq_s16_u16(alternate((uint16_t)high[start & 1], (uint16_t)high[~start & 1]));
+    const int16x8_t whites = vreinterpretq_s16_u16(alternate((uint16_t)white[start & 1], (uint16_t)white[~start & 1]));
     size_t x = start;
     for (; x + 8 <= stop; x += 8) {
-        const uint16x8_t reached = vcgeq_s16(vld1q_s16(pixels + x), highs);
+        const int16x8_t here = vld1q_s16(pixels + x);
+        const uint16x8_t reached = vcgeq_s16(here, highs);
         if (!vmaxvq_u16(reached)) continue;
         uint16x8_t count = vdupq_n_u16(0);
         for (int away = -4; away <= 4; away += away == -2 ? 4 : 2)
             count = vsubq_u16(count, vcgeq_s16(vld1q_s16(pixels + x + away), highs));
-        if (vmaxvq_u16(vandq_u16(reached, vcltq_u16(count, vdupq_n_u16(2))))) break;
+        const int16x8_t darker = vminq_s16(vld1q_s16(pixels + x - 2), vld1q_s16(pixels + x + 2));
+        const int16x8_t half = vrhaddq_s16(here, vdupq_n_s16(-ISP_RING_BIAS)); /* rounded up */
+        const uint16x8_t stands_out = vorrq_u16(vcgeq_s16(here, whites), vcgtq_s16(half, darker));
+        if (vmaxvq_u16(vandq_u16(vandq_u16(reached, stands_out), vcltq_u16(count, vdupq_n_u16(2))))) break;
     }
-    return isp_find_spike_scalar(pixels, x, stop, high);
+    return isp_find_spike_scalar(pixels, x, stop, high, white);
 }
 
 /* `site` and `vectors` (of 8 pairs) are constants, so the accumulators stay in registers. */

@@ -22,11 +22,13 @@ uint16_t isp_offset_scalar(const uint16_t *samples, size_t width, const uint16_t
     return peak;
 }
 
-size_t isp_find_spike_scalar(const int16_t *pixels, size_t start, size_t stop, const int16_t high[2])
+size_t isp_find_spike_scalar(const int16_t *pixels, size_t start, size_t stop, const int16_t high[2],
+                             const int16_t white[2])
 {
     for (size_t x = start; x < stop; x++) {
         const int16_t *at = pixels + x, level = high[x & 1];
-        if (*at >= level && (at[-4] >= level) + (at[-2] >= level) + (at[2] >= level) + (at[4] >= level) < 2)
+        if (*at >= level && (at[-4] >= level) + (at[-2] >= level) + (at[2] >= level) + (at[4] >= level) < 2 &&
+            isp_stands_out(*at, at[-2], at[2], white[x & 1]))
             return x;
     }
     return stop;

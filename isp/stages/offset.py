@@ -221,10 +221,27 @@ def _is_hot(samples: np.ndarray, y: int, x: int, size: tuple[int, int], step: in
 
 
 @kernel
-def _mend(pixels: np.ndarray, x: int, width: int) -> None:
-    """The darker of the two neighbours of its colour in the row, since the other may be hot too."""
-    left, right = _beside(x, 2, width)
-    pixels[x] = min(pixels[left], pixels[right])
+def _mend(
+    pixels: np.ndarray,
+    is_clipped: bool,
+    samples: np.ndarray,
+    y: int,
+    x: int,
+    size: tuple[int, int],
+    step: int,
+    high: np.ndarray,
+) -> bool:
+    """Replace a high sample in its row of `pixels` if it is hot; return whether it was.
+
+    It takes the darker of the two neighbours of its colour, since the other may be hot too. Unless it is
+    clipped it must be over twice as bright as that, which noise on a bright surface never is.
+    """
+    left, right = _beside(x, 2, size[0])
+    darker = min(pixels[left], pixels[right])
+    if (is_clipped or 2 * darker < pixels[x]) and _is_hot(samples, y, x, size, step, high):
+        pixels[x] = darker
+        return True
+    return False
 
 
 @kernel
@@ -246,16 +263,15 @@ def _mend_rows(
     width, groups = size[0], suspects.view(np.uint64)
     for y in range(start, stop):
         row, levels, padded = samples[y % len(samples)], high[y & 1], pixels[y % len(pixels)]
-        middle, right, inner = row[2:], row[4:], suspects[2:]
+        middle, right, inner, flags = row[2:], row[4:], suspects[2:], clipped[y % len(clipped)]
         for x in range(width - 4):
             inner[x] = (middle[x] >= levels[x]) & (min(row[x], right[x]) < levels[x])
         for x in 0, 1, width - 2, width - 1:
             suspects[x] = row[x] >= levels[x]
         for group in range(len(groups)):
             for x in range(8 * group, 8 * group + 8 if groups[group] else 0):
-                if suspects[x] and _is_hot(samples, y, x, size, 1, high):
-                    _mend(padded[1:], x, width)
-                    clipped[y % len(clipped), x] = 0
+                if suspects[x] and _mend(padded[1:], flags[x] != 0, samples, y, x, size, 1, high):
+                    flags[x] = 0
 
 
 @kernel
@@ -280,7 +296,9 @@ def _mend_rgb_rows(
             ):
                 flags[x] = 0
                 for c in range(3):
-                    if row[3 * x + c] >= high[c, 0, 0] and _is_hot(samples[:, c:], y, x, size, 3, high[c]):
-                        _mend(rgb[y % len(rgb), c], x, size[0])
-                    else:
-                        flags[x] |= row[3 * x + c] >= white[c]
+                    sample, pixels = row[3 * x + c], rgb[y % len(rgb), c]
+                    is_clipped = sample >= white[c]
+                    if sample < high[c, 0, 0] or not _mend(
+                        pixels, is_clipped, samples[:, c:], y, x, size, 3, high[c]
+                    ):
+                        flags[x] |= is_clipped

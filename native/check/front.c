@@ -93,11 +93,12 @@ static void find_spike(const isp_dsp *dsp, unsigned cpu)
     const size_t start = 4 + choose(0, 40, 0), stop = start + choose(0, 700, WIDTH);
     const int64_t rarity = (int64_t)choose(1, 400, 2 * WIDTH);
     SAMPLES(int16_t, high, 2, INT16_MIN + 1, INT16_MAX);
+    SAMPLES(int16_t, white, 2, high[0] > high[1] ? high[0] : high[1], INT16_MAX);
     BLOCK(int16_t, pixels, stop + 4);
     for (size_t x = 0; x < stop + 4; x++)
         pixels[x] = (int16_t)(between(0, rarity) ? sample(INT16_MIN, high[x & 1] - (x % 256 < 240)) : sample(high[x & 1], INT16_MAX));
     BLOCK(uint32_t, found, 1);
-    MEASURED *found = (uint32_t)dsp->find_spike(pixels, start, stop, high);
+    MEASURED *found = (uint32_t)dsp->find_spike(pixels, start, stop, high, white);
 }
 
 static void sum_rows(const isp_dsp *dsp, unsigned cpu)

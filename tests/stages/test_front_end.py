@@ -37,7 +37,7 @@ def area_average(plane):
     return overlaps(height, 240) @ (overlaps(width, 320) @ plane.T.astype(float)).T
 
 
-def mended(samples, white, high):
+def mended(samples, white, high, floor):
     """Each hot sample takes the lower of its two neighbours of one colour in the row, from left to right."""
     width, out = samples.shape[1], np.minimum(samples, white)
     if width < 10:
@@ -49,8 +49,10 @@ def mended(samples, white, high):
 
     others = ndimage.correlate(is_high.astype(int), np.ones((5, 5), int), mode="constant") - 1
     for y, x in np.argwhere(is_high & (others <= 2)):
-        if is_high[y, beside(x, 2) + beside(x, 4)].sum() <= 1:
-            out[y, x] = out[y, beside(x, 2)].min()
+        darker, zero = out[y, beside(x, 2)].min(), floor[y, x]
+        stands_out = samples[y, x] >= white[y, x] or 2 * max(darker - zero, 0) < samples[y, x] - zero
+        if stands_out and is_high[y, beside(x, 2) + beside(x, 4)].sum() <= 1:
+            out[y, x] = darker
     return out
 
 
@@ -70,7 +72,7 @@ def defined(samples, frame, statistics):
         statistics.noise
     )
     margin = (ranges - ranges / 2**halvings // lsb * lsb) // 1 if halvings else ranges // 16
-    held = mended(samples, white[sites], (white - margin)[sites])
+    held = mended(samples, white[sites], (white - margin)[sites], (black - pedestal)[sites])
     rgb = bilinear(np.maximum(held - black[sites], -pedestal), order)
     planes = [
         area_average(p) / r for p, r in zip(rgb, (ranges[0], ranges[1:3].mean(), ranges[3]), strict=True)
@@ -106,6 +108,7 @@ def make_case(size, depth="10", order="RGGB", fill="noise", padding=0, levels="s
         "night": lambda: np.where(
             rng.random(shape) < 0.002, top // 2, rng.normal(top / 16, top / 200, shape)
         ).astype(int),
+        "bright": lambda: rng.integers(top * 0.45, top * 0.96, shape),
         "ends": lambda: rng.integers(0, 2, shape) * top,
         "dim": lambda: rng.integers(0, top // 8, shape),
         "black": lambda: np.zeros(shape, int),
@@ -119,7 +122,7 @@ def make_case(size, depth="10", order="RGGB", fill="noise", padding=0, levels="s
 
 
 DEPTHS = [*map(str, range(8, 17)), "10_CSI2P", "12_CSI2P"]
-FILLS = ["noise", "specks", "clumps", "night", "ends", "dim", "black", "white"]
+FILLS = ["noise", "specks", "clumps", "night", "bright", "ends", "dim", "black", "white"]
 EXAMPLES = [
     *({"size": size} for size in [(2, 2), (3, 2), (2, 3), (3, 3), (320, 240), (319, 241), (640, 480)]),
     {"size": (487, 651), "fill": "specks", "order": "GBRG", "depth": "10_CSI2P", "padding": 7},
