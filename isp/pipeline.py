@@ -103,7 +103,7 @@ class Pipeline:
         """Run every stage on a frame."""
         with self._lock:
             view = self.front_end(frame)
-            result = self._estimate(view, self.recognise(view))
+            result = self._estimate(view, self._recognise(view))
             if self.preview:
                 self._chains[Phase.RENDER].run(view, self.probe)
                 result.image = view.picture
@@ -125,10 +125,7 @@ class Pipeline:
         """Return what the descriptors, words and SVM find in a view."""
         self._check(view)
         with self._lock:
-            view.recognition = None
-            if view.grey.measurable:
-                self._chains[Phase.RECOGNITION].run(view, self.probe)
-            return view.recognition or Recognition({c.name: 0.0 for c in self.model.categories}, frozenset())
+            return self._recognise(view)
 
     def estimate(self, view: FrameContext, recognition: Recognition | None = None) -> Result:
         """Return the initial light, its refinement by what was recognised, and the gains."""
@@ -176,6 +173,12 @@ class Pipeline:
             chain.run(view)
             image[y : y + rows] = view.picture
         return image
+
+    def _recognise(self, view: FrameContext) -> Recognition:
+        view.recognition = None
+        if view.grey.measurable:
+            self._chains[Phase.RECOGNITION].run(view, self.probe)
+        return view.recognition or Recognition({c.name: 0.0 for c in self.model.categories}, frozenset())
 
     def _estimate(self, view: FrameContext, recognition: Recognition | None) -> Result:
         view.recognition, view.refines = recognition, self.refine

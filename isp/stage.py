@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum
+from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -21,7 +21,7 @@ Output = tuple[np.ndarray, int] | None
 COUNTED_APART = -1  # in place of the saturations, from a fused stage that records those of its parts
 
 
-class Phase(Enum):
+class Phase(IntEnum):
     """The four public calls of a pipeline, of which each runs some stages."""
 
     FRONT_END, RECOGNITION, WHITE_BALANCE, RENDER = range(4)

@@ -68,25 +68,40 @@ AVX2 static uint16_t offset(const uint16_t *samples, size_t width, const uint16_
     return peak > tail ? peak : tail;
 }
 
+/* Two bits for each of 16 pixels that is a spike. */
+AVX2_INLINE uint32_t spikes(const int16_t *pixels, __m256i highs, __m256i whites)
+{
+    const __m256i here = load(pixels);
+    __m256i lows = _mm256_setzero_si256(); /* minus their count */
+    for (int away = -4; away <= 4; away += away == -2 ? 4 : 2)
+        lows = _mm256_add_epi16(lows, _mm256_cmpgt_epi16(highs, load(pixels + away)));
+    const __m256i lone =
+        _mm256_andnot_si256(_mm256_cmpgt_epi16(highs, here), _mm256_cmpgt_epi16(_mm256_set1_epi16(-2), lows));
+    const __m256i half = _mm256_sub_epi16(_mm256_sub_epi16(here, _mm256_srai_epi16(here, 1)),
+                                          _mm256_set1_epi16(ISP_RING_BIAS / 2)); /* rounded up */
+    const __m256i above = _mm256_cmpgt_epi16(half, _mm256_min_epi16(load(pixels - 2), load(pixels + 2)));
+    const __m256i blends_in = _mm256_andnot_si256(above, _mm256_cmpgt_epi16(whites, here));
+    return (uint32_t)_mm256_movemask_epi8(_mm256_andnot_si256(blends_in, lone));
+}
+
 AVX2 static size_t find_spike(const int16_t *pixels, size_t start, size_t stop, const int16_t high[2],
                               const int16_t white[2])
 {
     const __m256i highs = alternate((uint16_t)high[start & 1], (uint16_t)high[~start & 1]);
     const __m256i whites = alternate((uint16_t)white[start & 1], (uint16_t)white[~start & 1]);
     size_t x = start;
+    for (; x + 64 <= stop; x += 64) {
+        const int16_t *at = pixels + x;
+        const __m256i top = _mm256_max_epi16(_mm256_max_epi16(load(at), load(at + 16)),
+                                             _mm256_max_epi16(load(at + 32), load(at + 48)));
+        if (_mm256_movemask_epi8(_mm256_cmpgt_epi16(highs, top)) == -1) continue;
+        if (spikes(at, highs, whites) | spikes(at + 16, highs, whites) | spikes(at + 32, highs, whites) |
+            spikes(at + 48, highs, whites))
+            break;
+    }
     for (; x + 16 <= stop; x += 16) {
-        const __m256i here = load(pixels + x), low = _mm256_cmpgt_epi16(highs, here);
-        if (_mm256_movemask_epi8(low) == -1) continue;
-        __m256i lows = _mm256_setzero_si256(); /* minus their count */
-        for (int away = -4; away <= 4; away += away == -2 ? 4 : 2)
-            lows = _mm256_add_epi16(lows, _mm256_cmpgt_epi16(highs, load(pixels + x + away)));
-        const __m256i lone = _mm256_andnot_si256(low, _mm256_cmpgt_epi16(_mm256_set1_epi16(-2), lows));
-        const __m256i half = _mm256_sub_epi16(_mm256_sub_epi16(here, _mm256_srai_epi16(here, 1)),
-                                              _mm256_set1_epi16(ISP_RING_BIAS / 2)); /* rounded up */
-        const __m256i above = _mm256_cmpgt_epi16(half, _mm256_min_epi16(load(pixels + x - 2), load(pixels + x + 2)));
-        const __m256i blends_in = _mm256_andnot_si256(above, _mm256_cmpgt_epi16(whites, here));
-        const int found = _mm256_movemask_epi8(_mm256_andnot_si256(blends_in, lone));
-        if (found) return x + (size_t)__builtin_ctz((unsigned)found) / 2;
+        const uint32_t found = spikes(pixels + x, highs, whites);
+        if (found) return x + (size_t)__builtin_ctz(found) / 2;
     }
     return isp_find_spike_scalar(pixels, x, stop, high, white);
 }

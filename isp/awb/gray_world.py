@@ -38,7 +38,8 @@ class GrayWorld(Stage):
 
     def measure(self, image: Viewfinder, noise: float) -> tuple[GrayWorldStatistics, int]:
         """Return the statistics of an image of any size whose pixels have a scalar `noise`, and the saturations."""
-        (planes, valid, one), (means, light) = image, self.new_scalars()
+        (planes, valid, one), scalars = image, self.new_scalars()
+        means, light = scalars[0], scalars[1]
         measurable, relative_noise, trust, saturations = _measure(
             planes.reshape(3, -1), valid.ravel(), self.dark, one, noise, self.formats, means, light
         )

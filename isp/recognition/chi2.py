@@ -77,8 +77,8 @@ class ChiSquared(Stage):
         self.distances = self.memory.buffer(self.name, (len(bags), len(totals)), np.int32, self.output_form)
 
     def run(self, context: FrameContext) -> Output:
-        for bag, (support, totals), distances in zip(self.bags, self.tables, self.distances, strict=True):
-            self.kernel(bag.histogram, support, totals, self.one, distances)
+        for i, (support, totals) in enumerate(self.tables):
+            self.kernel(self.bags[i].histogram, support, totals, self.one, self.distances[i])
         return self.distances, 0
 
 
