@@ -14,7 +14,7 @@ import numpy as np
 import isp
 from isp.metrics import angular_error
 from isp.sources.dataset import Dataset
-from isp.studies.local_correction import LocalCorrector
+from isp.studies.batch.local_correction import LocalCorrector
 
 WARMER = np.array([1.65, 1, 0.55])
 REGIONS, MOST_FRAMES = (40, 80, 120), 40

@@ -18,7 +18,7 @@ from isp.errors import IspError
 from isp.report.qualification import FORMAT_VERSION, Check, conclusion
 from isp.sensor.description import as_sensor, show_levels
 from isp.sources.inputs import files_of
-from isp.studies.machine import describe_machine
+from isp.studies.profiling.machine import describe_machine
 
 _SETUP, _RESULTS = pytest.StashKey[Setup](), pytest.StashKey[Results]()
 

@@ -13,7 +13,7 @@ from isp.pipeline import Pipeline
 from isp.settings import Settings
 from isp.sources.drops import DropCounter
 from isp.studies.profiling.timing import Lap, slowest_stage, time_frame, total_milliseconds
-from isp.studies.worst_case import WorstCasePipeline, refinable
+from isp.studies.profiling.worst_case import WorstCasePipeline, refinable
 
 
 def test_backends(bench: Bench) -> None:

@@ -25,7 +25,7 @@ _HOMES = {
     "train_awb": "isp.training.illuminant",
     "run": "isp.studies.batch",
     "evaluate": "isp.studies.evaluation",
-    "correct_locally": "isp.studies.local_correction",
+    "correct_locally": "isp.studies.batch.local_correction",
     "compare": "isp.studies.comparison",
     "profile": "isp.studies.profiling",
     "sweep": "isp.studies.sweep",
@@ -34,7 +34,7 @@ _HOMES = {
     "calibrate": "isp.studies.calibration",
     "label": "isp.studies.labelling",
     "demo": "isp.studies.demonstration",
-    "info": "isp.studies.machine",
+    "info": "isp.studies.profiling.machine",
 }
 __all__ = list(_HOMES)
 

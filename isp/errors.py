@@ -11,13 +11,17 @@ class IspError(Exception):
     """Bad input. The message is one line: the place, the cause and the way out."""
 
 
+class StageError(IspError):
+    """A user's stage has failed. That stops a whole command, where a bad frame is only reported."""
+
+
 @contextmanager
 def blame(place: object) -> Iterator[None]:
     """Make every input error in the block an IspError that starts with `place`."""
     try:
         yield
     except IspError as error:
-        raise IspError(f"{place}: {str(error).removeprefix(f'{place}: ')}") from None
+        raise type(error)(f"{place}: {str(error).removeprefix(f'{place}: ')}") from None
     except OSError as error:
         raise IspError(f"{place}: cannot read it ({error.strerror or error}). Check the path.") from None
     except MemoryError:

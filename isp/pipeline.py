@@ -146,7 +146,7 @@ class Pipeline:
             return view.picture
 
     def resized(self, frame: Frame, size: Size, mends: bool = True) -> FrameContext:
-        """Return a frame through the front end's image stages at another size, with no gray-world statistics."""
+        """Return a frame through the front end's image stages at another size, without gray-world."""
         view = _context(frame, size)
         view.mode = view.mode._replace(mends=mends)
         # A replaced downscale gives a viewfinder, so the built-in one makes other sizes.
@@ -306,7 +306,8 @@ def _own_stages(
         name = re.sub("^after_", _AFTER, str(given).strip().lower())
         if name.removeprefix(_AFTER) not in places:
             raise IspError(
-                f"no stage of your own can be {given!r}. Use {', '.join(places)}, with or without {_AFTER} before it."
+                f"no stage of your own can be {given!r}. "
+                f"Use {', '.join(places)}, with or without {_AFTER} before it."
             )
         if name in skip or name in own:
             raise IspError(f"the stage {name} is given twice, or both replaced and skipped. Keep one.")

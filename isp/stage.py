@@ -73,7 +73,7 @@ class Stage:
 
     @classmethod
     def build(cls, setup: Setup, earlier: "Sequence[Stage]") -> "list[Stage]":
-        """Return the stages that this entry of the list stands for: usually one, and none if it is skipped."""
+        """Return the stages that this entry of the list stands for: usually one, or none if skipped."""
         return [] if cls.optional and cls.name in setup.skip else [cls(setup)]
 
     @classmethod

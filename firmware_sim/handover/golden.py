@@ -35,11 +35,9 @@ class Vector:
 
 def golden_vectors(pipeline: Pipeline, frame: Frame) -> tuple[list[Vector], FrameContext]:
     """Return the input and then the vectors of a staged pipeline's stages, and the frame's view."""
-    precision, pixels, (width, height) = (
-        pipeline.precision,
-        as_stored(frame.pixels),
-        viewfinder_size(frame.size),
-    )
+    precision = pipeline.precision
+    pixels = as_stored(frame.pixels)
+    width, height = viewfinder_size(frame.size)
     vectors = [Vector("input", pixels, precision.describe(INTEGER, pixels))]
 
     def keep(stage: str, output: np.ndarray) -> None:

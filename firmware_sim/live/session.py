@@ -21,7 +21,7 @@ from isp.result import Triple
 from isp.sources.camera import Camera, is_camera
 from isp.sources.drops import DropCounter
 from isp.studies.profiling.timing import Lap
-from isp.studies.worst_case import WorstCasePipeline
+from isp.studies.profiling.worst_case import WorstCasePipeline
 
 RECENT_FRAMES = 60
 MAX_WARNINGS = 20

@@ -23,7 +23,7 @@ from isp.report.frames import triple, verdict
 from isp.report.tables import number
 from isp.result import Result
 from isp.sources.recording import SUFFIX, RecordingWriter
-from isp.studies.explanation import chromaticities, segment_mask
+from isp.studies.batch.explanation import chromaticities, segment_mask
 from isp.studies.profiling.timing import Lap, stage_milliseconds, total_milliseconds
 
 FORMAT_VERSION = 1

@@ -13,7 +13,7 @@ from isp.fixed.memory import BUFFER, TABLE
 from isp.frame import Frame
 from isp.recognition.normalise import Normalise
 from isp.settings import Settings
-from isp.studies.worst_case import WorstCasePipeline, inventory
+from isp.studies.profiling.worst_case import WorstCasePipeline, inventory
 
 SECOND, MILLISECOND = 10**9, 10**6
 # Costs may be given for these as a whole, beside those of single stages.

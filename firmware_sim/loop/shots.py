@@ -18,6 +18,7 @@ from isp.result import Triple
 from isp.sources.inputs import Item, expand
 from isp.sources.reader import Reader
 from isp.sources.readout import Readout
+from isp.stage_list import STAGES
 
 Source = Inputs | Frame | Iterable[Frame] | None
 SCENARIOS = ("still", "light-step", "pan", "cut")
@@ -90,6 +91,10 @@ class Scenario:
             raise IspError(f"no scenario is called {name!r}. Use {', '.join(SCENARIOS)}.")
         self.name, self.light, self.count, self.seed = name, shot.light, count, seed
         self.event = event if name in ("light-step", "cut") else None
+        if pipeline.own_stages:
+            # They will work on every frame that is made, so the scene must not have passed them already.
+            replaced = {stage.name for stage in STAGES if stage.optional} & pipeline.own_stages.keys()
+            pipeline = Pipeline.of(replace(pipeline.settings, stages={}, skip=pipeline.skip | replaced))
         view = pipeline.front_end(shot.frame)
         # The scene's shading is corrected already.
         self._sensor, self._scene = replace(view.sensor, shading=None), _scene(view)

@@ -10,7 +10,7 @@ from firmware_sim.loop.frame_loop import FrameLoop, FrameRecord, with_loaded_fil
 from firmware_sim.loop.outcome import Simulation, settling
 from firmware_sim.loop.shots import Scenario, Shot, Source, Unread, unread_shots
 from firmware_sim.loop.target import Target, load_target
-from isp.errors import IspError, require_range
+from isp.errors import IspError, StageError, require_range
 from isp.io.files import PathLike
 from isp.io.spelling import plain
 from isp.options import Options, option_names, split_options
@@ -141,6 +141,8 @@ class _Runner:
             try:
                 shot = read()
                 record = loop.step(shot.frame, place * loop.period)
+            except StageError:
+                raise
             except IspError as error:
                 into.problems.append(str(error))
                 continue

@@ -77,10 +77,8 @@ class Target:
     def tuned(self, interval: int | None = None, spread: bool | None = None) -> "Target":
         """Return a copy with another schedule of recognition."""
         control = self.control
-        interval, spread = (
-            control.interval if interval is None else interval,
-            control.spread if spread is None else spread,
-        )
+        interval = control.interval if interval is None else interval
+        spread = control.spread if spread is None else spread
         return replace(self, control=replace(control, interval=interval, spread=spread))
 
 

@@ -165,10 +165,8 @@ def _find_light(
             ratios[axis, i] = min(max(ratio, -_MAX_RATIO * whole), _MAX_RATIO * whole)
     red, blue, light[1] = ratios[0, :count], ratios[1, :count], whole
     if not len(search.curve):
-        light[0], light[2] = (
-            _middle_ratio(red, sums[0], sums[1], code),
-            _middle_ratio(blue, sums[2], sums[1], code),
-        )
+        light[0] = _middle_ratio(red, sums[0], sums[1], code)
+        light[2] = _middle_ratio(blue, sums[2], sums[1], code)
         return _FOUND
 
     # A prior is weighed against a sum over all zones.
@@ -196,10 +194,8 @@ def _fine_search(
 ) -> tuple[Number, Number]:
     """Return the best light near a temperature, along the curve and across it."""
     step, offsets, one = times(temperature, search.step), search.offsets, unit(temperature)
-    (r0, b0), (r1, b1) = (
-        _grey(search.curve, temperature - _FINE_STEPS * step),
-        _grey(search.curve, temperature + _FINE_STEPS * step),
-    )
+    r0, b0 = _grey(search.curve, temperature - _FINE_STEPS * step)
+    r1, b1 = _grey(search.curve, temperature + _FINE_STEPS * step)
     normal_r = normal_b = like(costs, 0)
     if r1 != r0 or b1 != b0:
         longer = max(abs(r1 - r0), abs(b1 - b0))

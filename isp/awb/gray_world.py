@@ -37,7 +37,7 @@ class GrayWorld(Stage):
         return context.grey.light, saturations
 
     def measure(self, image: Viewfinder, noise: float) -> tuple[GrayWorldStatistics, int]:
-        """Return the statistics of an image of any size whose pixels have a scalar `noise`, and the saturations."""
+        """Return the statistics and the saturations of an image of any size. `noise` is a scalar."""
         (planes, valid, one), scalars = image, self.new_scalars()
         means, light = scalars[0], scalars[1]
         measurable, relative_noise, trust, saturations = _measure(
@@ -57,7 +57,7 @@ def _measure(
     means: np.ndarray,
     light: np.ndarray,
 ) -> tuple[bool, Number, int, int]:
-    """Fill `means` and the normalised `light`; return the rest of `GrayWorldStatistics`, and the saturations."""
+    """Fill `means` and the normalised `light`; return the other statistics and the saturations."""
     is_lit = _LEAST_LIT * channel_means(view, valid, dark, one, means) >= len(valid)
     measurable, relative_noise, trust = _judge_signal(means, is_lit, noise)
     for c in range(3):

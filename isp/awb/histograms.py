@@ -131,7 +131,7 @@ def _fill_histograms(
     scratch: tuple[np.ndarray, ...],
     shares: np.ndarray,
 ) -> tuple[int, bool]:
-    """Fill `shares`, with the light `white` at the origin; return the saturations, and whether it saw an edge."""
+    """Fill `shares` about the light `white`; return the saturations, and whether it saw an edge."""
     (fraction, guard, rule), (image, jitter, counts) = formats, scratch
     standardise(cells, fraction, means, white, matrix, noise, image[: valid.size], jitter)
     contrast = count_colours(image, valid, jitter, logs, counts)
@@ -226,11 +226,9 @@ def count_colours(
             for j in range(max(y - 1, 0), min(y + 2, rows)):
                 for i in range(max(x - 1, 0), min(x + 2, columns)):
                     if valid[j, i]:
-                        dr, dg, db = (
-                            r - image[j * columns + i, 0],
-                            g - image[j * columns + i, 1],
-                            b - image[j * columns + i, 2],
-                        )
+                        dr = r - image[j * columns + i, 0]
+                        dg = g - image[j * columns + i, 1]
+                        db = b - image[j * columns + i, 2]
                         edge_r, edge_g, edge_b = edge_r + abs(dr), edge_g + abs(dg), edge_b + abs(db)
                         peak_r, peak_g, peak_b = peak_r + dr, peak_g + dg, peak_b + db
                         neighbours += 1
@@ -263,11 +261,9 @@ def count_colours(
                 dr, dg = max(abs(r - far[0]) - jitter[0], zero), max(abs(g - far[1]) - jitter[1], zero)
                 db = max(abs(b - far[2]) - jitter[2], zero)
                 _add(counts[FAR_EDGES], _locate(dr, dg, db, noise, logs), min(dr + dg + db, 64 * one))
-    sum_r, sum_g, sum_b = (
-        quotient(sum_r, valid.size),
-        quotient(sum_g, valid.size),
-        quotient(sum_b, valid.size),
-    )
+    sum_r = quotient(sum_r, valid.size)
+    sum_g = quotient(sum_g, valid.size)
+    sum_b = quotient(sum_b, valid.size)
     _add(counts[GRAY_WORLD], _locate(sum_r, sum_g, sum_b, noise, logs), one)
     counts[WHITE, 0] = one
     return strongest

@@ -52,7 +52,7 @@ _ARCHIVE = Archive(Weights, FORMAT_VERSION, "Give weights=default or a file from
 
 
 class Learned(Estimator):
-    """Gives the mean of the candidate lights by their likelihood, or gray-world's when the frame has no edge."""
+    """Gives the mean of the candidate lights by their likelihood, or gray-world's if there is no edge."""
 
     family, fades = "learned", True
     configured_by = ("sensor",)

@@ -68,11 +68,9 @@ class LocalBalance:
 
     def measure(self, context: FrameContext) -> int:
         """Set `lights` and `gains`; return the saturations. An empty region gets the frame's gray-world."""
-        tiling, grey, aside = (
-            self.tiling_for(context.valid.shape),
-            context.grey,
-            context.changed(saturations={}),
-        )
+        tiling = self.tiling_for(context.valid.shape)
+        grey = context.grey
+        aside = context.changed(saturations={})
         lights = np.zeros((len(tiling.regions), 3), grey.light.dtype)
         if grey.measurable:
             self.earlier.run(aside)

@@ -26,7 +26,7 @@ def pixel_family(p: float) -> str:
 
 
 def power_formats(p: float, memory: Memory) -> tuple[Any, ...]:
-    """Return the constants of `minkowski_means`. The exponent is 0 where p is so large that it is the maximum."""
+    """Return the constants of `minkowski_means`. An exponent of 0 stands for the maximum."""
     precision = memory.precision
     exponent = precision.scalar(p if p <= LARGEST_FINITE_P else 0)
     powers = precision.scalars(np.zeros(_POWER_STEPS + 1 if 1 < p <= LARGEST_FINITE_P else 0))
@@ -65,7 +65,7 @@ class ShadesOfGray(Estimator):
 def minkowski_means(
     planes: np.ndarray, keep: np.ndarray, one: Number, formats: tuple[Any, ...], out: np.ndarray
 ) -> None:
-    """Take (mean of value**p) ** (1/p) of each plane where `keep` is set, as scalars. `one` is the code of 1."""
+    """Take (mean of value**p) ** (1/p) of each plane's kept values, as scalars. `one` is the code of 1."""
     (p, powers, span, bias), kept, flags = formats, np.int32(0), keep.view(np.uint8)
     for i in range(len(flags)):
         kept = np.int32(kept + flags[i])

@@ -133,15 +133,13 @@ class Refine(Stage):
         ):
             if is_wanted:
                 outcome, mask = context.categories[category.name], next(masks)
-                outcome.segment, outcome.coverage, outcome.refined = (
-                    mask.reshape(source.shape),
-                    count / mask.size,
-                    refined,
-                )
+                outcome.segment = mask.reshape(source.shape)
+                outcome.coverage = count / mask.size
+                outcome.refined = refined
         return light, saturations
 
     def network_inputs(self, context: FrameContext, index: int, initial: np.ndarray) -> np.ndarray:
-        """Return what the learned step of the last run's category `index` would see from another initial light."""
+        """Return the learned step's inputs for a category of the last run, from another initial light."""
         segments, place = self.segments, int(np.count_nonzero(self.source.wanted[:index]))
         segment = segments.masks[place], segments.counts[index], segments.means[index], self.scores[index]
         grey = context.grey.light, context.grey.means
@@ -164,10 +162,8 @@ class Refine(Stage):
         steps = [
             (c.steps.get(keys[0]) or c.steps.get(keys[1])) if is_stepped else None for c in self.categories
         ]
-        units, dtype = (
-            max((len(step.hidden) for step in steps if step), default=0),
-            self.precision.dtype(np.int64),
-        )
+        units = max((len(step.hidden) for step in steps if step), default=0)
+        dtype = self.precision.dtype(np.int64)
         hidden = np.zeros((len(steps), units, STEP_INPUTS + 1), dtype)
         output = np.zeros((len(steps), STEP_OUTPUTS, STEP_INPUTS + units + 1), dtype)
         for i, (category, step) in enumerate(zip(self.categories, steps, strict=True)):
@@ -263,7 +259,8 @@ def _fill_inputs(
     for c in range(3):
         lights[1, c], lights[2, c] = daylight[c] if len(daylight) else initial[c], grey_light[c]
     side_colours(cells[0], mask, cells[1], means, cells[2], lights[3], lights[4])
-    step_inputs(initial, lights, over(like(initial, count), like(initial, len(mask))), score, values)
+    coverage = over(like(initial, count), like(initial, len(mask)))
+    step_inputs(initial, lights[:STEP_LIGHTS], coverage, score, values)
 
 
 @kernel
@@ -351,10 +348,9 @@ def step_inputs(
     All are held within ±4. Only ratios of lights enter, so nothing depends on the sensor's own balance.
     """
     one = unit(coverage)
-    for axis in range(2):
-        start = log2(initial[2 * axis]) - log2(initial[1])
-        for i in range(STEP_LIGHTS):
-            out[2 * i + axis] = log2(lights[i, 2 * axis]) - log2(lights[i, 1]) - start
+    for i in range(2 * len(lights)):  # a fixed count would be unrolled, which takes seconds to compile
+        light, c = lights[i // 2], 2 * (i % 2)
+        out[i] = log2(light[c]) - log2(light[1]) - (log2(initial[c]) - log2(initial[1]))
     out[STEP_INPUTS - 2], out[STEP_INPUTS - 1] = coverage, score
     for i in range(STEP_INPUTS):
         out[i] = min(max(out[i], -4 * one), 4 * one)

@@ -211,7 +211,7 @@ def _look(
     formats: tuple[Any, ...],
     buffers: tuple[np.ndarray, ...],
 ) -> int:
-    """Balance and normalise an image, apply the matrix, and take its chromaticities; return the saturations."""
+    """Normalise an image, apply the matrix, and take its chromaticities; return the saturations."""
     (balanced, srgb, chroma, usable), (dark, scale, rule) = buffers, formats
     saturations = expose(view, valid, light, means, exposure, balanced)
     saturations += apply_matrix(balanced, matrix[0], matrix[1], srgb)
@@ -315,9 +315,7 @@ def segment(
     red_sum = blue_sum = zero
     for i in range(len(members)):
         count = np.int32(count + members[i])
-        red_sum, blue_sum = (
-            multiply_add(red_sum, members[i], red[i]),
-            multiply_add(blue_sum, members[i], blue[i]),
-        )
+        red_sum = multiply_add(red_sum, members[i], red[i])
+        blue_sum = multiply_add(blue_sum, members[i], blue[i])
     mean[0], mean[1] = over(as64(red_sum), max(count, 1) * one), over(as64(blue_sum), max(count, 1) * one)
     return int(count)

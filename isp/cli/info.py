@@ -12,7 +12,7 @@ NOT_BUILT = "not built. Reinstall with a C compiler for full speed."
 @options.output_options()
 def command(out: Output) -> None:
     """Show versions, the CPU and its features, and the backend in use."""
-    from isp.studies.machine import info
+    from isp.studies.profiling.machine import info
 
     facts = info()
     machine = facts["machine"] | {"features": " ".join(facts["machine"]["features"])}

@@ -160,10 +160,8 @@ def _flatten(context: Any, array: Any) -> Any:
     flat = array.copy(ndim=1)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        source, row = (
-            context.make_array(array)(context, builder, arguments[0]),
-            context.make_array(flat)(context, builder),
-        )
+        source = context.make_array(array)(context, builder, arguments[0])
+        row = context.make_array(flat)(context, builder)
         size = source.itemsize
         context.populate_array(
             row, data=source.data, shape=[source.nitems], strides=[size], itemsize=size, meminfo=None

@@ -70,11 +70,9 @@ class FormatTable:
             fraction = sum(map(self.fraction, form))
             signal, notation = None, f"Q{8 * values.itemsize - fraction}.{fraction}"
         elif form == SCALAR:
-            signal, notation, fraction = (
-                None,
-                f"Q{64 - SCALAR_FRACTION}.{SCALAR_FRACTION}",
-                self.scalar_fraction,
-            )
+            signal = None
+            notation = f"Q{64 - SCALAR_FRACTION}.{SCALAR_FRACTION}"
+            fraction = self.scalar_fraction
         elif form in self.formats:
             signal, notation, fraction = form, self.notation(form), self.fraction(form)
         else:

@@ -27,7 +27,8 @@ _SETTINGS: Any = numba.config  # filled at run time, so its names have no types
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, cached on disk where there is a folder to write to."""
-    compiled: Any = numba.njit(**OPTIONS)(function)
+    # Always inlined: a call would go to one of several copies, whose float sums differ in their order.
+    compiled: Any = numba.njit(**OPTIONS, forceinline=True, no_cfunc_wrapper=True)(function)
     if folder := _cache_folder(function.__module__):
         setting, _SETTINGS.CACHE_DIR = _SETTINGS.CACHE_DIR, folder
         try:

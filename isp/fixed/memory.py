@@ -75,7 +75,7 @@ class Memory:
         return self.declare(name, BUFFER, values, form)
 
     def shared(self, name: str, shape: tuple[int, ...], dtype: DTypeLike, form: Form) -> np.ndarray:
-        """Return the buffer of this name and shape, which several stages use in turn; declare it if it is new."""
+        """Return the buffer of this name and shape, which stages use in turn. Declare it if it is new."""
         known = self.allocations.get(self.prefix + name)
         return (
             known.values if known and known.values.shape == shape else self.buffer(name, shape, dtype, form)

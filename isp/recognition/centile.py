@@ -114,11 +114,7 @@ def _exchange(wires: np.ndarray, comparators: np.ndarray) -> None:
 
 @kernel
 def centiles(
-    phases: np.ndarray,
-    network: tuple[np.ndarray, ...],
-    rule: Rule,
-    wires: np.ndarray,
-    out: np.ndarray,
+    phases: np.ndarray, network: tuple[np.ndarray, ...], rule: Rule, wires: np.ndarray, out: np.ndarray
 ) -> int:
     """Fill (centiles, radii × lanes) from the flat phases of one channel; return the saturations.
 

@@ -46,11 +46,9 @@ class ChiSquared(Stage):
 
     def __init__(self, setup: Setup, bags: list[CountWords]) -> None:
         super().__init__(setup)
-        self.bags, self.kernel, self.one = (
-            bags,
-            self.backend.twin(chi2_counts),
-            self.precision.one("reciprocal"),
-        )
+        self.bags = bags
+        self.kernel = self.backend.twin(chi2_counts)
+        self.one = self.precision.one("reciprocal")
         self.tables, largest = [], 0
         for bag in bags:
             feature, memory = bag.feature, self.memory.within(bag.feature.descriptor)

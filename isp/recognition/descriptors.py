@@ -27,7 +27,7 @@ class Descriptor(Protocol):
     patches: np.ndarray  # uint32: the lanes that are patches
 
     def compute(self, balanced: np.ndarray, sensor: Sensor, noise: float) -> int:
-        """Fill `values` from a normalised (3, pixels) image with a scalar relative noise; return the saturations."""
+        """Fill `values` from a normalised (3, pixels) image and its noise; return the saturations."""
         ...
 
 
@@ -66,10 +66,8 @@ class Describe(Stage):
     def __init__(self, setup: Setup, feature: str, step: int, earlier: Iterable[Stage]) -> None:
         """`earlier` holds the stage that makes the feature's correction."""
         super().__init__(setup)
-        self.name, self.for_shape = (
-            feature,
-            cache(lambda shape: make_descriptor(feature, shape, step, setup.memory)),
-        )
+        self.name = feature
+        self.for_shape = cache(lambda shape: make_descriptor(feature, shape, step, setup.memory))
         self.source = next(s for s in of_type(Normalise, earlier) if s.correction == correction_of(feature))
         self.descriptor = self.for_shape((SHORT_SIDE, LONG_SIDE))
 

@@ -69,11 +69,9 @@ class Correction(Normalise):
     def __init__(self, setup: Setup, correction: str) -> None:
         setup = replace(setup, memory=setup.memory.within(f"{Normalise.name}@{correction}"))
         super().__init__(setup)
-        self.name, self.correction, self.formats = (
-            f"{Normalise.name}@{correction}",
-            correction,
-            light_formats(self.precision),
-        )
+        self.name = f"{Normalise.name}@{correction}"
+        self.correction = correction
+        self.formats = light_formats(self.precision)
         family, settings = split_spec(correction.removeprefix("local-"))
         # A model file names its corrections, so they must not reach the estimators that open files.
         if correction != "none" and family not in REGIONAL_ESTIMATORS:

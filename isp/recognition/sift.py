@@ -191,12 +191,10 @@ def gradients(phases: np.ndarray, across: np.ndarray, down: np.ndarray) -> None:
     """Central differences, not halved, as (step, step, squares). Exact: one bit more than `tone`."""
     for y in range(across.shape[0]):
         for x in range(across.shape[1]):
-            left, right, top, bottom = (
-                phases[y + 1, x],
-                phases[y + 1, x + 2],
-                phases[y, x + 1],
-                phases[y + 2, x + 1],
-            )
+            left = phases[y + 1, x]
+            right = phases[y + 1, x + 2]
+            top = phases[y, x + 1]
+            bottom = phases[y + 2, x + 1]
             out_across, out_down = across[y, x], down[y, x]
             for i in range(len(out_across)):
                 out_across[i], out_down[i] = right[i] - left[i], bottom[i] - top[i]
@@ -289,10 +287,10 @@ def normalise(
 ) -> int:
     """Scale each column to length 1, clip it at 0.2 and scale it again; zero it if it is flat.
 
-    A patch is flat when it has no more gradient than the scalar relative `noise` explains. `one` is that of `cell`.
+    A patch is flat when it has no more gradient than the scalar relative `noise` explains.
 
-    Lengths are rounded down. An element is multiplied by `span` over the length in sixteenths, in
-    32 bits, and narrowed to `descriptor`, in place.
+    `one` is that of `cell`. Lengths are rounded down. An element is multiplied by `span` over the length in
+    sixteenths, in 32 bits, and narrowed to `descriptor`, in place.
     """
     eighths = min(max(_NOISE_EIGHTHS * noise, quotient(8 * unit(noise), FAINT)), 8 * unit(noise))
     faint = times(quotient(eighths * one, 8), like(noise, 1))

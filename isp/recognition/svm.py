@@ -31,6 +31,7 @@ class Svm(Stage):
         "score": Signal(True, 24, Format(16, 10), "the SVM's score"),
     }
     configured_by = ()
+    threshold = 0.0  # a category is detected above this score
 
     @classmethod
     def build(cls, setup: Setup, earlier: Sequence[Stage]) -> list[Stage]:
@@ -38,12 +39,10 @@ class Svm(Stage):
 
     def __init__(self, setup: Setup, source: ChiSquared) -> None:
         super().__init__(setup)
-        model, precision, memory, self.source = (
-            setup.model,
-            self.precision,
-            self.memory.within(self.name),
-            source,
-        )
+        model = setup.model
+        precision = self.precision
+        memory = self.memory.within(self.name)
+        self.source = source
         scalar, fraction = precision.dtype(np.int64), precision.fraction
         self.names, self.unit_score = [category.name for category in model.categories], precision.one("score")
         self.keeps_words = any(category.votes is not None for category in model.categories)
@@ -90,7 +89,8 @@ class Svm(Stage):
         scores = {
             name: code / self.unit_score for name, code in zip(self.names, self.scores.tolist(), strict=True)
         }
-        detected, bag = frozenset(name for name, score in scores.items() if score > 0), self.source.bags[-1]
+        detected = frozenset([name for name, score in scores.items() if score > self.threshold])
+        bag = self.source.bags[-1]
         words = (bag.chosen.copy(), (*context.valid.shape, len(bag.histogram))) if self.keeps_words else ()
         context.recognition = Recognition(scores, detected, *words)
         return self.scores, saturations
@@ -104,7 +104,7 @@ def _score(
     values: np.ndarray,
     out: np.ndarray,
 ) -> int:
-    """Fill `out` with codes of `score`; return the saturations. `values` holds one kernel, or one a feature."""
+    """Fill `out` with codes of `score`; return the saturations. `values` has room for each kernel."""
     (rates, weights, biases), (vectors, guard, chi2_rule, code, kernel_rule, rule) = tables, formats
     terms, saturations = len(values) // vectors, 0
     features = len(rates) // terms

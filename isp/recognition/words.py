@@ -55,10 +55,8 @@ class Project(Stage):
         self.name, self.source, self.kernel = f"{feature.descriptor}_pca", source, self.backend.twin(project)
         if source.descriptor.length != len(feature.mean):
             raise IspError(f"the model's PCA does not fit {feature.descriptor}. Train the model again.")
-        exact, basis = (
-            precision.dtype(np.int64),
-            padded(precision.quantise(feature.basis, "basis", np.int16), 4, 8),
-        )
+        exact = precision.dtype(np.int64)
+        basis = padded(precision.quantise(feature.basis, "basis", np.int16), 4, 8)
         mean = padded(precision.quantise(feature.mean, "descriptor", np.int16), 8).astype(exact)
         reach = np.abs(basis.astype(exact)).sum(axis=1).max() * precision.highest("descriptor")
         self.rule = precision.product_rule("word", "descriptor", "basis")
@@ -156,12 +154,10 @@ def _add_four(total: Number, a: tuple[Number, ...], x: tuple[Number, ...]) -> Nu
 def _four_products(points: np.ndarray, start: int, stop: int, rows: np.ndarray, sums: np.ndarray) -> None:
     """Add the products of four `rows` with points `start` to `stop` to four runs of `sums`, in 32 bits."""
     for k in range(0, len(points), 4):
-        p0, p1, p2, p3 = (
-            points[k, start:],
-            points[k + 1, start:],
-            points[k + 2, start:],
-            points[k + 3, start:],
-        )
+        p0 = points[k, start:]
+        p1 = points[k + 1, start:]
+        p2 = points[k + 2, start:]
+        p3 = points[k + 3, start:]
         a = rows[0, k], rows[0, k + 1], rows[0, k + 2], rows[0, k + 3]
         b = rows[1, k], rows[1, k + 1], rows[1, k + 2], rows[1, k + 3]
         c = rows[2, k], rows[2, k + 1], rows[2, k + 2], rows[2, k + 3]

@@ -4,7 +4,7 @@ import numpy as np
 
 from isp.model import MemoryColour
 from isp.report.page import Picture, new_figure, plot_style
-from isp.studies.explanation import Explanation
+from isp.studies.batch.explanation import Explanation
 
 _KNOWN_COLOURS = {"sky": "#1565c0", "foliage": "#2e7d32"}
 _CAPTION = (

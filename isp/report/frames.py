@@ -10,7 +10,7 @@ from isp.report.tables import Table
 from isp.result import CategoryResult
 from isp.sensor.description import show_levels
 from isp.studies.batch import Failed, Processed
-from isp.studies.explanation import Explanation
+from isp.studies.batch.explanation import Explanation
 
 
 def frame_facts(processed: Processed) -> dict[str, str]:

@@ -201,10 +201,8 @@ def _coverage(axes: "Axes", simulation: Simulation) -> None:
 def _deadlines(axes: "Axes", simulation: Simulation) -> None:
     records = simulation.records
     responses = np.array([record.response_ms for record in records], np.float64)
-    missed, dropped = (
-        np.flatnonzero([r.missed for r in records]),
-        np.flatnonzero([r.dropped for r in records]),
-    )
+    missed = np.flatnonzero([r.missed for r in records])
+    dropped = np.flatnonzero([r.dropped for r in records])
     axes.plot(responses, ".-", color="0.4", linewidth=0.6, label="finished")
     if missed.size:
         axes.plot(missed, responses[missed], ".", color="crimson", label="missed")

@@ -36,13 +36,11 @@ def cell_means(planes: np.ndarray, columns: int, sums: np.ndarray, out: np.ndarr
     for c in range(3):
         for first in range(0, planes.shape[1], CELL * columns):
             rows, means = planes[c, first:], out[c, first // CELL**2 :]
-            r0, r1, r2, r3, r4 = (
-                rows,
-                rows[columns:],
-                rows[2 * columns :],
-                rows[3 * columns :],
-                rows[4 * columns :],
-            )
+            r0 = rows
+            r1 = rows[columns:]
+            r2 = rows[2 * columns :]
+            r3 = rows[3 * columns :]
+            r4 = rows[4 * columns :]
             for x in range(columns):
                 sums[x] = as32(r0[x] + r1[x] + r2[x] + r3[x] + r4[x])
             for x in range(columns // CELL):
@@ -54,13 +52,11 @@ def cell_means(planes: np.ndarray, columns: int, sums: np.ndarray, out: np.ndarr
 def _valid_cells(valid: np.ndarray, run: np.ndarray, out: np.ndarray) -> None:
     """Which CELL × CELL squares are wholly valid. `run` holds a row."""
     for y in range(len(out)):
-        r0, r1, r2, r3, r4 = (
-            valid[5 * y],
-            valid[5 * y + 1],
-            valid[5 * y + 2],
-            valid[5 * y + 3],
-            valid[5 * y + 4],
-        )
+        r0 = valid[5 * y]
+        r1 = valid[5 * y + 1]
+        r2 = valid[5 * y + 2]
+        r3 = valid[5 * y + 3]
+        r4 = valid[5 * y + 4]
         for x in range(len(run)):
             run[x] = r0[x] & r1[x] & r2[x] & r3[x] & r4[x]
         for x in range(out.shape[1]):

@@ -40,11 +40,9 @@ class FusedFrontEnd(Stage):
     def configure(self, mode: Mode) -> None:
         geometry, self.plan_for = geometry_of(mode), None
         if self.backend.native and mode.layout.order and mode.image_size == viewfinder_size(mode.size):
-            plan, native, memory = (
-                self.native_plans(geometry),
-                self.backend.native,
-                self.memory.within("front"),
-            )
+            plan = self.native_plans(geometry)
+            native = self.backend.native
+            memory = self.memory.within("front")
             plan.declare(memory)
             self.plan_for = lru_cache(16)(
                 lambda levels: native.plan(plan.fields(levels), plan.tables | plan.scratch)
@@ -94,7 +92,7 @@ def fuse(stages: list[Stage], setup: Setup) -> list[Stage]:
 def _mosaic_in_bands(
     band: int, offset: tuple[Any, ...], demosaic: tuple[Any, ...], downscale: tuple[Any, ...]
 ) -> tuple[int, tuple[int, int, int]]:
-    """Run the three kernels, `band` output rows at a time; return the largest sample and their saturations."""
+    """Run the three kernels, `band` output rows at a time; return the largest sample and the saturations."""
     source, size, levels, suspects, pixels, clipped = offset
     (height, red_site, rule, rgb), (areas, scaling, scratch, view, valid) = demosaic, downscale
     peak = offset_done = demosaic_done = below_black = overflowed = saturated = 0

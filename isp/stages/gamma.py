@@ -38,10 +38,8 @@ class Gamma(Stage):
         return [cls(setup)]  # when skipped, its curve is straight
 
     def configure(self, mode: Mode) -> None:
-        dtype, points = (
-            np.dtype(f"uint{mode.picture_bits}"),
-            _STRAIGHT if self.is_skipped else mode.sensor.gamma,
-        )
+        dtype = np.dtype(f"uint{mode.picture_bits}")
+        points = _STRAIGHT if self.is_skipped else mode.sensor.gamma
         curve = gamma_table(self.precision.floating, self.precision.formats["linear"], dtype, points)
         self.curve = self.memory.table("gamma_curve", curve, INTEGER, "the output code of each linear code")
         self.new_picture = self.memory.output(self.name, (*mode.image_shape, 3), dtype, INTEGER)

@@ -79,10 +79,8 @@ class InputLevels:
         self.black = [black[c] - self.pedestal for c in channels]
         green = Fraction(ranges[1] + ranges[2]) / 2 if geometry.layout.order else Fraction(ranges[1])
         self.range = float(green) / (1 << self.justify)
-        self.site_ranges, self.channel_ranges = (
-            [ranges[c] for c in channels],
-            [ranges[0], float(green), ranges[3]],
-        )
+        self.site_ranges = [ranges[c] for c in channels]
+        self.channel_ranges = [ranges[0], float(green), ranges[3]]
         self._set_scales([Fraction(ranges[0]), green, Fraction(ranges[3])], geometry, precision)
 
     def _set_scales(self, ranges: list[Fraction], geometry: Geometry, precision: FormatTable) -> None:
@@ -118,7 +116,7 @@ class InputLevels:
         return self.guard, scales, offsets, self.rule
 
     def ends(self, signal: str, is_mosaic: bool) -> tuple[float, np.ndarray]:
-        """Return the codes of black and of white in a full-size image: at each sample, or for each channel."""
+        """Return the codes of black and white in a full-size image, by sample or by channel."""
         scale = 2.0 ** (self.precision.fraction(signal) - 16)
         ranges = np.array(self.site_ranges if is_mosaic else self.channel_ranges, np.float32)
         if is_mosaic:

@@ -99,13 +99,11 @@ class ColourMatrix(Stage):
 
 @kernel
 def _kelvin_of_gains(curve: np.ndarray, gains: np.ndarray) -> int:
-    """Return the colour temperature of the light that codes of `gain` balance. A gain of 0 counts as 1 code."""
+    """Return the kelvin of the light that codes of `gain` balance. A gain of 0 counts as 1 code."""
     one = like(gains, 1)
-    r, g, b = (
-        gains[0] if gains[0] > 0 else one,
-        gains[1] if gains[1] > 0 else one,
-        gains[2] if gains[2] > 0 else one,
-    )
+    r = gains[0] if gains[0] > 0 else one
+    g = gains[1] if gains[1] > 0 else one
+    b = gains[2] if gains[2] > 0 else one
     return in_steps(
         nearest_grey(curve, min(over(g, r), 64 * unit(g)), unit(g), min(over(g, b), 64 * unit(g)))[0],
         _KELVIN_STEP,

@@ -366,10 +366,8 @@ def _compare_sites(
             greens, others = (abs(a - d), abs(b - c)) if green_first else (abs(b - c), abs(a - d))
             level = a + b + c + d - 2 * BLOCK * black
             least: Number = max(level // 128, slack * BLOCK // 2)
-            wrong, right = (
-                wrong + (greens > max(2 * others, least)),
-                right + (others > max(2 * greens, least)),
-            )
+            wrong = wrong + (greens > max(2 * others, least))
+            right = right + (others > max(2 * greens, least))
             tint, signal = tint + a + d - b - c, signal + level
     return bool(3 * wrong > len(pairs) * BLOCKS and wrong > 3 * right), bool(64 * abs(tint) > signal > 0)
 
@@ -381,10 +379,8 @@ def _bits_in_use(samples: np.ndarray, picked: np.ndarray, length: int) -> int:
     for y in picked[::4]:
         row = samples[y]
         for x in range(length):
-            some, every = (
-                np.uint16(some | (row[x] if row[x] < 0xFFFF else np.uint16(0))),
-                np.uint16(every & row[x]),
-            )
+            some = np.uint16(some | (row[x] if row[x] < 0xFFFF else np.uint16(0)))
+            every = np.uint16(every & row[x])
     return int(np.int64(some & ~every))
 
 

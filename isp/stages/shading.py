@@ -123,11 +123,9 @@ def shade(
     warmth = as32(times(min(max(share, like(share, 0)), unit(share)), whole))
     for c in range(3):
         for j in range(blended.shape[1]):
-            first, second, out = (
-                lines[cooler, c, j],
-                lines[min(cooler + 1, len(lines) - 1), c, j],
-                blended[c, j],
-            )
+            first = lines[cooler, c, j]
+            second = lines[min(cooler + 1, len(lines) - 1), c, j]
+            out = blended[c, j]
             for x in range(len(out)):
                 out[x] = _blend(first[x], second[x], warmth, bias, guard)
     saturations = np.int32(0)
@@ -165,9 +163,7 @@ def _scene_temperature(
             if valid[y, x]:
                 r, g, b, count = r + view[0, y, x], g + view[1, y, x], b + view[2, y, x], count + 1
     whole = max(count, 1) * one
-    r, g, b = (
-        times(over(r, whole), mean_gains[0]),
-        times(over(g, whole), mean_gains[1]),
-        times(over(b, whole), mean_gains[2]),
-    )
+    r = times(over(r, whole), mean_gains[0])
+    g = times(over(g, whole), mean_gains[1])
+    b = times(over(b, whole), mean_gains[2])
     return quotient(in_steps(nearest_grey(curve, r, g, b)[0], _KELVIN_STEP) * unit(g), KILO)

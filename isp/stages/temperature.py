@@ -39,12 +39,10 @@ def nearest_grey(curve: np.ndarray, red: Number, green: Number, blue: Number) ->
         return temperature, distance
     r, b = min(max(over(red, green), -one), 64 * one), min(max(over(blue, green), -one), 64 * one)
     for i in range(len(curve) - 1):
-        r0, b0, dr, db = (
-            curve[i, 1],
-            curve[i, 2],
-            curve[i + 1, 1] - curve[i, 1],
-            curve[i + 1, 2] - curve[i, 2],
-        )
+        r0 = curve[i, 1]
+        b0 = curve[i, 2]
+        dr = curve[i + 1, 1] - curve[i, 1]
+        db = curve[i + 1, 2] - curve[i, 2]
         along, length = (r - r0) * dr + (b - b0) * db, dr * dr + db * db  # exact, with twice the fraction
         share = zero if along <= 0 else one if along >= length else _ratio(along, length)
         grey_r, grey_b = r0 + times(share, dr), b0 + times(share, db)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.context import FrameContext, Mode
-from isp.errors import IspError
+from isp.errors import IspError, StageError
 from isp.fixed.formats import INTEGER
 from isp.stage import Chain, Output, Setup, Stage
 from isp.stages.geometry import red_site
@@ -30,7 +30,7 @@ class UserStage(Stage):
     def __init__(
         self, setup: Setup, name: str, function: Callable[..., Any], label: str, anchor: type[Stage]
     ) -> None:
-        """`anchor` is the built-in stage that `name` refers to, and `label` what messages call the function."""
+        """`anchor` is the built-in stage that `name` refers to, and messages call the function `label`."""
         super().__init__(setup)
         assert anchor.reads and anchor.writes
         self.name, self.function, self.label = name, function, f"{name}={label}"
@@ -53,9 +53,11 @@ class UserStage(Stage):
         if self.replaced:
             self.replaced.stand_aside(context)
         codes, black, white = self.target.codes(context, self.precision)
-        result = self._checked(
-            call(self.function, self.label, _CONTRACT + ".", image, context.frame), codes.shape
-        )
+        try:
+            result = call(self.function, self.label, f"{_CONTRACT}.", image, context.frame)
+            result = self._checked(result, codes.shape)
+        except IspError as error:
+            raise StageError(f"{context.frame.name}: {error}") from error.__cause__
         if self.target.domain != "display" and cut_off.any():
             result = result + (
                 cut_off if cut_off.shape == result.shape else _channel_means(cut_off, context.mode)

@@ -18,7 +18,7 @@ from isp.settings import PipelineOptions, Settings
 from isp.sources.scenes import Scene, sample_photograph
 from isp.sources.virtual import VirtualSensor
 from isp.studies.batch import Processed, describe_frame
-from isp.studies.explanation import explain
+from isp.studies.batch.explanation import explain
 
 KELVIN = 5500
 SCENE = f"The trees of scikit-learn's china.jpg (danielbuechele, CC BY 2.0), under daylight of {KELVIN} K."

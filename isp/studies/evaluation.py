@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from isp.errors import IspError, blame
+from isp.errors import IspError, StageError, blame
 from isp.frame import Frame
 from isp.io.files import PathLike
 from isp.layout import Size
@@ -23,7 +23,7 @@ from isp.settings import CommonOptions, LightFunction, Settings
 from isp.sources.dataset import SPLITS, Dataset, Row
 from isp.sources.inputs import as_paths
 from isp.studies.batch import Failed, drop_pictures, result_columns
-from isp.studies.explanation import Explanation, explain
+from isp.studies.batch.explanation import Explanation, explain
 from isp.training.categories import POSITIVE, UNSCORED, label_frames
 
 WARM = 1.35  # a light is warm when its R/G is more than this many times that of the sensor's daylight
@@ -70,6 +70,8 @@ class Scorer:
         for row in rows:
             try:
                 outcomes.append(self._score(row, pipelines))
+            except StageError:
+                raise
             except IspError as error:
                 outcomes.append(Failed(row.file, str(error)))
         return outcomes
@@ -107,10 +109,8 @@ def resolutions(frames: Sequence[Scored]) -> dict[str, int]:
 
 def errors_of(frames: Sequence[Scored], awb: str) -> tuple[np.ndarray, np.ndarray]:
     """Return the degrees of error before and after refinement, for frames with a measured light."""
-    results, truths = (
-        [frame.results[awb] for frame in frames],
-        np.array([frame.row.light for frame in frames]),
-    )
+    results = [frame.results[awb] for frame in frames]
+    truths = np.array([frame.row.light for frame in frames])
     before = angular_error([result.initial_illuminant for result in results], truths)
     return before, angular_error([result.illuminant for result in results], truths)
 

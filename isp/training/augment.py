@@ -1,5 +1,6 @@
-"""Altered copies of training frames. Each changes a viewfinder in place, given its frame's size, and returns its mask.
+"""Altered copies of training frames.
 
+Each function changes a viewfinder in place, given its frame's size, and returns its mask.
 Training needs no change of light or exposure: gray-world and the brightness normalisation cancel both. The
 relightings are for tests of that.
 """

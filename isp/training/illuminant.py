@@ -94,7 +94,7 @@ def _rows_of(sensor_name: str, rows: list[Row]) -> list[Row]:
 
 
 def _read(rows: Sequence[Row]) -> list[_Shot | None]:
-    """Return each row's cells, as the pipeline's front end gives them; None where there is nothing to measure."""
+    """Return each row's cells, from the pipeline's front end; None where there is nothing to measure."""
     pipeline, shots = Pipeline(preview=False), list[_Shot | None]()
     for row in rows:
         view = pipeline.front_end(row.read())
@@ -110,11 +110,7 @@ def _read(rows: Sequence[Row]) -> list[_Shot | None]:
 
 
 def _fit(
-    shots: list[_Shot],
-    left_out: Sequence[str | None],
-    daylight: bool,
-    seed: int,
-    progress: Progress | None,
+    shots: list[_Shot], left_out: Sequence[str | None], daylight: bool, seed: int, progress: Progress | None
 ) -> list[np.ndarray]:
     """Filters for each entry of `left_out`, from the other sensors. All learn from the same copies."""
     shots = [shot for shot in shots if shot.sensor.d65_white or not daylight]

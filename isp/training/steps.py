@@ -139,10 +139,8 @@ def _training_set(samples: list[StepSample], daylight: bool, seed: int) -> tuple
     changes. Shifting it teaches the step about a `d65_white` that is a little off, and to stay
     put under lamps, where a detection is as likely a poster as a plant.
     """
-    inputs, wanted = (
-        np.array([sample.inputs for sample in samples]),
-        np.array([sample.wanted for sample in samples]),
-    )
+    inputs = np.array([sample.inputs for sample in samples])
+    wanted = np.array([sample.wanted for sample in samples])
     perfect = np.array([sample.family == OTHER_ESTIMATOR for sample in samples])
     mistaken = np.array([sample.mistaken for sample in samples])
     weights = np.where(mistaken, MISTAKE_WEIGHT, 1) / np.bincount(perfect)[perfect.astype(int)]

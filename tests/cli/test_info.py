@@ -10,7 +10,7 @@ def test_it_names_the_backend_that_a_pipeline_gets(isp_command):
 
 
 def test_it_says_when_the_c_is_missing(isp_command, monkeypatch):
-    for module in ("isp.studies.machine", "isp.fixed.backend"):
+    for module in ("isp.studies.profiling.machine", "isp.fixed.backend"):
         monkeypatch.setattr(f"{module}.native_instruction_sets", list)
     out = isp_command("info").out
     assert "not built" in out

@@ -47,7 +47,7 @@ def test_an_interrupt_ends_quietly(isp_command, monkeypatch):
     def interrupt():
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("isp.studies.machine.info", interrupt)
+    monkeypatch.setattr("isp.studies.profiling.machine.info", interrupt)
     ran = isp_command("info")
     assert ran.code == 130
     assert not any(ran.messages)

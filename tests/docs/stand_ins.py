@@ -72,6 +72,12 @@ def dataset(folder, categories=("sky", "foliage")):
     (folder / "frames.csv").write_text("\n".join(lines))
 
 
+def raw_dataset(folder):
+    shots(folder)
+    isp.Sensor("a", ccm=CCM).save(folder / "sensors/a.json")
+    (folder / "frames.csv").write_text("file,sensor,r,g,b\nD65.dng,a,0.5,1,0.7\nA.dng,a,0.9,1,0.4\n")
+
+
 def datasets(folder):
     for name in ("scenes", "tau"):
         dataset(folder / name)
@@ -110,6 +116,7 @@ MAKERS = {
     "captures": grey_cards,
     **dict.fromkeys(["my-frames", "DATASET", "scenes", "tau"], dataset),
     "my-beaches": partial(dataset, categories=["sand"]),
+    "my-raws": raw_dataset,
     "DATA": datasets,
     **dict.fromkeys(["photos", "VOCdevkit"], classes),
     "camera.json": SENSOR.save,

@@ -16,6 +16,7 @@ import firmware_sim
 import hil_tests
 import isp
 from hil_tests.limits import load_limits
+from isp.calibration.chart_finder import as_corners, read_chart
 from isp.cli import main
 from isp.sources.dataset import read_categories
 from isp.sources.spectra import read_sensitivities
@@ -81,7 +82,9 @@ def small_work(monkeypatch, tmp_path):
     monkeypatch.setattr("isp.studies.variation.UNITS", 3)
     monkeypatch.setattr("isp.studies.variation.SCENES", 1)
     if needs_finder.args[0]:  # this OpenCV cannot find a chart
-        monkeypatch.setattr(calibration, "_corner_sets", lambda _: [calibration.as_corners(CORNERS)])
+        monkeypatch.setattr(
+            calibration, "read_chart", lambda image, _: read_chart(image, as_corners(CORNERS))
+        )
 
 
 def with_arguments(call, changes):

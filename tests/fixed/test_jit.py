@@ -101,3 +101,13 @@ def test_kernels_import_each_other_only_in_the_form_that_the_cache_follows():
     with_kernels = {name: text for name, text in sources.items() if "@kernel\n" in text}
     assert len(with_kernels) > 20
     assert [name for name, text in with_kernels.items() if unseen.search(text)] == []
+
+
+def test_floats_are_the_same_when_compiled_and_when_loaded(tmp_path):
+    program = (
+        "import isp, numpy; frame = isp.Frame.from_array(numpy.random.default_rng(0).random((48, 64, 3)));"
+        "print(isp.Pipeline(precision='float').front_end(frame).grey.means.tolist())"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, second = (subprocess.check_output([sys.executable, "-c", program], env=environment) for _ in "ab")
+    assert first == second

@@ -131,7 +131,7 @@ def test_one_wrong_pixel_of_the_c_is_named(suite, monkeypatch):
         monkeypatch,
         FusedFrontEnd,
         "run",
-        lambda stage, view: np.add.at(view.viewfinder.planes, (1, 7, 9), stage.backend.name == "c"),
+        lambda _, stage, view: np.add.at(view.viewfinder.planes, (1, 7, 9), stage.backend.name == "c"),
     )
     assert "front_end differs first at (1, 7, 9)" in suite(FAKE, "backends").verdicts["backends"]
 

@@ -12,7 +12,7 @@ from isp.awb.lights import ODD_LIGHT
 from isp.awb.segment import NOIR
 from isp.settings import Settings
 from isp.sources.camera.controls import usual_window
-from isp.studies.worst_case import WorstCasePipeline
+from isp.studies.profiling.worst_case import WorstCasePipeline
 from tests.tunings import ALGORITHMS, COOL, WARM
 
 SENSOR = Sensor.from_dict(ALGORITHMS)

@@ -1,4 +1,4 @@
-from isp.studies.machine import board_state, describe_machine
+from isp.studies.profiling.machine import board_state, describe_machine
 
 PI = {
     "proc/device-tree/model": "Raspberry Pi 4 Model B Rev 1.4\0",

@@ -7,7 +7,7 @@ from numba.core.event import install_recorder
 
 import isp
 from isp.settings import Settings
-from isp.studies.worst_case import inventory, total_bytes
+from isp.studies.profiling.worst_case import inventory, total_bytes
 from tests.photographs import SENSOR, scene, shoot
 
 LIGHTS = [(0.43, 1, 0.77), (0.61, 1, 0.52), (0.52, 1, 0.69), (0.71, 1, 0.47)]

@@ -177,10 +177,8 @@ class Camera:
         raw, transform = granted["raw"], granted["transform"]
         self.size, self.stride, self.format = tuple(raw["size"]), raw["stride"], raw["format"]
         self.bits, self._layout = granted["sensor"]["bit_depth"], Layout.parse(self.format)
-        crop, area = (
-            device.camera_controls["ScalerCrop"][1],
-            device.camera_properties["PixelArrayActiveAreas"][0],
-        )
+        crop = device.camera_controls["ScalerCrop"][1]
+        area = device.camera_properties["PixelArrayActiveAreas"][0]
         self.window = window_of(crop, area[2:])._replace(
             hflip=bool(transform.hflip), vflip=bool(transform.vflip)
         )

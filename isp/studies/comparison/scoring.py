@@ -38,10 +38,8 @@ class KernelScorer:
 
     def add_feature(self, feature: str, train: Histograms, test: Histograms) -> None:
         """Compute and keep a feature's kernel."""
-        self.kernels[feature], self.milliseconds[feature] = (
-            chi2_kernel(train.bins, test.bins),
-            train.milliseconds,
-        )
+        self.kernels[feature] = chi2_kernel(train.bins, test.bins)
+        self.milliseconds[feature] = train.milliseconds
 
     def product(self, kind: str, features: Sequence[str]) -> Scored:
         """Score the product of kernels (equation 5). With n > 2, each is raised to the power 2 / n."""

@@ -25,9 +25,9 @@ from isp.settings import CommonOptions, LightFunction, StageFunction
 from isp.sources.inputs import expand
 from isp.sources.reader import Reader, ReadOptions
 from isp.stages.user import load_function
-from isp.studies.machine import board_state, describe_machine
+from isp.studies.profiling.machine import board_state, describe_machine
 from isp.studies.profiling.timing import Timing
-from isp.studies.worst_case import WorstCasePipeline, refinable
+from isp.studies.profiling.worst_case import WorstCasePipeline, refinable
 
 FORMAT_VERSION = 1
 FRAMES_HELD = 8

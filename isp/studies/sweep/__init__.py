@@ -27,9 +27,9 @@ from isp.settings import CommonOptions, LightFunction, Settings
 from isp.sources.inputs import Item, expand, is_dataset
 from isp.sources.reader import Reader, ReadOptions
 from isp.studies.evaluation import choose_split
+from isp.studies.profiling.worst_case import inventory, total_bytes
 from isp.studies.sweep.budget import Choice, Width, narrowest_table
 from isp.studies.sweep.trials import Trial, run_trials
-from isp.studies.worst_case import inventory, total_bytes
 
 SHRINKS = ("fraction", "range")
 # Rare flips of a detection make most of a mean error, so whole tables are judged on more frames.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from isp.errors import IspError
+from isp.errors import IspError, StageError
 from isp.frame import Frame
 from isp.metrics import angular_error
 from isp.parallel import Progress, map_batches
@@ -62,10 +62,8 @@ def run_trials(
     cluster: str | None = None,
 ) -> tuple[list[Trial], list[str]]:
     """Return a trial for each table, and a line for each frame that could not be used."""
-    work, sizes = (
-        _Measurer(tables, settings),
-        {"frames_per_item": len(tables), "shortest_batch": _SHORTEST_BATCH},
-    )
+    work = _Measurer(tables, settings)
+    sizes = {"frames_per_item": len(tables), "shortest_batch": _SHORTEST_BATCH}
     outcomes = list(map_batches(work, items, jobs, progress, task, cluster=cluster, **sizes))
     problems = [outcome for outcome in outcomes if isinstance(outcome, str)]
     if len(problems) == len(outcomes):
@@ -98,6 +96,8 @@ class _Measurer:
                 frame = item.read()
                 held.append((frame, exact.process(frame), np.empty((len(self.tables), 5))))
                 outcomes.append(held[-1][2])
+            except StageError:
+                raise
             except IspError as error:
                 outcomes.append(str(error))
             if sum(frame.pixels.nbytes for frame, *_ in held) > _BYTES_HELD:
@@ -113,8 +113,6 @@ def _differences(result: Result, reference: Result) -> tuple[float, ...]:
     lights = 1 / np.maximum([result.gains, reference.gains], 1e-6)
     squares = cv2.norm(result.image, reference.image, cv2.NORM_L2SQR) / result.image.size
     pairs = [(found, reference.categories[name]) for name, found in result.categories.items()]
-    flips, scores = (
-        sum(a.detected != b.detected for a, b in pairs),
-        sum(abs(a.score - b.score) for a, b in pairs),
-    )
+    flips = sum(a.detected != b.detected for a, b in pairs)
+    scores = sum(abs(a.score - b.score) for a, b in pairs)
     return float(angular_error(*lights)), squares, flips, scores, sum(result.saturations.values())

@@ -127,10 +127,8 @@ class _Calibrator:
         )
         captures = {}
         for shot in calibration.shots:
-            scene, patches = (
-                shot.item.path.stem.casefold() if place.is_dir() else "chart",
-                shot.reading.patches,
-            )
+            scene = shot.item.path.stem.casefold() if place.is_dir() else "chart"
+            patches = shot.reading.patches
             read = partial(_chart_frame, patches, calibration.sensor, shot.file)
             captures[Shot(scene, shot.light.name if shot.light else "")] = Capture(read, shot.white, patches)
         corner_loss = calibration.flat.corner_loss() if calibration.flat else None

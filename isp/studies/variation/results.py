@@ -160,10 +160,8 @@ class Variation:
                 for probe in self.probes
                 if probe.name == name
             ]
-            keys, rms = (
-                ("white_angle", "mismatch", "mismatch_per_unit"),
-                np.sqrt(np.square(effects).mean(axis=0)),
-            )
+            keys = ("white_angle", "mismatch", "mismatch_per_unit")
+            rms = np.sqrt(np.square(effects).mean(axis=0))
             entries.append({"tolerance": name, **dict(zip(keys, rms.tolist(), strict=True))})
         return sorted(entries, key=lambda entry: -entry["mismatch"])
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isp.calibration.colorimetry import CHART_COLUMNS, CHART_ROWS, chart_errors, delta_e, rendered_lab
-from isp.errors import IspError
+from isp.errors import IspError, StageError
 from isp.frame import Frame
 from isp.metrics import angular_error, reproduction_error
 from isp.pipeline import Pipeline
@@ -81,6 +81,8 @@ class Trial:
         for item, outcome in zip(items, outcomes, strict=True):
             try:
                 self._score(self.build(item), pipelines, outcome)
+            except StageError:
+                raise
             except IspError as error:
                 outcome.problems.append(str(error))
         return outcomes
@@ -107,6 +109,8 @@ class Trial:
                     pipelines,
                     self.settings.refine,
                 )
+            except StageError:
+                raise
             except IspError as error:
                 problems.append(str(error))
         if not found:

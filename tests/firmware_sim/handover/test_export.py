@@ -12,8 +12,9 @@ import isp
 from firmware_sim import check_dumps
 from isp.awb.estimators import ESTIMATORS
 from isp.awb.learned import Weights
+from isp.settings import Settings
 from isp.shading import Window
-from isp.studies.worst_case import inventory
+from isp.studies.profiling.worst_case import inventory
 from tests.definitions import bilinear, srgb
 from tests.headers import export_and_compile as export
 from tests.photographs import SENSOR, scene, shoot
@@ -221,7 +222,11 @@ def test_bayes_gets_the_tuning_file_s_curve_and_priors(tuned, data, tmp_path):
 
 
 def test_a_tuning_s_tables_count_once_as_memory(tuned):
-    names = [held.name for held in inventory(tuned) if "matrices" in held.name or "kelvins" in held.name]
+    names = [
+        held.name
+        for held in inventory(tuned, Settings())
+        if "matrices" in held.name or "kelvins" in held.name
+    ]
     assert sorted(names) == ["shading_kelvins", "tuned_kelvins", "tuned_matrices"]
 
 

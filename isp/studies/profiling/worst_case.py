@@ -1,5 +1,6 @@
 """The real pipeline, made to do all the work that a frame can cause, and the memory that it then holds."""
 
+import math
 from dataclasses import replace
 from typing import Self
 
@@ -12,7 +13,7 @@ from isp.fixed.memory import BUFFER, TABLE, Allocation
 from isp.frame import Frame
 from isp.model import Category, Model
 from isp.pipeline import Pipeline
-from isp.result import Recognition
+from isp.recognition.svm import Svm
 from isp.sensor.description import SRGB
 from isp.settings import Settings
 from isp.stage import Chain, Probe, of_type
@@ -28,11 +29,9 @@ class WorstCasePipeline(Pipeline):
         pipeline = super().of(replace(settings, model=forced), probe)
         for stage in of_type(Segment, pipeline.stages):
             stage.grey_fifths = 5  # or a grey card would skip the steps
+        for svm in of_type(Svm, pipeline.stages):
+            svm.threshold = -math.inf
         return pipeline
-
-    def recognise(self, view: FrameContext) -> Recognition:
-        recognition = super().recognise(view)
-        return replace(recognition, detected=frozenset(recognition.scores))
 
     def run_every_stage(self, frame: Frame) -> FrameContext:
         """Process a frame, also one that is too dark to measure, or whose sensor has no matrix."""

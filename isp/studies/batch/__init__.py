@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from isp.errors import NO_MEMORY, IspError
+from isp.errors import NO_MEMORY, IspError, StageError
 from isp.frame import Frame
 from isp.io.files import PathLike, all_or_none
 from isp.io.images import to_aspect, write_image
@@ -17,9 +17,9 @@ from isp.options import Inputs, Options, guard_inputs, split_options
 from isp.pipeline import Pipeline
 from isp.result import Result, Triple
 from isp.sources.inputs import Item, as_paths, expand, unique_names
-from isp.studies.explanation import Explanation, explain
-from isp.studies.local_correction import LocalCorrection, LocalCorrector
-from isp.studies.taps import process_with_taps, taps_folders
+from isp.studies.batch.explanation import Explanation, explain
+from isp.studies.batch.local_correction import LocalCorrection, LocalCorrector
+from isp.studies.batch.taps import process_with_taps, taps_folders
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +135,8 @@ class Batch:
         for number, item in enumerate(self.items):
             try:
                 yield self._process(number, item)
+            except StageError:
+                raise
             except IspError as error:
                 yield Failed(item.name, str(error))
             except MemoryError:

@@ -75,7 +75,7 @@ def segment_mask(view: Viewfinder, segment: np.ndarray) -> np.ndarray:
 
 
 def chromaticities(pipeline: Pipeline, view: FrameContext, light: Triple) -> np.ndarray:
-    """Return (rows, columns, 2) under `light`, as the pipeline's own kernels find them; NaN where there is none."""
+    """Return (rows, columns, 2) under `light`, from the pipeline's own kernels; NaN where there is none."""
     stage = Chromaticity(replace(pipeline.setup, memory=Memory(pipeline.precision)), on_pixels=True)
     stage.configure(view.mode)
     stage.measure(view, normalised(light, pipeline.precision))
