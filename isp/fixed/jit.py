@@ -20,6 +20,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Without the reference-counting runtime a kernel cannot allocate, and taking a row costs nothing.
 # Reassociation lets float sums vectorise; it leaves division and square root exact.
 OPTIONS: Any = {"nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": {"reassoc", "nsz"}}
+# A call that is not inlined goes to one of several copies, whose float sums differ in their order.
+_KERNEL_OPTIONS = OPTIONS | {"forceinline": True, "no_cfunc_wrapper": True}
 _PACKAGES = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from ((?:isp|firmware_sim)\.[\w.]+) import", re.MULTILINE)
 _SETTINGS: Any = numba.config  # filled at run time, so its names have no types
@@ -27,8 +29,7 @@ _SETTINGS: Any = numba.config  # filled at run time, so its names have no types
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, cached on disk where there is a folder to write to."""
-    # Always inlined: a call would go to one of several copies, whose float sums differ in their order.
-    compiled: Any = numba.njit(**OPTIONS, forceinline=True, no_cfunc_wrapper=True)(function)
+    compiled: Any = numba.njit(**_KERNEL_OPTIONS)(function)
     if folder := _cache_folder(function.__module__):
         setting, _SETTINGS.CACHE_DIR = _SETTINGS.CACHE_DIR, folder
         try:
