@@ -17,6 +17,7 @@ from isp.options import Options, option_names, split_options
 from isp.parallel import Progress
 from isp.pipeline import Pipeline
 from isp.settings import Settings
+from isp.stages.fused import FusedFrontEnd
 from isp.studies.batch import drop_pictures
 
 SCENARIO_FRAMES, MAX_FRAMES = 120, 1_000_000
@@ -169,7 +170,9 @@ class _Runner:
 
 def _cost_warnings(target: Target, workload: Workload) -> list[str]:
     stages, warnings = [stage for stage in workload.stages if stage not in PHASES], []
-    if idle := [stage for stage in target.costs_ms if stage not in map(plain, (*stages, *PHASES))]:
+    if idle := [
+        stage for stage in target.costs_ms if stage not in map(plain, (*stages, *PHASES, FusedFrontEnd.name))
+    ]:
         warnings.append(
             f"{target.name}: no cost is charged for {', '.join(idle)}. The stages are {', '.join(stages)}."
         )

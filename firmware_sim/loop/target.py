@@ -71,8 +71,14 @@ class Target:
         vars(self).update(costs_ms=plain_keys(self.costs_ms))
 
     def cost_ms(self, stage: str) -> float | None:
-        """Return a stage's cost, or None if it has none. `rgb-sift` and `rgb_sift` are the same name."""
-        return self.costs_ms.get(plain(stage))
+        """Return a stage's cost, or None if it has none. `rgb-sift` and `rgb_sift` are the same name.
+
+        Where a user's stage parts the fused front end, the last part is charged the cost of the whole.
+        """
+        cost, whole = self.costs_ms.get(plain(stage)), self.costs_ms.get(FusedFrontEnd.name)
+        if whole is not None and stage in _FRONT_END:
+            return (cost or 0) + whole * (stage == _FRONT_END[-1])
+        return cost
 
     def tuned(self, interval: int | None = None, spread: bool | None = None) -> "Target":
         """Return a copy with another schedule of recognition."""

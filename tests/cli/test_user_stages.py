@@ -56,7 +56,8 @@ def test_simulate_runs_it_and_charges_its_cost(isp_command, dump):
     Path("board.toml").write_text("[costs_ms]\nfront_end = 2\nafter-offset = 3\n")
     (run,) = isp_command("simulate", *dump, *LESS_RED, "--target", "board.toml", "--frames", 3, "--json").json
     assert run["frames"][-1]["gains"] == pytest.approx([4, 1, 4], abs=0.01)
-    assert run["summary"]["worst_case"]["each_frame_ms"] == {"front_end": 2, "after-offset": 3}
+    assert run["summary"]["worst_case"]["each_frame_ms"] == {"after-offset": 3, "downscale": 2}
+    assert not any("cost" in warning for warning in run["warnings"])
 
 
 def test_live_runs_it(isp_command, dump):
