@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
 from functools import partial
+from pickle import PicklingError
 from time import perf_counter, sleep
 from typing import Any, TypeVar
 
@@ -72,6 +73,10 @@ def map_batches(
             done += len(outcomes)
             if progress:
                 progress(task, done, len(items))
+    except PicklingError:
+        raise IspError(
+            "a function of yours cannot be sent to the workers. Give it as file.py:function, or give jobs=1."
+        ) from None
     except BrokenExecutor:
         raise IspError("a worker process died, most likely out of memory. Give fewer --jobs.") from None
     finally:
@@ -83,14 +88,18 @@ def _in_workers(
     work: Callable[[Sequence[Item]], list[Outcome]], batches: Iterable[Sequence[Item]], workers: int
 ) -> Generator[list[Outcome], None, None]:
     """Run the batches on joblib's process pool, and yield their outcomes in order."""
-    watched = {"backend": "loky", "initializer": _end_with_parent, "initargs": (os.getpid(),)}
+    watched = {"backend": "loky", "initializer": _start_worker, "initargs": (os.getpid(), os.getcwd())}
     with _ignoring_interrupts():
         pool = Parallel(workers, return_as="generator", max_nbytes=None, **watched)
         return pool(map(delayed(work), batches))
 
 
-def _end_with_parent(parent: int) -> None:
-    """Make this worker exit once it is an orphan: a parent that gets SIGKILL cannot stop it."""
+def _start_worker(parent: int, folder: str) -> None:
+    """Make this worker exit once it is an orphan: a parent that gets SIGKILL cannot stop it.
+
+    Workers are reused while these arguments stay, so relative paths always mean what they do in the parent.
+    """
+    os.chdir(folder)
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -1,6 +1,5 @@
 """The pipeline: the stages of the list, built for some settings, and the calls that run them."""
 
-import re
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -27,12 +26,12 @@ from isp.stage_list import STAGES
 from isp.stages.downscale import Downscale
 from isp.stages.fused import fuse
 from isp.stages.unpack import unpacked
-from isp.stages.user import UserStage, resolve
+from isp.stages.user import AFTER, UserStage, stage_name
+from isp.stages.user_function import resolve
 
 _SHAPES = (SHORT_SIDE, LONG_SIDE), (LONG_SIDE, SHORT_SIDE)
 _BOOL = np.dtype(np.bool_)
 _BAND_PIXELS = 1 << 16
-_AFTER = "after-"
 
 
 class Pipeline:
@@ -97,7 +96,22 @@ class Pipeline:
 
     def stage(self, name: str) -> Stage:
         """Return the stage whose tap has this name."""
-        return next(stage for stage in self.stages if stage.name == name)
+        by_name = {stage.name: stage for stage in self.stages}
+        if name not in by_name:
+            raise IspError(f"this pipeline has no stage {name!r}. Use {', '.join(by_name)}.")
+        return by_name[name]
+
+    def unmeasured_stages(self, frame: Frame | None = None, picture: bool = False) -> list[str]:
+        """Return a warning for each user's stage that cannot change a frame's light, or its `picture`."""
+        warnings = []
+        for stage in of_type(UserStage, self.stages):
+            if stage.phase is Phase.RENDER and not picture:
+                warnings.append(
+                    f"{stage.label} changes only the picture, which these figures do not measure."
+                )
+            elif frame and (idle := stage.why_idle(frame)):
+                warnings.append(idle)
+        return warnings
 
     def process(self, frame: Frame) -> Result:
         """Run every stage on a frame."""
@@ -213,7 +227,7 @@ class Pipeline:
                 stages += entry.build(setup, stages)
             stages += [
                 UserStage(setup, name, *own[name], entry)
-                for name in (entry.name, _AFTER + entry.name)
+                for name in (entry.name, AFTER + entry.name)
                 if name in own
             ]
         return {phase: Chain(stages if staged else fuse(stages, setup)) for phase, stages in by_phase.items()}
@@ -303,11 +317,11 @@ def _own_stages(
         )
     places, own = [stage.name for stage in STAGES if stage.writes], {}
     for given, function in stages.items():
-        name = re.sub("^after_", _AFTER, str(given).strip().lower())
-        if name.removeprefix(_AFTER) not in places:
+        name = stage_name(given)
+        if name.removeprefix(AFTER) not in places:
             raise IspError(
                 f"no stage of your own can be {given!r}. "
-                f"Use {', '.join(places)}, with or without {_AFTER} before it."
+                f"Use {', '.join(places)}, with or without {AFTER} before it."
             )
         if name in skip or name in own:
             raise IspError(f"the stage {name} is given twice, or both replaced and skipped. Keep one.")

@@ -1,6 +1,6 @@
 """The options of the pipeline, as one typed value that studies and workers pass around."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TypedDict
 
@@ -30,7 +30,7 @@ class Settings:
     model: Model | PathLike | None = None
     preview: bool = True
     staged: bool = False
-    skip: Iterable[str] | str = ()
+    skip: Collection[str] | str = ()
     stages: Mapping[str, StageFunction | str] = field(default_factory=dict)
 
 
@@ -40,7 +40,7 @@ class CommonOptions(TypedDict, total=False):
     refine: bool
     model: Model | PathLike | None
     preview: bool
-    skip: Iterable[str] | str
+    skip: Collection[str] | str
     stages: Mapping[str, StageFunction | str]
 
 

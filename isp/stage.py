@@ -44,7 +44,8 @@ class Image(NamedTuple):
 
     domain: str  # "bayer", "linear" or "display"
     # Its codes as a (rows, columns) or (rows, columns, 3) view, and the codes that stand for 0 and for 1.
-    codes: Callable[[FrameContext, FormatTable], tuple[np.ndarray, ArrayLike, ArrayLike]]
+    # The latter may go by channel, or by a mosaic's 2×2.
+    codes: Callable[[FrameContext, FormatTable], tuple[np.ndarray, float, ArrayLike]]
     # Keeps the pixels of a (rows, columns) mask out of the statistics.
     invalidate: Callable[[FrameContext, np.ndarray], None] = lambda context, mask: None
 
@@ -57,15 +58,13 @@ class Stage:
     """
 
     name: str  # of its tap, its golden vector and its row in a profile
-    phase: ClassVar[Phase]
+    phase: Phase
     signals: ClassVar[Mapping[str, Signal]] = {}  # the rows that it adds to the precision table
     output_form: Form = INTEGER
     reads: ClassVar[Image | None] = None  # with `writes`, for a stage that a user may replace or follow
     writes: ClassVar[Image | None] = None
     optional: ClassVar[bool] = False  # whether `skip` may switch it off
-    configured_by: ClassVar[tuple[str, ...]] = (
-        Mode._fields
-    )  # it is configured again when one of these changes
+    configured_by: ClassVar[tuple[str, ...]] = Mode._fields  # a change of one configures it again
     c_function: str | None = None  # that of native/isp.h which gives its output
 
     def __init__(self, setup: Setup) -> None:

@@ -3,6 +3,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 
 import cv2
 import dask
@@ -120,3 +121,16 @@ def test_busy_and_idle_workers_end_with_a_killed_parent():
         parent.kill()
         # Workers inherit the pipe, so it closes only when the last of them has ended.
         assert parent.communicate(timeout=60)[0] == b""
+
+
+def test_workers_follow_the_working_directory(tmp_path, monkeypatch):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name)
+        assert set(map_batches(lambda batch: [os.getcwd()] * len(batch), range(4), jobs=2)) == {os.getcwd()}
+
+
+def test_work_that_cannot_be_sent_is_one_line():
+    lock = threading.Lock()
+    with pytest.raises(IspError, match=r"file\.py:function"):
+        list(map_batches(lambda batch: [lock.locked()] * len(batch), range(4), jobs=2))

@@ -375,3 +375,12 @@ def test_blacks_that_differ_by_site_are_no_wrong_phase():
 def test_a_dim_deep_frame_keeps_its_depth():
     frame = frame_of(codes(mosaic_of(tiles()) / 20, 512, 16383, 0.0005), 14, 512)
     assert pipeline().front_end(frame).statistics.clip_level == 16383
+
+
+@pytest.mark.parametrize("tint", [1, 0.99, 0.97])
+@pytest.mark.parametrize("noise", [0.3, 1.2, 4])
+def test_an_even_grey_surface_with_little_noise_is_not_clipped(tint, noise):
+    signal = np.tile([[tint, 1], [1, tint**2]], (120, 160)) * 2900 + 256
+    samples = np.rint(np.random.default_rng(0).normal(signal, noise)).astype(np.uint16)
+    view = pipeline().front_end(isp.Frame.from_array(samples, "SRGGB12", black=256))
+    assert view.statistics.clip_level == 4095 and view.valid.all()

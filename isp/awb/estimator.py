@@ -12,7 +12,7 @@ from isp.fixed.formats import SCALAR
 from isp.fixed.memory import Memory
 from isp.sensor.description import Sensor, as_light
 from isp.stage import Output, Phase, Setup, Stage
-from isp.stages.user import call
+from isp.stages.user_function import call
 
 OTHER_ESTIMATOR = "other"
 DROWNED = (

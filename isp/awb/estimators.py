@@ -15,7 +15,7 @@ from isp.awb.minkowski import ShadesOfGray
 from isp.errors import IspError
 from isp.io.spec import Parameter, number, parse_settings, split_spec, text
 from isp.stage import Setup, Stage
-from isp.stages.user import resolve
+from isp.stages.user_function import resolve
 
 EstimatorSpec = str | Callable[..., Any]
 

@@ -183,7 +183,9 @@ class Refine(Stage):
             self.memory.table(
                 f"{prefix}_hidden", hidden[i], "step", "the learned step's first layer, biases last"
             )
-            self.memory.table(f"{prefix}_output", output[i], "step", "its second layer")
+            self.memory.table(
+                f"{prefix}_output", output[i], "step", "the learned step's second layer, biases last"
+            )
         return np.array([bool(step) for step in steps], np.bool_), hidden, output
 
 

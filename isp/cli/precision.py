@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from isp.cli import options
-from isp.cli.output import Output
+from isp.cli.output import Output, warn
 from isp.cli.progress import show_progress
 
 
@@ -47,6 +47,7 @@ def command(out: Output, dataset: Path, output: Path | None, **arguments: Any) -
     out.claim(guard, output)
     with show_progress() as progress:
         swept = sweep(dataset, output, **arguments, progress=progress, on_rows=out.stream_rows())
+    warn(*swept.warnings)
     written = output if swept.choice and not swept.choice.failures() else None
     if written and is_default:
         add_tag(written)

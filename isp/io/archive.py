@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import math
 import os
 import textwrap
 import warnings
@@ -67,7 +68,7 @@ class Archive(Generic[Root]):
             if os.path.exists(path) and not os.path.isfile(path):  # opening a pipe would wait for ever
                 raise IspError(f"not a file. {self.advice}")
             with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
-                require(file.peek(2).startswith(b"PK"), "zip signature")  # NumPy would try other formats
+                require(file.peek(4).startswith(b"PK\3\4"), "zip signature")  # NumPy would try other formats
                 with np.load(file, allow_pickle=False) as arrays:
                     return self._unpack(arrays.zip, arrays)
         except (BadPart, zipfile.BadZipFile, zlib.error, EOFError, *_MALFORMED) as error:
@@ -158,9 +159,10 @@ def _read_array(archive: zipfile.ZipFile, arrays: NpzFile, member: zipfile.ZipIn
     require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "compression")
     with archive.open(member) as stream:
         require(np.lib.format.read_magic(stream) == (1, 0), "array version")
-        data_bytes = member.file_size - int.from_bytes(stream.read(2), "little") - stream.tell()
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        is_whole = math.prod(shape) * dtype.itemsize == member.file_size - stream.tell()
+        require(dtype.kind in "buif" and is_whole, "array type or length")
     array = arrays[member.filename]
-    require(array.dtype.kind in "buif" and array.nbytes == data_bytes, "array type or length")
     if array.dtype.kind == "f":
         array = array.astype(np.float32, copy=False)
         require(np.isfinite(array).all(), "numbers")

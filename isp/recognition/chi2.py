@@ -59,7 +59,7 @@ class ChiSquared(Stage):
                 "support_totals",
                 support.sum(axis=0, dtype=np.int32),
                 INTEGER,
-                "their sums, by support vector",
+                "the sum of each support vector's bins",
             )
             # Damped bins sum highest when all counts are equal.
             most = (

@@ -98,7 +98,7 @@ class SiftBlock:
         )
         self.layout = (
             memory.table("row_starts", row_starts, INTEGER, "where each row of a patch starts in the phases"),
-            memory.table("column_starts", column_starts, INTEGER, "and each column"),
+            memory.table("column_starts", column_starts, INTEGER, "where each column of a patch starts"),
             memory.table("sizes", sizes, INTEGER, "a cell's side, by radius"),
             memory.table("windows", windows, f"Q{32 - fraction}.{fraction}", "cell weights, by radius"),
             memory.table("live", grid.live, INTEGER, "whether a lane's patch fits"),

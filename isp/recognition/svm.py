@@ -71,7 +71,7 @@ class Svm(Stage):
                 "weight",
                 "by category, kernel of a sum, and support vector",
             ),
-            memory.table("biases", biases, ("weight", "kernel"), "by category"),
+            memory.table("biases", biases, ("weight", "kernel"), "the SVM's biases, by category"),
         )
         self.formats = (
             vectors,

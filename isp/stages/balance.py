@@ -28,7 +28,7 @@ BALANCED = Image(
 
 def balanced_buffer(pixels: int, memory: Memory) -> np.ndarray:
     """Return the buffer that recognition, segmentation and rendering use in turn."""
-    return memory.shared("normalise", (3, pixels), np.int16, "balanced")
+    return memory.shared("balanced" if memory.prefix else "normalise", (3, pixels), np.int16, "balanced")
 
 
 class Balance(Stage):

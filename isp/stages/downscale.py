@@ -43,9 +43,12 @@ class Downscale(Stage):
         self.c_function = "isp_front_end" if mode.layout.order else None
         self.declare_output(mode)
         names = "row_spans", "row_weights", "column_spans", "column_weights"
+        meanings = "the inputs that lie under each output", "how far each of those inputs overlaps the output"
         self.areas = tuple(
-            memory.table(name, values, INTEGER, "which inputs lie under each output, and their overlaps")
-            for name, values in zip(names, (*geometry.rows, *geometry.columns), strict=True)
+            memory.table(name, values, INTEGER, meaning)
+            for name, values, meaning in zip(
+                names, (*geometry.rows, *geometry.columns), 2 * meanings, strict=True
+            )
         )
         self.scratch = (
             memory.buffer("sums", (3, width), np.uint32, "exact sums"),

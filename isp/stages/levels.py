@@ -116,10 +116,7 @@ class InputLevels:
         return self.guard, scales, offsets, self.rule
 
     def ends(self, signal: str, is_mosaic: bool) -> tuple[float, np.ndarray]:
-        """Return the codes of black and white in a full-size image, by sample or by channel."""
+        """Return the codes of black and white in a full-size image, by 2×2 or by channel."""
         scale = 2.0 ** (self.precision.fraction(signal) - 16)
-        ranges = np.array(self.site_ranges if is_mosaic else self.channel_ranges, np.float32)
-        if is_mosaic:
-            width, height = self.geometry.width, self.geometry.height
-            ranges = np.tile(ranges.reshape(2, 2), (height // 2 + 1, width // 2 + 1))[:height, :width]
-        return self.pedestal * scale, (ranges + self.pedestal) * np.float32(scale)
+        ranges = np.reshape(self.site_ranges, (2, 2)) if is_mosaic else np.array(self.channel_ranges)
+        return self.pedestal * scale, (ranges + self.pedestal) * scale

@@ -34,7 +34,7 @@ def matrix_table(ccm: Matrix | None, memory: Memory) -> tuple[np.ndarray, Rule]:
 
 def srgb_buffer(pixels: int, memory: Memory) -> np.ndarray:
     """Return the buffer that segmentation and rendering use in turn."""
-    return memory.shared("matrix", (3, pixels), np.int16, "linear")
+    return memory.shared("linear" if memory.prefix else "matrix", (3, pixels), np.int16, "linear")
 
 
 class ColourMatrix(Stage):
@@ -80,7 +80,10 @@ class ColourMatrix(Stage):
                 "tuned_matrices", matrices, "matrix", "by temperature; the preview's is interpolated"
             )
             memory.table(
-                "tuned_kelvins", precision.scalars(tuning.matrices[:, 0]), SCALAR, "those temperatures"
+                "tuned_kelvins",
+                precision.scalars(tuning.matrices[:, 0]),
+                SCALAR,
+                "the temperatures of tuned_matrices",
             )
             memory.table(
                 "tuned_saturations",

@@ -385,10 +385,11 @@ def _bits_in_use(samples: np.ndarray, picked: np.ndarray, length: int) -> int:
 
 
 @kernel
-def _is_one_code(samples: np.ndarray, picked: np.ndarray, length: int) -> bool:
+def _is_even(samples: np.ndarray, picked: np.ndarray, length: int, level: int, reach: int) -> bool:
+    """Whether every sample of the picked rows lies within `reach` codes of `level`."""
     for y in picked:
         for x in range(length):
-            if samples[y, x] != samples[picked[0], 0]:
+            if abs(np.int64(samples[y, x]) - level) > reach:
                 return False
     return True
 
@@ -437,8 +438,9 @@ def measure_samples(
     is_out_of_phase, is_tinted = _compare_sites(samples, pairs, length, black, slack, green_first)
     step = max(in_use & -in_use, top_step)
     level = _clip_level(samples, picked, period, masks, tops, (black, white, noise, step), is_tinted)
-    # A frame of one code is a test pattern, unless that code is a converter's last.
-    if level < white and level & (level + 1) and not noise and _is_one_code(samples, picked, length):
+    # A frame that is all one pile is an even surface, unless it lies at a converter's last code.
+    reach = (level - black) // 16
+    if level < white and level & (level + 1) and _is_even(samples, picked, length, level, reach):
         level = white
     if is_mosaic and level >= 16 * TEN_BITS and _has_ten_bits(tops, black, noise):
         return TEN_BITS, noise, brightest, FEWER_BITS

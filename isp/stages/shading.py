@@ -66,14 +66,16 @@ class LensShading(Stage):
         seen = shading.at(DEFAULT_KELVIN)[:, seen_y][:, :, seen_x]
         gains = precision.quantise(shading.gains, "shading", np.int16)
         memory.table("gains", gains, "shading", "by temperature, channel, and cell of the whole sensor")
-        memory.table("kelvins", precision.scalars(shading.temperatures), SCALAR, "those temperatures")
+        memory.table(
+            "kelvins", precision.scalars(shading.temperatures), SCALAR, "the temperatures of shading_gains"
+        )
         return (
             precision.scalars(np.divide(shading.temperatures, KILO)),
             memory.table(
                 "mean_gains",
                 precision.scalars([math.fsum(p.ravel()) / p.size for p in seen]),
                 SCALAR,
-                "at 4500 K",
+                "each channel's mean gain at 4500 K",
             ),
             memory.table(
                 "lines",

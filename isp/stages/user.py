@@ -1,31 +1,40 @@
-"""The user's own Python functions: loading them, and running one as a stage."""
+"""A user's function as a stage: the pipeline's codes go to it as floats from 0 to 1, and come back.
+
+Noise takes some values below 0, and the function gets those as 0. That lifts the means, which would bias the
+light, so as much of the lift as has passed through the function is taken off again.
+"""
 
 import re
-import sys
-import traceback
 from collections.abc import Callable
-from importlib.util import module_from_spec, spec_from_file_location
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from isp.context import FrameContext, Mode
 from isp.errors import IspError, StageError
 from isp.fixed.formats import INTEGER
-from isp.stage import Chain, Output, Setup, Stage
+from isp.fixed.jit import kernel
+from isp.frame import Frame
+from isp.stage import Chain, Image, Output, Phase, Setup, Stage
 from isp.stages.geometry import red_site
+from isp.stages.user_function import call
 
+AFTER = "after-"
+_DARK = 4  # times the deepest noise: the shadows, in which a function's effect on noise is measured
 _CONTRACT = "Make it take (image, frame) and return floats"
+# Codes as (rows, columns, channels), the code of 0, and by the parity of the row and of the column, and by
+# channel: the codes from 0 to 1, and whether it is R, G or B.
+Coded = tuple[np.ndarray, float, np.ndarray, np.ndarray]
+
+
+def stage_name(given: object) -> str:
+    """Return the name of a user's stage in its plain spelling."""
+    return re.sub("^after_", AFTER, str(given).strip().lower())
 
 
 class UserStage(Stage):
-    """Runs a function on floats from 0 to 1, in place of a built-in stage or after one.
-
-    Noise takes some values below 0. The function gets them as 0, and what they lacked is taken off its result
-    again, or the noise would bias the light.
-    """
+    """Runs a function in place of a built-in stage, or after one."""
 
     def __init__(
         self, setup: Setup, name: str, function: Callable[..., Any], label: str, anchor: type[Stage]
@@ -36,120 +45,191 @@ class UserStage(Stage):
         self.name, self.function, self.label = name, function, f"{name}={label}"
         self.replaced = anchor(setup) if name == anchor.name else None
         self.source, self.target = anchor.reads if self.replaced else anchor.writes, anchor.writes
-        self.output_form = anchor.output_form
+        self.phase, self.output_form = anchor.phase, anchor.output_form
         self._chain = Chain(filter(None, [self.replaced]))
 
     def configure(self, mode: Mode) -> None:
         self._chain.configure(mode)
 
+    def why_idle(self, frame: Frame) -> str | None:
+        """Return a warning if the function is a demosaic and the frame needs none."""
+        is_idle = (self.source.domain, self.target.domain) == ("bayer", "linear") and not frame.layout.order
+        return f"The frame is RGB already, so {self.label} did not run." if is_idle else None
+
     def run(self, context: FrameContext) -> Output:
-        if (self.source.domain, self.target.domain) == ("bayer", "linear") and not context.mode.layout.order:
-            context.warnings.append(f"The frame is RGB already, so {self.label} did not run.")
+        if warning := self.why_idle(context.frame):
+            context.warnings.append(warning)
             return None
-        codes, black, white = self.source.codes(context, self.precision)
-        signed = np.subtract(codes, black, dtype=np.float32, order="C")
-        signed /= np.subtract(white, black, dtype=np.float32)
-        image, cut_off = signed.clip(0, 1), np.minimum(signed, 0)
+        source, lacking = self._coded(self.source, context), np.zeros(3)
+        image = np.empty(source[0].shape, np.float32)
+        deepest = _to_floats(source, image, lacking)
         if self.replaced:
             self.replaced.stand_aside(context)
-        codes, black, white = self.target.codes(context, self.precision)
+        target, in_place = self._coded(self.target, context), self.source is self.target
+        codes = _without_lone_channel(target[0])
         try:
-            result = call(self.function, self.label, f"{_CONTRACT}.", image, context.frame)
-            result = self._checked(result, codes.shape)
+            frame = _with_clip_level(context.frame, context.statistics.clip_level)
+            result = call(self.function, self.label, f"{_CONTRACT}.", _without_lone_channel(image), frame)
+            result = self._as_floats(result, codes.shape).reshape(target[0].shape)
         except IspError as error:
             raise StageError(f"{context.frame.name}: {error}") from error.__cause__
-        if self.target.domain != "display" and cut_off.any():
-            result = result + (
-                cut_off if cut_off.shape == result.shape else _channel_means(cut_off, context.mode)
-            )
-        return self._store(
-            result * np.subtract(white, black, dtype=np.float32) + black, codes, white, context
-        )
 
-    def _checked(self, result: Any, shape: tuple[int, ...]) -> np.ndarray:
-        if not isinstance(result, np.ndarray):
-            problem = "nothing" if result is None else f"a {type(result).__name__}"
-        elif result.shape != shape:
-            problem = f"the shape {result.shape}"
-        elif result.dtype.kind != "f":
-            problem = f"{result.dtype} values"
-        elif np.isnan(result).any():
-            problem = "NaN"
-        else:
-            return result.astype(np.float32, copy=False) if result.itemsize < 4 else result
-        raise IspError(f"{self.label}: it returned {problem}. {_CONTRACT} from 0 to 1, of the shape {shape}.")
+        gains, lifts = np.ones(3), lacking / _counts(source) * (self.phase is Phase.FRONT_END)
+        if lifts.any() and (in_place or self.source.domain == "bayer"):
+            gains, lifts = _gains_and_lifts(result, source, _DARK * deepest, lifts)
+        beyond = np.zeros(codes.shape[:2], np.bool_)
+        saturations = _to_codes(result, target, (in_place, gains, lifts), self._limits(context), beyond)
+        if saturations:
+            self.target.invalidate(context, beyond)
+        is_planar = codes.ndim == 3 and self.target.domain != "display"
+        return np.moveaxis(codes, -1, 0) if is_planar else codes, saturations
 
-    def _store(
-        self, values: np.ndarray, codes: np.ndarray, white: ArrayLike, context: FrameContext
-    ) -> Output:
-        """Round half up and saturate. What the function took past the white level counts as clipped."""
-        form, precision = self.output_form, self.precision
+    def _coded(self, image: Image, context: FrameContext) -> Coded:
+        codes, black, white = image.codes(context, self.precision)
+        colours, spans = np.broadcast_to(np.arange(3), (2, 2, 3)), np.subtract(white, black, dtype=np.float64)
+        if codes.ndim == 2:
+            sites = np.arange(4).reshape(2, 2, 1) ^ red_site(str(context.mode.layout.order))
+            codes, colours, spans = codes[..., None], (sites + 1) // 2, spans[..., None]
+        return codes, float(black), np.broadcast_to(spans, colours.shape).copy(), colours.copy()
+
+    def _limits(self, context: FrameContext) -> tuple[float, float, float]:
+        """Return the output's lowest and highest code, and what rounding adds before it cuts."""
+        form, precision = str(self.output_form), self.precision
+        if form == INTEGER:
+            return 0.0, np.inf, 0.5
         if form == "demosaic" and not context.mode.layout.order:
             form = "pixel"
-        lowest, highest = (
-            (0, white) if form == INTEGER else (precision.lowest(str(form)), precision.highest(str(form)))
+        return float(precision.lowest(form)), float(precision.highest(form)), 0.5 * (not precision.floating)
+
+    def _as_floats(self, result: Any, shape: tuple[int, ...]) -> np.ndarray:
+        if not isinstance(result, np.ndarray):
+            raise self._refusal("nothing" if result is None else f"a {type(result).__name__}", shape)
+        if result.shape != shape:
+            raise self._refusal(f"the shape {result.shape}", shape)
+        if result.dtype.kind != "f":
+            raise self._refusal(f"{result.dtype} values", shape)
+        if np.isnan(result.min()):
+            raise self._refusal("NaN", shape)
+        with np.errstate(over="ignore"):
+            return np.ascontiguousarray(result, np.float32)
+
+    def _refusal(self, returned: str, shape: tuple[int, ...]) -> IspError:
+        return IspError(
+            f"{self.label}: it returned {returned}. {_CONTRACT} from 0 to 1, of the shape {shape}."
         )
-        if codes.dtype.kind != "f":
-            values = np.floor(values + 0.5)
-        beyond = values > np.add(white, 0 if precision.floating else 0.5)
-        held = values.clip(lowest, np.minimum(highest, white))
-        if beyond.any():
-            self.target.invalidate(context, np.max(beyond.reshape(*codes.shape[:2], -1), axis=2))
-        codes[...] = held
-        is_planar = codes.ndim == 3 and self.target.domain != "display"
-        return np.moveaxis(codes, -1, 0) if is_planar else codes, int(
-            np.count_nonzero(beyond | (values < lowest))
-        )
 
 
-def _channel_means(image: np.ndarray, mode: Mode) -> np.ndarray:
-    """Return the means of R, G and B of a mosaic or of an RGB image."""
-    if image.ndim == 3:
-        return image.mean(axis=(0, 1))
-    red = red_site(str(mode.layout.order))
-    r, gr, gb, b = (image[(red ^ site) // 2 :: 2, (red ^ site) % 2 :: 2].mean() for site in range(4))
-    return np.array([r, (gr + gb) / 2, b])
+def _without_lone_channel(image: np.ndarray) -> np.ndarray:
+    return image[..., 0] if image.shape[2] == 1 else image
 
 
-def resolve(function: Callable[..., Any] | str) -> tuple[Callable[..., Any], str] | None:
-    """Return a function, given as itself or as `file.py:name`, and its name; None for anything else."""
-    if callable(function):
-        return function, getattr(function, "__name__", type(function).__name__)
-    named = re.fullmatch(r"(.+\.py)(?::(.*))?", function) if isinstance(function, str) else None
-    return (load_function(named[1], named[2] or ""), function) if named else None
+def _with_clip_level(frame: Frame, level: int) -> Frame:
+    """Return the frame with the white level that the pipeline uses, which is the 1 of its images."""
+    r, gr, gb, b = (min(white, level) for white in frame.white)
+    return frame if level >= max(frame.white) else replace(frame, white=(r, gr, gb, b))
 
 
-def call(function: Callable[..., Any], label: str, way_out: str, *arguments: Any) -> Any:
-    """Call a user's function. Whatever it raises becomes one line that names it."""
-    try:
-        return function(*arguments)
-    except (Exception, SystemExit) as error:
-        file = getattr(getattr(function, "__code__", None), "co_filename", None)
-        raise IspError(f"{label}: {_describe(error, file)}. {way_out}") from error
+def _counts(image: Coded) -> np.ndarray:
+    """Return about how many values of R, G and B an image has."""
+    codes, _, _, colours = image
+    return np.bincount(colours.ravel()) * codes.size / colours.size
 
 
-def load_function(file: str, name: str) -> Callable[..., Any]:
-    """Run a Python file, which may import its neighbours, and take a function from it."""
-    path = Path(file).expanduser().absolute()
-    spec = spec_from_file_location(f"_isp_awb_{path.stem}", path)
-    if not (path.is_file() and spec and spec.loader):
-        raise IspError(f"{file}: no such Python file. Check the path.")
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    module = sys.modules[spec.name] = module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except (Exception, SystemExit) as error:
-        raise IspError(f"{file}: {_describe(error, str(path))}. Correct it so that it imports.") from error
-    if not callable(function := getattr(module, name, None)):
-        own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == spec.name]
-        way_out = f"Write {file}:NAME with one of {', '.join(own)}" if own else "Define one in it"
-        raise IspError(f"{file}: no function is called {name!r}. {way_out}.")
-    return function
+def _gains_and_lifts(
+    result: np.ndarray, image: Coded, dark: float, lacking: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a function's gain on R, G and B, and what is to be taken off all of each.
+
+    `lacking` is how far below 0 the image's values lay on average. Those that the function left at 0 are put
+    back, times the gain. The others have lifted the result fully after a blur, and not at all after a median.
+    The means of the values under `dark` tell how much, where those of all would follow the lamps.
+    """
+    sums = np.zeros((5, 3))
+    _sum_shadows(result, image, dark, sums)
+    given, restored = sums[1:3] / _counts(image)
+    returned = sums[4] / np.maximum(sums[3], 1) * sums[0] / _counts(image)
+    gains = np.divide(returned, given, out=np.ones(3), where=given > 0)
+    excess = (returned - gains * restored) - (given - lacking)
+    return gains, np.clip(excess, 0, np.maximum(lacking - restored, 0))
 
 
-def _describe(error: BaseException, file: str | None) -> str:
-    """An exception on one line, with the last line of `file` that it passed through."""
-    lines = [entry.lineno for entry in traceback.extract_tb(error.__traceback__) if entry.filename == file]
-    place = f" at line {lines[-1]}" if lines else ""
-    return f"{type(error).__name__}{place} ({' '.join(str(error).split()) or 'no message'})"
+@kernel
+def _to_floats(source: Coded, image: np.ndarray, lacking: np.ndarray) -> float:
+    """Fill `image`, held in 0 to 1. Sum by colour how far values lay below 0, and return the furthest."""
+    (codes, black, spans, colours), deepest = source, 0.0
+    for y in range(len(codes)):
+        for c in range(codes.shape[2]):
+            for first in range(2):
+                row, out, scale = codes[y, first::2, c], image[y, first::2, c], 1 / spans[y & 1, first, c]
+                below = 0.0
+                for x in range(len(row)):
+                    value = (row[x] - black) * scale
+                    out[x] = min(max(value, 0.0), 1.0)
+                    below, deepest = below + max(-value, 0.0), max(deepest, -value)
+                lacking[colours[y & 1, first, c]] += below
+    return deepest
+
+
+@kernel
+def _sum_shadows(result: np.ndarray, image: Coded, dark: float, sums: np.ndarray) -> None:
+    """Sum by colour where the image is under `dark`.
+
+    The rows of `sums` are the count and the sum of the values given, what is put back, and the count and the
+    sum of the values returned. A demosaic returns three values for each that it is given.
+    """
+    codes, black, spans, colours = image
+    spread = result.shape[2] // codes.shape[2]
+    for y in range(len(codes)):
+        for c in range(result.shape[2]):
+            for first in range(2):
+                row, new = codes[y, first::2, c // spread], result[y, first::2, c]
+                scale, colour = 1 / spans[y & 1, first, c // spread], colours[y & 1, first, c // spread]
+                count = given = returned = restored = 0.0
+                for x in range(len(row)):
+                    value = (row[x] - black) * scale
+                    if value < dark:
+                        count, given = count + 1, given + max(value, 0.0)
+                        returned += min(max(new[x], 0.0), 1.0)
+                        restored += max(-value, 0.0) * (new[x] == 0)
+                sums[0, colour] += count / spread
+                sums[1, colour] += given / spread
+                sums[2, colour] += restored * (spread == 1)
+                sums[3, c if spread > 1 else colour] += count
+                sums[4, c if spread > 1 else colour] += returned
+
+
+@kernel
+def _to_codes(
+    result: np.ndarray,
+    target: Coded,
+    changes: tuple[bool, np.ndarray, np.ndarray],
+    limits: tuple[float, float, float],
+    beyond: np.ndarray,
+) -> int:
+    """Store the result, rounded half up and saturated. Mark the pixels above 1; return the saturations."""
+    (codes, black, spans, colours), (in_place, gains, lifts), (lowest, highest, half) = (
+        target,
+        changes,
+        limits,
+    )
+    saturations = 0
+    for y in range(len(codes)):
+        for c in range(codes.shape[2]):
+            for first in range(2):
+                row, out, marks = result[y, first::2, c], codes[y, first::2, c], beyond[y, first::2]
+                span, colour = spans[y & 1, first, c], colours[y & 1, first, c]
+                zero, white, gain = black - lifts[colour] * span, black + span, gains[colour] * in_place
+                top = min(highest, np.floor(white + half) if half else white)
+                for x in range(len(row)):
+                    code = zero + row[x] * span
+                    if row[x] == 0:
+                        code += gain * min(out[x] - black, 0.0)
+                    elif row[x] == 1 and in_place and out[x] >= white:
+                        continue  # the function got it as 1
+                    code = np.floor(code + half) if half else code
+                    if not lowest <= code <= top:
+                        marks[x] |= code > white + half
+                        saturations += code > white + half or code < lowest
+                        code = max(min(code, top), lowest)
+                    out[x] = code
+    return saturations

@@ -237,7 +237,8 @@ class Evaluation:
             for result in frame.results.values():
                 for warning in result.warnings:
                     first.setdefault(warning, frame.row)
-        return [f"{row.path}: {warning}" for warning, row in first.items()]
+        unmeasured = self.scorer.pipeline(next(iter(self.scorer.estimators))).unmeasured_stages()
+        return [*unmeasured, *(f"{row.path}: {warning}" for warning, row in first.items())]
 
     def as_dict(self) -> dict[str, Any]:
         return {"settings": self.settings(), "datasets": [scores.as_dict() for scores in self.datasets]}

@@ -167,3 +167,50 @@ def test_a_pickled_pipeline_keeps_its_stages():
 def test_settings_and_keywords_are_the_pipelines_arguments():
     arguments = inspect.signature(isp.Pipeline).parameters.keys() - {"probe"}
     assert arguments == {field.name for field in fields(Settings)} == PipelineOptions.__annotations__.keys()
+
+
+def median_by_site(mosaic, frame):
+    for y, x in np.ndindex(2, 2):
+        mosaic[y::2, x::2] = cv2.medianBlur(mosaic[y::2, x::2].copy(), 5)
+    return mosaic
+
+
+@pytest.mark.parametrize(
+    ("place", "function", "limit"),
+    [
+        ("after-offset", lambda image, _: image / 2, 0.3),
+        ("after-offset", lambda image, _: image * 2, 0.3),
+        ("after-offset", median_by_site, 1),
+        ("after-demosaic", lambda image, _: cv2.medianBlur(image, 3), 1.5),
+        ("after-demosaic", lambda image, _: cv2.blur(image, (9, 9)), 0.5),
+        ("after-downscale", lambda image, _: cv2.medianBlur(image, 3), 0.3),
+    ],
+    ids=["half", "twice", "median by site", "median", "blur", "small median"],
+)
+def test_noise_below_black_does_not_bias_a_functions_light(place, function, limit):
+    """Cut off at black, this noise would move the light by 6°."""
+    signal = np.tile([[4, 10], [10, 2]], (240, 320))
+    codes = np.rint(64 + np.random.default_rng(0).normal(signal, 5)).astype(np.uint16)
+    codes[:8, :8] = 1023  # a lamp, which outweighs the rest
+    result = isp.Pipeline(stages={place: function}).process(isp.Frame.from_array(codes, "SRGGB10", black=64))
+    assert angular_error(result.illuminant, (4, 10, 2)) < limit
+
+
+def test_an_offset_of_ones_own_gets_the_level_at_which_the_frame_clips():
+    def offset(raw, frame):
+        black = frame.black[0] / frame.white[0]
+        return (raw - black) / (1 - black)
+
+    frame = isp.Frame.from_array(noisy(1, 1).pixels * 8, "SRGGB14", black=512)
+    plain, own = (isp.Pipeline(refine=False, stages=s).process(frame) for s in ({}, {"offset": offset}))
+    assert isp.Pipeline().front_end(frame).statistics.clip_level == 8184
+    assert angular_error(own.illuminant, plain.illuminant) < 0.3  # its hot pixels stay
+
+
+def test_local_correction_runs_the_functions_and_refuses_other_gains():
+    frame = FRAMES["clean"]()
+    stages = {"after-offset": same, "after-balance": same, "after-gamma": lambda picture, _: 1 - picture}
+    plain, negative = (isp.correct_locally(frame, stages=s).image for s in ({}, stages))
+    assert np.abs(255 - plain.astype(int) - negative).max() <= 1
+    with pytest.raises(isp.IspError, match=r"--local.*balance"):
+        isp.correct_locally(frame, stages={"balance": same})

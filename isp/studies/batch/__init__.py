@@ -203,7 +203,7 @@ def run(
     explained
         How many of the first frames get the `Explanation` that a report shows.
     **options
-        Also those of `isp.read` and `Pipeline`.
+        Also those of `isp.read`, and those of `Pipeline` but `probe`.
     """
     return list(Batch(inputs, output, **options))
 

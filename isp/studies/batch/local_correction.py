@@ -7,11 +7,13 @@ import numpy as np
 
 from isp.awb.local import LocalBalance
 from isp.context import Viewfinder
+from isp.errors import IspError
 from isp.frame import Frame
 from isp.io.images import to_aspect
 from isp.pipeline import Pipeline
 from isp.settings import PipelineOptions
 from isp.stage import Phase
+from isp.stages.balance import Balance
 
 REGION = 80  # larger than a feature's: a small region takes an object's colour for the light's
 _MAP_GREY = 0.3
@@ -31,10 +33,12 @@ class LocalCorrector:
     """Applies a pipeline's estimator to regions of about `region` viewfinder pixels a side."""
 
     def __init__(self, pipeline: Pipeline, region: int | None = None) -> None:
+        if Balance.name in pipeline.own_stages:
+            raise IspError(f"--local applies the gains itself. Leave out your stage {Balance.name}.")
         self.pipeline = pipeline
         self.balance = LocalBalance(pipeline.estimator, REGION if region is None else region, pipeline.setup)
         render = [stage for stage in pipeline.stages if stage.phase is Phase.RENDER]
-        self.after_gains = render[1:]
+        self.after_gains = render[render.index(pipeline.stage(Balance.name)) + 1 :]
 
     def run(self, frame: Frame) -> LocalCorrection:
         pipeline, precision, balance = self.pipeline, self.pipeline.precision, self.balance

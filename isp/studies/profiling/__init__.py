@@ -24,7 +24,8 @@ from isp.precision import Precision
 from isp.settings import CommonOptions, LightFunction, StageFunction
 from isp.sources.inputs import expand
 from isp.sources.reader import Reader, ReadOptions
-from isp.stages.user import load_function
+from isp.stages.user import stage_name
+from isp.stages.user_function import load_function
 from isp.studies.profiling.machine import board_state, describe_machine
 from isp.studies.profiling.timing import Timing
 from isp.studies.profiling.worst_case import WorstCasePipeline, refinable
@@ -47,7 +48,7 @@ def fingerprints(
     own = estimator.function if isinstance(estimator, UserFunction) else None
     found = {"awb": _of_function(own) if own else built_in_fingerprint(str(awb)), "model": digest(model)}
     if stages:
-        found["stages"] = ",".join(f"{name}={_of_stage(stages[name])}" for name in sorted(stages))
+        found["stages"] = ",".join(sorted(f"{stage_name(name)}={_of_stage(stages[name])}" for name in stages))
     return found
 
 

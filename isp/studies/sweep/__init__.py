@@ -51,6 +51,7 @@ class Sweep:
     choice: Choice | None
     problems: list[str]  # a line for each frame that could not be read
     min_psnr: float
+    warnings: list[str]
 
     def by_signal(self) -> dict[str, list[Width]]:
         return _by_signal(self.widths)
@@ -131,7 +132,8 @@ def sweep(
     items, first = evenly_spaced(pool, frames), _first_frame(pool)
     named = list(dict.fromkeys(signal.lower() for signal in as_list(signals)))
     base.with_rows(**{signal: {} for signal in named})
-    Pipeline.of(replace(settings, precision=base))  # a wrong option is no refused width
+    pipeline = Pipeline.of(replace(settings, precision=base))  # a wrong option is no refused width
+    warnings = pipeline.unmeasured_stages(first, picture=True)
     tables, refused = _tables(base, named or list(base.formats), shrink, step, settings)
     trials = partial(run_trials, settings=settings, jobs=jobs, cluster=cluster, progress=progress)
 
@@ -177,7 +179,18 @@ def sweep(
     shown = option_names(options) | {"precision": base.name, "shrink": shrink}
     idle = [signal for signal in named or base.formats if signal not in swept]
     return Sweep(
-        str(dataset), split, shown, base, baseline, widths, idle, refused, choice, problems, min_psnr
+        str(dataset),
+        split,
+        shown,
+        base,
+        baseline,
+        widths,
+        idle,
+        refused,
+        choice,
+        problems,
+        min_psnr,
+        warnings,
     )
 
 

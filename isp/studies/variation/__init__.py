@@ -16,6 +16,7 @@ from isp.options import (
     split_options,
 )
 from isp.parallel import Progress, RowSink, map_batches
+from isp.pipeline import Pipeline
 from isp.settings import LightFunction
 from isp.sources import spectra
 from isp.sources.inputs import as_paths, is_dataset
@@ -181,6 +182,9 @@ def vary(
     if len(scores) < (1 if population.tolerances else 2):
         raise IspError(problems[0])
     notes = [*population.notes]
+    if settings.stages:
+        sample = population.golden.captures[next(iter(trial.reference))].read()
+        notes += Pipeline.of(settings).unmeasured_stages(sample)
     if fewer := [unit.name for unit in scores if unit.shots < len(trial.reference)]:
         notes.append(
             f"{len(fewer)} units, such as {fewer[0]}, lack some shots, so their means compare poorly."
