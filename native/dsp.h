@@ -126,6 +126,17 @@ static inline uint16_t isp_sample(const uint8_t *row, size_t x, int packing)
     return packing == ISP_U8 ? row[x] : ((const uint16_t *)(const void *)row)[x];
 }
 
+/* Ask for bytes that will be read soon, into the second-level cache. */
+static inline void isp_prefetch(const void *start, size_t bytes)
+{
+#if defined(__GNUC__)
+    enum { CACHE_LINE = 64 };
+    for (size_t at = 0; at < bytes; at += CACHE_LINE) __builtin_prefetch((const char *)start + at, 0, 2);
+#else
+    (void)start, (void)bytes;
+#endif
+}
+
 #define ISP_TINY 0x1p-126f /* the divisor where x + y is 0 */
 
 #endif

@@ -15,13 +15,11 @@ typedef struct {
     size_t part;
 } lookahead;
 
-enum { LOOKAHEAD_PARTS = 4, CACHE_LINE = 64 };
+enum { LOOKAHEAD_PARTS = 4 };
 
 static void prefetch_part(lookahead *ahead)
 {
-#if defined(__GNUC__)
-    for (size_t at = 0; at < ahead->part; at += CACHE_LINE) __builtin_prefetch(ahead->next + at, 0, 2);
-#endif
+    isp_prefetch(ahead->next, ahead->part);
     ahead->next += ahead->part;
 }
 

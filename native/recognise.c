@@ -22,11 +22,16 @@ void isp_chi2_counts(unsigned cpu, const int32_t *histogram, size_t bins, const 
                      const int32_t *totals, size_t vectors, const int32_t *reciprocals, int fraction,
                      int32_t *out)
 {
+    enum { BINS_AHEAD = 4 };
     isp_dsp dsp;
     isp_dsp_init(&dsp, cpu);
     for (size_t i = 0; i < vectors; i++) out[i] = totals[i] << fraction;
-    for (size_t j = 0; j < bins; j++)
+    for (size_t j = 0; j < bins; j++) {
+        /* The table is read once a frame, so it is seldom in the cache. */
+        if (j + BINS_AHEAD < bins && histogram[j + BINS_AHEAD])
+            isp_prefetch(support + (j + BINS_AHEAD) * vectors, vectors * sizeof *support);
         if (histogram[j]) dsp.chi2_bin(histogram[j], support + j * vectors, vectors, reciprocals, fraction, out);
+    }
 }
 
 int isp_chi2_floats(unsigned cpu, const float *x, size_t n, const float *y, size_t m, size_t bins, float *out)

@@ -179,11 +179,11 @@ def _count(row: np.ndarray, mask: np.ndarray, lowest: int, highest: int) -> int:
 
 @kernel
 def _highest_below(row: np.ndarray, mask: np.ndarray, limit: int) -> int:
+    """The highest sample of one place under `limit`, or 0. Less `limit`, those wrap to the top of 16 bits."""
     highest, bound = np.uint16(0), np.uint16(limit)
     for x in range(len(mask)):
-        sample = np.uint16(row[x] & mask[x])
-        highest = max(highest, sample if sample < bound else np.uint16(0))
-    return int(np.int64(highest))
+        highest = max(highest, np.uint16((row[x] & mask[x]) - bound))
+    return int(np.int64(np.uint16(highest + bound))) if limit else 0
 
 
 @kernel
