@@ -53,6 +53,40 @@ AVX512 static uint16_t offset(const uint16_t *samples, size_t width, const uint1
     return (uint16_t)(_mm512_reduce_max_epu32(_mm512_max_epu16(peaks, _mm512_slli_epi32(peaks, 16))) >> 16);
 }
 
+AVX512 static size_t find_spike(const int16_t *pixels, size_t start, size_t stop, const int16_t high[2],
+                                const int16_t white[2])
+{
+    const uint16_t by_lane[2][2] = {{(uint16_t)high[start & 1], (uint16_t)high[~start & 1]},
+                                    {(uint16_t)white[start & 1], (uint16_t)white[~start & 1]}};
+    const __m512i highs = pair_at(by_lane[0]), whites = pair_at(by_lane[1]);
+    for (size_t x = start; x < stop; x += 32) {
+        for (; x + 128 < stop; x += 128) { /* most of a row is far from high */
+            __m512i top = _mm512_loadu_si512(pixels + x);
+            for (int v = 1; v < 4; v++) top = _mm512_max_epi16(top, _mm512_loadu_si512(pixels + x + 32 * v));
+            if (_mm512_cmpge_epi16_mask(top, highs)) break;
+        }
+        for (const size_t end = x + 96 < stop ? x + 96 : x;; x += 32) {
+            const __mmask32 inside = first_lanes(stop - x);
+            __m512i near[5]; /* from 4 columns to the left to 4 to the right */
+            for (int i = 0; i < 5; i++) near[i] = _mm512_maskz_loadu_epi16(inside, pixels + x + 2 * i - 4);
+            /* At most one of the four is high when the second brightest is not. */
+            const __m512i darker = _mm512_min_epi16(near[1], near[3]);
+            const __m512i second = _mm512_max_epi16(
+                _mm512_max_epi16(darker, _mm512_min_epi16(near[0], near[4])),
+                _mm512_min_epi16(_mm512_max_epi16(near[1], near[3]), _mm512_max_epi16(near[0], near[4])));
+            const __m512i half = _mm512_sub_epi16(_mm512_sub_epi16(near[2], _mm512_srai_epi16(near[2], 1)),
+                                                  _mm512_set1_epi16(ISP_RING_BIAS / 2)); /* rounded up */
+            const __mmask32 lone =
+                _mm512_mask_cmplt_epi16_mask(_mm512_mask_cmpge_epi16_mask(inside, near[2], highs), second, highs);
+            const __mmask32 found =
+                lone & (_mm512_cmpge_epi16_mask(near[2], whites) | _mm512_cmplt_epi16_mask(darker, half));
+            if (found) return x + (size_t)__builtin_ctz(found);
+            if (x >= end) break;
+        }
+    }
+    return stop;
+}
+
 /* Up to `vectors` x 16 pairs; `vectors` is a constant, so the accumulators stay in registers. */
 AVX512_INLINE void sum_block(const isp_rows *rows, const isp_pair_weights *weights, size_t p, int vectors,
                              __mmask16 inside, uint32_t *const sums[3])
@@ -334,6 +368,7 @@ void isp_init_avx512(isp_dsp *dsp)
     dsp->demosaic = demosaic;
     dsp->project = project;
     dsp->nearest = nearest;
+    dsp->find_spike = find_spike;
     dsp->chi2_bin = chi2_bin;
     dsp->chi2_pair = chi2_pair;
 }

@@ -39,6 +39,7 @@ class FusedFrontEnd(Stage):
 
     def configure(self, mode: Mode) -> None:
         geometry, self.plan_for = geometry_of(mode), None
+        self.counted = [part.name for part in (self.parts if mode.layout.order else self.parts[::2])]
         if self.backend.native and mode.layout.order and mode.image_size == viewfinder_size(mode.size):
             plan = self.native_plans(geometry)
             native = self.backend.native
@@ -74,8 +75,8 @@ class FusedFrontEnd(Stage):
             else:
                 peak, counts = _rgb_in_bands(self.band, offset.arguments(context), down)
         context.frame.check_peak(peak)
-        parts = self.parts if context.mode.layout.order else self.parts[::2]
-        context.saturations.update(zip([part.name for part in parts], counts, strict=True))
+        for i, name in enumerate(self.counted):
+            context.saturations[name] = counts[i]
         return planes, COUNTED_APART
 
 

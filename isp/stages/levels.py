@@ -26,8 +26,10 @@ def pedestal_for(noise: float) -> int:
 def hot_shift_for(statistics: RawStatistics, black: float) -> int:
     """How many times the range can be halved, up to 4, and still leave the frame's surfaces well below."""
     reach = 1.5 * (statistics.brightest - black) + _HOT_DEVIATIONS * statistics.noise
-    fits = [(statistics.clip_level - black) / 2**shift >= reach for shift in range(1, 5)]
-    return sum(fits) if statistics.noise else 0
+    shift, half = 0, (statistics.clip_level - black) / 2
+    while statistics.noise and shift < 4 and half >= reach:
+        shift, half = shift + 1, half / 2
+    return shift
 
 
 class InputLevels:
