@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -172,3 +175,18 @@ def test_a_users_perfect_estimate_is_hardly_moved():
 def test_a_portrait_frame_gives_a_portrait_preview(pipeline):
     assert pipeline.process(flat(1000, (64, 48))).image.shape == (320, 240, 3)
     assert pipeline.process(flat(1000)).image.shape == (240, 320, 3)
+
+
+@pytest.mark.parametrize("awb", ["gray-world", "gray-edge", "learned"])
+def test_a_dropped_pipeline_frees_its_buffers_at_once(awb):
+    """A sweep builds hundreds, faster than the garbage collector would find cycles among them."""
+    isp.Pipeline(awb).process(frame := shoot(scene("trees")))  # compiling makes cycles of its own
+    gc.disable()
+    try:
+        pipeline = isp.Pipeline(awb)
+        pipeline.process(frame)
+        memory = weakref.ref(pipeline.setup.memory)
+        del pipeline
+        assert memory() is None
+    finally:
+        gc.enable()

@@ -1,7 +1,7 @@
 """Lens shading: the sensor's table, at the frame's colour temperature and through its crop and flips."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from isp.fixed.arithmetic import Number, as32, drop, like, narrow, over, quotien
 from isp.fixed.curves import interpolate, segment_and_share
 from isp.fixed.formats import INTEGER, SCALAR, Format, Signal
 from isp.fixed.jit import kernel
+from isp.fixed.memory import Memory
 from isp.shading import DEFAULT_KELVIN, Shading, Window
 from isp.stage import Output, Phase, Setup, Stage
 from isp.stages.downscale import VIEWFINDER
@@ -39,7 +40,7 @@ class LensShading(Stage):
             precision.constant(1, guard),
             rule,
         )
-        self.tables_for = lru_cache(4)(self._tables)
+        self.tables_for = lru_cache(4)(partial(_tables, self.memory.within(self.name)))
 
     def configure(self, mode: Mode) -> None:
         self.is_idle = not mode.sensor.shading
@@ -56,39 +57,43 @@ class LensShading(Stage):
         )
         return planes, saturations
 
-    def _tables(self, shading: Shading, window: Window, shape: tuple[int, int]) -> tuple[np.ndarray, ...]:
-        precision, memory, (rows, columns) = self.precision, self.memory.within(self.name), shading.grid
-        y, x = _positions(shading, window, shape)
-        lines = np.moveaxis(interpolate(np.arange(columns), np.moveaxis(shading.gains, -1, 0), x), 0, -1)
-        upper, share = segment_and_share(np.arange(rows), y)
-        weights = share if precision.floating else np.floor(share * 2**_WEIGHT_FRACTION + 0.5)
-        seen_y, seen_x = (np.rint(axis).astype(int) for axis in _positions(shading, window, shading.grid))
-        seen = shading.at(DEFAULT_KELVIN)[:, seen_y][:, :, seen_x]
-        gains = precision.quantise(shading.gains, "shading", np.int16)
-        memory.table("gains", gains, "shading", "by temperature, channel, and cell of the whole sensor")
+
+def _tables(
+    memory: Memory, shading: Shading, window: Window, shape: tuple[int, int]
+) -> tuple[np.ndarray, ...]:
+    """Declare and return what `shade` takes for an image of this shape."""
+    precision, (rows, columns) = memory.precision, shading.grid
+    y, x = _positions(shading, window, shape)
+    lines = np.moveaxis(interpolate(np.arange(columns), np.moveaxis(shading.gains, -1, 0), x), 0, -1)
+    upper, share = segment_and_share(np.arange(rows), y)
+    weights = share if precision.floating else np.floor(share * 2**_WEIGHT_FRACTION + 0.5)
+    seen_y, seen_x = (np.rint(axis).astype(int) for axis in _positions(shading, window, shading.grid))
+    seen = shading.at(DEFAULT_KELVIN)[:, seen_y][:, :, seen_x]
+    gains = precision.quantise(shading.gains, "shading", np.int16)
+    memory.table("gains", gains, "shading", "by temperature, channel, and cell of the whole sensor")
+    memory.table(
+        "kelvins", precision.scalars(shading.temperatures), SCALAR, "the temperatures of shading_gains"
+    )
+    return (
+        precision.scalars(np.divide(shading.temperatures, KILO)),
         memory.table(
-            "kelvins", precision.scalars(shading.temperatures), SCALAR, "the temperatures of shading_gains"
-        )
-        return (
-            precision.scalars(np.divide(shading.temperatures, KILO)),
-            memory.table(
-                "mean_gains",
-                precision.scalars([math.fsum(p.ravel()) / p.size for p in seen]),
-                SCALAR,
-                "each channel's mean gain at 4500 K",
-            ),
-            memory.table(
-                "lines",
-                precision.quantise(lines, "shading", np.int16),
-                "shading",
-                "the grid's rows at the image's width",
-            ),
-            memory.table("upper", upper.astype(np.int32), INTEGER, "the line above each row of the image"),
-            memory.table(
-                "weights", weights.astype(precision.dtype(np.int32)), "UQ1.12", "the share of the line below"
-            ),
-            memory.buffer("blended", lines.shape[1:], np.int16, "shading"),
-        )
+            "mean_gains",
+            precision.scalars([math.fsum(p.ravel()) / p.size for p in seen]),
+            SCALAR,
+            "each channel's mean gain at 4500 K",
+        ),
+        memory.table(
+            "lines",
+            precision.quantise(lines, "shading", np.int16),
+            "shading",
+            "the grid's rows at the image's width",
+        ),
+        memory.table("upper", upper.astype(np.int32), INTEGER, "the line above each row of the image"),
+        memory.table(
+            "weights", weights.astype(precision.dtype(np.int32)), "UQ1.12", "the share of the line below"
+        ),
+        memory.buffer("blended", lines.shape[1:], np.int16, "shading"),
+    )
 
 
 def _positions(shading: Shading, window: Window, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
