@@ -88,18 +88,22 @@ def _in_workers(
     work: Callable[[Sequence[Item]], list[Outcome]], batches: Iterable[Sequence[Item]], workers: int
 ) -> Generator[list[Outcome], None, None]:
     """Run the batches on joblib's process pool, and yield their outcomes in order."""
-    watched = {"backend": "loky", "initializer": _start_worker, "initargs": (os.getpid(), os.getcwd())}
+    watched = {
+        "backend": "loky",
+        "initializer": _start_worker,
+        "initargs": (os.getpid(), os.stat(os.curdir).st_ino),
+    }
     with _ignoring_interrupts():
         pool = Parallel(workers, return_as="generator", max_nbytes=None, **watched)
         return pool(map(delayed(work), batches))
 
 
-def _start_worker(parent: int, folder: str) -> None:
+def _start_worker(parent: int, working_directory: int) -> None:
     """Make this worker exit once it is an orphan: a parent that gets SIGKILL cannot stop it.
 
-    Workers are reused while these arguments stay, so relative paths always mean what they do in the parent.
+    Workers are reused only while these arguments stay, and new ones start in the parent's directory. So
+    relative paths mean the same in both.
     """
-    os.chdir(folder)
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -384,3 +384,10 @@ def test_an_even_grey_surface_with_little_noise_is_not_clipped(tint, noise):
     samples = np.rint(np.random.default_rng(0).normal(signal, noise)).astype(np.uint16)
     view = pipeline().front_end(isp.Frame.from_array(samples, "SRGGB12", black=256))
     assert view.statistics.clip_level == 4095 and view.valid.all()
+
+
+def test_a_burnt_out_surface_that_fills_the_frame_is_clipped():
+    signal = np.tile([[0.96, 1.8], [1.8, 0.95]], (120, 160)) * 12290 + 2048
+    samples = np.minimum(np.random.default_rng(0).normal(signal, 20), 14338).astype(np.uint16)
+    view = pipeline().front_end(isp.Frame.from_array(samples, "SRGGB14", black=2048))
+    assert view.statistics.clip_level == 14338 and not view.valid[::2, 1::2].any()

@@ -264,7 +264,7 @@ def _clip_level(
         and lowest_pile == highest
         and _is_near_full_scale(highest, black, white)
     ):
-        return highest
+        return white if _is_even(samples, picked, masks.shape[1], highest, black) else highest
 
     spread = max((highest - black) >> 9, blur)
     if (
@@ -272,7 +272,8 @@ def _clip_level(
         and 2 * (highest - lowest) <= spread
         and _is_near_full_scale(lowest, black, white)
     ):
-        return max(lowest - 3 * spread // 2, black + 1)
+        level = max(lowest - 3 * spread // 2, black + 1)
+        return white if _is_even(samples, picked, masks.shape[1], level, black) else level
 
     peak, stuck_rows = _largest(tops[:, PEAK:]), 0
     for reached in tops[:, PEAK]:
@@ -385,13 +386,13 @@ def _bits_in_use(samples: np.ndarray, picked: np.ndarray, length: int) -> int:
 
 
 @kernel
-def _is_even(samples: np.ndarray, picked: np.ndarray, length: int, level: int, reach: int) -> bool:
-    """Whether every sample of the picked rows lies within `reach` codes of `level`."""
+def _is_even(samples: np.ndarray, picked: np.ndarray, length: int, level: int, black: int) -> bool:
+    """Whether the frame is one surface, within 1/16 of a `level` that is not a converter's last code."""
     for y in picked:
         for x in range(length):
-            if abs(np.int64(samples[y, x]) - level) > reach:
+            if abs(np.int64(samples[y, x]) - level) > (level - black) // 16:
                 return False
-    return True
+    return level & (level + 1) != 0
 
 
 @kernel
@@ -438,10 +439,6 @@ def measure_samples(
     is_out_of_phase, is_tinted = _compare_sites(samples, pairs, length, black, slack, green_first)
     step = max(in_use & -in_use, top_step)
     level = _clip_level(samples, picked, period, masks, tops, (black, white, noise, step), is_tinted)
-    # A frame that is all one pile is an even surface, unless it lies at a converter's last code.
-    reach = (level - black) // 16
-    if level < white and level & (level + 1) and _is_even(samples, picked, length, level, reach):
-        level = white
     if is_mosaic and level >= 16 * TEN_BITS and _has_ten_bits(tops, black, noise):
         return TEN_BITS, noise, brightest, FEWER_BITS
     return level, noise, brightest, WRONG_PHASE * is_out_of_phase

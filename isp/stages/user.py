@@ -108,10 +108,11 @@ class UserStage(Stage):
             raise self._refusal(f"the shape {result.shape}", shape)
         if result.dtype.kind != "f":
             raise self._refusal(f"{result.dtype} values", shape)
-        if np.isnan(result.min()):
-            raise self._refusal("NaN", shape)
         with np.errstate(over="ignore"):
-            return np.ascontiguousarray(result, np.float32)
+            floats = np.ascontiguousarray(result, np.float32)
+        if np.isnan(floats.min()):
+            raise self._refusal("NaN", shape)
+        return floats
 
     def _refusal(self, returned: str, shape: tuple[int, ...]) -> IspError:
         return IspError(
@@ -220,12 +221,15 @@ def _to_codes(
                 span, colour = spans[y & 1, first, c], colours[y & 1, first, c]
                 zero, white, gain = black - lifts[colour] * span, black + span, gains[colour] * in_place
                 top = min(highest, np.floor(white + half) if half else white)
+                owed = 0.0  # noise that a gain takes under the lowest code goes to the next samples
                 for x in range(len(row)):
                     code = zero + row[x] * span
                     if row[x] == 0:
-                        code += gain * min(out[x] - black, 0.0)
+                        owed += gain * max(black - out[x], 0.0)
                     elif row[x] == 1 and in_place and out[x] >= white:
                         continue  # the function got it as 1
+                    paid = min(owed, max(code - lowest, 0.0))
+                    code, owed = code - paid, owed - paid
                     code = np.floor(code + half) if half else code
                     if not lowest <= code <= top:
                         marks[x] |= code > white + half

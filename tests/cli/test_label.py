@@ -171,3 +171,10 @@ def test_a_card_that_burns_out_below_the_stated_white_is_refused(card, tmp_path,
     reading = {"size": "1280x960", "format": "SRGGB10", "sensor": "module.json"}
     (outcome,) = isp.label("burnt.raw", "dataset", (604, 402, 60, 4), **reading)
     assert "the card is clipped" in outcome.problem
+
+
+def test_a_burnt_out_card_with_noise_after_the_clipping_is_refused(tmp_path):
+    np.random.default_rng(0).normal(14338, 2, (480, 640)).astype("<u2").tofile(tmp_path / "a.raw")
+    reading = {"size": "640x480", "format": "SRGGB14", "black": 2048}
+    (outcome,) = isp.label(tmp_path / "a.raw", tmp_path / "out", (100, 100, 60, 60), **reading)
+    assert "the card is clipped" in outcome.problem

@@ -130,6 +130,7 @@ def test_a_demosaic_says_that_it_did_not_run_on_rgb():
         (lambda image: image, r"shape \(48, 64\).*\(48, 64, 3\)"),
         (lambda image: np.zeros((48, 64, 3), np.uint16), "uint16"),
         (lambda image: np.full((48, 64, 3), np.nan), "NaN"),
+        (lambda image: np.ma.masked_invalid(np.tile([0, 0, np.nan], (48, 64, 1))), "NaN"),
     ],
 )
 def test_a_failure_is_one_line_that_names_the_function(result, cause):
@@ -180,12 +181,13 @@ def median_by_site(mosaic, frame):
     [
         ("after-offset", lambda image, _: image / 2, 0.3),
         ("after-offset", lambda image, _: image * 2, 0.3),
+        ("after-offset", lambda image, _: image * 16, 0.5),
         ("after-offset", median_by_site, 1),
         ("after-demosaic", lambda image, _: cv2.medianBlur(image, 3), 1.5),
         ("after-demosaic", lambda image, _: cv2.blur(image, (9, 9)), 0.5),
         ("after-downscale", lambda image, _: cv2.medianBlur(image, 3), 0.3),
     ],
-    ids=["half", "twice", "median by site", "median", "blur", "small median"],
+    ids=["half", "twice", "four stops", "median by site", "median", "blur", "small median"],
 )
 def test_noise_below_black_does_not_bias_a_functions_light(place, function, limit):
     """Cut off at black, this noise would move the light by 6°."""

@@ -184,8 +184,8 @@ def _region(image: LinearImage, box: Rectangle, margin: float = 0) -> Region:
 
 
 def _light(image: LinearImage, card: Region) -> Triple:
-    # The front end can overlook a small card that clips below the stated white. No real one is so even.
-    is_burnt_out = image.rgb[card].min() > _BURNT_OUT and not np.ptp(image.rgb[card])
+    # The front end can overlook a card that clips below the stated white. No real one is so even and grey.
+    is_burnt_out = image.rgb[card].min() > _BURNT_OUT and np.ptp(image.rgb[card]) < 1 / 256
     if is_burnt_out or image.valid[card].mean() < 1 - _MOST_CLIPPED:
         raise IspError("the card is clipped. Shoot it with less exposure, or check --grey.")
     pixels = image.rgb[card][image.valid[card]]
