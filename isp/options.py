@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from isp.errors import IspError
 from isp.io.files import OverwriteGuard, PathLike
-from isp.settings import LightFunction, PipelineOptions, Settings
+from isp.settings import LightFunction, PipelineOptions, Settings, skip_names
 from isp.sources.inputs import files_of
 from isp.sources.reader import Reader, ReadOptions
 from isp.stages.user import stage_name
@@ -71,9 +71,8 @@ def option_names(options: Mapping[str, Any]) -> dict[str, Any]:
     """
     names = {f.name: option_name(options[f.name]) for f in fields(Settings) if f.name in options}
     skip, stages = options.get("skip") or (), options.get("stages") or {}
-    skipped = ",".join([skip] if isinstance(skip, str) else skip).lower().replace(",", " ").split()
     names |= {
-        "skip": sorted(set(skipped)),
+        "skip": sorted(skip_names(skip)),
         "stages": {stage_name(name): option_name(stages[name]) for name in stages},
     }
     return {name: value for name, value in names.items() if value or name not in ("skip", "stages")}

@@ -20,7 +20,7 @@ from isp.layout import Size
 from isp.model import Model
 from isp.precision import Precision
 from isp.result import CategoryResult, RawStatistics, Recognition, Result
-from isp.settings import LightFunction, Settings, StageFunction
+from isp.settings import LightFunction, Settings, StageFunction, skip_names
 from isp.stage import Chain, Phase, Probe, Setup, Stage, of_type
 from isp.stage_list import STAGES
 from isp.stages.downscale import Downscale
@@ -174,8 +174,9 @@ class Pipeline:
         codes = gain_codes(gains, self.precision)
         if bits not in (8, 16):
             raise IspError(f"{bits} bits a channel. Give 8 or 16.")
+        check_frame(frame)
         # At full size a lone bright sample may be a star, and the picture should show what the sensor gave.
-        view = self.resized(frame, _context(frame, None).mode.size, mends=False)
+        view = self.resized(frame, frame.size, mends=False)
         chain = self._build(self._fresh_setup(), self.own_stages, False, [Phase.RENDER])[Phase.RENDER]
         (width, height), (planes, valid, one) = frame.size, view.viewfinder
         # In bands, no more than two images of that size exist. A user's function gets the whole.
@@ -296,11 +297,8 @@ def _checked(statistics: RawStatistics, frame: Frame) -> RawStatistics:
 
 
 def _skipped(names: Iterable[str] | str) -> frozenset[str]:
-    """Return the stages to skip, from names of which each may be several with commas between."""
-    listed = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    skipped = frozenset(
-        filter(None, (part.strip().lower() for part in ",".join(map(str, listed)).split(",")))
-    )
+    """Return the stages to skip, and refuse any that is not optional."""
+    skipped = skip_names(names)
     optional = [stage.name for stage in STAGES if stage.optional]
     if unknown := sorted(skipped.difference(optional)):
         raise IspError(f"no optional stage is called {unknown[0]!r}. Skip {', '.join(optional)}.")

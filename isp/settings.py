@@ -1,6 +1,6 @@
 """The options of the pipeline, as one typed value that studies and workers pass around."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypedDict
 
@@ -32,6 +32,12 @@ class Settings:
     staged: bool = False
     skip: Collection[str] | str = ()
     stages: Mapping[str, StageFunction | str] = field(default_factory=dict)
+
+
+def skip_names(skip: Iterable[str] | str) -> frozenset[str]:
+    """Return the names in a value of `skip`, of which each entry may be several with commas between."""
+    listed = skip if isinstance(skip, Iterable) and not isinstance(skip, str) else [skip]
+    return frozenset(part.strip().lower() for part in ",".join(map(str, listed)).split(",")) - {""}
 
 
 class CommonOptions(TypedDict, total=False):

@@ -12,9 +12,9 @@ from isp.errors import IspError
 from isp.frame import Frame
 from isp.io.archive import digest
 from isp.model import Model
-from isp.options import as_list, option_names
+from isp.options import option_names
 from isp.pipeline import Pipeline
-from isp.settings import Settings
+from isp.settings import Settings, skip_names
 from isp.studies.profiling import built_in_fingerprint, fingerprints, frame_mode
 
 _LABELS = {
@@ -67,7 +67,7 @@ class ProfileMode:
         recorded = self.mode.get("skip") or []
         if recorded in ("list", "tuple", "set", "frozenset"):  # older profiles name only the type
             return True
-        return set(",".join(map(str, as_list(recorded))).lower().replace(",", " ").split()) == stages
+        return skip_names(recorded) == stages
 
     def _is_same(self, key: str, name: str, fingerprint: str, pipeline: Pipeline) -> bool:
         """Compare `awb` or `model` by its fingerprint, or by its name in a profile that has none."""
