@@ -14,6 +14,12 @@ def angular_error(a: ArrayLike, b: ArrayLike) -> np.ndarray:
     return np.degrees(np.arctan2(sine, cosine))
 
 
+def stops_from(origin: ArrayLike, light: ArrayLike) -> np.ndarray:
+    """How far `light` lies from `origin`, in log2 of R/G and of B/G; lights are along the last axis."""
+    ratios = np.log2(np.divide(light, origin))
+    return ratios[..., ::2] - ratios[..., 1:2]
+
+
 def reproduction_error(estimate: ArrayLike, truth: ArrayLike) -> np.ndarray:
     """Degrees between grey and a white surface that was balanced on the estimate."""
     return angular_error(np.divide(truth, estimate), (1, 1, 1))

@@ -11,12 +11,19 @@ from isp.errors import in_range
 from isp.io.archive import BUILT_IN, Archive, is_table, require
 from isp.io.files import PathLike
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Kernels check no bounds, so every part checks its own shapes and ranges. These limits keep the sum of a
 # support vector's bins within 32 bits, and a small file from asking for gigabytes of buffers.
 MAX_WORDS = 4096
 _MAX_DIMENSIONS, _MAX_UNITS, _MAX_FEATURES, _MAX_CATEGORIES, _MAX_VECTORS = 1024, 1024, 32, 255, 1 << 17
 _LARGEST_CHROMATICITY = 1024
+_MAX_WORD_UNITS = 256
+OTHER_ESTIMATOR = "other"  # the family of estimators that training does not know
+
+
+def step_key(estimator: str, has_daylight: bool) -> str:
+    """A step is learned for each family of estimators, with and without `d65_white`."""
+    return f"{estimator}+daylight" if has_daylight else estimator
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +85,35 @@ class Step:
 
 
 @dataclass(frozen=True, eq=False)
+class WordMemory:
+    """The colour words' memory colours, and the network that weighs their votes. See `isp.awb.recall`.
+
+    The last column of each of the four layers is its bias.
+    """
+
+    colours: np.ndarray  # (4, words): stops of R/G and B/G under the true light, of surfaces and of edges
+    looks: np.ndarray  # (units, 6)
+    biases: np.ndarray  # (units, words)
+    context: np.ndarray  # reads the pooled units and 3 inputs of daylight
+    queries: np.ndarray  # reads the context; a row for each of 2 ballots and each unit
+    hidden: np.ndarray  # reads the inputs of daylight, the context and the ballots' 4 results
+    output: np.ndarray  # reads the hidden units; 2 rows
+    shares: Mapping[str, float]  # by `step_key`: of the way from the initial light to the words'
+
+    def __post_init__(self) -> None:
+        tables = self.colours, self.looks, self.biases, self.context, self.queries, self.hidden, self.output
+        require(all(is_table(table, 2) for table in tables), "word memory")
+        (units, words), context, hidden = self.biases.shape, len(self.context), len(self.hidden)
+        shapes = [(4, words), (units, 6), (units, words), (context, units + 4), (2 * units, context + 1)]
+        shapes += [(hidden, context + 8), (2, hidden + 1)]
+        require([table.shape for table in tables] == shapes, "word memory's shapes")
+        require(max(units, context, hidden) <= _MAX_WORD_UNITS, "word memory's size")
+        require(isinstance(self.shares, Mapping), "shares")
+        require(all(step_key(OTHER_ESTIMATOR, known) in self.shares for known in (False, True)), "shares")
+        require(all(in_range(share, 0, 1) for share in self.shares.values()), "shares")
+
+
+@dataclass(frozen=True, eq=False)
 class Category:
     """What finds a category, and what is done then."""
 
@@ -105,6 +141,8 @@ class Model:
     learned_step: bool = False  # otherwise the closest point of the ellipse, as published
     card: Mapping[str, Any] = field(default_factory=dict)
     kernel_weights: np.ndarray | None = None  # by feature, of a sum of their kernels; None for the product
+    gradual_step: bool = False  # whether a learned step grows from nothing at its category's thresholds
+    word_memory: WordMemory | None = None  # of the last feature's words
 
     def __post_init__(self) -> None:
         require(_all_are(Feature, self.features) and 0 < len(self.features) <= _MAX_FEATURES, "features")
@@ -113,6 +151,7 @@ class Model:
             len({category.name for category in self.categories}) == len(self.categories), "category names"
         )
         require(isinstance(self.learned_step, bool) and isinstance(self.card, Mapping), "header")
+        require(isinstance(self.gradual_step, bool), "header")
         vectors = {len(f.support) for f in self.features} | {len(c.weights) for c in self.categories}
         require(len(vectors) == 1, "support vector counts")
         if (weights := self.kernel_weights) is not None:
@@ -121,6 +160,11 @@ class Model:
         for votes in (category.votes for category in self.categories if category.votes is not None):
             require(self.learned_step and last.descriptor == "colour", "votes")
             require(votes.dtype == np.bool_ and votes.shape == last.words.shape[:1], "votes")
+        if (remembered := self.word_memory) is not None:
+            require(isinstance(remembered, WordMemory) and self.learned_step, "word memory")
+            require(
+                last.descriptor == "colour" and remembered.biases.shape[1] == len(last.words), "word memory"
+            )
 
     @staticmethod
     def load(source: "Model | PathLike | None" = None) -> "Model":
@@ -148,7 +192,7 @@ _ARCHIVE = Archive(
     Model,
     FORMAT_VERSION,
     "Give default, paper or a file from isp train.",
-    (Feature, MemoryColour, Step, Category),
+    (Feature, MemoryColour, Step, WordMemory, Category),
 )
 
 

@@ -16,6 +16,13 @@ class RawStatistics(NamedTuple):
     brightest: int = 65535  # the highest code of any surface; a lone sample far above it is hot
 
 
+class WordLooks(NamedTuple):
+    """How the colour words looked, a column a word. `isp.recognition.word_looks` names the rows."""
+
+    looks: np.ndarray
+    amounts: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Recognition:
     """The classifier's verdict. It may be kept, and used for later frames of the same shape."""
@@ -24,6 +31,7 @@ class Recognition:
     detected: frozenset[str]  # the categories whose score is above 0
     words: np.ndarray | None = None  # the colour word of each cell, where the model segments by them
     word_layout: tuple[int, ...] = ()  # the viewfinder's rows and columns, and the size of that vocabulary
+    looks: WordLooks | None = None  # where the model's words have memory colours
 
 
 @dataclass(eq=False)

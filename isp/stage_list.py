@@ -3,11 +3,13 @@
 from isp.awb.estimators import Estimate
 from isp.awb.gray_world import GrayWorld
 from isp.awb.lights import Gains
+from isp.awb.recall import Recall
 from isp.awb.refine import Refine
 from isp.awb.segment import Chromaticity, Segment
 from isp.recognition.chi2 import ChiSquared
 from isp.recognition.normalise import Normalise
 from isp.recognition.svm import Svm
+from isp.recognition.word_looks import MeasureWords
 from isp.recognition.words import BagsOfWords
 from isp.stage import Stage
 from isp.stages.balance import Balance
@@ -30,7 +32,9 @@ STAGES: tuple[type[Stage], ...] = (
     BagsOfWords,
     ChiSquared,
     Svm,
+    MeasureWords,
     Estimate,
+    Recall,
     Chromaticity,
     Segment,
     Refine,

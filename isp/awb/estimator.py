@@ -10,11 +10,11 @@ from isp.context import FULL_TRUST, FrameContext
 from isp.errors import IspError
 from isp.fixed.formats import SCALAR
 from isp.fixed.memory import Memory
+from isp.model import OTHER_ESTIMATOR
 from isp.sensor.description import Sensor, as_light
 from isp.stage import Output, Phase, Setup, Stage
 from isp.stages.user_function import call
 
-OTHER_ESTIMATOR = "other"
 DROWNED = (
     "Noise drowns this frame, so the refinement and the estimator have mostly faded to gray-world. "
     "Give the sensor more light."

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from isp.context import FULL_TRUST, FrameContext, Mode
 from isp.errors import IspError
-from isp.fixed.arithmetic import Number, narrow, over, quotient, unit
+from isp.fixed.arithmetic import Number, exp2, log2, narrow, over, quotient, times, unit
 from isp.fixed.formats import Format, FormatTable, Rule, Signal
 from isp.fixed.jit import kernel
 from isp.result import Triple
@@ -125,6 +125,21 @@ def fade_light(light: np.ndarray, plain: np.ndarray, trust: int, formats: tuple[
         for c in range(3):
             light[c] = quotient(trust * light[c] + (FULL_TRUST - trust) * plain[c], FULL_TRUST)
     return normalise_light(light, formats)
+
+
+@kernel
+def stops_between(start: np.ndarray, end: np.ndarray, out: np.ndarray) -> None:
+    """How far `end` lies from `start`, in log2 of R/G and of B/G; all are scalars, and the lights above 0."""
+    for axis in range(2):
+        out[axis] = log2(over(end[2 * axis], end[1])) - log2(over(start[2 * axis], start[1]))
+
+
+@kernel
+def moved_light(light: np.ndarray, stops: np.ndarray, out: np.ndarray) -> None:
+    """The light that lies `stops` from a normalised one, with a green of 1; scalars, rounded half up."""
+    out[1] = unit(light[1])
+    for axis in range(2):
+        out[2 * axis] = times(over(light[2 * axis], light[1]), exp2(stops[axis]))
 
 
 @kernel

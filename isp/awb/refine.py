@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from isp.awb.estimator import OTHER_ESTIMATOR, Estimator, daylight_white
-from isp.awb.lights import fade_light, light_formats
+from isp.awb.estimator import Estimator, daylight_white
+from isp.awb.layers import layer, rectified_layer
+from isp.awb.lights import fade_light, light_formats, moved_light
+from isp.awb.recall import Recall
 from isp.awb.segment import Segment
-from isp.context import FrameContext, Mode
+from isp.context import FULL_TRUST, FrameContext, Mode
 from isp.errors import IspError
 from isp.fixed.arithmetic import (
     Number,
     as32,
     as64,
-    drop,
-    exp2,
     like,
     log2,
     multiply_add,
@@ -31,23 +31,28 @@ from isp.fixed.arithmetic import (
 from isp.fixed.curves import invert
 from isp.fixed.formats import SCALAR, Format, Signal
 from isp.fixed.jit import kernel
+from isp.model import OTHER_ESTIMATOR, step_key
 from isp.stage import Output, Phase, Setup, Stage, of_type
 
 STEP_LIGHTS = 5
 STEP_INPUTS, STEP_OUTPUTS = 2 * STEP_LIGHTS + 2, 3
-# These know the colours of sky and foliage already: a learned step would only add noise.
-NEVER_STEPPED = ("learned",)
-
-
-def step_key(estimator: str, has_daylight: bool) -> str:
-    """A category has a step for each family of estimators, with and without `d65_white`."""
-    return f"{estimator}+daylight" if has_daylight else estimator
+# These know the colours of sky and foliage already: a step that was not learned for them would add noise.
+_OWN_STEP_ONLY = ("learned",)
+# A gradual step grows from nothing at a category's two thresholds. It is whole from a score of 1,
+# the SVM's margin, and from so many times the coverage limit.
+_WHOLE_COVERAGE = 4
 
 
 class Refine(Stage):
     """Each segment that is large enough proposes a light, and the result is their mean, weighted by coverage.
 
-    It fades to the initial light as noise drowns the frame.
+    It starts from the light that the words recalled, or else the initial one, and fades to that as noise
+    drowns the frame.
+
+    Attributes
+    ----------
+    proposals, weights
+        By category, for the last run: its light, and the weight of that in the mean.
     """
 
     name, phase, output_form = "refine", Phase.WHITE_BALANCE, SCALAR
@@ -56,12 +61,14 @@ class Refine(Stage):
 
     @classmethod
     def build(cls, setup: Setup, earlier: Sequence[Stage]) -> list[Stage]:
-        return [cls(setup, of_type(Segment, earlier)[-1], of_type(Estimator, earlier)[-1].family)]
+        family, recall = of_type(Estimator, earlier)[-1].family, next(iter(of_type(Recall, earlier)), None)
+        return [cls(setup, of_type(Segment, earlier)[-1], family, recall)]
 
-    def __init__(self, setup: Setup, segments: Segment, family: str) -> None:
+    def __init__(self, setup: Setup, segments: Segment, family: str, recall: Recall | None) -> None:
         """`family` is that of the initial estimator, which a learned step must suit."""
         super().__init__(setup)
         self.segments, self.source, self.categories = segments, segments.source, segments.source.categories
+        self.recall = recall
         precision, memory, count = self.precision, self.memory, len(self.categories)
         self.ellipses, self.limits = precision.scalars(np.zeros((count, 4, 2))), []
         for ellipse, category in zip(self.ellipses, self.categories, strict=True):
@@ -86,9 +93,11 @@ class Refine(Stage):
         units = max(hidden.shape[1] for _, hidden, _ in self.networks.values())
         self.values = memory.buffer("step_values", STEP_INPUTS + units + STEP_OUTPUTS, np.int64, SCALAR)
         self.lights = memory.buffer("step_lights", (STEP_LIGHTS + 1, 3), np.int64, SCALAR)
+        self.proposals = memory.buffer("step_proposals", (count, 3), np.int64, SCALAR)
+        self.weights = memory.buffer("step_weights", count, np.int64)
         self.scores = memory.buffer("step_scores", count, np.int64, SCALAR)
         self.refined = np.zeros(count, np.bool_)
-        self.formats = precision.fraction("step"), light_formats(precision)
+        self.formats = precision.fraction("step"), light_formats(precision), setup.model.gradual_step
 
     def configure(self, mode: Mode) -> None:
         sensor, pixels = mode.sensor, math.prod(self.source.shape)
@@ -109,18 +118,19 @@ class Refine(Stage):
         if not (source.has_run and recognition):
             return None
         self.scores[:] = [self.precision.scalar(recognition.scores.get(c.name, 0)) for c in self.categories]
-        light = context.light = context.initial_light.copy()
+        light = context.light = context.light.copy()
         found = source.wanted, segments.masks, segments.counts, segments.means, self.scores
+        colours = self.recall.trust if self.recall and self.recall.has_run else FULL_TRUST
         saturations = _refine(
             light,
             found,
-            0 if segments.is_colourless else grey.trust,
+            0 if segments.is_colourless else min(grey.trust, colours),
             (grey.light, grey.means),
             self.cells,
             self.tables,
             self.sensor_tables,
             self.formats,
-            (self.lights, self.values),
+            (self.lights, self.values, self.proposals, self.weights),
             self.refined,
         )
         masks = iter(segments.masks)
@@ -157,8 +167,8 @@ class Refine(Stage):
 
     def _networks(self, family: str, daylight: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return which categories have a step, and its two layers. Idle units bring all to one size."""
-        keys = step_key(family, daylight), step_key(OTHER_ESTIMATOR, daylight)
-        is_stepped = self.source.on_cells and family not in NEVER_STEPPED
+        fallback = family if family in _OWN_STEP_ONLY else OTHER_ESTIMATOR
+        keys, is_stepped = (step_key(family, daylight), step_key(fallback, daylight)), self.source.on_cells
         steps = [
             (c.steps.get(keys[0]) or c.steps.get(keys[1])) if is_stepped else None for c in self.categories
         ]
@@ -172,7 +182,7 @@ class Refine(Stage):
             if (step.hidden.shape[1], len(step.output)) != (STEP_INPUTS + 1, STEP_OUTPUTS):
                 raise IspError(f"the model's step for {category.name} is damaged. Train the model again.")
             first, second = (
-                self.precision.quantise(layer, "step", np.int64) for layer in (step.hidden, step.output)
+                self.precision.quantise(each, "step", np.int64) for each in (step.hidden, step.output)
             )
             hidden[i, : len(first)], output[i, :, : second.shape[1] - 1], output[i, :, -1] = (
                 first,
@@ -199,19 +209,20 @@ def _refine(
     tables: tuple[np.ndarray, ...],
     sensor: tuple[np.ndarray, np.ndarray],
     formats: tuple[Any, ...],
-    scratch: tuple[np.ndarray, np.ndarray],
+    scratch: tuple[np.ndarray, ...],
     refined: np.ndarray,
 ) -> int:
-    """Move the initial `light` in place, and mark the categories that moved it; return the saturations.
+    """Move `light` in place, and mark the categories that moved it; return the saturations.
 
-    The step is learned where there are `cells`. The mean of the proposals is rounded down.
+    The step is learned where there are `cells`. The mean of the proposals is rounded down. Where the step
+    `grows`, a proposal's strength in 256ths scales its weight, and the greatest scales the whole step.
     """
     (wanted, masks, counts, means, scores), (ellipses, fewest, has_step, hidden, output) = found, tables
-    (fraction, light_format), (lights, values) = formats, scratch
-    proposal, done, weight = lights[STEP_LIGHTS], 0, 0
+    (fraction, light_format, grows), (lights, values, proposals, weights) = formats, scratch
+    done = weight = strongest = 0
     r = g = b = like(light, 0)
     for i in range(len(wanted)):
-        refined[i] = False
+        proposal, refined[i], weights[i] = proposals[i], False, 0
         if wanted[i] and trust > 0 and counts[i] >= fewest[i]:
             if not len(cells[1]):
                 refined[i] = closest_point(means[i], ellipses[i], values)
@@ -228,16 +239,30 @@ def _refine(
                     values,
                 )
                 refined[i] = learned_step(light, values, hidden[i], output[i], fraction, proposal)
-        if refined[i]:
-            weight += counts[i]
-            r, g, b = r + counts[i] * proposal[0], g + counts[i] * proposal[1], b + counts[i] * proposal[2]
+            strength = int(refined[i])
+            if grows and has_step[i]:
+                strength = step_strength(scores[i], counts[i], fewest[i])
+                refined[i] &= strength > 0
+            weights[i], strongest = counts[i] * strength, max(strongest, strength)
+        if weights[i]:
+            weight += weights[i]
+            r, g, b = r + weights[i] * proposal[0], g + weights[i] * proposal[1], b + weights[i] * proposal[2]
         done += wanted[i]
     if not weight:
         return 0
-    proposal[0], proposal[1], proposal[2] = quotient(r, weight), quotient(g, weight), quotient(b, weight)
-    saturations = fade_light(proposal, light, trust, light_format)
-    light[0], light[1], light[2] = proposal[0], proposal[1], proposal[2]
+    mean = lights[STEP_LIGHTS]
+    mean[0], mean[1], mean[2] = quotient(r, weight), quotient(g, weight), quotient(b, weight)
+    saturations = fade_light(mean, light, trust * strongest // FULL_TRUST if grows else trust, light_format)
+    light[0], light[1], light[2] = mean[0], mean[1], mean[2]
     return saturations
+
+
+@kernel
+def step_strength(score: Number, count: int, fewest: int) -> int:
+    """How much of a category's step is taken, in 256ths, rounded down. `count` is at least `fewest`."""
+    one, span = unit(score), (_WHOLE_COVERAGE - 1) * fewest
+    certainty = int(quotient(FULL_TRUST * min(max(score, like(score, 0)), one), one))
+    return certainty * min(count - fewest, span) // max(span, 1)
 
 
 @kernel
@@ -359,16 +384,6 @@ def step_inputs(
 
 
 @kernel
-def _layer(weights: np.ndarray, inputs: np.ndarray, fraction: int, out: np.ndarray) -> None:
-    """`weights` (codes of `step`, biases last) × scalars, summed in 64 bits and rounded down."""
-    for row in range(len(weights)):
-        total = weights[row, -1] * unit(inputs[0])
-        for i in range(weights.shape[1] - 1):
-            total += weights[row, i] * inputs[i]
-        out[row] = drop(total, fraction)
-
-
-@kernel
 def learned_step(
     initial: np.ndarray,
     values: np.ndarray,
@@ -385,13 +400,11 @@ def learned_step(
     """
     one, zero = unit(values[0]), like(values, 0)
     units, outputs = values[STEP_INPUTS:], values[STEP_INPUTS + len(hidden) :]
-    _layer(hidden, values, fraction, units)
-    for i in range(len(hidden)):
-        units[i] = max(units[i], zero)
-    _layer(output, values, fraction, outputs)
+    rectified_layer(hidden, values, fraction, units)
+    layer(output, values, fraction, outputs)
     trust = min(max(outputs[0], zero), one)
-    out[1] = one
+    stops = outputs[1:]
     for axis in range(2):
-        stops = min(max(times(trust, outputs[1 + axis]), -one), one)
-        out[2 * axis] = times(over(initial[2 * axis], initial[1]), exp2(stops))
+        stops[axis] = min(max(times(trust, stops[axis]), -one), one)
+    moved_light(initial, stops, out)
     return trust > 0

@@ -136,7 +136,8 @@ class Segment(Stage):
     def __init__(self, setup: Setup, source: Chromaticity) -> None:
         super().__init__(setup)
         precision, memory, categories, self.source = self.precision, self.memory, source.categories, source
-        self.grey_fifths = _GREY_FIFTHS if source.on_cells else 5
+        # Where the words have memory colours, their variety tells of a colourless image, and by degrees.
+        self.grey_fifths = _GREY_FIFTHS if source.on_cells and not setup.model.word_memory else 5
         colours = [*(category.colour for category in categories if category.colour), _GREY]
         radii = np.array([c.deviations.astype(np.float64) * c.segment_radius for c in colours])
         centres = precision.quantise([c.centre for c in colours], "chromaticity", np.int32)

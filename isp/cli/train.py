@@ -27,6 +27,9 @@ from isp.cli.progress import show_progress
 @click.option("--grid-step", type=int, metavar="PIXELS", help="The distance between patches.")
 @click.option("--support-vectors", type=int, metavar="N", help="Keep at most this many.")
 @click.option("--augment/--no-augment", default=None, help="Also train on altered copies of the frames.")
+@click.option(
+    "--word-memory/--no-word-memory", default=None, help="Also learn the colour words' memory colours."
+)
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), metavar="N", help="For sampling and clustering.")
 @click.option("--validate", is_flag=True, help="Also score each sensor with SVMs trained on the others.")
 @options.jobs_option
@@ -39,6 +42,7 @@ def command(out: Output, datasets: tuple[Path, ...], output: Path, **arguments: 
     from isp.options import guard_inputs
     from isp.report.model_card import card_tables
     from isp.training.trainer import train
+    from isp.training.word_memory import FEWEST_FRAMES
 
     out.claim(guard_inputs(datasets, {}), output)
     with show_progress() as progress:
@@ -49,5 +53,10 @@ def command(out: Output, datasets: tuple[Path, ...], output: Path, **arguments: 
             warn(
                 f"{category.name} is recognised but refines nothing: too few raw frames with a light show it."
             )
+    if model.card["recipe"]["word_memory"] and not model.word_memory:
+        warn(
+            "Only detected categories refine the light. For the words' memory colours, train with the colour "
+            f"descriptor on {FEWEST_FRAMES} or more raw frames that have a light and a matrix."
+        )
     out.show(lambda: model.card, card_tables(model))
     out.finish(output)

@@ -25,9 +25,10 @@ class ColourCells:
         precision, self.columns, count = memory.precision, shape[1], shape[0] * shape[1] // CELL**2
         self.patches = np.arange(count, dtype=np.uint32)
         self.matrix_for = lru_cache(4)(partial(matrix_table, memory=replace(memory, prefix="")))
+        self.means = balanced_buffer(count, memory)  # of each cell, in the sensor's RGB
         self.scratch = (
             memory.buffer("sums", self.columns, np.int32, "exact sums"),
-            balanced_buffer(count, memory),
+            self.means,
             memory.buffer("srgb", (3, count), np.int16, "linear"),
             memory.buffer("tones", count + 2 * self.columns // CELL, np.int32, "exact sums"),
         )

@@ -45,7 +45,7 @@ class Svm(Stage):
         self.source = source
         scalar, fraction = precision.dtype(np.int64), precision.fraction
         self.names, self.unit_score = [category.name for category in model.categories], precision.one("score")
-        self.keeps_words = any(category.votes is not None for category in model.categories)
+        self.keeps_words = bool(model.word_memory) or any(c.votes is not None for c in model.categories)
 
         rate_fraction = precision.guard(_RATE_BITS) - fraction("reciprocal")
         rates = [

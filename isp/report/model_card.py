@@ -37,6 +37,15 @@ def card_tables(model: Model) -> Iterator[Table]:
             if c.colour
         ],
     )
+    if model.word_memory and "word_memory" in model.card:
+        yield Table(
+            "The words' step, on frames held out of training",
+            ["estimator", "share of the way", "mean error before", "after"],
+            [
+                [key, *map(number, (model.word_memory.shares[key], errors["before"], errors["after"]))]
+                for key, errors in model.card["word_memory"]["held_out"].items()
+            ],
+        )
     columns = "category", "sensor", "positives", "negatives", "true pos.", "false pos.", "true pos. at 5%"
     for key, title in _VALIDATIONS.items():
         if key in model.card:

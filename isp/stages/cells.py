@@ -27,7 +27,7 @@ def shrink(view: np.ndarray, valid: np.ndarray, buffers: tuple[np.ndarray, ...])
     """Take means of 5×5 pixels of (3, pixels), rounded toward zero. A cell is valid when all of them are."""
     cells, cell_mask, sums, run = buffers
     cell_means(view, valid.shape[1], sums, cells)
-    _valid_cells(valid, run, cell_mask)
+    valid_cells(valid, run, cell_mask)
 
 
 @kernel
@@ -49,7 +49,7 @@ def cell_means(planes: np.ndarray, columns: int, sums: np.ndarray, out: np.ndarr
 
 
 @kernel
-def _valid_cells(valid: np.ndarray, run: np.ndarray, out: np.ndarray) -> None:
+def valid_cells(valid: np.ndarray, run: np.ndarray, out: np.ndarray) -> None:
     """Which CELL × CELL squares are wholly valid. `run` holds a row."""
     for y in range(len(out)):
         r0 = valid[5 * y]

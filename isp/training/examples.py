@@ -44,7 +44,9 @@ def altered(examples: list[Example], empty: np.ndarray, room: int, seed: int) ->
     for example, is_empty in zip(examples, empty, strict=True):
         extra, rare = example.is_photograph, is_empty / (2 if example.is_photograph else 5)
         odds = {"upside-down": extra, "smoothed": extra, "repainted": rare, "panelled": rare}
-        odds["reframed" if extra or rng.random() < 0.5 else "smoothed"] = 1
+        odds[str(rng.choice(["reframed", "smoothed", "sideways"]))] = 1
+        if extra:
+            odds["reframed"] = odds["sideways"] = 1
         for alteration, chance in odds.items():
             if rng.random() < chance:
                 copies.append(Example(example.row, alteration, int(rng.integers(2**31))))
@@ -57,7 +59,7 @@ class Viewer:
     def __init__(self, model: Model | None = None) -> None:
         self.pipeline = Pipeline(model=model, preview=False)
         self.precision, self.setup = self.pipeline.precision, self.pipeline.setup
-        self._gray_world = Chain(of_type(GrayWorld, self.pipeline.stages))
+        self.gray_world = Chain(of_type(GrayWorld, self.pipeline.stages))
 
     def view(self, example: Example) -> tuple[FrameContext, np.ndarray]:
         """Return the view and its mask, which is all 0 where the row has none."""
@@ -69,7 +71,7 @@ class Viewer:
         if example.alteration:
             alter = (ALTERATIONS | RELIGHTINGS)[example.alteration]
             mask = alter(view.viewfinder, frame.size, mask, np.random.default_rng(example.seed))
-            self._gray_world.run(view)
+            self.gray_world.run(view)
         return view, mask
 
     def describers(self, features: Sequence[str], grid_step: int) -> tuple[Chain, list[Describe]]:

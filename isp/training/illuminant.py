@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import correlate1d, gaussian_filter
@@ -15,17 +15,16 @@ from isp.awb.histograms import Histograms, to_standard
 from isp.awb.learned import Learned, Weights
 from isp.context import Viewfinder
 from isp.errors import IspError
-from isp.fixed.memory import Memory
 from isp.io.files import PathLike
 from isp.metrics import angular_error, error_statistics
-from isp.parallel import Progress, map_batches
+from isp.parallel import Progress
 from isp.pipeline import Pipeline
 from isp.precision import Precision
 from isp.sensor.description import Sensor, Triple
 from isp.sources.dataset import Dataset, Row
 from isp.stage import Chain
-from isp.stages.cells import cell_buffers, shrink
 from isp.training.filters import BATCH, FilterFit, place_of, spectra_of
+from isp.training.shots import Shot, random_mixing, random_window, read_shots
 
 ROUNDS, PASSES = 8, 2  # each round varies every frame anew, and passes over the copies twice
 FEWEST_FRAMES = 16
@@ -40,14 +39,6 @@ WHITE_JITTER = 0.04  # stops in each channel, with heavy tails: some whites are 
 TEMPERATURE_JITTER = 0.1  # stops of red; blue moves the other way
 MATRIX_JITTER = 0.04
 _WARMER = np.array([1, 0, -1.2])
-
-
-class _Shot(NamedTuple):
-    sensor_name: str
-    light: Triple
-    cells: Viewfinder
-    sensor: Sensor
-    noise: float
 
 
 def train_awb(
@@ -65,8 +56,8 @@ def train_awb(
     """
     opened = [Dataset.open(d) for d in ([datasets] if isinstance(datasets, str | os.PathLike) else datasets)]
     rows = [row for dataset in opened for row in dataset.training_rows() if row.light]
-    shots = [shot for shot in map_batches(_read, rows, jobs, progress) if shot]
-    frames = Counter(shot.sensor_name for shot in shots)
+    shots = read_shots(rows, jobs, progress)
+    frames = Counter(shot.row.sensor_name for shot in shots)
     if validate and len(frames) == 1:
         raise IspError(f"only {', '.join(frames)} has train rows, so no sensor can be left out. Add another.")
     left_out = [None, *frames] if validate else [None]
@@ -93,28 +84,12 @@ def _rows_of(sensor_name: str, rows: list[Row]) -> list[Row]:
     return [row for row in rows if row.sensor_name == sensor_name]
 
 
-def _read(rows: Sequence[Row]) -> list[_Shot | None]:
-    """Return each row's cells, from the pipeline's front end; None where there is nothing to measure."""
-    pipeline, shots = Pipeline(preview=False), list[_Shot | None]()
-    for row in rows:
-        view = pipeline.front_end(row.read())
-        (planes, valid, one), buffers = view.viewfinder, cell_buffers(view.valid.shape, Memory(_FIXED))
-        shrink(planes.reshape(3, -1), valid, buffers)
-        cells = Viewfinder(buffers[0].reshape(3, *buffers[1].shape), buffers[1], one)
-        shots.append(
-            _Shot(row.sensor_name, row.light, cells, view.sensor, view.noise)
-            if row.light and view.grey.measurable
-            else None
-        )
-    return shots
-
-
 def _fit(
-    shots: list[_Shot], left_out: Sequence[str | None], daylight: bool, seed: int, progress: Progress | None
+    shots: list[Shot], left_out: Sequence[str | None], daylight: bool, seed: int, progress: Progress | None
 ) -> list[np.ndarray]:
     """Filters for each entry of `left_out`, from the other sensors. All learn from the same copies."""
     shots = [shot for shot in shots if shot.sensor.d65_white or not daylight]
-    members = [np.flatnonzero([shot.sensor_name != name for shot in shots]) for name in left_out]
+    members = [np.flatnonzero([shot.row.sensor_name != name for shot in shots]) for name in left_out]
     for name, chosen in zip(left_out, members, strict=True):
         if len(chosen) < FEWEST_FRAMES:
             others = f" besides those of {name}" if name else ""
@@ -138,7 +113,7 @@ def _fit(
 
 
 def _training_copies(
-    shots: list[_Shot], daylight: bool, rng: np.random.Generator
+    shots: list[Shot], daylight: bool, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """For a varied copy of each shot, its histograms' spectra and the place of the true light in them."""
     setup = Pipeline(preview=False).setup
@@ -180,7 +155,7 @@ def _validate(
 
 def _varied(cells: Viewfinder, light: Triple, rng: np.random.Generator) -> Viewfinder:
     """Return a crop, perhaps softened. The true `light` stays."""
-    rows, columns = (_window(side, rng) for side in cells.valid.shape)
+    rows, columns = (random_window(side, SMALLEST_CROP, rng) for side in cells.valid.shape)
     planes, valid = cells.planes[:, rows, columns].copy(), cells.valid[rows, columns].copy()
     if rng.random() < GREY_CARD_SHARE:
         planes = _grey_card(planes, light, rng)
@@ -200,15 +175,8 @@ def _grey_card(planes: np.ndarray, light: Triple, rng: np.random.Generator) -> n
     return np.minimum(card, planes.max()).astype(planes.dtype)
 
 
-def _window(side: int, rng: np.random.Generator) -> slice:
-    length = round(side * rng.uniform(SMALLEST_CROP, 1))
-    start = rng.integers(side - length + 1)
-    return slice(start, start + length)
-
-
 def _misdescribed(sensor: Sensor, rng: np.random.Generator) -> Sensor:
-    mixing = rng.normal(0, MATRIX_JITTER, (3, 3))
-    mixing += np.diag(1 - mixing.sum(axis=1))
+    mixing = random_mixing(MATRIX_JITTER, rng)
     stops = WHITE_JITTER * rng.standard_t(4, 3) + _WARMER * rng.normal(0, TEMPERATURE_JITTER)
     return Sensor(
         ccm=sensor.ccm and sensor.ccm @ mixing,

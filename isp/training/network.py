@@ -1,4 +1,4 @@
-"""Fitting the small network of a learned step. `kernels.refine.learned_step` is its forward pass."""
+"""Fitting the small network of a learned step. `isp.awb.refine.learned_step` is its forward pass."""
 
 import autograd.numpy as anp
 import numpy as np
@@ -14,6 +14,7 @@ LENGTH_PENALTY = 0.05  # the penalty on a step's length
 DECAY = 2e-3
 ITERATIONS, BATCH, RATE = 500, 1024, 0.03
 PHASES = 5  # runs of Adam, each at a lower learning rate than the last
+LAMP = np.array([0.85, -1.0])  # from daylight to tungsten, in log2 of R/G and B/G
 _SMOOTH = 0.01**2  # rounds the tip of a length, in stops squared
 _METRIC, _ONES = np.array([[1, -0.5], [-0.5, 1]]), np.ones(2)
 _STOPS = 0.25  # the size of a usual step; steps are learned in this unit
@@ -58,7 +59,7 @@ def _whitening(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return affine
 
 
-def _length(vectors: np.ndarray) -> np.ndarray:
+def step_length(vectors: np.ndarray) -> np.ndarray:
     """Return each column's length, in the metric that angles between lights have near grey."""
     return anp.sqrt(anp.dot(_ONES, vectors * anp.dot(_METRIC, vectors)) + _SMOOTH)
 
@@ -71,6 +72,6 @@ def loss(layers: list[np.ndarray], inputs: np.ndarray, wanted: np.ndarray) -> fl
     raw = anp.dot(output, anp.concatenate([inputs, units * (units > 0)]))
     # The first output is how far to trust the step that the others give.
     step = anp.clip(raw[0], 0, 1) * raw[1:] * _STOPS
-    after, before = _length(step - wanted), _length(wanted)
-    errors = after + HARM * (after > before) * (after - before) + LENGTH_PENALTY * _length(step)
+    after, before = step_length(step - wanted), step_length(wanted)
+    errors = after + HARM * (after > before) * (after - before) + LENGTH_PENALTY * step_length(step)
     return anp.mean(errors) / _STOPS + DECAY * (anp.sum(hidden**2) + anp.sum(output**2))

@@ -22,6 +22,7 @@ class Recipe:
     damped: bool = False  # bins are roots of counts
     augment: bool = False
     learned_step: bool = False
+    word_memory: bool = False  # whether the colour words get memory colours
     seed: int = 0
     combine: str = "product"  # of the features' kernels; or "mkl", their sum under learned weights
 
@@ -53,6 +54,7 @@ RECIPES = {
         damped=True,
         augment=True,
         learned_step=True,
+        word_memory=True,
     ),
 }
 

@@ -7,27 +7,33 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from isp.awb.estimator import OTHER_ESTIMATOR
 from isp.awb.estimators import TYPICAL, make_estimator
 from isp.awb.lights import normalised
-from isp.awb.refine import NEVER_STEPPED, Refine, step_key
-from isp.model import Model, Step
+from isp.awb.recall import Recall
+from isp.awb.refine import Refine
+from isp.context import FrameContext
+from isp.fixed.formats import FormatTable
+from isp.metrics import stops_from
+from isp.model import OTHER_ESTIMATOR, Model, Step, step_key
 from isp.parallel import Progress, map_batches
-from isp.stage import Chain, of_type
+from isp.result import Triple
+from isp.stage import Chain, Setup, of_type
 from isp.training.examples import Example, Viewer
-from isp.training.network import fit_step
+from isp.training.network import LAMP, fit_step
 
+FAMILIES = (*TYPICAL, OTHER_ESTIMATOR)
 FEWEST_FRAMES = 8
 DAYLIGHT_ERROR = 0.06  # stops: how far a camera's stated `d65_white` may be from its true one
 RELIT_SHARE = 0.2  # of the weight goes to the same scenes under lamps
 MISTAKE_WEIGHT = 2  # indoors, more detections are mistakes than in a mostly outdoor dataset
 _COPIES = 4
 _NEAR_MISS = 0.15  # frames this far below the threshold teach too: another camera may detect them
+# The words have learned these very frames. On new ones they err by this much more, in stops of R, G and B.
+_UNFAMILIAR = np.array([[0.04, 0.015], [0, 0], [-0.045, 0.015]])
 _TRACE = 0.02  # a mask that covers less of the frame counts as empty
 _DAYLIGHT = slice(2, 4)  # of the network's inputs
 # Words flip at the least change of a frame. Noise on what they decide keeps the step from following them.
 _WOBBLE = [0.03, 0.03, 0, 0, 0, 0, 0.03, 0.03, 0.03, 0.03, 0.05, 0.5]
-_LAMP = np.array([0.85, -1.0])  # from daylight to tungsten, in log2 of R/G and B/G
 
 
 @dataclass
@@ -56,46 +62,71 @@ def gather_samples(
     return [sample for samples in found for sample in samples]
 
 
+def typical_estimators(setup: Setup) -> list[tuple[str, Chain]]:
+    """Return the family and the stages of each estimator that steps are trained on."""
+    made = [(family, make_estimator(spec, setup)) for family, specs in TYPICAL.items() for spec in specs]
+    return [(family, Chain([*estimator.earlier, estimator])) for family, estimator in made]
+
+
+def initial_lights(
+    view: FrameContext, truth: Triple, estimators: list[tuple[str, Chain]], precision: FormatTable
+) -> list[tuple[str, np.ndarray]]:
+    """Return each estimator's family and light. An unknown one may be perfect, so the truth is the last."""
+    lights = []
+    for family, chain in estimators:
+        chain.run(view)
+        lights.append((family, view.initial_light))
+    return [*lights, (OTHER_ESTIMATOR, normalised(truth, precision))]
+
+
+def daylight_cases(view: FrameContext) -> list[FrameContext]:
+    """Return a view without its sensor's `d65_white`, and then as it is, if it has one."""
+    unaided = view.changed(mode=view.mode._replace(sensor=replace(view.sensor, d65_white=None)))
+    return [unaided, view] if view.sensor.d65_white else [view]
+
+
 def _samples_of(tasks: Sequence[tuple[int, Example, np.ndarray]], model: Model) -> list[list[StepSample]]:
     viewer = Viewer(model)
     pipeline, precision, names = viewer.pipeline, viewer.precision, [c.name for c in model.categories]
-    (refine,) = of_type(Refine, pipeline.stages)
-    made = [
-        (family, make_estimator(spec, viewer.setup)) for family, specs in TYPICAL.items() for spec in specs
-    ]
-    estimators = [(family, Chain([*estimator.earlier, estimator])) for family, estimator in made]
+    (refine,), estimators = of_type(Refine, pipeline.stages), typical_estimators(viewer.setup)
+    recalls = {
+        family: Chain([Recall(viewer.setup, family)] if model.word_memory else []) for family in FAMILIES
+    }
     found = []
     for index, example, held_out in tasks:
-        view, mask = viewer.view(example)
-        samples: list[StepSample] = []
+        whole, mask = viewer.view(example)
+        samples, rng = list[StepSample](), np.random.default_rng(index)
         found.append(samples)
-        if not (model.learned_step and view.grey.measurable and view.sensor.ccm and example.row.light):
+        if not (model.learned_step and whole.grey.measurable and whole.sensor.ccm and example.row.light):
             continue
         scores = dict(zip(names, held_out.tolist(), strict=True))
         near = frozenset(name for name, score in scores.items() if score > -_NEAR_MISS)
-        outcomes = pipeline.estimate(
-            view, replace(pipeline.recognise(view), scores=scores, detected=near)
-        ).categories
-        large = [
-            (i, c.name)
-            for i, c in enumerate(refine.categories)
-            if outcomes[c.name].coverage > refine.limits[i]
-        ]
+        recognition = replace(pipeline.recognise(whole), scores=scores, detected=near)
         shown = {name for value, name in example.row.categories.items() if (mask == value).mean() > _TRACE}
-        truth = precision.scalars(example.row.light)
-        initials = []
-        for family, chain in estimators:
-            chain.run(view)
-            initials.append((family, view.initial_light))
-        # An unknown estimator may be perfect, so its step is also taught on the measured light.
-        for family, initial in [*initials, (OTHER_ESTIMATOR, normalised(example.row.light, precision))]:
-            ratios = np.log2(truth / initial)
-            for i, name in large:
-                inputs = refine.network_inputs(view, i, initial) / 2**precision.scalar_fraction
-                wanted, has_daylight = ratios[::2] - ratios[1], bool(view.sensor.d65_white)
-                samples.append(
-                    StepSample(index, name, family, inputs, wanted, has_daylight, name not in shown)
-                )
+        for view in daylight_cases(whole):
+            outcomes, has_daylight = (
+                pipeline.estimate(view, recognition).categories,
+                bool(view.sensor.d65_white),
+            )
+            large = [
+                (i, c.name)
+                for i, c in enumerate(refine.categories)
+                if outcomes[c.name].coverage > refine.limits[i]
+            ]
+            for family, initial in initial_lights(view, example.row.light, estimators, precision):
+                view.initial_light = view.light = initial
+                recalls[family].run(view)
+                if model.word_memory:
+                    view.light = normalised(
+                        view.light / view.light.max() * np.exp2(_UNFAMILIAR @ rng.standard_normal(2)),
+                        precision,
+                    )
+                wanted = stops_from(view.light, example.row.light)
+                for i, name in large:
+                    inputs = refine.network_inputs(view, i, view.light) / 2**precision.scalar_fraction
+                    samples.append(
+                        StepSample(index, name, family, inputs, wanted, has_daylight, name not in shown)
+                    )
     return found
 
 
@@ -105,14 +136,14 @@ def learn_steps(
     """Steps by category and `step_key`. Where few frames teach one, there is none."""
     tasks = []
     for category in dict.fromkeys(sample.category for sample in samples):
-        for family in [*(name for name in TYPICAL if name not in NEVER_STEPPED), OTHER_ESTIMATOR]:
+        for family in FAMILIES:
             for daylight in (False, True):
                 chosen = [
                     sample
                     for sample in samples
                     if sample.category == category
                     and family in (sample.family, OTHER_ESTIMATOR)
-                    and sample.has_daylight >= daylight
+                    and sample.has_daylight == daylight
                 ]
                 if len({sample.example for sample in chosen}) >= FEWEST_FRAMES:
                     tasks.append(
@@ -151,7 +182,7 @@ def _training_set(samples: list[StepSample], daylight: bool, seed: int) -> tuple
         inputs[:, _DAYLIGHT] = 0
         return inputs, wanted, np.ones(len(drawn))
     relit = np.arange(len(drawn)) % 2 == 1
-    lamps = rng.uniform(0.35, 1.2, (len(drawn), 1)) * _LAMP + rng.normal(0, 0.1, (len(drawn), 2))
+    lamps = rng.uniform(0.35, 1.2, (len(drawn), 1)) * LAMP + rng.normal(0, 0.1, (len(drawn), 2))
     inputs[relit, _DAYLIGHT] = (wanted - lamps)[relit]
     wanted[relit] = 0
     inputs[:, _DAYLIGHT] += rng.normal(0, DAYLIGHT_ERROR, (len(drawn), 2))

@@ -23,6 +23,7 @@ from isp.training.recipe import Recipe, choose_recipe
 from isp.training.steps import gather_samples, learn_steps
 from isp.training.survey import Survey, survey
 from isp.training.vocabulary import check_features, learn_vocabularies, patch_count
+from isp.training.word_memory import with_word_memory
 
 MAX_FRAMES = 20_000  # the kernel matrices grow with its square: about 10 GB here
 _MOST_EXAMPLES = 15_000  # altered copies stop here
@@ -40,6 +41,7 @@ def train(
     grid_step: int | None = None,
     support_vectors: int | None = None,
     augment: bool | None = None,
+    word_memory: bool | None = None,
     seed: int | None = None,
     validate: bool = False,
     jobs: int | None = None,
@@ -59,6 +61,7 @@ def train(
         grid_step=grid_step,
         support_vectors=support_vectors,
         augment=augment,
+        word_memory=word_memory,
         seed=seed,
     )
     check_features(plan)
@@ -76,13 +79,16 @@ def train(
     seen = survey(examples, features, names, jobs, progress)
     _require_both_kinds(names, _labels(names, seen))
     if plan.augment:
-        empty = np.nan_to_num(seen.coverage, nan=1).max(axis=1) < 0.002
+        empty = np.nan_to_num(seen.coverage, nan=0).max(axis=1) < 0.002
         if copies := altered(examples, empty, _MOST_EXAMPLES - len(examples), plan.seed):
             examples, seen = examples + copies, seen.join(survey(copies, features, names, jobs, progress))
 
     model, held_out = _fit(
         examples, seen, features, names, plan, validate, jobs or effective_n_jobs(-1), progress
     )
+    if plan.word_memory and plan.learned_step and features[-1].descriptor == "colour":
+        rows = [row for dataset in opened for row in dataset.training_rows()]
+        model = with_word_memory(model, rows, plan.seed, jobs, progress)
     if plan.learned_step:
         steps = learn_steps(
             gather_samples(examples, held_out, model, jobs, progress), plan.seed, jobs, progress
@@ -179,7 +185,9 @@ def _fit(
         replace(f, gamma=g, support=h[support])
         for f, g, h in zip(features, gammas, seen.histograms, strict=True)
     ]
-    model = Model(tuple(fitted), tuple(categories), plan.learned_step, card, kernel_weights)
+    model = Model(
+        tuple(fitted), tuple(categories), plan.learned_step, card, kernel_weights, plan.learned_step
+    )
     return model, held_out - thresholds[:, None]
 
 

@@ -19,6 +19,7 @@ from isp.training.examples import Example, Viewer
 from isp.training.recipe import Recipe
 
 _FRAMES, _PATCHES = 800, 100_000
+_TURNED = 3  # one frame in so many
 _MOST_DAMPED_WORDS = 1024  # beyond this, counts are too small to need it, and χ² could overflow
 # Beyond this many words k-means++ alone takes minutes, so k-means starts from patches, on a smaller sample.
 _MOST_CAREFUL_WORDS, _QUICK_PATCHES, _QUICK_ITERATIONS = 1024, 60_000, 6
@@ -34,6 +35,8 @@ def learn_vocabularies(
 ) -> list[Feature]:
     """A feature for each descriptor, as yet with no γ and one empty support vector."""
     chosen = _even_over_sensors(examples, np.random.default_rng(recipe.seed))
+    if recipe.augment:  # a horizon on its side needs words too
+        chosen[::_TURNED] = [Example(e.row, "sideways", e.row.line) for e in chosen[::_TURNED]]
     words = max(map(recipe.words_of, recipe.descriptors))
     patches = min(_PATCHES, 200 * words) if words <= _MOST_CAREFUL_WORDS else _QUICK_PATCHES
     work = partial(_sample_patches, recipe=recipe, count=-(-patches // len(chosen)))

@@ -104,6 +104,17 @@ def test_model():
     assert list(isp.Pipeline(model=model).process(frame).categories) == ["sand"]
 
 
+def test_model_with_word_memory():
+    old, model = (isp.Model.load(folder / "model.npz") for folder in (V1, V1.with_name("v2")))
+    assert (old.gradual_step, old.word_memory, model.gradual_step) == (False, None, True)
+    *tables, shares = vars(model.word_memory).values()
+    assert shares == {"other": 0.5, "other+daylight": 0.25}
+    for table, shape in zip(tables, [(4, 3), (2, 6), (2, 3), (5, 6), (4, 6), (3, 13), (2, 4)], strict=True):
+        assert_array_equal(table, ramp(*shape))
+    frame = isp.Frame.from_array(MOSAIC, "SGRBG10", replace(SENSOR, tuning=None))
+    assert "recall" in isp.Pipeline(model=model).process(frame).saturations
+
+
 def test_learned_weights():
     weights = Weights.load(V1 / "weights.npz")
     assert_array_equal([weights.with_daylight, -weights.without_daylight], [ramp(11, 2048)] * 2)

@@ -1,0 +1,350 @@
+"""The light that the colour words recall: each votes for the one that would give it its memory colour.
+
+A small network decides how much each word's vote counts in this frame. Steps are in stops of R/G and B/G
+from gray-world's light. All is in scalars (see `fixed.arithmetic`), unless a format is named.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from isp.awb.estimator import Estimator, daylight_white
+from isp.awb.layers import layer, rectified_layer
+from isp.awb.lights import fade_light, light_formats, moved_light, stops_between
+from isp.awb.segment import why_unrefined
+from isp.context import FULL_TRUST, FrameContext, Mode
+from isp.errors import IspError
+from isp.fixed.arithmetic import (
+    Number,
+    as32,
+    as64,
+    drop,
+    exp2,
+    like,
+    multiply_add,
+    narrow,
+    over,
+    quotient,
+    root,
+    times,
+    unit,
+)
+from isp.fixed.formats import SCALAR, Format, Rule, Signal
+from isp.fixed.jit import kernel
+from isp.frame import is_plain
+from isp.model import OTHER_ESTIMATOR, step_key
+from isp.recognition.word_looks import CELLS, LIGHT, LOOKS, SURFACE
+from isp.stage import Output, Phase, Setup, Stage, of_type
+
+DAYLIGHT_INPUTS = 3  # gray-world's stops from daylight, and whether daylight is known
+BALLOTS = 2  # of the surfaces' colours, and of the edges'
+LOUDEST = 8  # the network makes a vote up to so many stops louder or quieter
+LEAST_POOLED = 1024  # one over this is added before a root, whose slope at 0 would make a lone cell loud
+_FARTHEST = 3  # stops: of daylight from gray-world, and of a step
+# A frame's variety is the RMS of its words' colours about grey, beyond noise and one over the first of these.
+# A grey card and a black-and-white photograph have none. The words count in full from one over the second.
+_PLAIN, _VARIED = 100, 32
+_REACH = 4  # an estimator that reads colours may lie so many times the variety from gray-world
+
+
+class Recall(Stage):
+    """Moves the light from the initial estimate towards the words' own, by the share that suits it.
+
+    Attributes
+    ----------
+    has_run
+        Whether it worked on the last frame.
+    light
+        What it gave for that frame.
+    trust
+        Out of FULL_TRUST: less as that frame's colours vanish.
+    """
+
+    name, phase, output_form = "recall", Phase.WHITE_BALANCE, SCALAR
+    signals = {
+        "recall": Signal(
+            True, 16, Format(16, 11), "a weight of the network that weighs the words", constant=True
+        )
+    }
+    configured_by = ("sensor",)
+
+    @classmethod
+    def build(cls, setup: Setup, earlier: Sequence[Stage]) -> list[Stage]:
+        return [cls(setup, of_type(Estimator, earlier)[-1].family)] if setup.model.word_memory else []
+
+    def __init__(self, setup: Setup, family: str) -> None:
+        """`family` is that of the initial estimator."""
+        super().__init__(setup)
+        precision, memory, self.family = self.precision, self.memory.within(self.name), family
+        assert setup.model.word_memory
+        self.trained = trained = setup.model.word_memory
+        units, words = trained.biases.shape
+        context, hidden = len(trained.context), len(trained.hidden)
+
+        def table(name: str, values: np.ndarray, signal: str, meaning: str) -> np.ndarray:
+            return memory.table(name, precision.quantise(values, signal, np.int16), signal, meaning)
+
+        self.word_tables = (
+            table("colours", trained.colours, "look", "each word's memory colour, and that of its edges"),
+            table("looks", trained.looks, "recall", "from a word's looks to its units"),
+            table("biases", trained.biases, "recall", "of the units, by word"),
+        )
+        self.layers = (
+            table("context", trained.context, "recall", "from pooled units and daylight; biases last"),
+            table("queries", trained.queries, "recall", "what each ballot seeks in a word's units"),
+            table("hidden", trained.hidden, "recall", "from daylight, the context and the ballots"),
+            table("output", trained.output, "recall", "from those to the correction of the ballots' mean"),
+        )
+        rule = precision.product_rule("look", "look", "recall")
+        sizes = [np.abs(codes, dtype=np.float64) for codes in self.word_tables[1:]]
+        reach = sizes[0].sum(axis=1).max() * -precision.lowest("look") + sizes[1].max() * precision.one(
+            "look"
+        )
+        precision.require_fits(reach, "look", "recall", rule=rule)
+        self.formats = (
+            precision.one("look"),
+            precision.fraction("recall"),
+            rule,
+            (
+                precision.rule("look", precision.scalar_fraction),
+                precision.product_rule("look", "look", "look"),
+            ),
+            light_formats(precision),
+        )
+        self.scratch = (
+            memory.buffer("units", (units, words), np.int16, "look"),
+            memory.buffer("loudness", (BALLOTS, words), np.int64, "exact sums"),
+            memory.buffer("queries_now", BALLOTS * units, np.int64, SCALAR),
+            # Each layer reads a run of these: pooled units, daylight, the context, the ballots, hidden units.
+            memory.buffer(
+                "values", units + DAYLIGHT_INPUTS + context + 2 * BALLOTS + hidden, np.int64, SCALAR
+            ),
+        )
+        self.stops = memory.buffer("stops", (3, 2), np.int64, SCALAR)
+        self.new_light = self.memory.output(self.name, (3,), np.int64, SCALAR)
+        self.has_run, self.trust = False, FULL_TRUST
+
+    def configure(self, mode: Mode) -> None:
+        shares, has_daylight = self.trained.shares, mode.sensor.d65_white is not None
+        share = shares.get(
+            step_key(self.family, has_daylight), shares[step_key(OTHER_ESTIMATOR, has_daylight)]
+        )
+        table = self.precision.scalars([share])
+        self.memory.table("recall_share", table, SCALAR, "of the way from the estimate to the words' light")
+        self.sensor_tables = (
+            daylight_white(mode.sensor, self.memory),
+            table[0],
+            self.family != OTHER_ESTIMATOR,
+        )
+        self.is_refused = bool(why_unrefined(mode.sensor))
+
+    def run(self, context: FrameContext) -> Output:
+        grey, self.has_run = context.grey, False
+        seen = context.recognition and context.recognition.looks
+        if self.is_refused or not (seen and context.refines and grey.measurable):
+            return None
+        words = self.trained.biases.shape[1]
+        if not (
+            is_plain(seen.looks, self.precision.dtype(np.int16))
+            and is_plain(seen.amounts, self.precision.dtype(np.int32))
+            and (seen.looks.shape, seen.amounts.shape) == ((LOOKS, words), (3, words))
+        ):
+            raise IspError("the recognition is of another model or precision. Recognise this view.")
+        light, self.has_run = self.new_light(), True
+        self.trust, saturations = _recall(
+            tuple(seen),
+            (context.initial_light, grey.light, grey.relative_noise, grey.trust),
+            (self.word_tables, self.layers),
+            self.sensor_tables,
+            self.formats,
+            self.scratch,
+            self.stops,
+            light,
+        )
+        context.light = self.light = light
+        return light, saturations
+
+    def word_pulls(self, context: FrameContext) -> np.ndarray:
+        """Return how far each word moved the light in the last run, as (words, 2) stops."""
+        assert context.recognition and context.recognition.looks
+        precision, loudness = self.precision, self.scratch[1].astype(np.float64)
+        seen, one = context.recognition.looks.looks[: 2 * BALLOTS].astype(np.float64), precision.scalar(1)
+        votes = (seen - self.word_tables[0]).reshape(BALLOTS, 2, -1) / precision.one("look")
+        shares = loudness / loudness.sum(axis=1, keepdims=True).clip(np.finfo(float).tiny)
+        heeded = self.sensor_tables[1] / one * self.trust * context.grey.trust / FULL_TRUST**2
+        return heeded * (shares[:, None] * (votes - self.stops[1][:, None] / one)).mean(axis=0).T
+
+
+@kernel
+def _recall(
+    seen: tuple[np.ndarray, ...],
+    frame: tuple[Any, ...],
+    tables: tuple[Any, ...],
+    sensor: tuple[Any, ...],
+    formats: tuple[Any, ...],
+    scratch: tuple[np.ndarray, ...],
+    stops: np.ndarray,
+    light: np.ndarray,
+) -> tuple[int, int]:
+    """Fill the normalised `light`; return the trust that the frame's variety allows, and the saturations.
+
+    The rows of `stops` become the words' step, the initial light's, and the move from the initial light.
+    """
+    (initial, grey, noise, noise_trust), (daylight, share, reads_colours) = frame, sensor
+    (words_step, estimate, move), one = (stops[0], stops[1], stops[2]), unit(share)
+    inputs = scratch[3][len(scratch[0]) :]
+    inputs[0] = inputs[1] = inputs[2] = 0
+    if len(daylight):
+        stops_between(daylight, grey, inputs)
+        inputs[0], inputs[1], inputs[2] = (
+            _held(inputs[0], _FARTHEST * one),
+            _held(inputs[1], _FARTHEST * one),
+            one,
+        )
+    saturations = vote(seen, tables, formats, scratch, words_step)
+
+    variety = colour_variety(seen, noise, formats[0])
+    trust = min(_VARIED * variety, one)
+    stops_between(grey, initial, estimate)
+    for axis in range(2):
+        start = _held(estimate[axis], _REACH * variety) if reads_colours else estimate[axis]
+        way = _held(words_step[axis], _FARTHEST * one) - start
+        move[axis] = start - estimate[axis] + times(times(share, trust), way)
+    if move[0] == 0 and move[1] == 0:
+        light[0], light[1], light[2] = initial[0], initial[1], initial[2]
+    else:
+        moved_light(initial, move, light)
+        saturations += fade_light(light, initial, noise_trust, formats[4])
+    return int(quotient(FULL_TRUST * trust, one)), saturations
+
+
+@kernel
+def _held(value: Number, limit: Number) -> Number:
+    return min(max(value, -limit), limit)
+
+
+@kernel
+def colour_variety(seen: tuple[np.ndarray, ...], noise: Number, look_one: Number) -> Number:
+    """How far the words' colours lie from grey, as the RMS over their light that noise does not explain.
+
+    `noise` is a pixel's, relative to the mean; a cell's colour has under half of that, in stops. The mean
+    square is rounded down in units of `look` squared, and so is its root.
+    """
+    (looks, amounts), one = seen, unit(noise)
+    total = squares = like(noise, 0)
+    for w in range(looks.shape[1]):
+        red, blue = as64(looks[SURFACE, w]), as64(looks[SURFACE + 1, w])
+        total += as64(amounts[LIGHT, w])
+        squares += as64(amounts[LIGHT, w]) * quotient(red * red + blue * blue, 2)
+    spread = over(root(quotient(squares, total)), look_one) if total > 0 else total
+    unexplained = max(times(spread, spread) - quotient(times(noise, noise), 4), like(noise, 0))
+    return max(root(unexplained * one) - quotient(one, _PLAIN), like(noise, 0))
+
+
+@kernel
+def vote(
+    seen: tuple[np.ndarray, ...],
+    tables: tuple[Any, ...],
+    formats: tuple[Any, ...],
+    scratch: tuple[np.ndarray, ...],
+    step: np.ndarray,
+) -> int:
+    """Run the network: the step is the ballots' mean and a correction. Return the saturations.
+
+    The daylight inputs must be in their place in the last buffer of `scratch`.
+    """
+    (looks, amounts), ((colours, weights, biases), (to_context, to_queries, to_hidden, to_output)) = (
+        seen,
+        tables,
+    )
+    (look_one, fraction, product_rule, rules, _), (units, loudness, queries, values) = formats, scratch
+    daylight = values[len(units) :]
+    context = daylight[DAYLIGHT_INPUTS:]
+    ballots = context[len(to_context) :]
+    hidden = ballots[2 * BALLOTS :]
+
+    saturations = word_units(looks, weights, biases, look_one, product_rule, units)
+    pool_units(units, amounts[CELLS], look_one, values)
+    rectified_layer(to_context, values, fraction, context)
+    layer(to_queries, context, fraction, queries)
+    for k in range(BALLOTS):
+        sought = queries[k * len(units) :]
+        saturations += weigh_words(units, sought, amounts[LIGHT + k], look_one, rules, loudness[k])
+        for row in range(2 * k, 2 * k + 2):
+            ballots[row] = count_ballot(looks[row], colours[row], loudness[k], look_one)
+    rectified_layer(to_hidden, daylight, fraction, hidden)
+    layer(to_output, hidden, fraction, step)
+    for axis in range(2):
+        step[axis] += quotient(ballots[axis] + ballots[2 + axis], BALLOTS)
+    return saturations
+
+
+@kernel
+def word_units(
+    looks: np.ndarray, weights: np.ndarray, biases: np.ndarray, look_one: Number, rule: Rule, out: np.ndarray
+) -> int:
+    """Each word's rectified units: `weights` × `looks` + its own biases in 32 bits, narrowed to `look`."""
+    saturations, zero = np.int32(0), as32(like(looks, 0))
+    for j in range(len(out)):
+        own, row, units = weights[j], biases[j], out[j]
+        for w in range(len(units)):
+            total = multiply_add(zero, row[w], look_one)
+            for i in range(LOOKS):
+                total = multiply_add(total, own[i], looks[i, w])
+            units[w], overflowed = narrow(max(total, zero), rule)
+            saturations = np.int32(saturations + overflowed)
+    return int(saturations)
+
+
+@kernel
+def pool_units(units: np.ndarray, cells: np.ndarray, look_one: Number, out: np.ndarray) -> None:
+    """The root of each unit's mean over the cells. Sums are exact in 32 bits; roots are rounded down."""
+    one, count = unit(out[0]), as32(like(cells, 0))
+    for w in range(len(cells)):
+        count = as32(count + cells[w])
+    for j in range(len(units)):
+        row, total = units[j], as32(like(cells, 0))
+        for w in range(len(cells)):
+            total = multiply_add(total, cells[w], row[w])
+        mean = over(as64(total), max(count, 1) * look_one)
+        out[j] = root((mean + quotient(one, LEAST_POOLED)) * one)
+
+
+@kernel
+def weigh_words(
+    units: np.ndarray,
+    query: np.ndarray,
+    amounts: np.ndarray,
+    look_one: Number,
+    rules: tuple[Rule, Rule],
+    loudness: np.ndarray,
+) -> int:
+    """Each word's amount × 2 ** (`query` · its units), with 4 fraction bits, rounded down.
+
+    `rules` narrow the query to `look`, and then its products, which are summed in 64 bits. Returns the
+    query's saturations; the power is meant to level off.
+    """
+    one, saturations = unit(query[0]), 0
+    loudness[:] = 0
+    for j in range(len(units)):
+        code, overflowed = narrow(query[j], rules[0])
+        row, factor = units[j], as32(code)
+        for w in range(len(loudness)):
+            loudness[w] += as64(factor) * as64(row[w])
+        saturations += overflowed
+    per_code = quotient(one, look_one)
+    for w in range(len(loudness)):
+        power = _held(narrow(loudness[w], rules[1])[0] * per_code, LOUDEST * one)
+        loudness[w] = drop(as64(amounts[w]) * drop(exp2(power), 8), 12) if amounts[w] > 0 else like(one, 0)
+    return saturations
+
+
+@kernel
+def count_ballot(seen: np.ndarray, remembered: np.ndarray, loudness: np.ndarray, look_one: Number) -> Number:
+    """The mean of `seen` - `remembered` by loudness, summed in 64 bits, toward zero in `look`; 0 for none."""
+    total = votes = like(loudness, 0)
+    for w in range(len(loudness)):
+        total += loudness[w]
+        votes += loudness[w] * (as64(seen[w]) - as64(remembered[w]))
+    return over(quotient(votes, total), look_one) if total > 0 else total
