@@ -20,10 +20,12 @@ from isp.io.images import to_aspect, write_image
 from isp.pipeline import Pipeline
 from isp.report.chromaticity import category_colour, outline
 from isp.report.frames import triple, verdict
+from isp.report.pulls import CAPTION, pull_table
 from isp.report.tables import number
 from isp.result import Result
 from isp.sources.recording import SUFFIX, RecordingWriter
 from isp.studies.batch.explanation import chromaticities, segment_mask
+from isp.studies.batch.pulls import find_pulls
 from isp.studies.profiling.timing import Lap, stage_milliseconds, total_milliseconds
 
 FORMAT_VERSION = 1
@@ -69,6 +71,7 @@ class Viewer:
             "source": session.name,
             "estimators": list(session.estimators),
             "categories": categories,
+            "pull_caption": CAPTION,
         }
 
     def controls(self) -> dict[str, Any]:
@@ -97,17 +100,26 @@ class Viewer:
         grey = self._pipeline.render(
             view, gains_for(as_illuminant(view.grey.light), self._pipeline.precision)
         )
+        pulls = find_pulls(self._estimating(), view, view.recognition)
         return {
             "version": FORMAT_VERSION,
             "index": record.index,
             "grey": _base64("jpeg", to_aspect(grey, size)[..., ::-1]),
             "refined": _base64("jpeg", to_aspect(record.result.image, size)[..., ::-1]),
             "segments": _base64("png", self._overlay(view, result)),
+            "pull_map": _base64("jpeg", to_aspect(pulls.picture(record.result.image), size)[..., ::-1]),
+            "pulls": pull_table(pulls.parts).rows,
             "plane": _plane(self._pipeline, view, result, grey),
             "facts": self._facts(latest, result),
             "stages": _latencies(list(latest.laps)),
             "warnings": [*result.warnings, *self.session.feed.problems],
         }
+
+    def _estimating(self) -> Pipeline:
+        """Return this viewer's own pipeline, with the estimator that the session has now."""
+        if self._pipeline.settings.awb != (settings := self.session.loop.settings).awb:
+            self._pipeline = Pipeline.of(settings)
+        return self._pipeline
 
     def _overlay(self, view: FrameContext, result: Result) -> np.ndarray:
         """Return the segments' colours as BGRA, transparent outside the segments."""

@@ -11,7 +11,7 @@ from isp.metrics import STATISTICS
 from isp.report.page import Picture, Section, new_figure, plot_style, show_percent, write_page
 from isp.report.tables import Table, number, percent
 from isp.studies.batch import light_errors
-from isp.studies.evaluation import WARM, DatasetScores, Evaluation, Scored, errors_of, resolutions
+from isp.studies.evaluation import HARM, WARM, DatasetScores, Evaluation, Scored, errors_of, resolutions
 
 _GROUPS = {
     "all": "all",
@@ -19,6 +19,7 @@ _GROUPS = {
     "category": "detected: {name}",
     "detected": "detected: any",
     "warm": "detected, warm light",
+    "all_warm": "all, warm light",
 }
 WORST_FRAMES = 6
 
@@ -62,7 +63,7 @@ def _errors(scores: DatasetScores) -> Table:
         if not (one_sensor and entry["group"] == "sensor")
     ]
     note = "Degrees, before → after the refinement."
-    if any(entry["group"] == "warm" for entry in scores.errors):
+    if any(entry["group"] == "all_warm" for entry in scores.errors):
         note += f" Warm: the true R/G is over {WARM} times that of d65_white."
     columns = ("frames", "awb", "count", "mean", "median", "trimean", "best 25%", "worst 25%")
     return Table(_title("Angular error", scores, scores.measured), columns, rows, 2, note)
@@ -76,11 +77,12 @@ def _refinement(scores: DatasetScores) -> Table:
             *map(
                 percent, (entry["improved"] - entry["unchanged"], entry["unchanged"], 1 - entry["improved"])
             ),
+            percent(entry["harmed"]),
         ]
         for entry in scores.errors
         if entry["group"] != "sensor"
     ]
-    columns = ("frames", "awb", "count", "Δmean", "Δmedian", "better", "same", "worse")
+    columns = ("frames", "awb", "count", "Δmean", "Δmedian", "better", "same", "worse", f"by over {HARM}°")
     note = "Δ: the share of the error that is removed. Better, same and worse are shares of the frames."
     return Table(_title("Refinement", scores, scores.measured), columns, rows, 2, note)
 
@@ -120,7 +122,7 @@ def write_report(path: PathLike, evaluation: Evaluation) -> None:
         tables, curves = evaluation_tables(scores), [*_curves(scores)]
         sections.append(Section(scores.name, tables=tables, pictures=curves, verdict=verdict(scores)))
         for awb in estimators if scores.measured else ():
-            heading = f"{scores.name}: the worst frames with {awb}, before, after and under the true light"
+            heading = f"{scores.name}: the worst frames with {awb}: before, after, true, and what pulled"
             sections.append(Section(heading, pictures=[*_worst(evaluation, scores, awb)]))
     write_page(path, "White balance and recognition", sections)
 
@@ -158,5 +160,10 @@ def _worst(evaluation: Evaluation, scores: DatasetScores, awb: str) -> Iterator[
         errors = light_errors(frame.results[awb], frame.row.light)
         found = ", ".join(frame.detected()) or "nothing"
         caption = f"{frame.row.file}: {errors['initial_error']:.1f}° → {errors['error']:.1f}°; found {found}"
-        strip = np.hstack([image for image in (shown.before, shown.after, shown.truth) if image is not None])
+        if shown.pulls:
+            strongest = shown.pulls[0]
+            caption += f"; the strongest pull is {strongest.degrees:.1f}° towards {strongest.way}"
+        strip = np.hstack(
+            [image for image in (shown.before, shown.after, shown.truth, shown.pull_map) if image is not None]
+        )
         yield Picture.of_image(strip, caption, width=540)

@@ -28,6 +28,7 @@ from isp.training.categories import POSITIVE, UNSCORED, label_frames
 
 WARM = 1.35  # a light is warm when its R/G is more than this many times that of the sensor's daylight
 FALSE_RATE = 0.05
+HARM = 3  # degrees: a frame whose error the refinement raises by more is harmed
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +135,7 @@ def _groups(frames: Sequence[Scored]) -> Iterator[tuple[str, str | None, Sequenc
         yield "category", category, [frame for frame in detected if category in frame.detected()]
     yield "detected", None, detected
     yield "warm", None, [frame for frame in detected if frame.warm]
+    yield "all_warm", None, [frame for frame in frames if frame.warm]
 
 
 def _change(frames: Sequence[Scored], awb: str) -> dict[str, Any]:
@@ -148,6 +150,7 @@ def _change(frames: Sequence[Scored], awb: str) -> dict[str, Any]:
         **gains,
         "improved": float(np.mean(after <= before)),  # the paper counts "the same or better"
         "unchanged": float(np.mean(after == before)),
+        "harmed": float(np.mean(after > before + HARM)),
     }
 
 

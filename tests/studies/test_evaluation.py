@@ -27,6 +27,12 @@ def test_table_2_follows_the_papers_definitions():
     assert groups["warm"]["mean_gain"] == pytest.approx(-2)
 
 
+def test_harm_counts_frames_over_three_degrees_worse_whatever_was_detected():
+    frames = [scored(1, 4.1, score=-1, warm=True), scored(1, 3.9, warm=True), scored(9, 1), scored(2, 2)]
+    groups = {entry["group"]: entry for entry in error_summaries(frames)}
+    assert (groups["all"]["harmed"], groups["all_warm"]["harmed"], groups["warm"]["harmed"]) == (0.25, 0.5, 0)
+
+
 def test_table_1_leaves_out_frames_between_a_fifth_of_the_share_and_the_share():
     verdicts = [(0.25, 2), (0.9, -0.5), (0.24, 9), (0.05, 9), (0.049, -1), (0, -2)]
     assert detection_summaries([scored(coverage=c, score=s) for c, s in verdicts]) == [

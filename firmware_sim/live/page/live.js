@@ -126,7 +126,9 @@ function paint(id, bitmap) {
 
 // Bitmaps can be freed at once, while a browser would cache every frame that was an <img>.
 async function drawPictures(state) {
-  const [grey, refined, segments] = await Promise.all([state.grey, state.refined, state.segments].map(decode));
+  const bitmaps = await Promise.all([state.grey, state.refined, state.segments, state.pull_map].map(decode));
+  const [grey, refined, segments, pulls] = bitmaps;
+  paint("pull-map", pulls);
   paint("grey", grey);
   paint("refined", refined);
   const pen = paint("segments", refined);
@@ -134,7 +136,7 @@ async function drawPictures(state) {
   pen.fillRect(0, 0, refined.width, refined.height);
   pen.globalCompositeOperation = "source-over";
   pen.drawImage(segments, 0, 0, refined.width, refined.height);
-  for (const bitmap of [grey, refined, segments]) bitmap.close();
+  for (const bitmap of bitmaps) bitmap.close();
 }
 
 // Left alone while they are the same, so that a line can be selected.
@@ -147,6 +149,7 @@ async function show(state, setup) {
   await drawPictures(state);
   drawPlane(state.plane, setup.categories);
   fill("facts", state.facts);
+  fill("pulls", state.pulls);
   fill("stages", state.stages);
   listWarnings(state.warnings);
   if (byId("status").textContent !== "Live") say("status", false, "Live");
@@ -167,6 +170,7 @@ async function stateAfter(last) {
 async function follow() {
   const setup = await ask("setup");
   byId("source").textContent = setup.source;
+  byId("pull-caption").textContent = setup.pull_caption;
   byId("estimator").replaceChildren(...setup.estimators.map((name) => new Option(name, name)));
   // The next frame is fetched while this one is drawn: one after the other, they can take over a period.
   for (let state = null; ; ) [state] = await Promise.all([stateAfter(state), state && show(state, setup)]);

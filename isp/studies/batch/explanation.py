@@ -13,6 +13,7 @@ from isp.io.images import to_aspect
 from isp.model import MemoryColour
 from isp.pipeline import Pipeline
 from isp.result import Result, Triple
+from isp.studies.batch.pulls import Pull, find_pulls
 
 _SAMPLE_STEP = 3  # one pixel in nine is enough for a scatter plot
 
@@ -36,6 +37,8 @@ class Explanation:
     colours: np.ndarray  # (samples, 3): those pixels in `before`
     memory_colours: dict[str, MemoryColour]
     segments: dict[str, SegmentPicture]
+    pulls: list[Pull]
+    pull_map: np.ndarray | None  # where the colour words pulled the light
 
 
 def explain(pipeline: Pipeline, frame: Frame, result: Result, truth: Triple | None = None) -> Explanation:
@@ -57,6 +60,7 @@ def explain(pipeline: Pipeline, frame: Frame, result: Result, truth: Triple | No
             image = to_aspect(np.where(inside[..., None], after, np.uint8(255)), frame.size)
             means = initial[counted].mean(axis=0), refined[counted].mean(axis=0)
             segments[name] = SegmentPicture(image, inside[sample].ravel(), *means)
+    pulls = find_pulls(pipeline, view, pipeline.recognise(view))
     return Explanation(
         to_aspect(before, frame.size),
         to_aspect(after, frame.size),
@@ -65,6 +69,8 @@ def explain(pipeline: Pipeline, frame: Frame, result: Result, truth: Triple | No
         before[sample].reshape(-1, 3),
         {category.name: category.colour for category in pipeline.model.categories if category.colour},
         segments,
+        pulls.parts,
+        to_aspect(pulls.picture(after), frame.size) if pulls.cells.any() else None,
     )
 
 

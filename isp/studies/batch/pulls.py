@@ -1,0 +1,98 @@
+"""Why the refinement moved a frame's light: which regions pulled it, which way, and how far."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from isp.awb.recall import Recall
+from isp.awb.refine import Refine
+from isp.context import FrameContext
+from isp.metrics import angular_error, stops_from
+from isp.pipeline import Pipeline
+from isp.result import Recognition
+from isp.stage import of_type
+from isp.stages.cells import CELL
+
+# Each way in stops of R/G and B/G, and the colour that shows it.
+WAYS = {
+    "amber": ((1, -1), (255, 150, 0)),
+    "blue": ((-1, 1), (0, 110, 255)),
+    "green": ((-1, -1), (0, 190, 60)),
+    "magenta": ((1, 1), (235, 0, 200)),
+}
+_VECTORS, _COLOURS = (np.array(column) for column in zip(*WAYS.values(), strict=True))
+USUAL_LIGHTS = "what lights usually are"
+_STRONG_PULL = 0.25  # stops: a region is fully tinted if a frame of its like would move the light so far
+
+
+class Pull(NamedTuple):
+    source: str
+    share: float | None  # of the frame; None for what is no region
+    stops: np.ndarray  # of R/G and B/G
+    degrees: float
+
+    @property
+    def way(self) -> str:
+        return list(WAYS)[int(np.argmax(_VECTORS @ self.stops))]
+
+
+@dataclass(frozen=True, eq=False)
+class Pulls:
+    """The stops of `parts` sum to the whole step, from the initial light to the refined one."""
+
+    parts: list[Pull]  # the strongest first
+    cells: np.ndarray  # (rows, columns, 2): the stops by which each 5×5 cell pulled, as a colour word
+
+    def picture(self, preview: np.ndarray) -> np.ndarray:
+        """Return a viewfinder in grey, tinted the way that each cell pulled, and the more the harder."""
+        strength = np.linalg.norm(self.cells, axis=-1, keepdims=True) * self.cells[..., 0].size / _STRONG_PULL
+        layers = 0.75 * np.minimum(strength, 1), _COLOURS[_ways(self.cells)]
+        opacity, tint = (layer.repeat(CELL, axis=0).repeat(CELL, axis=1) for layer in layers)
+        return (preview.mean(axis=-1, keepdims=True) * (1 - opacity) + tint * opacity).astype(np.uint8)
+
+
+def find_pulls(pipeline: Pipeline, view: FrameContext, recognition: Recognition | None) -> Pulls:
+    """Estimate the light of `view` again, and take its step apart. No other thread may use `pipeline`."""
+    view = view.changed(saturations={})
+    result = pipeline.estimate(view, recognition)
+    valid = view.valid.reshape(len(view.valid) // CELL, CELL, -1, CELL).all(axis=(1, 3))
+    initial, recalled = np.array(result.initial_illuminant), view.initial_light
+    cells, parts = np.zeros((*valid.shape, 2)), list[tuple[str, float | None, np.ndarray]]()
+    for recall in of_type(Recall, pipeline.stages):
+        if recall.has_run and recognition and recognition.words is not None:
+            by_word, words, recalled = (
+                recall.word_pulls(view),
+                recognition.words.reshape(valid.shape),
+                recall.light,
+            )
+            counts = np.bincount(words[valid], minlength=len(by_word))
+            cells[valid] = (by_word / np.maximum(counts, 1)[:, None])[words[valid]]
+            for i, way in enumerate(WAYS):
+                members = _ways(by_word) == i
+                parts.append(
+                    (f"regions tinted {way}", counts[members].sum() / valid.size, by_word[members].sum(0))
+                )
+            parts.append((USUAL_LIGHTS, None, stops_from(initial, recalled) - by_word.sum(axis=0)))
+    (refine,) = of_type(Refine, pipeline.stages)
+    if any(found.refined for found in result.categories.values()):
+        # Proposals are averaged as lights and then faded, so each takes its part of what came of them.
+        proposed = refine.weights[:, None] * stops_from(recalled, np.maximum(refine.proposals, 1e-9))
+        taken = stops_from(recalled, result.illuminant)
+        scale = taken @ proposed.sum(axis=0) / max(np.sum(proposed.sum(axis=0) ** 2), 1e-30)
+        rest = (taken - scale * proposed.sum(axis=0)) / refine.weights.sum()
+        for category, stops, weight in zip(refine.categories, proposed, refine.weights, strict=True):
+            if (found := result.categories[category.name]).refined:
+                parts.append((category.name, found.coverage, scale * stops + weight * rest))
+    pulls = [
+        Pull(source, share, stops, _degrees(initial, stops)) for source, share, stops in parts if stops.any()
+    ]
+    return Pulls(sorted(pulls, key=lambda pull: -pull.degrees), cells)
+
+
+def _ways(stops: np.ndarray) -> np.ndarray:
+    return np.argmax(stops @ _VECTORS.T, axis=-1)
+
+
+def _degrees(light: np.ndarray, stops: np.ndarray) -> float:
+    return float(angular_error(light, light * np.exp2([stops[0], 0, stops[1]])))
