@@ -9,7 +9,7 @@ import numpy as np
 from isp.frame import Frame
 from isp.layout import Layout, Size
 from isp.result import CategoryResult, RawStatistics, Recognition
-from isp.sensor.description import Levels, Sensor
+from isp.sensor.description import SRGB, Levels, Sensor
 from isp.shading import Window
 
 if TYPE_CHECKING:
@@ -47,6 +47,11 @@ class Mode(NamedTuple):
     def image_shape(self) -> tuple[int, int]:
         """Rows and columns."""
         return self.image_size[1], self.image_size[0]
+
+    @property
+    def is_photograph(self) -> bool:
+        """Whether a camera has rendered the frame already."""
+        return not self.layout.order and self.sensor == SRGB
 
 
 class Viewfinder(NamedTuple):
@@ -107,6 +112,8 @@ class FrameContext:
     balanced: np.ndarray = field(init=False)
     srgb: np.ndarray = field(init=False)
     picture: np.ndarray = field(init=False)
+    given_exposure_gain: float | None = None  # None to meter
+    exposure_gain: float = 1.0  # the digital gain in `picture`
 
     @property
     def sensor(self) -> Sensor:

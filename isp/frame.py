@@ -56,6 +56,8 @@ class Frame:
         What a camera reported with these pixels, under libcamera's names. Any key may be absent.
     was_big_endian
         Whether the format ended in _BE. `pixels` and `layout` are native-endian all the same.
+    baseline_exposure
+        A DNG's BaselineExposure: the stops of digital gain that the picture needs at least.
     """
 
     pixels: np.ndarray
@@ -71,6 +73,7 @@ class Frame:
     window: Window = _WHOLE_SENSOR
     metadata: dict[str, Any] = field(default_factory=dict, repr=False)
     was_big_endian: bool = False
+    baseline_exposure: float = 0.0
 
     @staticmethod
     def from_array(

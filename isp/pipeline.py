@@ -9,7 +9,7 @@ import numpy as np
 
 from isp.awb.estimator import Estimator
 from isp.awb.gray_world import GrayWorld
-from isp.awb.lights import as_illuminant, gain_codes, gain_values
+from isp.awb.lights import as_illuminant, gain_codes, gain_values, gains_for
 from isp.context import LONG_SIDE, SHORT_SIDE, FrameContext, Mode, Viewfinder
 from isp.errors import IspError
 from isp.fixed.backend import select
@@ -24,7 +24,9 @@ from isp.settings import LightFunction, Settings, StageFunction, skip_names
 from isp.stage import Chain, Phase, Probe, Setup, Stage, of_type
 from isp.stage_list import STAGES
 from isp.stages.downscale import Downscale
+from isp.stages.exposure import Exposure, checked_gain
 from isp.stages.fused import fuse
+from isp.stages.metering import Meter, Metering
 from isp.stages.unpack import unpacked
 from isp.stages.user import AFTER, UserStage, stage_name
 from isp.stages.user_function import resolve
@@ -82,6 +84,8 @@ class Pipeline:
         self._chains = self._build(self.setup, self.own_stages, staged, Phase)
         self.stages = [stage for chain in self._chains.values() for stage in chain.stages]
         self.estimator = of_type(Estimator, self.stages)[0]
+        self._exposure = next(iter(of_type(Exposure, self.stages)), None)
+        self._meter = Meter(Memory(self.precision))
         self.refine, self.preview, self.probe = refine and self.estimator.measures, preview, probe
         self._lock = threading.RLock()
 
@@ -121,6 +125,9 @@ class Pipeline:
             if self.preview:
                 self._chains[Phase.RENDER].run(view, self.probe)
                 result.image = view.picture
+            elif self._exposure:
+                self._exposure.choose_gain(view)
+            result.exposure_gain = view.exposure_gain
         return result
 
     def front_end(self, frame: Frame, statistics: RawStatistics | None = None) -> FrameContext:
@@ -151,11 +158,26 @@ class Pipeline:
         with self._lock:
             return self._estimate(view, recognition)
 
-    def render(self, view: FrameContext, gains: Sequence[float]) -> np.ndarray:
-        """Return a uint8 sRGB image of the viewfinder's size."""
+    def meter(self, view: FrameContext, gains: Sequence[float] | None = None) -> Metering:
+        """Return what the meter reads in a view under white-balance `gains`, by default gray-world's."""
+        self._check(view)
+        gains = gains_for(as_illuminant(view.grey.light), self.precision) if gains is None else gains
+        with self._lock:
+            return self._meter.measure(view, gain_codes(gains, self.precision))
+
+    def render(
+        self, view: FrameContext, gains: Sequence[float], exposure_gain: float | None = None
+    ) -> np.ndarray:
+        """Return a uint8 sRGB image of the viewfinder's size.
+
+        The digital gain is metered unless it is given. `view.exposure_gain` then has the applied one.
+        """
         self._check(view)
         with self._lock:
-            view.gains = gain_codes(gains, self.precision)
+            view.gains, view.given_exposure_gain = (
+                gain_codes(gains, self.precision),
+                checked_gain(exposure_gain),
+            )
             self._chains[Phase.RENDER].run(view, self.probe)
             return view.picture
 
@@ -169,12 +191,19 @@ class Pipeline:
         self._run_front_end(Chain(stage for stage in stages if not isinstance(stage, GrayWorld)), view, None)
         return view
 
-    def develop(self, frame: Frame, gains: Sequence[float], bits: int = 8) -> np.ndarray:
-        """Return the full-size frame through the same stages, as sRGB of 8 or 16 bits."""
-        codes = gain_codes(gains, self.precision)
+    def develop(
+        self, frame: Frame, gains: Sequence[float], bits: int = 8, exposure_gain: float | None = None
+    ) -> np.ndarray:
+        """Return the full-size frame through the same stages, as sRGB of 8 or 16 bits.
+
+        Unless the digital gain is given, it is metered on the viewfinder, and so is that of the preview.
+        """
+        codes, exposure_gain = gain_codes(gains, self.precision), checked_gain(exposure_gain)
         if bits not in (8, 16):
             raise IspError(f"{bits} bits a channel. Give 8 or 16.")
         check_frame(frame)
+        if exposure_gain is None:
+            exposure_gain = self._metered_gain(frame, codes)
         # At full size a lone bright sample may be a star, and the picture should show what the sensor gave.
         view = self.resized(frame, frame.size, mends=False)
         chain = self._build(self._fresh_setup(), self.own_stages, False, [Phase.RENDER])[Phase.RENDER]
@@ -182,12 +211,21 @@ class Pipeline:
         # In bands, no more than two images of that size exist. A user's function gets the whole.
         rows = height if of_type(UserStage, chain.stages) else min(max(_BAND_PIXELS // width, 1), height)
         view.gains, view.mode = codes, view.mode._replace(image_size=(width, rows), picture_bits=bits)
+        view.given_exposure_gain = exposure_gain
         image = np.empty((height, width, 3), f"uint{bits}")
         for y in [*range(0, height - rows, rows), height - rows]:
             view.viewfinder = Viewfinder(planes[:, y : y + rows].copy(), valid[y : y + rows], one)
             chain.run(view)
             image[y : y + rows] = view.picture
         return image
+
+    def _metered_gain(self, frame: Frame, gains: np.ndarray) -> float:
+        view = _context(frame, None).changed(gains=gains)
+        if self._exposure:
+            with self._lock:
+                self._run_front_end(self._chains[Phase.FRONT_END], view, None)
+                self._exposure.choose_gain(view)
+        return view.exposure_gain
 
     def _recognise(self, view: FrameContext) -> Recognition:
         view.recognition = None

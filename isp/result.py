@@ -47,6 +47,7 @@ class Result:
     saturations: dict[str, int]  # by stage
     warnings: list[str]
     image: np.ndarray | None = field(default=None, repr=False)  # uint8 sRGB at the viewfinder's size
+    exposure_gain: float = 1.0  # the picture's digital gain; `Pipeline.estimate` leaves it at 1
 
     def as_dict(self) -> dict[str, Any]:
         """Everything but the pictures, ready for JSON."""

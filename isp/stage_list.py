@@ -13,6 +13,7 @@ from isp.stage import Stage
 from isp.stages.balance import Balance
 from isp.stages.demosaic import Demosaic
 from isp.stages.downscale import Downscale
+from isp.stages.exposure import Exposure
 from isp.stages.gamma import Gamma
 from isp.stages.matrix import ColourMatrix
 from isp.stages.offset import Offset
@@ -36,6 +37,7 @@ STAGES: tuple[type[Stage], ...] = (
     Refine,
     Gains,
     Balance,
+    Exposure,
     ColourMatrix,
     Gamma,
 )

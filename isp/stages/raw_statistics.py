@@ -17,7 +17,6 @@ from isp.fixed.jit import kernel
 from isp.fixed.memory import read_only
 from isp.frame import COMPRESSED_STEP, Frame, justified_white
 from isp.result import RawStatistics
-from isp.sensor.description import SRGB
 from isp.stage import Phase, Stage
 from isp.stages.geometry import geometry_of
 from isp.stages.levels import InputLevels, hot_shift_for, pedestal_for
@@ -88,7 +87,7 @@ class MeasureRaw(Stage):
     def run(self, context: FrameContext) -> None:
         if not hasattr(context, "statistics"):
             # A photograph's white is its last code, and its noise has been removed or shaped.
-            is_photograph = not context.mode.layout.order and context.sensor == SRGB
+            is_photograph = context.mode.is_photograph
             context.statistics = RawStatistics(self.white, 0.0) if is_photograph else self._measure(context)
         statistics = context.statistics
         levels = context.levels = self.levels_for(

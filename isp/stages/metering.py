@@ -1,0 +1,122 @@
+"""Centre-weighted metering: how much brighter a viewfinder should be."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from isp.context import FrameContext
+from isp.fixed.arithmetic import Number, as64, like, over, quotient, root, times, unit
+from isp.fixed.jit import kernel
+from isp.fixed.memory import Memory
+
+TARGET = 0.17  # the linear level that the tone curve and sRGB's show as a mid grey
+MOST_FACTOR = 256
+_STEP = 5  # pixels between samples; odd, so that stripes of 2 or 4 pixels average out
+_BINS = 64
+_HIGHLIGHTS = 50  # the brightest sample in so many is kept from clipping
+
+
+class Metering(NamedTuple):
+    """What the meter reads, as scalars. Levels are linear and white-balanced, and 1 is white."""
+
+    factor: Number  # brings the frame to its target and protects highlights; under 1 if it is too bright
+    clipped: Number  # the share of the pixels that the sensor has clipped
+    mean: Number  # the centre-weighted luma, in which noise averages out
+
+
+class Meter:
+    """Reads every fifth pixel of every fifth row, with the centre weighted 25 times as much as a corner.
+
+    The frame's level is the squared mean of the root of luma, which follows how bright a picture looks more
+    closely than the mean does. Highlights may hold the factor back by one stop at most, so that a lamp or a
+    window does not leave the rest dark. Clipped pixels count in the level, but not as highlights.
+    """
+
+    def __init__(self, memory: Memory) -> None:
+        precision = memory.precision
+        self.constants = (
+            precision.constant(1, precision.scalar_fraction - precision.fraction("viewfinder")),
+            precision.constant(1, precision.scalar_fraction - precision.fraction("gain")),
+            precision.scalar(TARGET),
+        )
+        self.histogram = memory.buffer("highlight_histogram", _BINS, np.int32)
+
+    def measure(self, view: FrameContext, gains: np.ndarray) -> Metering:
+        """Meter a view as it would be after white-balance `gains`, which are codes of `gain`."""
+        planes, valid, _ = view.viewfinder
+        return Metering(*meter(planes, valid, gains, self.constants, self.histogram))
+
+
+@kernel
+def meter(
+    planes: np.ndarray,
+    valid: np.ndarray,
+    gains: np.ndarray,
+    constants: tuple[Any, ...],
+    histogram: np.ndarray,
+) -> tuple[Number, Number, Number]:
+    """Return the members of `Metering`. Blanked pixels are left out.
+
+    `constants` are a code of `viewfinder` and one of `gain` as scalars, and the target. Balanced values are
+    scalars held within ±1, roots are UQ1.12 rounded down, and the weighted sums are exact in 64 bits.
+    """
+    pixel_step, gain_step, target = constants
+    one = unit(target)
+    gain_r = min(gains[0] * gain_step, 16 * one)
+    gain_g = min(gains[1] * gain_step, 16 * one)
+    gain_b = min(gains[2] * gain_step, 16 * one)
+    rows, columns = valid.shape[0] // _STEP, valid.shape[1] // _STEP
+    roots = lumas = like(target, 0)
+    weights = counted = clipped = 0
+    histogram[:] = 0
+    for row in range(rows):
+        y, row_weight = _STEP * row + _STEP // 2, _tent(row, rows)
+        red, green, blue, is_valid = planes[0, y], planes[1, y], planes[2, y], valid[y]
+        for column in range(columns):
+            x = _STEP * column + _STEP // 2
+            r = _balanced(red[x], pixel_step, gain_r)
+            g = _balanced(green[x], pixel_step, gain_g)
+            b = _balanced(blue[x], pixel_step, gain_b)
+            peak = max(r, g, b, like(one, 0))
+            if is_valid[x]:
+                histogram[min(int(np.int64(quotient(_BINS * root(peak), root(one)))), _BINS - 1)] += 1
+            elif peak > 0:
+                clipped += 1
+            else:
+                continue
+            luma, weight = quotient(5 * r + 9 * g + 2 * b, 16), row_weight * _tent(column, columns)
+            roots += weight * root(max(luma, like(one, 0)))
+            lumas += weight * luma
+            weights += weight
+            counted += 1
+    weights, least = max(weights, 1), quotient(target, MOST_FACTOR)
+    level = quotient(roots * root(one), weights)
+    factor = over(target, max(times(level, level), least))
+    unclipped = over(one, max(_highlight(histogram, counted, one), least))
+    factor = min(factor, max(unclipped, quotient(factor, 2)))
+    return factor, quotient(clipped * one, max(counted, 1)), quotient(lumas, weights)
+
+
+@kernel
+def _balanced(code: Number, step: Number, gain: Number) -> Number:
+    """Return a code of `viewfinder` times a scalar gain, as a scalar within ±1, rounded half up."""
+    one = unit(gain)
+    return min(max(times(min(max(as64(code) * step, -one), one), gain), -one), one)
+
+
+@kernel
+def _tent(place: int, count: int) -> int:
+    """Return a weight that rises evenly from either end to five times as much in the middle."""
+    return count + 8 * min(place, count - 1 - place)
+
+
+@kernel
+def _highlight(histogram: np.ndarray, count: int, one: Number) -> Number:
+    """Return the scalar that one in `_HIGHLIGHTS` of `count` samples exceeds, from a histogram of roots."""
+    left = count // _HIGHLIGHTS
+    for i in range(_BINS - 1, -1, -1):
+        if histogram[i] > left:
+            level = quotient((i + 1) * one - quotient(left * one, histogram[i]), _BINS)
+            return times(level, level)
+        left -= histogram[i]
+    return like(one, 0)
