@@ -45,7 +45,7 @@ def live(
     ready
         Called before the first frame with the session, which has the controls, and the page's address.
     apply
-        Write the gains to the camera.
+        Write the gains and the exposure to the camera. The fake takes the exposure without it.
     target, interval
         Tune the loop, as for `simulate`.
     **options

@@ -9,6 +9,7 @@ from typing import Unpack
 
 from firmware_sim.live.feed import CameraFeed, FileFeed
 from firmware_sim.loop.budget import SECOND
+from firmware_sim.loop.exposure.sensors import ControlledCamera
 from firmware_sim.loop.frame_loop import FrameLoop, FrameRecord, with_loaded_files
 from firmware_sim.loop.target import Target, load_target
 from isp.awb.estimators import ESTIMATORS
@@ -69,6 +70,9 @@ class LiveSummary:
     warnings: tuple[str, ...]
     problems: tuple[str, ...]  # files that were left out, and why it ended early
     interrupted: bool = False
+    exposure_time: float | None = None  # µs. These three are the last frame's
+    analogue_gain: float | None = None
+    digital_gain: float | None = None
 
 
 class LiveSession:
@@ -109,8 +113,11 @@ class LiveSession:
         )
         try:
             real_time = replace(device, fps=self.feed.fps, costs_ms={})
-            self.loop = FrameLoop(real_time, probe=self._mark, **vars(self.settings))
-            self._writer = GainWriter(self.feed.camera) if apply and self.feed.camera else None
+            camera = self.feed.camera
+            # The fake has no automatic exposure of its own that ours would displace.
+            controls = ControlledCamera(camera) if camera and (apply or camera.rig) else None
+            self.loop = FrameLoop(real_time, probe=self._mark, controls=controls, **vars(self.settings))
+            self._writer = GainWriter(camera) if apply and camera else None
             self._warm_up(self.feed.sample)
         except BaseException:
             self.feed.close()
@@ -182,11 +189,15 @@ class LiveSession:
             self.feed.sample.sensor.name,
             tuple(self.warnings),
             tuple(self.feed.problems),
+            exposure_time=latest and latest.record.exposure_time,
+            analogue_gain=latest and latest.record.analogue_gain,
+            digital_gain=latest and latest.record.digital_gain,
         )
 
     def _warm_up(self, frame: Frame) -> None:
         """Compile and allocate now, or the first frames and the first detection would cost drops."""
         self.loop.pipeline.process(frame)
+        self.loop.exposure.warm_up(self.loop.pipeline.front_end(frame))
         WorstCasePipeline.of(self.settings).run_every_stage(frame)
         if self.feed.camera:
             self.feed.next()  # picamera2 holds one frame, which is stale by now

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from firmware_sim.loop.target import Control, Target
-from isp.fixed.memory import BUFFER, TABLE
+from isp.fixed.memory import BUFFER, TABLE, Memory
 from isp.frame import Frame
 from isp.recognition.normalise import Normalise
 from isp.settings import Settings
@@ -110,9 +110,12 @@ class Workload:
         }
 
 
-def memory_use(frame: Frame, target: Target, settings: Settings) -> dict[str, Any]:
-    """Return the tables and buffers that the loop holds. None is overlaid, so the peak is their sum."""
-    items = [allocation.as_dict() for allocation in inventory(frame, settings)]
+def memory_use(frame: Frame, target: Target, settings: Settings, own: Memory) -> dict[str, Any]:
+    """Return the tables and buffers that the loop holds. None is overlaid, so the peak is their sum.
+
+    `own` has those that are not the pipeline's.
+    """
+    items = [each.as_dict() for each in (*inventory(frame, settings), *own.allocations.values())]
     samples = frame.size[0] * frame.size[1] * (1 if frame.layout.order else 3) * target.frame_buffers
     raw = {"name": "raw_frames", "kind": BUFFER, "format": frame.layout.name, "bits": frame.layout.bits}
     sizes = {

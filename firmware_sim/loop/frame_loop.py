@@ -1,6 +1,7 @@
 """The frame loop: the one pipeline, run a frame at a time as firmware would."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Unpack
 
@@ -13,6 +14,8 @@ from firmware_sim.loop.budget import (
     frames_per_recognition,
 )
 from firmware_sim.loop.detections import Detections
+from firmware_sim.loop.exposure.control import ExposureControl
+from firmware_sim.loop.exposure.sensors import ControlledSensor
 from firmware_sim.loop.gains import CutDetector, GainRegisters, GainSmoother, LatchedGains
 from firmware_sim.loop.target import Target
 from isp.awb.lights import as_illuminant
@@ -23,6 +26,8 @@ from isp.pipeline import Pipeline
 from isp.result import Recognition, Result, Triple
 from isp.settings import LightFunction, PipelineOptions, Settings
 from isp.stage import Probe
+
+_HIDDEN_FRAMES = 8
 
 
 @dataclass(eq=False)
@@ -45,6 +50,12 @@ class FrameRecord:
     written: Triple | None = None  # the smoothed gains that it sent to the registers
     result: Result | None = None  # its own estimate, unsmoothed; `image` is rendered with `gains`
     view: FrameContext | None = field(default=None, repr=False)
+    exposure: float = 1.0  # time × analogue gain, relative to the first frame's
+    exposure_time: float | None = None  # µs; None where the frame does not state it
+    analogue_gain: float | None = None
+    digital_gain: float = 1.0  # the smoothed one, which `image` is rendered with
+    brightness: float | None = None  # the mean linear green before it, from 0 to 1
+    passed_over: bool = False  # it was so far from its exposure that white balance left it out
 
     def as_dict(self) -> dict[str, Any]:
         """Return everything but the pictures, ready for JSON."""
@@ -75,11 +86,17 @@ class FrameLoop:
     """Runs the pipeline on frames in order, in simulated time. It keeps no frame, and serves one thread.
 
     The first frame that can be measured sets the gains directly, as a camera hides its first frames.
-    `options` are `Pipeline`'s. `probe` is called as each stage ends.
+    `options` are `Pipeline`'s. `probe` is called as each stage ends. `controls` is the sensor that the frames
+    come from, if the loop is to set its exposure; without it, exposure is a digital gain alone.
     """
 
     def __init__(
-        self, target: Target | None = None, *, probe: Probe | None = None, **options: Unpack[PipelineOptions]
+        self,
+        target: Target | None = None,
+        *,
+        probe: Probe | None = None,
+        controls: ControlledSensor | None = None,
+        **options: Unpack[PipelineOptions],
     ) -> None:
         self.target, self.probe, settings = target or Target(), probe, Settings(**options)
         self.pipeline = Pipeline.of(settings, self._note_stage)
@@ -90,6 +107,7 @@ class FrameLoop:
         self._registers = GainRegisters(self.pipeline.precision)
         self._smoother, self._cuts = GainSmoother(self.target.control), CutDetector(self.target.control)
         self._detections = Detections(self.pipeline.model, self.target.control)
+        self.exposure = ExposureControl(self.target, self.pipeline, controls)
         self._stages: list[str] = []
         self._index, self._arrival, self._started = -1, -self._processor.period, False
         self._shape: tuple[int, ...] = ()
@@ -100,18 +118,26 @@ class FrameLoop:
     def step(self, frame: Frame, time: float | None = None) -> FrameRecord:
         """Take the frame whose exposure ended at `time`, in seconds; by default a period after the last."""
         processor, arrival = self._processor, self._advance(time)
+        self.exposure.admit(frame)
         if not processor.admit(arrival):
             return self._record(self._latched_gains(), dropped=True)
         start = processor.now
         view = self.pipeline.front_end(frame)
         processor.work(self._take_cost())
-        recognised = self._recognise(view)
+        # Exposure is metered under the frame's gains, which the first frame has yet to set.
+        if started := self._started:
+            self._follow_exposure(view)
+        # A badly exposed frame clips other pixels, and so shows another light and other categories.
+        settling = started and self.exposure.is_settling
+        recognised = not settling and self._recognise(view)
         result = self._estimate(view)
         processor.work(self._take_cost())
-        written = self._write_gains(view, result, arrival)
-        latched = self._latched_gains()
+        written = None if settling else self._write_gains(view, result, arrival)
+        if not started:
+            self._follow_exposure(view)
+        latched, result.exposure_gain = self._latched_gains(), self.exposure.frame.digital_gain
         if self.pipeline.preview:
-            result.image = self.pipeline.render(view, latched.gains)
+            result.image = self.pipeline.render(view, latched.gains, result.exposure_gain)
             processor.work(self._take_cost(RENDER))
         processor.release()
         return self._record(
@@ -124,16 +150,31 @@ class FrameLoop:
             written=written,
             result=result,
             view=view,
+            brightness=self.exposure.brightness,
+            passed_over=settling,
         )
 
+    def settle_exposure(self, take: Callable[[], Frame]) -> None:
+        """Start as a camera does: find the exposure on frames from `take`, which are hidden and cost no time.
+
+        The sensor must give each exposure at once, as a simulated one can.
+        """
+        for _ in range(_HIDDEN_FRAMES if self.exposure.sensor else 0):
+            view = self.pipeline.front_end(take())
+            recognition = self.pipeline.recognise(view) if self.pipeline.refine else None
+            if self.exposure.settle(view, self.pipeline.estimate(view, recognition).gains):
+                break
+
     def lock(self) -> None:
-        """Hold the gains that the last frame got. Statistics and recognition go on."""
+        """Hold the gains and the exposure that the last frame got. Statistics and recognition go on."""
         self.locked = True
+        self.exposure.lock()
         self._registers.force(self._registers.current.gains)
         self._smoother.reset(self._registers.current.gains)
 
     def unlock(self) -> None:
-        """Let the gains follow the estimate again, without slew limits until they are near it."""
+        """Let both follow the scene again, the gains without slew limits until they are near its light."""
+        self.exposure.unlock()
         if self.locked:
             self._smoother.hurry()
         self.locked = False
@@ -147,7 +188,7 @@ class FrameLoop:
     def capture(self, frame: Frame, bits: int = 8) -> Result:
         """Return a still at full size, from its own statistics and the viewfinder's latest recognition.
 
-        It takes no simulated time. Under a lock it gets the locked gains.
+        It takes no simulated time. It is as bright as the viewfinder, and under a lock gets the locked gains.
         """
         view, latest = self.pipeline.front_end(frame), self._detections.latest
         if latest and view.valid.shape == self._shape:
@@ -157,7 +198,8 @@ class FrameLoop:
         result = self.pipeline.estimate(view, latest)
         if self.locked:
             result.gains = self._registers.current.gains
-        result.image = self.pipeline.develop(frame, result.gains, bits)
+        result.exposure_gain = self.exposure.gain_for_still(view, result.gains)
+        result.image = self.pipeline.develop(frame, result.gains, bits, result.exposure_gain)
         self._stages.clear()
         return result
 
@@ -232,10 +274,17 @@ class FrameLoop:
             if self.locked:
                 return None
         gains = self._smoother.follow(result.gains, grey_light)
-        delay = self.target.gain_delay
-        periods = delay + self._processor.periods_late(arrival) if delay else 0
-        self._registers.write(gains, self._index, arrival, arrival + periods * self._processor.period)
+        self._registers.write(gains, self._index, arrival, self._landing(self.target.gain_delay))
         return gains
+
+    def _follow_exposure(self, view: FrameContext) -> None:
+        lands = self._landing(self.target.exposure_delay) - self._processor.period // 2
+        self.exposure.follow(view, self._latched_gains().gains, self._arrival, lands)
+
+    def _landing(self, delay: int) -> int:
+        """Return when a write that is made now takes effect. Each missed deadline adds a frame to `delay`."""
+        periods = delay + self._processor.periods_late(self._arrival) if delay else 0
+        return self._arrival + periods * self._processor.period
 
     def _latched_gains(self) -> LatchedGains:
         """Return this frame's gains. A write may be half a period late, since timestamps jitter."""
@@ -243,7 +292,7 @@ class FrameLoop:
 
     def _record(self, latched: LatchedGains, **outcome: Any) -> FrameRecord:
         latency = None if latched.frame is None else (self._arrival - latched.arrival) / MILLISECOND
-        time = self._arrival / SECOND
+        time, outcome = self._arrival / SECOND, outcome | self.exposure.frame._asdict()
         return FrameRecord(
             self._index, time, latched.gains, latched.codes, latched.frame, latency, self.locked, **outcome
         )

@@ -5,12 +5,12 @@ rounded down. Gains, lights, their ratios and distances saturate just below 2**1
 shifted dividend reaches 2**63. Only a gain that has wrapped to nearly 0 comes that far.
 """
 
-from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from firmware_sim.loop.registers import DelayedRegister
 from firmware_sim.loop.target import Control
 from isp.awb.lights import gain_codes, gain_values
 from isp.fixed.formats import SCALAR_FRACTION
@@ -155,28 +155,20 @@ class LatchedGains(NamedTuple):
     arrival: int = 0  # of that frame
 
 
-class GainRegisters:
+class GainRegisters(DelayedRegister[LatchedGains]):
     """The gain registers, and the writes that have not reached them yet. Times are in nanoseconds."""
 
     def __init__(self, precision: Precision) -> None:
         self._precision = precision
-        self._pending: deque[tuple[int, LatchedGains]] = deque()
-        self.force(_UNITY)
+        super().__init__(LatchedGains(*self._quantise(_UNITY)))
 
     def force(self, gains: Sequence[float]) -> None:
         """Set the registers now, and forget the writes on their way."""
-        self.current = LatchedGains(*self._quantise(gains))
-        self._pending.clear()
+        self.send(LatchedGains(*self._quantise(gains)))
 
     def write(self, gains: Sequence[float], frame: int, arrival: int, lands: int) -> None:
         """Send the gains computed from `frame`, which came at `arrival`. They take effect at `lands`."""
-        self._pending.append((lands, LatchedGains(*self._quantise(gains), frame, arrival)))
-
-    def read(self, time: int) -> LatchedGains:
-        """Return the gains that a frame gets if it arrives at `time`."""
-        while self._pending and self._pending[0][0] <= time:
-            self.current = self._pending.popleft()[1]
-        return self.current
+        self.send(LatchedGains(*self._quantise(gains), frame, arrival), lands)
 
     def _quantise(self, gains: Sequence[float]) -> tuple[tuple[float, ...], Triple]:
         codes = gain_codes(gains, self._precision)

@@ -18,6 +18,7 @@ from isp.options import option_name
 from isp.result import Triple
 
 SETTLED_DEGREES = 1
+SETTLED_EXPOSURE = 0.1  # a share of its end
 _TRIPLES = ("written", "goal_gains", "illuminant", "initial_illuminant")  # None in some frames
 
 
@@ -34,6 +35,7 @@ class Simulation:
     lights: list[Triple | None] = field(default_factory=list)  # the true ones
     memory: dict[str, Any] = field(default_factory=dict)
     fit: dict[str, Any] | None = None
+    mains_hz: int | None = None  # whose flicker the last exposure time avoided, if the loop set it
     warnings: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # a line for each frame that could not be used
 
@@ -51,6 +53,8 @@ class Simulation:
             **steadiness(self.records),
             "mean_error": float(np.mean(known)) if known else None,
             "settling": settling(self.records, self.event),
+            "exposure_settling": exposure_settling(self.records, self.event),
+            "mains_hz": self.mains_hz,
             "worst_case": self.workload.as_dict(self.target),
             "memory": self.memory,
             "meets_target": not self.shortfalls(),
@@ -145,7 +149,12 @@ def timing(records: Sequence[FrameRecord], target: Target) -> dict[str, Any]:
 def steadiness(records: Sequence[FrameRecord]) -> dict[str, Any]:
     engaged = [set(record.engaged) for record in records if not record.dropped]
     switches = Counter(name for earlier, later in pairwise(engaged) for name in sorted(earlier ^ later))
-    return {"max_gain_step": float(gain_steps(records).max(initial=0)), "switches": dict(switches)}
+    exposures = np.array([record.exposure * record.digital_gain for record in records if not record.dropped])
+    return {
+        "max_gain_step": float(gain_steps(records).max(initial=0)),
+        "max_exposure_step": float(np.abs(exposures[1:] / exposures[:-1] - 1).max(initial=0)),
+        "switches": dict(switches),
+    }
 
 
 def settling(records: Sequence[FrameRecord], event: int | None) -> dict[str, Any] | None:
@@ -158,14 +167,34 @@ def settling(records: Sequence[FrameRecord], event: int | None) -> dict[str, Any
     end = 1 / np.maximum(np.mean(goals[len(goals) * 3 // 4 :], axis=0), 1e-6)
     end /= np.linalg.norm(end)
     errors, way = angular_error(lights, end), end - lights[0]
-    last_outside = int(np.flatnonzero(errors > SETTLED_DEGREES).max(initial=0))
     beyond = ((lights - end) @ way).max() / max(float(np.linalg.norm(way)), 1e-9)
     return {
         "event": event,
         "step_degrees": float(errors[0]),
-        "frames": last_outside if last_outside + 1 < len(errors) else None,
+        "frames": _frames_to_settle(errors > SETTLED_DEGREES),
         "overshoot_degrees": max(float(np.degrees(beyond)), 0),
     }
+
+
+def exposure_settling(records: Sequence[FrameRecord], event: int | None) -> dict[str, Any] | None:
+    """Return the sensor's response to a change at frame `event`. It ends at the mean of the last quarter."""
+    if not event or len(records) <= event:
+        return None
+    exposures = np.array([record.exposure for record in records[event - 1 :]])
+    end, lights = exposures[len(exposures) * 3 // 4 :].mean(), applied_lights(records[event - 1 :])
+    errors = exposures / end - 1
+    return {
+        "step": float(end / exposures[0]),
+        "frames": _frames_to_settle(np.abs(errors) > SETTLED_EXPOSURE),
+        "overshoot": max(float((errors * -np.sign(errors[0])).max()), 0.0),
+        "white_balance_degrees": float(angular_error(lights, lights[0]).max()),
+    }
+
+
+def _frames_to_settle(outside: np.ndarray) -> int | None:
+    """Return how many frames from an event on are unsettled. `outside` starts with the one before it."""
+    last = int(np.flatnonzero(outside).max(initial=0))
+    return last if last + 1 < len(outside) else None
 
 
 def _columns(members: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

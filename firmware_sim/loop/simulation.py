@@ -6,9 +6,11 @@ from itertools import chain, islice
 from typing import Unpack
 
 from firmware_sim.loop.budget import PHASES, Workload, memory_use
+from firmware_sim.loop.exposure.control import ExposureControl
+from firmware_sim.loop.exposure.sensors import SimulatedSensor
 from firmware_sim.loop.frame_loop import FrameLoop, FrameRecord, with_loaded_files
 from firmware_sim.loop.outcome import Simulation, settling
-from firmware_sim.loop.shots import Scenario, Shot, Source, Unread, unread_shots
+from firmware_sim.loop.shots import DARKER, Scenario, Shot, Source, Staging, Unread, unread_shots
 from firmware_sim.loop.target import Target, load_target
 from isp.errors import IspError, StageError, require_range
 from isp.io.files import PathLike
@@ -35,6 +37,8 @@ def simulate(
     lock_at: int | None = None,
     fit: bool = False,
     seed: int = 0,
+    step: float | None = None,
+    flicker: int = 0,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Simulation:
@@ -48,15 +52,20 @@ def simulate(
     source
         Files, folders or datasets; or `Frame`s, which may be generated one by one. By default the demo's.
     scenario
-        "still", "light-step", "pan" or "cut", made from the first frame. One frame alone means "still".
+        "still", "light-step", "pan", "cut" or "exposure-step", made from the first frame. One frame alone
+        means "still". The loop sets the exposure of a scenario; a sequence gets only a digital gain.
     frames
         How many: by default all of a sequence, or 120 of a scenario.
     interval, spread
         Replace those of the target's `control`.
     lock_at
-        The frame before which the gains are locked.
+        The frame before which the gains and the exposure are locked.
     fit
         Run at the shortest interval at which the worst frame is in time, and measure the cost in settling.
+    step
+        What "exposure-step" multiplies the light by: 0.25 by default.
+    flicker
+        50 or 60 lights a scenario with a lamp on such mains.
     **options
         The others of `isp.read` and `Pipeline`.
     """
@@ -67,7 +76,10 @@ def simulate(
         raise IspError("--fit needs the costs of the stages. Give a --target with a profile or [costs_ms].")
     if fit and (interval, spread) != (None, None):
         raise IspError("--fit chooses the interval and whether to spread. Leave --interval and --spread out.")
-    runner = _Runner(settings, seed)
+    if step is not None and scenario != "exposure-step":
+        raise IspError("--step belongs to one scenario. Add --scenario exposure-step, or leave it out.")
+    staging = Staging(device.fps, seed, DARKER if step is None else step, flicker)
+    runner = _Runner(settings, staging)
     unread, count = unread_shots(source, reader)
     first, unread = _first_readable(unread)
     if device.profile_mode:
@@ -77,8 +89,10 @@ def simulate(
     shots: Iterable[Unread]
     if scenario:
         count = frames or SCENARIO_FRAMES
-        shots = made = Scenario(scenario, first, runner.pipeline, count, count // 4, seed)
+        shots = made = Scenario(scenario, first, runner.pipeline, count, count // 4, staging)
         event = made.event
+    elif flicker:
+        raise IspError("--flicker lights a scenario, and these frames are a sequence. Add a --scenario.")
     else:
         count, shots = min(count or 0, limit), islice(unread, limit)
     workload = Workload.of(first.frame, device, runner.settings)
@@ -92,7 +106,9 @@ def simulate(
             progress("frames", record.index + 1, max(count, record.index + 1))
     if not simulation.records:
         raise IspError(simulation.problems[0])
-    simulation.memory = memory_use(first.frame, device, runner.settings)
+    # A device steers its sensor, even if these frames came from files.
+    exposure = ExposureControl(device, runner.pipeline, SimulatedSensor(first.frame.sensor, device.fps))
+    simulation.memory = memory_use(first.frame, device, runner.settings, exposure.memory)
     simulation.warnings += _cost_warnings(device, workload)
     if fitted:
         simulation.fit = {
@@ -125,17 +141,20 @@ def _first_readable(unread: Iterator[Unread]) -> tuple[Shot, Iterator[Unread]]:
 class _Runner:
     """Runs loops that share one model and precision table."""
 
-    def __init__(self, settings: Settings, seed: int) -> None:
-        self.pipeline, self.seed = Pipeline.of(settings), seed
+    def __init__(self, settings: Settings, staging: Staging) -> None:
+        self.pipeline, self.staging = Pipeline.of(settings), staging
         self.settings = with_loaded_files(settings, self.pipeline)
 
     def run(
         self, into: Simulation, shots: Iterable[Unread], lock_at: int | None = None
     ) -> Iterator[FrameRecord]:
         """Step a new loop through the shots. Add each frame's record to `into`, and yield it."""
-        loop = FrameLoop(into.target, **vars(self.settings))
+        scenario = shots if isinstance(shots, Scenario) else None
+        loop = FrameLoop(into.target, controls=scenario and scenario.sensor, **vars(self.settings))
+        if scenario:
+            loop.settle_exposure(scenario.hidden_frame)
         # A scenario's frames have a size of their own, and stand for the input's.
-        profile_mode = None if isinstance(shots, Scenario) else into.target.profile_mode
+        profile_mode = None if scenario else into.target.profile_mode
         for place, read in enumerate(shots):
             if place == lock_at:
                 loop.lock()
@@ -152,6 +171,7 @@ class _Runner:
             if record.result:
                 record.view = None
                 into.warnings += [w for w in drop_pictures(record.result).warnings if w not in into.warnings]
+            into.mains_hz = loop.exposure.mains_hz
             into.records.append(record)
             into.files.append(shot.name)
             into.lights.append(shot.light)
@@ -162,7 +182,7 @@ class _Runner:
         frames, interval = {}, target.control.interval
         count = (3 + target.control.confirmations) * interval + _SETTLING_FRAMES
         for name in ("light-step", "cut"):
-            made = Scenario(name, shot, self.pipeline, count, interval + 1, self.seed)
+            made = Scenario(name, shot, self.pipeline, count, interval + 1, self.staging)
             records = list(self.run(Simulation(replace(target, costs_ms={})), made))
             frames[name] = (settling(records, made.event) or {}).get("frames")
         return frames

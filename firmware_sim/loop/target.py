@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from firmware_sim.loop.profile_mode import ProfileMode
 from isp.errors import IspError, blame, require_range
@@ -39,6 +41,12 @@ class Control:
     slew: Annotated[float, between(0.0001, 100)] = 0.015  # and while it changes
     # A sudden change of the gray-world light that lifts both limits.
     cut: Annotated[float, between(0, 100)] = 0.1
+    # The share of the remaining stops that exposure goes in a frame.
+    exposure_speed: Annotated[float, between(0.001, 1)] = 0.5
+    # Exposure rests until its goal is this many stops away.
+    exposure_band: Annotated[float, between(0, 2)] = 0.06
+    # Exposure times are whole flickers of a lamp on these mains.
+    mains_hz: Annotated[Literal["auto", 50, 60], Meta(description='50, 60 or "auto"')] = "auto"
 
     def __post_init__(self) -> None:
         check_fields(self)
@@ -61,6 +69,8 @@ class Target:
     name: str = "target"
     profile: Path | None = None  # where costs came from
     profile_mode: ProfileMode | None = None  # and what they were measured on
+    # Frames from the statistics to the frame that gets their exposure time and analogue gain.
+    exposure_delay: Annotated[int, between(1, 100)] = 2
 
     def __post_init__(self) -> None:
         check_fields(self)

@@ -17,7 +17,7 @@ from isp.report.tables import number
 @click.option("--serve/--no-serve", default=True, help="Serve the page.")
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="0.0.0.0 opens the page to the network.")
 @click.option("--port", default=8000, metavar="N", help="0 takes a free one.")
-@click.option("--apply", is_flag=True, help="Write the gains to the camera, in place of its own.")
+@click.option("--apply", is_flag=True, help="Set the camera's gains and exposure, in place of its own.")
 @click.option("--snapshots", default="snapshots/", type=options.PATH, metavar="DIR", help="Where they go.")
 @click.option("--fps", type=float, metavar="N", help="The frame rate.  [default: the input's, or 30]")
 @click.option("--target", type=options.PATH, metavar="FILE.toml", help="The loop's tuning and gain delay.")
@@ -33,6 +33,7 @@ def command(out: Output, **arguments: Any) -> int:
     """
     from firmware_sim.live.run import live
     from isp.report.frames import triple
+    from isp.report.simulation import describe_exposure
 
     warned: list[str] = []
 
@@ -47,7 +48,9 @@ def command(out: Output, **arguments: Any) -> int:
     warn(*summary.warnings[len(warned) :])
     counts = {"frames": summary.frames, "dropped": summary.dropped, "late": summary.late}
     gains = triple(summary.gains) if summary.gains else "-"
-    facts = {**counts, "fps": number(summary.fps, 1), "gains": gains, "sensor": summary.sensor}
+    facts = {**counts, "fps": number(summary.fps, 1), "gains": gains}
+    exposure = describe_exposure(summary.exposure_time, summary.analogue_gain, summary.digital_gain)
+    facts |= {"exposure": exposure, "sensor": summary.sensor}
     out.show(lambda: asdict(summary), [facts])
     out.finish(failures=summary.problems)
     return INTERRUPTED if summary.interrupted else 0

@@ -15,15 +15,19 @@ _LARGEST_SHOWN = 10
 @click.command("simulate")
 @click.argument("inputs", metavar="[INPUT]...", nargs=-1, type=options.PATH)
 @click.option("--target", type=options.PATH, metavar="FILE.toml", help="Frame rate, memory, delay and costs.")
-@click.option("--scenario", metavar="NAME", help="still, light-step, pan or cut, made from the first frame.")
+@click.option(
+    "--scenario", metavar="NAME", help="still, light-step, pan, cut or exposure-step, from the first frame."
+)
 @click.option("--frames", type=int, metavar="N", help="How many.  [default: all, or 120 of a scenario]")
 @click.option(
     "--interval", type=int, metavar="K", help="Recognise every K-th frame.  [default: the target's]"
 )
 @click.option("--spread/--no-spread", default=None, help="Share a recognition among its interval's frames.")
-@click.option("--lock-at", type=int, metavar="N", help="Lock the gains before this frame.")
+@click.option("--lock-at", type=int, metavar="N", help="Lock the gains and the exposure before this frame.")
 @click.option("--fit", is_flag=True, help="Find the shortest interval that keeps any frame in time.")
 @click.option("--seed", default=0, metavar="N", help="Of a scenario's noise.")
+@click.option("--step", type=float, metavar="FACTOR", help="Of the light in exposure-step.  [default: 0.25]")
+@click.option("--flicker", default=0, metavar="HZ", help="Light a scenario with a lamp on 50 or 60 Hz mains.")
 @options.read_options
 @options.pipeline_options()
 @options.output_options("--csv", "--report")

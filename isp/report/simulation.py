@@ -1,10 +1,16 @@
-"""The text and the report of `isp simulate`, with gains, error, categories and deadlines over time."""
+"""The text and the report of `isp simulate`, with gains, exposure, categories and deadlines over time."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from firmware_sim.loop.outcome import SETTLED_DEGREES, Simulation, applied_lights, gain_steps
+from firmware_sim.loop.outcome import (
+    SETTLED_DEGREES,
+    SETTLED_EXPOSURE,
+    Simulation,
+    applied_lights,
+    gain_steps,
+)
 from isp.io.files import PathLike
 from isp.metrics import angular_error
 from isp.report.chromaticity import category_colour
@@ -38,14 +44,36 @@ def simulation_facts(simulation: Simulation) -> dict[str, object]:
         "largest gain step": f"{summary['max_gain_step']:.2%} in a frame",
         "switches": ", ".join(f"{name} {count}" for name, count in summary["switches"].items()) or "none",
         "mean error": summary["mean_error"] and f"{summary['mean_error']:.2f}° from the true light",
-        "settling": step
+        "settling": simulation.scenario != "exposure-step"
+        and step
         and f"a step of {step['step_degrees']:.1f}°, within {SETTLED_DEGREES}° after "
         f"{_frames(step['frames'])}; overshoot {step['overshoot_degrees']:.2f}°",
+        **_exposure_facts(simulation),
         "memory": f"{memory['peak_bytes'] / 1024:.0f}{budget} KiB: "
         f"tables {memory['table_bytes'] / 1024:.0f}, buffers {memory['buffer_bytes'] / 1024:.0f}",
         **_fit_facts(simulation.fit),
     }
     return {name: fact for name, fact in facts.items() if fact}
+
+
+def describe_exposure(time: float | None, analogue_gain: float | None, digital_gain: float | None) -> str:
+    """Return what is known of a frame's exposure. `time` is in microseconds."""
+    sensor = f"{time / 1000:.3g} ms, analogue gain {analogue_gain:.2f}, " if time and analogue_gain else ""
+    return f"{sensor}digital gain {digital_gain:.2f}" if digital_gain else "-"
+
+
+def _exposure_facts(simulation: Simulation) -> dict[str, object]:
+    summary, last = simulation.summary, simulation.records[-1]
+    step, mains = summary["exposure_settling"], summary["mains_hz"]
+    return {
+        "last exposure": describe_exposure(last.exposure_time, last.analogue_gain, last.digital_gain)
+        + (f"; for {mains} Hz mains" if mains else ""),
+        "largest exposure step": f"{summary['max_exposure_step']:.2%} in a frame",
+        "exposure settling": mains
+        and step
+        and f"to {step['step']:.2f} times, within {SETTLED_EXPOSURE:.0%} after {_frames(step['frames'])}; "
+        f"overshoot {step['overshoot']:.1%}; white balance moved {step['white_balance_degrees']:.2f}°",
+    }
 
 
 def cost_table(simulation: Simulation) -> Table:
@@ -141,7 +169,8 @@ def write_report(path: PathLike, simulation: Simulation) -> None:
 
 @plot_style()
 def _timeline(simulation: Simulation) -> Picture:
-    panels = [_gains, _steps, _errors, _coverage, *([_deadlines] if simulation.target.costs_ms else [])]
+    panels = [_gains, _steps, _errors, _exposure, _brightness, _coverage]
+    panels += [_deadlines] if simulation.target.costs_ms else []
     figure = new_figure(11, 1.8 * len(panels))
     for axes, draw in zip(figure.subplots(len(panels), sharex=True), panels, strict=True):
         draw(axes, simulation)
@@ -184,6 +213,24 @@ def _errors(axes: "Axes", simulation: Simulation) -> None:
         axes.plot(np.array(simulation.errors, np.float64), color="tab:orange", label="from the true light")
     axes.axhline(SETTLED_DEGREES, color="0.5", linestyle="--", linewidth=0.8, label="settled")
     axes.set(ylabel="error, degrees", ylim=(0, None))
+
+
+def _exposure(axes: "Axes", simulation: Simulation) -> None:
+    records = simulation.records
+    axes.plot([record.exposure for record in records], color="0.2", label="time × analogue gain")
+    if records[0].exposure_time:
+        times = np.array([record.exposure_time for record in records], np.float64)
+        axes.plot(times / times[0], color="tab:purple", drawstyle="steps-mid", linewidth=0.8, label="time")
+    axes.plot([record.digital_gain for record in records], color="tab:orange", label="digital gain")
+    axes.set(ylabel="exposure, times", ylim=(0, 1.1 * axes.get_ylim()[1]))
+
+
+def _brightness(axes: "Axes", simulation: Simulation) -> None:
+    raw = np.array([record.brightness for record in simulation.records], np.float64)
+    gained = raw * [record.digital_gain for record in simulation.records]
+    axes.plot(raw, color="0.2", label="from the sensor")
+    axes.plot(gained, color="tab:orange", linestyle="--", label="with digital gain")
+    axes.set(ylabel="mean green", ylim=(0, 1.1 * axes.get_ylim()[1]))
 
 
 def _coverage(axes: "Axes", simulation: Simulation) -> None:

@@ -13,6 +13,10 @@ from isp.sensor.description import UNKNOWN, Sensor, Triple
 from isp.shading import Shading
 
 Seed = int | tuple[int, ...]
+MAINS_HZ = 50, 60
+NOMINAL_EXPOSURE = 10_000  # µs, in which a simulated sensor fills its range with a white of 1
+FLICKER_DEPTH = 0.5  # a lamp's light swings by this share of its mean
+SCAN_SHARE = 0.4  # of a frame's period, in which the rolling shutter passes over the rows
 
 
 @dataclass(frozen=True)
@@ -65,11 +69,14 @@ class Readout:
         """The gains that undo `shading` in a 4:3 frame."""
         return Shading.of(1 / np.moveaxis(falloff(self.shading, 24, 32), -1, 0))
 
-    def mosaic(self, rgb: np.ndarray, exposure: float = 1.0, gain: float = 1.0, seed: Seed = 0) -> np.ndarray:
+    def mosaic(
+        self, rgb: np.ndarray, exposure: float | np.ndarray = 1.0, gain: float = 1.0, seed: Seed = 0
+    ) -> np.ndarray:
         """uint16 (H, W) codes of linear sensor RGB (H, W, 3), in which 1 / (exposure × gain) is white.
 
         Exposure gathers more electrons; gain amplifies them with their noise. Shot noise is drawn as a
         Gaussian of Poisson's variance, which is faster and differs only below some ten electrons.
+        `exposure` may be (H, 1), with a value for each row.
         """
         signal = np.empty(rgb.shape[:2], np.float32)  # in full wells
         for site, letter in enumerate(self.order):
@@ -91,13 +98,23 @@ class Readout:
         self,
         rgb: np.ndarray,
         sensor: Sensor = UNKNOWN,
-        exposure: float = 1.0,
+        exposure: float | np.ndarray = 1.0,
         gain: float = 1.0,
         seed: Seed = 0,
     ) -> Frame:
         """`mosaic` as a frame with this readout's levels, and the matrix and daylight white of `sensor`."""
         pixels = self.mosaic(rgb, exposure, gain, seed)
         return Frame.from_array(pixels, self.format, _with_levels(sensor, self), name="virtual sensor")
+
+
+def lamp_flicker(mains_hz: int, start: float, duration: float, period: float, rows: int) -> np.ndarray:
+    """Return (rows, 1): the mean light of a lamp on the mains during each row's exposure. Steady light is 1.
+
+    The first row is exposed from `start` for `duration`, in a frame of `period`. All three are in seconds.
+    """
+    middles = start + duration / 2 + np.arange(rows)[:, None] * (SCAN_SHARE * period / rows)
+    hertz = 2 * mains_hz  # a lamp is lit by both half waves
+    return 1 + FLICKER_DEPTH * np.sinc(hertz * duration) * np.cos(2 * np.pi * hertz * middles)
 
 
 def falloff(shading: ArrayLike, rows: int, columns: int) -> np.ndarray:

@@ -17,10 +17,13 @@ from isp.io.files import PathLike
 from isp.layout import Layout
 from isp.sensor.description import Levels, Sensor, SensorLike, as_levels, as_sensor, at_depth, show_levels
 from isp.sources.camera.controls import (
+    EXPOSURE_MARGIN,
     VIDEO_FPS,
     Controls,
     ControlValue,
+    ExposureLimits,
     Mode,
+    Range,
     choose_mode,
     clamped,
     ranges_of,
@@ -44,7 +47,6 @@ from isp.sources.levels import check_samples, with_warning
 MAIN_SIZE = 320, 240
 SETTLE_FRAMES = 60
 _STARTUP_FRAMES = 12  # libcamera withholds its first frames, until exposure and white balance converge
-_EXPOSURE_MARGIN = 1000  # µs of a frame's period in which the sensor cannot expose
 
 
 class Camera:
@@ -111,6 +113,14 @@ class Camera:
     def dropped(self) -> int:
         """Frames that the sensor took since the first capture, and that were never captured."""
         return self._drops.dropped
+
+    @property
+    def exposure_limits(self) -> ExposureLimits:
+        """The times and gains that fit the frame rate, and any `exposure` and `gain` of the options."""
+        times, gains = self.ranges["ExposureTime"], self.ranges["AnalogueGain"]
+        free = ExposureLimits.at_rate(self.fps, times, gains)
+        time, gain = times.clamp(self.options.exposure), gains.clamp(self.options.gain)
+        return ExposureLimits(Range(time, time) if time else free.time, Range(gain, gain) if gain else gains)
 
     def capture(self) -> Frame:
         """The next frame. The first is one that has the `exposure` and `gain` of the options."""
@@ -196,7 +206,7 @@ class Camera:
                 f"fps={options.fps:g} is too slow for this sensor, whose longest frame takes "
                 f"{durations.most / 1e6:g} s. Raise it."
             )
-        shortest = options.exposure + _EXPOSURE_MARGIN if options.exposure else 1
+        shortest = options.exposure + EXPOSURE_MARGIN if options.exposure else 1
         self.fps = options.fps or max(min(VIDEO_FPS, mode["fps"], 1e6 / shortest), slowest)
         period, controls = durations.clamp(round(1e6 / self.fps)), clamped(asked, self.ranges)
         if np.max(controls.get("ExposureTime", 0)) > period:

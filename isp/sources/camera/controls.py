@@ -14,6 +14,7 @@ from isp.shading import Window
 from isp.sources.camera.options import CameraOptions
 
 VIDEO_FPS = 30.0
+EXPOSURE_MARGIN = 1000  # µs of a frame's period in which the sensor cannot expose
 
 ControlValue = float | Sequence[float]  # of one of libcamera's controls
 Controls = Mapping[str, ControlValue]
@@ -98,6 +99,20 @@ class Range(NamedTuple):
         if np.ndim(value):
             return tuple(map(self.clamp, value))
         return value and min(max(value, self.least), self.most)
+
+
+class ExposureLimits(NamedTuple):
+    """What automatic exposure may ask of a sensor. A fixed control has a range of one value."""
+
+    time: Range  # µs
+    gain: Range
+
+    @staticmethod
+    def at_rate(fps: float, time: Range, gain: Range) -> "ExposureLimits":
+        """Return a sensor's ranges, without the times that do not fit in a frame."""
+        period = 1e6 / fps
+        longest = time.clamp(math.ceil(max(period - EXPOSURE_MARGIN, period / 2)))
+        return ExposureLimits(Range(time.least, longest), gain)
 
 
 def ranges_of(camera_controls: Mapping[str, tuple]) -> dict[str, Range]:

@@ -14,7 +14,7 @@ from isp.sources.camera.controls import clamped, ranges_of
 from isp.sources.camera.fake_optics import flipped_order, grant_raw, processed, raw_bytes
 from isp.sources.camera.options import MODELS, Rig
 from isp.sources.camera.system import System
-from isp.sources.readout import Readout
+from isp.sources.readout import NOMINAL_EXPOSURE, Readout, lamp_flicker
 
 SENSOR_SIZE = 3280, 2464
 # Size, bits, the highest frame rate, and the central share of the sensor that is seen.
@@ -28,7 +28,6 @@ MODES = (
 LISTED_ORDER, MOUNTED_ORDER = "RGGB", "BGGR"  # it is mounted upside down, as an imx219 is
 SENSOR_DELAY = 3  # frames beyond the queued buffers; colour gains skip the sensor's two
 LATE_FRAMES = 20
-NOMINAL_EXPOSURE = 10_000  # µs, at which white fills the range; it has no automatic exposure
 AWB_SPEED = 0.2
 NOISE_FRAMES = 4  # exposures of one state that are made and then repeated, to keep up the frame rate
 _BOOT_NANOSECONDS = 10**12
@@ -53,13 +52,13 @@ class _Exposure(NamedTuple):
     exposure: float
     gain: float
     seed: tuple[int, int]
+    lamp: tuple[int, float, float, float] | None  # the arguments of `lamp_flicker`
 
     def mosaic(self) -> np.ndarray:
         scene = optics.scene_of(self.scene, self.size, self.share)
         seen = scene[:: -1 if self.flips.vflip else 1, :: -1 if self.flips.hflip else 1]
-        return self.readout.mosaic(
-            seen * np.array(self.light, np.float32), self.exposure, self.gain, self.seed
-        )
+        exposure = self.exposure * (lamp_flicker(*self.lamp, len(seen)) if self.lamp else 1)
+        return self.readout.mosaic(seen * np.array(self.light, np.float32), exposure, self.gain, self.seed)
 
 
 class FakeRequest:
@@ -240,6 +239,7 @@ class FakePicamera2:
             shading=(red, green, blue),
         )
         exposure = (microseconds / NOMINAL_EXPOSURE) ** (0.5 if "nonlinear" in rig.fault else 1)
+        seconds = self._nanoseconds / 1e9, microseconds / 1e6, self._period / 1e6
         mosaic, rows = self._buffers(
             _Exposure(
                 readout,
@@ -251,6 +251,7 @@ class FakePicamera2:
                 0 if rig.capped else exposure * rig.brightness,
                 1 if "stuck-gain" in rig.fault else gain,
                 (rig.seed, self._number % NOISE_FRAMES),
+                (rig.flicker, *seconds) if rig.flicker else None,
             )
         )
         gains = self._gains if self._gains and "stuck-colour-gains" not in rig.fault else (1, 1)

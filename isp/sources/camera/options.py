@@ -10,6 +10,7 @@ from isp.errors import IspError
 from isp.io.files import PathLike
 from isp.io.spec import Parameter, choice, number, parse_settings, switch
 from isp.layout import Size, parse_size
+from isp.sources.readout import MAINS_HZ
 
 BOARDS = ("pi4", "pi5")
 SCENES = ("patches", "grey", "photo")
@@ -84,6 +85,7 @@ class Rig:
     after: int = 10
     seed: int = 0
     model: str = "fake"  # whose limits it has
+    flicker: int = 0  # the hertz of the mains that its lamp is on; 0 is steady light
 
 
 class CameraKeywords(TypedDict, total=False):
@@ -109,6 +111,7 @@ class CameraKeywords(TypedDict, total=False):
     after: int
     seed: int
     model: str
+    flicker: int
 
 
 def is_camera(source: PathLike) -> bool:
@@ -132,6 +135,12 @@ def _faults(given: str | Iterable[str]) -> frozenset[str]:
     return frozenset(map(choice(FAULTS).convert, given.split("+") if isinstance(given, str) else given))
 
 
+def _mains_hz(given: str | int) -> int:
+    if (hertz := int(given)) not in (0, *MAINS_HZ):
+        raise ValueError
+    return hertz
+
+
 _PARAMETERS = {
     "number": number(0, 99, whole=True),
     "mode": Parameter(parse_size, "a sensor mode as WxH"),
@@ -146,6 +155,7 @@ _PARAMETERS = {
     "scene": choice(SCENES),
     "kelvin": number(2000, 12_000),
     "brightness": number(0, 1000),
+    "flicker": Parameter(_mains_hz, "50 or 60 (hertz of the mains), or 0 for steady light"),
     "fault": Parameter(_faults, f"some of {', '.join(FAULTS)}, joined by +"),
     "after": number(2, 10**9, whole=True),
     "seed": number(0, 10**9, whole=True),

@@ -1,0 +1,101 @@
+"""What the meter means to a sensor, which unlike a digital gain can bring clipped highlights back.
+
+Clipping does not scale with exposure, so the meter is right only near its target: it cannot see how much too
+bright a clipped frame is, and a loop that followed it alone would creep for many frames. The zones that are
+not clipped do scale. They are therefore compared with a *reference*: the levels that they were to have in the
+last frame that the meter could judge.
+
+The kernels work on scalars, Q40.24 in int64, and round down. Factors saturate at 256 and references at ±16.
+"""
+
+import numpy as np
+
+from firmware_sim.loop.exposure.law import ONE
+from firmware_sim.loop.exposure.zones import COUNT, Zones
+from isp.context import LONG_SIDE, SHORT_SIDE, FrameContext
+from isp.fixed.formats import SCALAR_FRACTION
+from isp.fixed.jit import kernel
+from isp.fixed.memory import Memory
+from isp.stages.metering import MOST_FACTOR, Meter
+
+_WHITE_SHARE = ONE // 50  # with more of its samples at white, the meter cannot see how bright highlights are
+_NEAR = ONE // 25  # highlights at white give a factor of 1, to within the meter's top bin
+_AGREES = ONE // 8  # a highlight's percentile is this unsteady where few pixels lie near it
+_SAME_SCENE = 8  # its zones differ from the reference by less than one part in this
+_BRIGHTEST, _CLIPPED = 16 * ONE, -32 * ONE  # of a reference
+
+
+@kernel
+def sensor_factor(
+    metered: int,
+    histogram: np.ndarray,
+    levels: np.ndarray,
+    intact: np.ndarray,
+    reference: np.ndarray,
+    proven: bool,
+) -> tuple[int, bool]:
+    """Return the factor by which the sensor's exposure should change, and whether the reference is proven.
+
+    Notes
+    -----
+    metered, histogram  the meter's factor, and its counts of samples by level
+    levels, intact      the frame's zones
+    reference           updated in place
+    proven              what the previous call returned: the meter was content at the reference's levels
+    """
+    ratio, is_same_scene = compare_zones(levels, intact, reference)
+    arrived = abs(ratio - ONE) <= _NEAR
+    if proven and is_same_scene and (not arrived or abs(metered - ONE) <= _AGREES):
+        return ratio, True
+
+    samples = 0
+    for count in histogram:
+        samples += count
+    white = histogram[len(histogram) - 1] * ONE // samples
+    if white < _WHITE_SHARE or metered > ONE + _NEAR:
+        for zone in range(len(levels)):
+            wanted = min(max(levels[zone] * metered >> SCALAR_FRACTION, -_BRIGHTEST), _BRIGHTEST)
+            reference[zone] = wanted if intact[zone] else _CLIPPED
+        return metered, abs(metered - ONE) <= _NEAR
+
+    # The scene may be another by now, so the ratio undercuts the meter by a stop and the white share at most.
+    most = min(metered, ONE)
+    least = most * max(ONE - white, ONE // 4) // (2 * ONE)
+    return min(max(ratio, least), most), arrived and metered >= ONE - _NEAR
+
+
+@kernel
+def compare_zones(levels: np.ndarray, intact: np.ndarray, reference: np.ndarray) -> tuple[int, bool]:
+    """Return the factor that takes the intact zones to their reference, and whether it suits each of them.
+
+    With nothing to compare, the factor is the largest.
+    """
+    wanted, found, misfit = 0, 0, 0
+    for zone in range(len(levels)):
+        if intact[zone] and reference[zone] != _CLIPPED:
+            wanted, found = wanted + reference[zone], found + levels[zone]
+    if found <= 0:
+        return MOST_FACTOR * ONE, False
+    ratio = min(max(wanted, 0) * ONE // found, MOST_FACTOR * ONE)
+    for zone in range(len(levels)):
+        if intact[zone] and reference[zone] != _CLIPPED:
+            misfit += abs(reference[zone] - (levels[zone] * ratio >> SCALAR_FRACTION))
+    return ratio, _SAME_SCENE * misfit < wanted
+
+
+class SensorGoal:
+    """Meters frames for the sensor. Clipped pixels count as highlights, which they do not for a gain."""
+
+    def __init__(self, memory: Memory, zones: Zones) -> None:
+        self._meter, self._zones, self._one = Meter(memory), zones, memory.precision.scalar(1)
+        self._reference = memory.buffer("reference_zones", COUNT, np.int32)
+        self._all_valid = np.ones(LONG_SIDE * SHORT_SIDE, np.bool_)
+        self._proven = False
+
+    def factor(self, view: FrameContext, gains: np.ndarray) -> float:
+        """Return how much more exposure a view should have had. `gains` are codes, and the zones its own."""
+        unmasked = view.viewfinder._replace(valid=self._all_valid.reshape(view.valid.shape))
+        metered = self._meter.measure(view.changed(viewfinder=unmasked), gains).factor
+        compared = self._meter.histogram, self._zones.levels, self._zones.intact, self._reference
+        factor, self._proven = sensor_factor(round(metered * ONE / self._one), *compared, self._proven)
+        return factor / ONE
