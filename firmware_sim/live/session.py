@@ -189,9 +189,9 @@ class LiveSession:
             self.feed.sample.sensor.name,
             tuple(self.warnings),
             tuple(self.feed.problems),
-            exposure_time=latest and latest.record.exposure_time,
-            analogue_gain=latest and latest.record.analogue_gain,
-            digital_gain=latest and latest.record.digital_gain,
+            exposure_time=latest.record.exposure_time if latest else None,
+            analogue_gain=latest.record.analogue_gain if latest else None,
+            digital_gain=latest.record.digital_gain if latest else None,
         )
 
     def _warm_up(self, frame: Frame) -> None:

@@ -150,7 +150,7 @@ class _Runner:
     ) -> Iterator[FrameRecord]:
         """Step a new loop through the shots. Add each frame's record to `into`, and yield it."""
         scenario = shots if isinstance(shots, Scenario) else None
-        loop = FrameLoop(into.target, controls=scenario and scenario.sensor, **vars(self.settings))
+        loop = FrameLoop(into.target, controls=scenario.sensor if scenario else None, **vars(self.settings))
         if scenario:
             loop.settle_exposure(scenario.hidden_frame)
         # A scenario's frames have a size of their own, and stand for the input's.

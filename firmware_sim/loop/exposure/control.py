@@ -87,7 +87,8 @@ class ExposureControl:
         """The latest frame's exposure. One that states none is taken to have that of the last that did."""
         first, latest = self._first, self._latest
         relative = latest.time * latest.gain / (first.time * first.gain) if first and latest else 1.0
-        return FrameExposure(relative, *(self._stated or (None, None)), self._digital_gain)
+        time, gain = self._stated or (None, None)
+        return FrameExposure(relative, time, gain, self._digital_gain)
 
     def warm_up(self, view: FrameContext) -> None:
         """Compile the kernels that frames like this one need, and change nothing that later frames see."""

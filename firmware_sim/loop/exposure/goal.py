@@ -32,6 +32,7 @@ def sensor_factor(
     levels: np.ndarray,
     intact: np.ndarray,
     reference: np.ndarray,
+    measurable: bool,
     proven: bool,
 ) -> tuple[int, bool]:
     """Return the factor by which the sensor's exposure should change, and whether the reference is proven.
@@ -41,6 +42,7 @@ def sensor_factor(
     metered, histogram  the meter's factor, and its counts of samples by level
     levels, intact      the frame's zones
     reference           updated in place
+    measurable          false for a black frame, which leaves the reference for the scene's return
     proven              what the previous call returned: the meter was content at the reference's levels
     """
     ratio, is_same_scene = compare_zones(levels, intact, reference)
@@ -51,17 +53,19 @@ def sensor_factor(
     samples = 0
     for count in histogram:
         samples += count
-    white = histogram[len(histogram) - 1] * ONE // samples
-    if white < _WHITE_SHARE or metered > ONE + _NEAR:
-        for zone in range(len(levels)):
-            wanted = min(max(levels[zone] * metered >> SCALAR_FRACTION, -_BRIGHTEST), _BRIGHTEST)
-            reference[zone] = wanted if intact[zone] else _CLIPPED
-        return metered, abs(metered - ONE) <= _NEAR
-
-    # The scene may be another by now, so the ratio undercuts the meter by a stop and the white share at most.
-    most = min(metered, ONE)
-    least = most * max(ONE - white, ONE // 4) // (2 * ONE)
-    return min(max(ratio, least), most), arrived and metered >= ONE - _NEAR
+    white, factor = histogram[len(histogram) - 1] * ONE // samples, metered
+    is_judged = white < _WHITE_SHARE or metered > ONE + _NEAR
+    if not is_judged:
+        # The scene may be another by now, so the ratio undercuts the meter only by the share that is white.
+        most = min(metered, ONE)
+        factor = min(max(ratio, most * max(ONE - white, ONE // 2) >> SCALAR_FRACTION), most)
+    is_content = abs(factor - ONE) <= _NEAR
+    if not (measurable and (is_judged or is_content)):
+        return factor, proven and not is_same_scene
+    for zone in range(len(levels)):
+        wanted = min(max(levels[zone] * factor >> SCALAR_FRACTION, -_BRIGHTEST), _BRIGHTEST)
+        reference[zone] = wanted if intact[zone] else _CLIPPED
+    return factor, is_content
 
 
 @kernel
@@ -97,5 +101,7 @@ class SensorGoal:
         unmasked = view.viewfinder._replace(valid=self._all_valid.reshape(view.valid.shape))
         metered = self._meter.measure(view.changed(viewfinder=unmasked), gains).factor
         compared = self._meter.histogram, self._zones.levels, self._zones.intact, self._reference
-        factor, self._proven = sensor_factor(round(metered * ONE / self._one), *compared, self._proven)
+        factor, self._proven = sensor_factor(
+            round(metered * ONE / self._one), *compared, view.grey.measurable, self._proven
+        )
         return factor / ONE

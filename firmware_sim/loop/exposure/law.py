@@ -127,8 +127,9 @@ class ExposureSplitter:
     """Splits exposures within a sensor's limits."""
 
     def __init__(self, limits: ExposureLimits) -> None:
-        times = [scalar(min(max(round(time), 1), LONGEST_TIME)) for time in limits.time]
-        self._limits = *times, *(scalar(min(gain, MOST_GAIN)) for gain in limits.gain)
+        shortest, longest = (scalar(min(max(round(time), 1), LONGEST_TIME)) for time in limits.time)
+        least_gain, most_gain = (scalar(min(gain, MOST_GAIN)) for gain in limits.gain)
+        self._limits = shortest, longest, least_gain, most_gain
 
     def split(self, exposure: int, mains_hz: int) -> SensorExposure:
         time, gain = split_exposure(exposure, *self._limits, 10**6 * ONE // (2 * mains_hz))

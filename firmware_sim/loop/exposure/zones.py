@@ -29,7 +29,7 @@ def measure_zones(
             pixels, kept = green[y, left:], valid[y, left:].view(np.uint8)
             for x in range(_SIDE):
                 total, count = as32(total + pixels[x]), count + kept[x]
-        level = min(max(np.int64(quotient(as64(total) * ONE, _SIDE * _SIDE * one)), -ONE), ONE)
+        level = int(min(max(quotient(as64(total) * ONE, _SIDE * _SIDE * one), -ONE), ONE))
         levels[zone], intact[zone], mean = level, count == _SIDE * _SIDE, mean + level
     return max(mean, 0) // len(levels)
 
