@@ -20,7 +20,7 @@ from isp.sources.recording import SUFFIX, RecordingWriter
 CHECKS = (
     *("format", "bayer_order", "black_level", "frame_rate", "drops"),
     *("linearity[exposure]", "linearity[gain]", "control_latency[exposure]", "control_latency[gain]"),
-    *("settling", "light", "backends", "latency_budget", "soak"),
+    *("auto_exposure", "settling", "light", "backends", "latency_budget", "soak"),
 )
 _MAX_BYTES = 1 << 20
 # The files of a run, and what stands near the start of each. Another file of such a name is kept.

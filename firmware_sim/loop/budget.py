@@ -13,6 +13,7 @@ from isp.fixed.memory import BUFFER, TABLE, Memory
 from isp.frame import Frame
 from isp.recognition.normalise import Normalise
 from isp.settings import Settings
+from isp.stage import Phase
 from isp.studies.profiling.worst_case import WorstCasePipeline, inventory
 
 SECOND, MILLISECOND = 10**9, 10**6
@@ -66,6 +67,7 @@ class Workload:
 
     each_frame: dict[str, int]
     recognition: dict[str, int]
+    without_cost: tuple[str, ...] = ()  # the stages for which, and for whose phase, the target gives none
 
     @staticmethod
     def of(frame: Frame, target: Target, settings: Settings) -> "Workload":
@@ -78,7 +80,17 @@ class Workload:
         pipeline.recognise(view)
         phases = whole - Counter(ran), Counter([*ran, RECOGNITION] * pipeline.refine)
         cost = Processor(target).cost
-        return Workload(*({stage: cost([stage] * n) for stage, n in runs.items()} for runs in phases))
+        each_frame, recognition = ({stage: cost([stage] * n) for stage, n in runs.items()} for runs in phases)
+        phase_of = dict.fromkeys(recognition, RECOGNITION)
+        phase_of |= {stage.name: RENDER for stage in pipeline.stages if stage.phase is Phase.RENDER}
+        without_cost = tuple(
+            stage
+            for stage in whole
+            if stage not in PHASES
+            and target.cost_ms(stage) is None
+            and target.cost_ms(phase_of.get(stage, stage)) is None
+        )
+        return Workload(each_frame, recognition, without_cost)
 
     @property
     def stages(self) -> dict[str, int]:
@@ -107,6 +119,7 @@ class Workload:
             "highest_fps": SECOND / slowest if slowest else None,
             "each_frame_ms": {stage: cost / MILLISECOND for stage, cost in self.each_frame.items() if cost},
             "recognition_ms": {stage: cost / MILLISECOND for stage, cost in self.recognition.items() if cost},
+            "without_cost": list(self.without_cost),
         }
 
 

@@ -196,6 +196,9 @@ def _cost_warnings(target: Target, workload: Workload) -> list[str]:
         warnings.append(
             f"{target.name}: no cost is charged for {', '.join(idle)}. The stages are {', '.join(stages)}."
         )
-    if target.profile and (free := [stage for stage in stages if target.cost_ms(stage) is None]):
-        warnings.append(f"{target.profile} has no cost for {', '.join(free)}. Take it with --worst-case.")
+    if target.profile and workload.without_cost:
+        warnings.append(
+            f"{target.profile} has no cost for {', '.join(workload.without_cost)}. "
+            "Take it again with this release and --worst-case, or give them under [costs_ms]."
+        )
     return warnings

@@ -119,6 +119,7 @@ def _worst_case_facts(worst: dict[str, Any], fps: float) -> dict[str, str]:
         "worst case": f"{worst['frame_ms']:.1f} of {1000 / fps:.1f} ms, with every category refined",
         "costs": f"{sum(each.values()):.1f} ms a frame and {sum(recognition.values()):.1f} ms a recognition",
         "slowest stage": f"{slowest}, {costs[slowest]:.1f} ms",
+        "no cost given": ", ".join(worst["without_cost"]),
     }
 
 

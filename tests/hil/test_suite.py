@@ -76,9 +76,9 @@ def after(monkeypatch, owner, name, tamper):
 @pytest.mark.parametrize("camera", [FAKE, "fake:board=pi5,model=imx708,hflip,vflip,kelvin=2600"])
 def test_every_check_passes_on_a_sound_fake(suite, camera):
     ran = suite(camera)
-    assert (ran.code, list(ran.verdicts.values())) == (0, ["passed"] * 14), ran
+    assert (ran.code, list(ran.verdicts.values())) == (0, ["passed"] * 15), ran
     assert tuple(ran.verdicts) == CHECKS and len([*Path("hil-results").iterdir()]) == 3
-    assert "is qualified: 0 failed, 0 not run, 14 passed" in Path("hil-results/report.html").read_text()
+    assert "is qualified: 0 failed, 0 not run, 15 passed" in Path("hil-results/report.html").read_text()
 
 
 @pytest.mark.parametrize("model", ["ov5647", "imx219", "imx477", "imx708", "imx296"])
@@ -108,6 +108,7 @@ def test_a_short_range_of_gain_is_swept_as_far_as_it_goes(suite, monkeypatch, mo
         ("fault=late", "control_latency[gain]", "latency, frames: 29,"),
         ("fault=deaf", "control_latency[exposure]", "ExposureTime is 10000 and not"),
         ("fault=stuck-gain", "control_latency[gain]", "has not reached the pixels"),
+        ("fault=late", "auto_exposure", "does not reach the sensor"),
         ("fault=stuck-colour-gains", "settling", "cast at the end"),
         ("fault=late", "settling", "frames to settle"),
         ("fault=wrong-awb", "light", "angle between the lights"),
@@ -174,7 +175,7 @@ def test_drops_cannot_pass_without_timestamps(suite, monkeypatch):
 def test_a_check_without_its_scene_is_not_run(suite):
     ran = suite(FAKE, "", "--scene=capped")
     assert ran.code == 0 and ran.named("passed") == {"format", "black_level", "frame_rate", "drops"}
-    assert len(ran.named("skipped: not run: needs --scene")) == 10
+    assert len(ran.named("skipped: not run: needs --scene")) == 11
     assert "--scene card: a grey card" in ran.verdicts["settling"]
 
 

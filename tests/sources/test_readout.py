@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from isp import IspError, Pipeline
-from isp.sources.readout import Readout
+from isp.sources.readout import Readout, lamp_flicker
 
 
 @pytest.mark.parametrize("bits", [8, 10, 14])
@@ -36,3 +36,11 @@ def test_the_seed_decides_the_noise():
 def test_an_impossible_readout_is_refused(wrong):
     with pytest.raises(IspError, match="Give"):
         Readout(**wrong)
+
+
+@pytest.mark.parametrize("mains, duration", [(50, 0.002), (50, 0.0167), (60, 0.01), (50, 0.02), (60, 0.025)])
+def test_a_lamp_s_flicker_is_its_light_summed_over_each_row_s_exposure(mains, duration):
+    starts = 1.234 + np.arange(8)[:, None] * 0.4 * 0.04 / 8
+    times = starts + (np.arange(2000) + 0.5) / 2000 * duration
+    light = 0.5 + np.cos(2 * np.pi * mains * times) ** 2
+    assert lamp_flicker(mains, 1.234, duration, 0.04, 8)[:, 0] == pytest.approx(light.mean(axis=1), 1e-4)

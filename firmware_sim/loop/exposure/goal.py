@@ -21,7 +21,9 @@ from isp.stages.metering import MOST_FACTOR, Meter
 _WHITE_SHARE = ONE // 50  # with more of its samples at white, the meter cannot see how bright highlights are
 _NEAR = ONE // 25  # highlights at white give a factor of 1, to within the meter's top bin
 _AGREES = ONE // 8  # a highlight's percentile is this unsteady where few pixels lie near it
+_BLACK = 64 * ONE  # a frame that asks for more leaves the reference alone, for when the scene returns
 _SAME_SCENE = 8  # its zones differ from the reference by less than one part in this
+_WHITE, _NEAR_WHITE = 15 * ONE // 16, 3 * ONE // 4
 _BRIGHTEST, _CLIPPED = 16 * ONE, -32 * ONE  # of a reference
 
 
@@ -32,7 +34,6 @@ def sensor_factor(
     levels: np.ndarray,
     intact: np.ndarray,
     reference: np.ndarray,
-    measurable: bool,
     proven: bool,
 ) -> tuple[int, bool]:
     """Return the factor by which the sensor's exposure should change, and whether the reference is proven.
@@ -42,11 +43,14 @@ def sensor_factor(
     metered, histogram  the meter's factor, and its counts of samples by level
     levels, intact      the frame's zones
     reference           updated in place
-    measurable          false for a black frame, which leaves the reference for the scene's return
     proven              what the previous call returned: the meter was content at the reference's levels
     """
     ratio, is_same_scene = compare_zones(levels, intact, reference)
-    arrived = abs(ratio - ONE) <= _NEAR
+    arrived, new_highlights = abs(ratio - ONE) <= _NEAR, count_new_highlights(levels, reference)
+    if proven and ratio >= ONE - _NEAR and new_highlights * ONE > 2 * _WHITE_SHARE * len(levels):
+        # It is no brighter than the reference, yet more is white: a sky or a window has come into view.
+        reference[:] = 0
+        ratio, is_same_scene, proven = 0, False, False
     if proven and is_same_scene and (not arrived or abs(metered - ONE) <= _AGREES):
         return ratio, True
 
@@ -60,7 +64,8 @@ def sensor_factor(
         most = min(metered, ONE)
         factor = min(max(ratio, most * max(ONE - white, ONE // 2) >> SCALAR_FRACTION), most)
     is_content = abs(factor - ONE) <= _NEAR
-    if not (measurable and (is_judged or is_content)):
+    # Highlights that come slowly must add up against one reference.
+    if metered > _BLACK or not (is_judged or (is_content and not (proven and new_highlights > 0))):
         return factor, proven and not is_same_scene
     for zone in range(len(levels)):
         wanted = min(max(levels[zone] * factor >> SCALAR_FRACTION, -_BRIGHTEST), _BRIGHTEST)
@@ -87,6 +92,17 @@ def compare_zones(levels: np.ndarray, intact: np.ndarray, reference: np.ndarray)
     return ratio, _SAME_SCENE * misfit < wanted
 
 
+@kernel
+def count_new_highlights(levels: np.ndarray, reference: np.ndarray) -> int:
+    """Return how many more zones are white than were anywhere near it in the reference."""
+    count = 0
+    for zone in range(len(levels)):
+        count += int(levels[zone] > _WHITE) - int(
+            reference[zone] > _NEAR_WHITE or reference[zone] == _CLIPPED
+        )
+    return count
+
+
 class SensorGoal:
     """Meters frames for the sensor. Clipped pixels count as highlights, which they do not for a gain."""
 
@@ -101,7 +117,5 @@ class SensorGoal:
         unmasked = view.viewfinder._replace(valid=self._all_valid.reshape(view.valid.shape))
         metered = self._meter.measure(view.changed(viewfinder=unmasked), gains).factor
         compared = self._meter.histogram, self._zones.levels, self._zones.intact, self._reference
-        factor, self._proven = sensor_factor(
-            round(metered * ONE / self._one), *compared, view.grey.measurable, self._proven
-        )
+        factor, self._proven = sensor_factor(round(metered * ONE / self._one), *compared, self._proven)
         return factor / ONE

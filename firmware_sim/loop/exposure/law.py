@@ -17,6 +17,7 @@ from isp.sources.camera.controls import ExposureLimits
 ONE = 1 << SCALAR_FRACTION
 _RECENT = 12  # frames: whole beats of either mains against 24, 30 or 60 frames a second, or nearly
 _SWINGS = 3  # a step crosses its own range once, and a flash twice
+_NEARLY = 64  # to within one part in this
 _ARRIVED = 8  # a move ends within one part in this of the band
 
 
@@ -59,11 +60,12 @@ def split_exposure(
     """Return the time and the analogue gain that come nearest to `exposure`, each saturated at its limits.
 
     Time comes first, since it adds no noise. It is rounded to a whole microsecond, and then down to a
-    multiple of `flicker`, the period of a lamp, if the limits hold one. Times are below 2**30.
+    multiple of `flicker`, the period of a lamp, if the limits hold one. A time that has nearly reached a
+    multiple gets it, since a move ends just short of its goal. Times are below 2**30.
     """
     wanted = exp2(min(exposure - log2(least_gain), 30 * ONE - 1))
     time = min(max(_whole(wanted), shortest), longest)
-    stepped = _whole((time + ONE // 2 - 1) // flicker * flicker)
+    stepped = _whole(min(time + time // _NEARLY, longest + ONE // 2 - 1) // flicker * flicker)
     if stepped >= shortest:
         time = stepped
     return time, min(max(exp2(min(exposure - log2(time), 29 * ONE)), least_gain), most_gain)

@@ -10,6 +10,8 @@ import pytest
 import isp
 from firmware_sim.live.session import LiveSession
 from isp.metrics import angular_error
+from isp.sources.camera.fake import fake_system
+from isp.sources.camera.options import Rig
 
 FAKE = "fake:mode=320x240,paced=no"
 
@@ -124,3 +126,55 @@ def test_a_target_tunes_the_loop_but_costs_no_frames(tmp_path):
     with LiveSession(FAKE, target=target, interval=2) as session:
         records = run(session, 8)
     assert records[-1].gains_from == 2 and [r.recognised for r in records] == [True, False] * 4
+
+
+def stated(session):
+    return tuple(session.latest.frame.metadata[name] for name in ("ExposureTime", "AnalogueGain"))
+
+
+@pytest.mark.parametrize("options, light", [("", 4), (",model=imx708,board=pi5,fault=drop,after=4", 1 / 4)])
+def test_the_fake_s_exposure_follows_a_fourfold_step(options, light):
+    with LiveSession(FAKE + options, refine=False) as session:
+        before = run(session, 22)[-1]
+        session.feed.camera.rig.brightness = light
+        errors = np.array([record.exposure for record in run(session, 20)]) * light / before.exposure - 1
+    assert np.abs(errors[15:]).max() < 0.1 and (errors * np.sign(1 - light)).max() < 0.05
+
+
+@pytest.mark.parametrize("apply", [True, False])
+def test_only_apply_changes_a_pi_s_exposure(monkeypatch, apply):
+    rig = Rig(paced=False, brightness=4)
+    monkeypatch.setattr("isp.sources.camera.capture.pi_system", lambda: fake_system(rig))
+    with LiveSession("pi:mode=320x240", apply=apply, refine=False) as session:
+        run(session, 12)
+    assert (stated(session) == (10_000, 1)) != apply
+
+
+@pytest.mark.parametrize("fixed", [{"exposure": 2000}, {"gain": 2}, {"exposure": 4000, "gain": 2}], ids=str)
+def test_what_the_user_has_fixed_stays_and_the_rest_makes_up_for_it(fixed):
+    options = "".join(f",{name}={value}" for name, value in fixed.items())
+    with LiveSession(f"{FAKE},brightness=0.2{options}", refine=False) as session:
+        last = run(session, 24)[-1]
+    time, gain = stated(session)
+    assert (time, gain) == (fixed.get("exposure", time), fixed.get("gain", gain))
+    alone = isp.Pipeline().process(session.latest.frame).exposure_gain
+    assert last.digital_gain == pytest.approx(alone, 0.05) and (alone < 2) == (len(fixed) == 1)
+
+
+def test_a_lock_holds_the_exposure_in_the_camera_too():
+    with LiveSession(FAKE, refine=False) as session:
+        run(session, 14)
+        held = stated(session)
+        session.set_locked(True)
+        session.feed.camera.rig.brightness = 0.25
+        run(session, 14)
+    assert stated(session) == held and session.summary().exposure_time == held[0]
+
+
+def test_a_camera_that_takes_no_exposure_does_not_stop_white_balance():
+    with LiveSession(f"{FAKE},fault=deaf,brightness=0.15", refine=False) as session:
+        session.step()
+        session.feed.camera.rig.kelvin = 3000
+        last = run(session, 50)[-1]
+    assert angular_error(np.reciprocal(last.gains), session.feed.camera.device.light) < 1
+    assert last.digital_gain > 2

@@ -33,7 +33,9 @@ def test_the_preview_has_the_gains_that_the_frame_got(flat):
     record = run(FrameLoop(refine=False), [flat(2), flat(3)])[1]
     pipeline = isp.Pipeline()
     assert record.gains != record.result.gains
-    np.testing.assert_array_equal(record.result.image, pipeline.render(record.view, record.gains))
+    np.testing.assert_array_equal(
+        record.result.image, pipeline.render(record.view, record.gains, record.digital_gain)
+    )
 
 
 def test_registers_have_the_format_of_the_precision_table(flat):

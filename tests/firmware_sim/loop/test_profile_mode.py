@@ -166,3 +166,12 @@ def test_a_stored_profile_serves_the_frames_that_it_was_taken_on(tmp_path):
     (tmp_path / "board.toml").write_text(f"profile = '{stored}'")
     frame = isp.Frame.from_array(np.full((24, 32, 3), 9000, np.uint16))
     assert simulate([frame] * 2, tmp_path / "board.toml").target.costs_ms["front_end"] == 0.52672
+
+
+def test_the_stages_that_an_older_profile_lacks_are_named(board, flat):
+    target = board(old=True)
+    profile = json.loads(Path("board.json").read_text())
+    profile["stages"] = [stage for stage in profile["stages"] if stage["name"] != "exposure"]
+    Path("board.json").write_text(json.dumps(profile))
+    (warning,) = simulate([flat()] * 2, target).warnings
+    assert warning.startswith("board.json has no cost for exposure. Take it again")

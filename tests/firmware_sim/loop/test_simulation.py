@@ -170,6 +170,15 @@ def test_a_cost_that_was_never_charged_is_named(flat):
     assert "frontend" in simulate([flat()] * 2, Target(costs_ms={"frontend": 5})).warnings[-1]
 
 
+def test_a_stage_has_no_cost_unless_it_or_its_phase_is_given_one(flat):
+    by_stage, by_phase = (
+        simulate([flat()] * 2, Target(costs_ms=costs)).summary["worst_case"]["without_cost"]
+        for costs in ({"gamma": 1, "svm": 0}, {"render": 1, "recognition": 1})
+    )
+    assert {"exposure", "chi2"} <= set(by_stage) and not {"gamma", "svm"} & set(by_stage)
+    assert "front_end" in by_phase and not {"exposure", "chi2"} & set(by_phase)
+
+
 def test_a_target_from_windows_reads(tmp_path):
     (tmp_path / "t.toml").write_bytes(b"\xef\xbb\xbfFPS = 60\r\n[Control]\r\nInterval = 2\r\n")
     target = load_target(tmp_path / "t.toml")
@@ -186,6 +195,8 @@ def test_a_target_from_windows_reads(tmp_path):
         ("costs_ms = 3", "Make it a table"),
         ("[costs_ms]\nsvm = -1", "costs_ms.svm"),
         ("[control]\nspread = 1", "true or false"),
+        ("exposure_delay = 0", "exposure_delay = 0"),
+        ("[control]\nmains_hz = 55", '50, 60 or "auto"'),
         ('profile = "gone.json"', "gone.json"),
         ("version = 9", "version 9"),
         ("# to do", "sets nothing"),
