@@ -55,7 +55,7 @@ class FrameRecord:
     analogue_gain: float | None = None
     digital_gain: float = 1.0  # the smoothed one, which `image` is rendered with
     brightness: float | None = None  # the mean linear green before it, from 0 to 1
-    passed_over: bool = False  # it was so far from its exposure that white balance left it out
+    passed_over: bool = False  # it was so badly exposed that white balance left it out
 
     def as_dict(self) -> dict[str, Any]:
         """Return everything but the pictures, ready for JSON."""
@@ -128,11 +128,11 @@ class FrameLoop:
         if started := self._started:
             self._follow_exposure(view)
         # A badly exposed frame clips other pixels, and so shows another light and other categories.
-        settling = started and self.exposure.is_settling
-        recognised = not settling and self._recognise(view)
+        passed_over = started and self.exposure.is_badly_exposed
+        recognised = not passed_over and self._recognise(view)
         result = self._estimate(view)
         processor.work(self._take_cost())
-        written = None if settling else self._write_gains(view, result, arrival)
+        written = None if passed_over else self._write_gains(view, result, arrival)
         if not started:
             self._follow_exposure(view)
         latched, result.exposure_gain = self._latched_gains(), self.exposure.frame.digital_gain
@@ -151,7 +151,7 @@ class FrameLoop:
             result=result,
             view=view,
             brightness=self.exposure.brightness,
-            passed_over=settling,
+            passed_over=passed_over,
         )
 
     def settle_exposure(self, take: Callable[[], Frame]) -> None:

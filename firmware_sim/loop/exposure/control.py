@@ -18,6 +18,7 @@ from isp.awb.lights import gain_codes
 from isp.context import FrameContext
 from isp.fixed.memory import Memory
 from isp.frame import Frame
+from isp.layout import Layout, Size
 from isp.pipeline import Pipeline
 from isp.stage import of_type
 from isp.stages.exposure import MAX_GAIN, Exposure
@@ -25,6 +26,7 @@ from isp.stages.exposure import MAX_GAIN, Exposure
 # Stops from its goal. A frame beyond the first two starts a wait, and one within the last ends it.
 _TOO_BRIGHT, _TOO_DARK, _SETTLED = ONE // 4, 3 * ONE // 4, ONE // 25
 _LONGEST_WAIT = 30  # frames; a sensor that does not answer must not stop white balance
+_BLACK = 1 / 1024  # of the mean green
 _UNLIMITED = 64 * ONE
 _UNITY = (1.0, 1.0, 1.0)
 
@@ -48,8 +50,6 @@ class ExposureControl:
     ----------
     brightness
         The mean linear green of the last frame that was followed.
-    is_settling
-        Whether that frame was far from an exposure that the sensor is about to give.
     """
 
     def __init__(self, target: Target, pipeline: Pipeline, sensor: ControlledSensor | None) -> None:
@@ -60,16 +60,15 @@ class ExposureControl:
         self._precision, self._zones = pipeline.precision, Zones(self.memory)
         self._smoother = ExposureSmoother(target.control)
         if self.sensor:
-            self._goal, self._splitter = (
-                SensorGoal(self.memory, self._zones),
-                ExposureSplitter(self.sensor.limits),
-            )
+            self._goal = SensorGoal(self.memory, self._zones)
+            self._splitter = ExposureSplitter(self.sensor.limits)
             self._mains = MainsDetector(self.memory, self._zones, target)
         self.brightness, self._digital_gain = 0.0, 1.0
         self._stated: SensorExposure | None = None  # by this frame
         self._latest: SensorExposure | None = None  # by the last frame that stated one
         self._first: SensorExposure | None = None
         self._held: SensorExposure | None = None  # under a lock
+        self._stream: tuple[Size, Layout] | None = None
         self._started = self._locked = False
         self._frames_waited = 0
 
@@ -79,8 +78,10 @@ class ExposureControl:
         return self._mains.hertz if self.sensor else None
 
     @property
-    def is_settling(self) -> bool:
-        return 0 < self._frames_waited <= _LONGEST_WAIT
+    def is_badly_exposed(self) -> bool:
+        """Whether the last frame was far from an exposure that is on its way, or is amplified noise alone."""
+        is_noise = self.sensor is not None and self.brightness < _BLACK
+        return is_noise or 0 < self._frames_waited <= _LONGEST_WAIT
 
     @property
     def frame(self) -> FrameExposure:
@@ -101,8 +102,13 @@ class ExposureControl:
     def admit(self, frame: Frame) -> None:
         """Note what a frame got. Call it for each frame, also for one that is then dropped."""
         self._stated = SensorExposure.of(frame)
-        if self._stated and not self._latest:
-            self._started = False  # exposures had no unit until now
+        stream = frame.size, frame.layout
+        # Exposures had no unit until now; or a folder has gone on to another kind of file.
+        if (self._stated and not self._latest) or (
+            stream != self._stream and not (self.sensor or self._locked)
+        ):
+            self._started = False
+        self._stream = stream
         self._first, self._latest = self._first or self._stated, self._stated or self._latest
 
     def follow(self, view: FrameContext, gains: Sequence[float], arrival: int, lands: int) -> None:

@@ -26,11 +26,9 @@ class SensorExposure(NamedTuple):
     @staticmethod
     def of(frame: Frame) -> "SensorExposure | None":
         """Return what a frame's metadata states, or None unless it states both, as plausible numbers."""
-        match frame.metadata:
-            case {"ExposureTime": int() | float() as time, "AnalogueGain": int() | float() as gain} if (
-                in_range(time, 1, LONGEST_TIME) and in_range(gain, 1 / MOST_GAIN, MOST_GAIN)
-            ):
-                return SensorExposure(time, gain)
+        time, gain = frame.metadata.get("ExposureTime", 0), frame.metadata.get("AnalogueGain", 0)
+        if in_range(time, 1, LONGEST_TIME) and in_range(gain, 1 / MOST_GAIN, MOST_GAIN):
+            return SensorExposure(float(time), float(gain))
         return None
 
     def as_controls(self) -> dict[str, float]:

@@ -91,8 +91,8 @@ def test_a_still_scene_holds_through_noise(light, precision):
 
 def test_a_capped_lens_stays_black_and_the_scene_returns():
     rig = Rig()
-    rig.run(1, 2)
-    capped = rig.run(0, 16)[-1]
+    before, capped = rig.run(1, 2)[-1], rig.run(0, 16)[-1]
+    assert capped.gains == pytest.approx(before.gains, 0.002)
     assert (capped.analogue_gain, capped.digital_gain) == pytest.approx((16, 1), 0.01)
     assert np.median(capped.result.image) < 16
     exposures = values(rig.run(1, 20), "exposure")
@@ -206,6 +206,12 @@ def test_a_recording_s_own_change_of_exposure_does_not_show():
 def test_metadata_that_is_no_exposure_is_ignored(time):
     record = FrameLoop(refine=False).step(recorded(0.3, ExposureTime=time, AnalogueGain=1.0))
     assert (record.exposure, record.exposure_time) == (1, None) and record.digital_gain > 1
+
+
+def test_a_photograph_after_a_dark_raw_frame_gets_no_gain():
+    loop, photograph = FrameLoop(refine=False), np.full((48, 64, 3), 40, np.uint8)
+    assert loop.step(recorded(0.1)).digital_gain > 2
+    assert loop.step(isp.Frame.from_array(photograph, sensor="srgb")).digital_gain == 1
 
 
 def test_brightness_is_the_mean_linear_green(flat):
