@@ -186,7 +186,7 @@ def exposure_settling(records: Sequence[FrameRecord], event: int | None) -> dict
     return {
         "step": float(end / exposures[0]),
         "frames": _frames_to_settle(np.abs(errors) > SETTLED_EXPOSURE),
-        "overshoot": max(float((errors * -np.sign(errors[0])).max()), 0.0),
+        "overshoot": max(0.0, float((errors * -np.sign(errors[0])).max())),
         "white_balance_degrees": float(angular_error(lights, lights[0]).max()),
     }
 

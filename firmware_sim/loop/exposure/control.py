@@ -8,6 +8,8 @@ can make the loop overshoot. What the sensor has not given, or not yet, is made 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from firmware_sim.loop.exposure.goal import SensorGoal
 from firmware_sim.loop.exposure.law import ONE, ExposureSmoother, ExposureSplitter, factor_of, stops_of
 from firmware_sim.loop.exposure.mains import MainsDetector
@@ -147,7 +149,8 @@ class ExposureControl:
     def gain_for_still(self, view: FrameContext, gains: Sequence[float]) -> float:
         """Return the digital gain that makes a still as bright as the viewfinder, if that has started."""
         if not self._started:
-            return factor_of(self._gain_alone(view, gains))
+            self._smoother.reset(self._got() + self._gain_alone(view, gains))
+            return self._make_up(self._got())
         stated = SensorExposure.of(view.frame)
         return self._make_up(stops_of(*stated)) if stated and self._latest else self._digital_gain
 
@@ -196,7 +199,11 @@ class ExposureControl:
         return stops_of(alone.exposure_gain)
 
     def _make_up(self, got: int) -> float:
-        return min(max(factor_of(self._smoother.exposure - got), 1.0), MAX_GAIN) if self._stage else 1.0
+        """Return the digital gain for a frame that got these stops, as its register holds it."""
+        if not self._stage:
+            return 1.0
+        gain = min(max(factor_of(self._smoother.exposure - got), 1.0), MAX_GAIN)
+        return self._precision.quantise(gain, "exposure", np.int64).item() / self._precision.one("exposure")
 
     def _count_wait(self, got: int) -> None:
         excess = got - self._reachable_goal()

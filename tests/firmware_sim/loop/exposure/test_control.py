@@ -163,7 +163,7 @@ def test_a_still_is_as_bright_as_the_viewfinder_whatever_its_own_exposure():
     frame = rig.frame(1 / 100)
     longer = replace(frame, metadata=frame.metadata | {"ExposureTime": 2 * viewed.exposure_time})
     still, pipeline = rig.loop.capture(longer), isp.Pipeline()
-    assert still.exposure_gain == pytest.approx(viewed.digital_gain / 2, 1e-5)
+    assert still.exposure_gain == pytest.approx(viewed.digital_gain / 2, 1e-3)
     np.testing.assert_array_equal(still.image, pipeline.develop(longer, still.gains, 8, still.exposure_gain))
 
 
