@@ -195,7 +195,7 @@ def test_files_get_the_gain_of_a_single_frame_without_its_flicker():
 
 def test_a_recording_s_own_change_of_exposure_does_not_show():
     frames = [
-        recorded(time / 20_000, ExposureTime=time, AnalogueGain=1.0) for time in (4000, 4000, 8000, 8000)
+        recorded(time / 10_000, ExposureTime=time, AnalogueGain=1.0) for time in (4000, 4000, 8000, 8000)
     ]
     records = simulate(frames, refine=False).records
     assert values(records, "exposure").tolist() == [1, 1, 2, 2]
