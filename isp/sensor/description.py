@@ -17,6 +17,7 @@ from isp.fixed.curves import rises
 from isp.io.documents import parse_json, require_version
 from isp.io.files import PathLike, read_limited, write_bytes
 from isp.io.spelling import UNPRINTABLE, plain_keys, refuse_misspelt
+from isp.sensor.defects import DefectList, as_defect_list
 from isp.sensor.tuning import Tuning, is_tuning, sensor_keys
 from isp.shading import Shading
 
@@ -25,7 +26,7 @@ Triple = tuple[float, float, float]
 Matrix = tuple[Triple, Triple, Triple]
 Curve = tuple[tuple[float, float], ...]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # adds `defects`. A sensor without them is written as version 1, which 0.1.0 reads
 MAX_FILE_BYTES = 1 << 24
 MAX_MATRIX_ENTRY = 8
 ROW_SUM_TOLERANCE = 0.05
@@ -44,6 +45,7 @@ _KEYS = {
     "shading": ("lens_shading", "lsc"),
     "gamma": ("gamma_curve",),
     "tuning": ("tuning_file",),
+    "defects": ("defect_list", "bad_pixels", "hot_pixels", "dead_pixels"),
 }
 _MOST_KEYS = 1000
 _TUNING_KEYS = {"target", "rpi.awb", "rpi.ccm"}
@@ -67,6 +69,8 @@ class Sensor:
         Points (linear, encoded) from 0 to 1 of the curve that takes the place of sRGB's.
     tuning
         The matrices and the greys by colour temperature, from a Pi tuning file.
+    defects
+        The samples and columns that are always mended.
     """
 
     name: str
@@ -78,6 +82,7 @@ class Sensor:
     shading: Shading | None
     gamma: Curve | None
     tuning: Tuning | None
+    defects: DefectList | None
 
     def __init__(
         self,
@@ -90,6 +95,7 @@ class Sensor:
         shading: Shading | dict[str, Any] | None = None,
         gamma: ArrayLike | None = None,
         tuning: Tuning | dict[str, Any] | None = None,
+        defects: DefectList | dict[str, Any] | None = None,
     ) -> None:
         if not isinstance(name, str):
             raise IspError(f"name is {reprlib.repr(name)}. Give it as text.")
@@ -110,6 +116,7 @@ class Sensor:
             shading=None if shading is None else _as_shading(shading),
             gamma=None if gamma is None else _as_curve(gamma),
             tuning=None if tuning is None else _as_tuning(tuning),
+            defects=None if defects is None else as_defect_list(defects),
         )
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
@@ -144,8 +151,8 @@ class Sensor:
     def as_dict(self) -> dict[str, Any]:
         """The JSON of a sensor file."""
         known = {key: value for key, value in vars(self).items() if value is not None}
-        tables = {key: known[key].as_dict() for key in ("shading", "tuning") if key in known}
-        return {"version": FORMAT_VERSION} | known | tables
+        tables = {key: known[key].as_dict() for key in ("shading", "tuning", "defects") if key in known}
+        return {"version": FORMAT_VERSION if self.defects else 1} | known | tables
 
 
 SensorLike = Sensor | PathLike | None

@@ -1,4 +1,4 @@
-"""Files as release 0.1.0 wrote them. Every later release must open them: add files, and never rewrite one."""
+"""Files of every version of each format. Later releases must open them: add files, and never rewrite one."""
 
 import json
 import shutil
@@ -44,6 +44,13 @@ def ramp(*shape):
 
 def test_sensor():
     assert isp.Sensor.load(V1 / "sensor.json") == SENSOR
+
+
+def test_sensor_with_defects():
+    sensor = isp.Sensor.load(V1.with_name("v2") / "sensor.json")
+    assert replace(sensor, defects=None) == SENSOR
+    assert (sensor.defects.size, sensor.defects.columns) == ((64, 48), (5, 63))
+    assert sensor.defects.samples.tolist() == [[7, 0], [2, 30], [40, 30]]
 
 
 def test_precision_table():
