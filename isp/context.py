@@ -9,6 +9,7 @@ import numpy as np
 from isp.frame import Frame
 from isp.layout import Layout, Size
 from isp.result import CategoryResult, RawStatistics, Recognition
+from isp.sensor.defects import DefectList
 from isp.sensor.description import SRGB, Levels, Sensor
 from isp.shading import Window
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 LONG_SIDE, SHORT_SIDE = 320, 240
 FULL_TRUST = 256
+BORDER = 2  # spare columns on either side of the mosaic, which the demosaic fills
 
 
 def viewfinder_size(frame_size: Size) -> Size:
@@ -34,7 +36,8 @@ class Mode(NamedTuple):
     sensor: Sensor
     window: Window
     image_size: Size  # of the downscale's output
-    mends: bool = True  # whether hot pixels are mended
+    is_viewfinder: bool = True  # or else the image is for a still or a measurement, and may take longer
+    demosaic: str = "bilinear"
     picture_bits: int = 8
 
     @staticmethod
@@ -47,6 +50,10 @@ class Mode(NamedTuple):
     def image_shape(self) -> tuple[int, int]:
         """Rows and columns."""
         return self.image_size[1], self.image_size[0]
+
+    @property
+    def defects(self) -> DefectList | None:
+        return self.sensor.defects
 
     @property
     def is_photograph(self) -> bool:
@@ -92,7 +99,7 @@ class FrameContext:
     statistics: RawStatistics = field(init=False)
     levels: "InputLevels" = field(init=False)
     noise: float = 0  # a viewfinder pixel's deviation, as a scalar; 0 where it cannot be told from texture
-    mosaic: np.ndarray = field(init=False)  # (rows, columns + 2) of `pixel`, with room for a mirrored border
+    mosaic: np.ndarray = field(init=False)  # (rows, columns + 2 × BORDER) of `pixel`
     rgb: np.ndarray = field(init=False)  # (rows, 3, columns)
     clipped: np.ndarray = field(init=False)  # (rows, columns)
     viewfinder: Viewfinder = field(init=False)
@@ -106,6 +113,7 @@ class FrameContext:
     light: np.ndarray = field(init=False)
     categories: dict[str, CategoryResult] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # warnings about the latest estimate
+    kelvin: int | None = None
     gains: np.ndarray = field(init=False)  # codes of `gain`
 
     # Rendering. The first two are (3, pixels), in the stages' buffers.

@@ -24,7 +24,7 @@ from isp.sensor.srgb import linearise
 from isp.shading import Window
 
 _U8, _U16 = np.dtype(np.uint8), np.dtype(np.uint16)
-_JUSTIFIED_STEPS = (4, 16, 64, 256)  # one code of 14, 12, 10 and 8 bits, at the top of 16
+JUSTIFIED_STEPS = (4, 16, 64, 256)  # one code of 14, 12, 10 and 8 bits, at the top of 16
 _ROWS_SAMPLED = 16
 _WHOLE_SENSOR = Window()
 COMPRESSED_STEP = 512  # between the top codes of PISP_COMP1, so a clipped sample may decode that much too low
@@ -307,7 +307,7 @@ def justified_white(mosaic: np.ndarray) -> float:
         # In a real frame, noise sets the lowest bit within a few rows.
         if used and (used & -used) <= 64:
             break
-    return 65536.0 - step if (step := used & -used) in _JUSTIFIED_STEPS else 0
+    return 65536.0 - step if (step := used & -used) in JUSTIFIED_STEPS else 0
 
 
 def _too_large(peak: int, layout: Layout, words: np.ndarray | None = None) -> str:

@@ -23,6 +23,7 @@ from isp.result import CategoryResult, RawStatistics, Recognition, Result
 from isp.settings import LightFunction, Settings, StageFunction, skip_names
 from isp.stage import Chain, Phase, Probe, Setup, Stage, of_type
 from isp.stage_list import STAGES
+from isp.stages.demosaic import checked_method
 from isp.stages.downscale import Downscale
 from isp.stages.exposure import Exposure, checked_gain
 from isp.stages.fused import fuse
@@ -44,12 +45,14 @@ class Pipeline:
     probe
         Called as each stage ends, with the stage's name and output.
     staged
-        Runs offset, demosaic and downscale one after another, so that a probe sees each.
+        Runs every stage on its own, with none fused, so that a probe sees each.
     skip
         The names of optional stages to switch off.
     stages
         Functions, or `file.py:function`, by the name of the stage that each replaces, or by `after-` and the
         name of the one that it follows.
+    demosaic
+        The method of full-size pictures: "malvar" or "bilinear". The viewfinder's is always bilinear.
     """
 
     def __init__(
@@ -65,6 +68,7 @@ class Pipeline:
         probe: Probe | None = None,
         skip: Iterable[str] | str = (),
         stages: Mapping[str, StageFunction | str] | None = None,
+        demosaic: str = "malvar",
     ) -> None:
         self.precision, self.model, self.skip = Precision.load(precision), Model.load(model), _skipped(skip)
         self.backend = select(backend, None if self.precision.runs_in_c else self.precision.name)
@@ -78,6 +82,7 @@ class Pipeline:
             staged,
             self.skip,
             dict(stages or {}) if isinstance(stages, Mapping | None) else stages,
+            checked_method(demosaic),
         )
         self.setup = Setup(self.precision, Memory(self.precision), self.backend, self.model, awb, self.skip)
         self.own_stages = _own_stages(self.settings.stages, self.skip)
@@ -125,9 +130,7 @@ class Pipeline:
             if self.preview:
                 self._chains[Phase.RENDER].run(view, self.probe)
                 result.image = view.picture
-            elif self._exposure:
-                self._exposure.choose_gain(view)
-            result.exposure_gain = view.exposure_gain
+            result.exposure_gain = view.exposure_gain if self.preview else self._metered_gain(view)
         return result
 
     def front_end(self, frame: Frame, statistics: RawStatistics | None = None) -> FrameContext:
@@ -149,14 +152,16 @@ class Pipeline:
             return self._recognise(view)
 
     def estimate(self, view: FrameContext, recognition: Recognition | None = None) -> Result:
-        """Return the initial light, its refinement by what was recognised, and the gains."""
+        """Return the initial light, its refinement by what was recognised, the gains and the digital gain."""
         self._check(view)
         if not isinstance(recognition, Recognition | None):
             raise IspError(
                 f"{type(recognition).__name__} is not a recognition. Take one from Pipeline.recognise."
             )
         with self._lock:
-            return self._estimate(view, recognition)
+            result = self._estimate(view, recognition)
+            result.exposure_gain = self._metered_gain(view)
+        return result
 
     def meter(self, view: FrameContext, gains: Sequence[float] | None = None) -> Metering:
         """Return what the meter reads in a view under white-balance `gains`, by default gray-world's."""
@@ -181,10 +186,10 @@ class Pipeline:
             self._chains[Phase.RENDER].run(view, self.probe)
             return view.picture
 
-    def resized(self, frame: Frame, size: Size, mends: bool = True) -> FrameContext:
+    def resized(self, frame: Frame, size: Size, demosaic: str = "bilinear") -> FrameContext:
         """Return a frame through the front end's image stages at another size, without gray-world."""
         view = _context(frame, size)
-        view.mode = view.mode._replace(mends=mends)
+        view.mode = view.mode._replace(is_viewfinder=False, demosaic=demosaic)
         # A replaced downscale gives a viewfinder, so the built-in one makes other sizes.
         own = {name: function for name, function in self.own_stages.items() if name != Downscale.name}
         stages = self._build(self._fresh_setup(), own, False, [Phase.FRONT_END])[Phase.FRONT_END].stages
@@ -202,10 +207,12 @@ class Pipeline:
         if bits not in (8, 16):
             raise IspError(f"{bits} bits a channel. Give 8 or 16.")
         check_frame(frame)
-        if exposure_gain is None:
-            exposure_gain = self._metered_gain(frame, codes)
-        # At full size a lone bright sample may be a star, and the picture should show what the sensor gave.
-        view = self.resized(frame, frame.size, mends=False)
+        if exposure_gain is None and self._exposure:
+            small = _context(frame, None).changed(gains=codes)
+            with self._lock:
+                self._run_front_end(self._chains[Phase.FRONT_END], small, None)
+                exposure_gain = self._metered_gain(small)
+        view = self.resized(frame, frame.size, self.settings.demosaic)
         chain = self._build(self._fresh_setup(), self.own_stages, False, [Phase.RENDER])[Phase.RENDER]
         (width, height), (planes, valid, one) = frame.size, view.viewfinder
         # In bands, no more than two images of that size exist. A user's function gets the whole.
@@ -219,12 +226,10 @@ class Pipeline:
             image[y : y + rows] = view.picture
         return image
 
-    def _metered_gain(self, frame: Frame, gains: np.ndarray) -> float:
-        view = _context(frame, None).changed(gains=gains)
+    def _metered_gain(self, view: FrameContext) -> float:
         if self._exposure:
-            with self._lock:
-                self._run_front_end(self._chains[Phase.FRONT_END], view, None)
-                self._exposure.choose_gain(view)
+            view.given_exposure_gain = None
+            self._exposure.choose_gain(view)
         return view.exposure_gain
 
     def _recognise(self, view: FrameContext) -> Recognition:
@@ -249,6 +254,8 @@ class Pipeline:
             self.backend.name,
             view.saturations,
             view.warnings + view.notes,
+            kelvin=view.kelvin,
+            frame_size=view.mode.size,
         )
 
     def _fresh_setup(self) -> Setup:
@@ -261,14 +268,16 @@ class Pipeline:
         """Build the list's stages of some phases, with the user's own among them."""
         by_phase: dict[Phase, list[Stage]] = {phase: [] for phase in phases}
         for entry in (entry for entry in STAGES if entry.phase in by_phase):
-            stages = by_phase[entry.phase]
+            stages, waiting = by_phase[entry.phase], []
+            if entry.needs_raw_levels and stages[-1].name.startswith(AFTER):
+                waiting.append(stages.pop())
             if entry.name not in own:
                 stages += entry.build(setup, stages)
-            stages += [
-                UserStage(setup, name, *own[name], entry)
-                for name in (entry.name, AFTER + entry.name)
-                if name in own
-            ]
+            else:
+                stages.append(UserStage(setup, entry.name, *own[entry.name], entry))
+            stages += waiting
+            if (name := AFTER + entry.name) in own:
+                stages.append(UserStage(setup, name, *own[name], entry))
         return {phase: Chain(stages if staged else fuse(stages, setup)) for phase, stages in by_phase.items()}
 
     @staticmethod

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from isp.io.images import encode_png, to_aspect
+from isp.layout import Size
+
 Triple = tuple[float, float, float]
 
 
@@ -13,7 +16,7 @@ class RawStatistics(NamedTuple):
 
     clip_level: int  # samples at or above it are clipped, and so are those at the stated white level
     noise: float  # a sample's standard deviation
-    brightest: int = 65535  # the highest code of any surface; a lone sample far above it is hot
+    brightest: int = 65535  # the highest code of any surface
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +50,21 @@ class Result:
     saturations: dict[str, int]  # by stage
     warnings: list[str]
     image: np.ndarray | None = field(default=None, repr=False)  # uint8 sRGB at the viewfinder's size
-    exposure_gain: float = 1.0  # the picture's digital gain; `Pipeline.estimate` leaves it at 1
+    exposure_gain: float = 1.0  # the picture's digital gain
+    kelvin: int | None = None  # the light's colour temperature, where the sensor can tell
+    frame_size: Size | None = field(default=None, repr=False)
 
     def as_dict(self) -> dict[str, Any]:
         """Everything but the pictures, ready for JSON."""
         categories = {name: _without(vars(found), "segment") for name, found in self.categories.items()}
-        return _without(vars(self), "image") | {"categories": categories}
+        return _without(vars(self), "image", "frame_size") | {"categories": categories}
+
+    def _repr_png_(self) -> bytes | None:
+        """Return the picture in the frame's own shape, which a notebook shows in place of the text."""
+        if self.image is None:
+            return None
+        return encode_png(to_aspect(self.image, self.frame_size) if self.frame_size else self.image)
 
 
-def _without(members: dict[str, Any], name: str) -> dict[str, Any]:
-    return {key: value for key, value in members.items() if key != name}
+def _without(members: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {key: value for key, value in members.items() if key not in names}

@@ -32,6 +32,7 @@ class Settings:
     staged: bool = False
     skip: Collection[str] | str = ()
     stages: Mapping[str, StageFunction | str] = field(default_factory=dict)
+    demosaic: str = "malvar"
 
 
 def skip_names(skip: Iterable[str] | str) -> frozenset[str]:
@@ -48,6 +49,7 @@ class CommonOptions(TypedDict, total=False):
     preview: bool
     skip: Collection[str] | str
     stages: Mapping[str, StageFunction | str]
+    demosaic: str
 
 
 class PipelineOptions(CommonOptions, total=False):

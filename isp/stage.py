@@ -64,6 +64,8 @@ class Stage:
     reads: ClassVar[Image | None] = None  # with `writes`, for a stage that a user may replace or follow
     writes: ClassVar[Image | None] = None
     optional: ClassVar[bool] = False  # whether `skip` may switch it off
+    # Its limits are measured on the raw frame, so it runs before a user's `after-` of the stage before.
+    needs_raw_levels: ClassVar[bool] = False
     configured_by: ClassVar[tuple[str, ...]] = Mode._fields  # a change of one configures it again
     c_function: str | None = None  # that of native/isp.h which gives its output
 

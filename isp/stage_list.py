@@ -11,18 +11,22 @@ from isp.recognition.svm import Svm
 from isp.recognition.words import BagsOfWords
 from isp.stage import Stage
 from isp.stages.balance import Balance
+from isp.stages.defects import Defects
 from isp.stages.demosaic import Demosaic
 from isp.stages.downscale import Downscale
 from isp.stages.exposure import Exposure
 from isp.stages.gamma import Gamma
+from isp.stages.kelvin import Kelvin
 from isp.stages.matrix import ColourMatrix
 from isp.stages.offset import Offset
 from isp.stages.raw_statistics import MeasureRaw
 from isp.stages.shading import LensShading
+from isp.stages.tone import Tone
 
 STAGES: tuple[type[Stage], ...] = (
     MeasureRaw,
     Offset,
+    Defects,
     Demosaic,
     Downscale,
     LensShading,
@@ -36,8 +40,10 @@ STAGES: tuple[type[Stage], ...] = (
     Segment,
     Refine,
     Gains,
+    Kelvin,
     Balance,
     Exposure,
     ColourMatrix,
+    Tone,
     Gamma,
 )

@@ -53,38 +53,41 @@ AVX512 static uint16_t offset(const uint16_t *samples, size_t width, const uint1
     return (uint16_t)(_mm512_reduce_max_epu32(_mm512_max_epu16(peaks, _mm512_slli_epi32(peaks, 16))) >> 16);
 }
 
-AVX512 static size_t find_spike(const int16_t *pixels, size_t start, size_t stop, const int16_t high[2],
-                                const int16_t white[2])
+AVX512_INLINE int extremes(const int16_t *at, defect_levels levels)
 {
-    const uint16_t by_lane[2][2] = {{(uint16_t)high[start & 1], (uint16_t)high[~start & 1]},
-                                    {(uint16_t)white[start & 1], (uint16_t)white[~start & 1]}};
-    const __m512i highs = pair_at(by_lane[0]), whites = pair_at(by_lane[1]);
-    for (size_t x = start; x < stop; x += 32) {
-        for (; x + 128 < stop; x += 128) { /* most of a row is far from high */
-            __m512i top = _mm512_loadu_si512(pixels + x);
-            for (int v = 1; v < 4; v++) top = _mm512_max_epi16(top, _mm512_loadu_si512(pixels + x + 32 * v));
-            if (_mm512_cmpge_epi16_mask(top, highs)) break;
-        }
-        for (const size_t end = x + 96 < stop ? x + 96 : x;; x += 32) {
-            const __mmask32 inside = first_lanes(stop - x);
-            __m512i near[5]; /* from 4 columns to the left to 4 to the right */
-            for (int i = 0; i < 5; i++) near[i] = _mm512_maskz_loadu_epi16(inside, pixels + x + 2 * i - 4);
-            /* At most one of the four is high when the second brightest is not. */
-            const __m512i darker = _mm512_min_epi16(near[1], near[3]);
-            const __m512i second = _mm512_max_epi16(
-                _mm512_max_epi16(darker, _mm512_min_epi16(near[0], near[4])),
-                _mm512_min_epi16(_mm512_max_epi16(near[1], near[3]), _mm512_max_epi16(near[0], near[4])));
-            const __m512i half = _mm512_sub_epi16(_mm512_sub_epi16(near[2], _mm512_srai_epi16(near[2], 1)),
-                                                  _mm512_set1_epi16(ISP_RING_BIAS / 2)); /* rounded up */
-            const __mmask32 lone =
-                _mm512_mask_cmplt_epi16_mask(_mm512_mask_cmpge_epi16_mask(inside, near[2], highs), second, highs);
-            const __mmask32 found =
-                lone & (_mm512_cmpge_epi16_mask(near[2], whites) | _mm512_cmplt_epi16_mask(darker, half));
-            if (found) return x + (size_t)__builtin_ctz(found);
-            if (x >= end) break;
-        }
+    __m512i top = load_once(at), bottom = top;
+    for (int x = 32; x < SEARCH_STRETCH; x += 32) {
+        const __m512i pixels = load_once(at + x);
+        top = _mm512_max_epi16(top, pixels);
+        bottom = _mm512_min_epi16(bottom, pixels);
     }
-    return stop;
+    return ANY_HIGH * (_mm512_cmpge_epi16_mask(top, _mm512_set1_epi16(levels.high)) != 0) |
+           ANY_DEAD * (_mm512_cmple_epi16_mask(bottom, _mm512_set1_epi16(levels.dead)) != 0);
+}
+
+/* Steps are unsigned. */
+AVX512_INLINE uint32_t suspects_in(const int16_t *at, defect_levels levels, int kinds)
+{
+    const __m512i left = load_once(at - 2), here = load_once(at), right = load_once(at + 2);
+    const __m512i adjacent = _mm512_min_epi16(_mm512_loadu_si512(at - 1), _mm512_loadu_si512(at + 1));
+    const __m512i darkest = _mm512_min_epi16(_mm512_min_epi16(left, right), adjacent);
+    const __m512i far_left = load_once(at - 4), far_right = load_once(at + 4);
+    const __m512i second = _mm512_max_epi16( /* the second brightest of the four */
+        _mm512_max_epi16(_mm512_min_epi16(left, right), _mm512_min_epi16(far_left, far_right)),
+        _mm512_min_epi16(_mm512_max_epi16(left, right), _mm512_max_epi16(far_left, far_right)));
+    const __m512i rise = _mm512_sub_epi16(here, _mm512_min_epi16(second, here));
+    const __mmask32 high = _mm512_cmpge_epi16_mask(here, _mm512_set1_epi16(levels.high));
+    const __mmask32 dead = _mm512_cmple_epi16_mask(here, _mm512_set1_epi16(levels.dead));
+    const __m512i dip = _mm512_sub_epi16(_mm512_max_epi16(darkest, here), here);
+    const __mmask32 risen = _mm512_mask_cmpge_epu16_mask(high, rise, _mm512_set1_epi16((int16_t)levels.high_step));
+    const __mmask32 dipped = _mm512_mask_cmpge_epu16_mask(dead, dip, _mm512_set1_epi16((int16_t)levels.least_step));
+    return (kinds & ANY_HIGH ? risen : 0) | (kinds & ANY_DEAD ? dipped : 0);
+}
+
+AVX512 static size_t find_suspects(const int16_t *pixels, size_t start, size_t stop, const uint16_t limits[5],
+                                   int32_t *suspects)
+{
+    return search_row(extremes, suspects_in, pixels, start, stop, limits, suspects);
 }
 
 /* Up to `vectors` x 16 pairs; `vectors` is a constant, so the accumulators stay in registers. */
@@ -368,7 +371,7 @@ void isp_init_avx512(isp_dsp *dsp)
     dsp->demosaic = demosaic;
     dsp->project = project;
     dsp->nearest = nearest;
-    dsp->find_spike = find_spike;
+    dsp->find_suspects = find_suspects;
     dsp->chi2_bin = chi2_bin;
     dsp->chi2_pair = chi2_pair;
 }

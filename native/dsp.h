@@ -16,15 +16,25 @@ typedef void isp_unpack_fn(const uint8_t *row, size_t width, int packing, uint16
 typedef uint16_t isp_offset_fn(const uint16_t *samples, size_t width, const uint16_t white[2],
                                const uint16_t black[2], int justify, int16_t *pixels, uint32_t *below_black);
 
-/* The first x in [start, stop) whose pixel is at or above high[x & 1], while at most one of those 2 and 4
- * columns away is, and which stands out; or stop. Reads pixels[start - 4, stop + 4). */
-typedef size_t isp_find_spike_fn(const int16_t *pixels, size_t start, size_t stop, const int16_t high[2],
-                                 const int16_t white[2]);
+/* Lists in `suspects` each x of [start, stop), rising, for which isp_is_suspect holds; returns their count.
+ * Reads pixels[start - 4, stop + 4). */
+typedef size_t isp_find_suspects_fn(const int16_t *pixels, size_t start, size_t stop, const uint16_t limits[5],
+                                    int32_t *suspects);
 
-/* Whether a pixel is clipped, or over twice the darker of its colour's two neighbours in the row. */
-static inline int isp_stands_out(int16_t pixel, int16_t left, int16_t right, int16_t white)
+enum { ISP_BLACK, ISP_LEAST_STEP, ISP_DEAD, ISP_HIGH, ISP_HIGH_STEP }; /* steps are above 0, and dead is under high */
+enum { ISP_DEFECT_REACH = 2 };                                         /* rows above and below that are read */
+
+static inline int32_t isp_min(int32_t a, int32_t b) { return a < b ? a : b; }
+static inline int32_t isp_max(int32_t a, int32_t b) { return a > b ? a : b; }
+
+/* Whether a pixel is high, over three of the four nearest of its colour, or is dead, under the four nearest. */
+static inline int isp_is_suspect(const int16_t *at, const uint16_t limits[5])
 {
-    return pixel >= white || 2 * ((left < right ? left : right) + ISP_RING_BIAS) < pixel + ISP_RING_BIAS;
+    const int32_t level = *at + ISP_RING_BIAS;
+    if (level <= limits[ISP_DEAD])
+        return isp_min(isp_min(at[-2], at[-1]), isp_min(at[1], at[2])) - *at >= limits[ISP_LEAST_STEP];
+    const int32_t below = *at - limits[ISP_HIGH_STEP];
+    return level >= limits[ISP_HIGH] && (at[-4] <= below) + (at[-2] <= below) + (at[2] <= below) + (at[4] <= below) >= 3;
 }
 
 /* Rows of one parity. `site` is the column parity of their red or blue. */
@@ -80,7 +90,7 @@ typedef float isp_chi2_pair_fn(const float *x, const float *y, size_t bins, int 
 typedef struct {
     isp_unpack_fn *unpack;
     isp_offset_fn *offset;
-    isp_find_spike_fn *find_spike;
+    isp_find_suspects_fn *find_suspects;
     isp_sum_rows_fn *sum_rows;
     isp_merge_fn *merge;
     isp_reduce_fn *reduce;
@@ -96,6 +106,17 @@ typedef struct {
 /* The scalar kernels, overridden by those that `cpu` allows. */
 void isp_dsp_init(isp_dsp *dsp, unsigned cpu);
 
+/* Mends the middle one of five rows of the ring, which is row y and has these white levels. Returns whether
+ * it made a pixel white. */
+int isp_mend_row(const isp_dsp *dsp, const isp_front_plan *plan, int32_t y, int16_t *const rows[5],
+                 const int16_t white[2]);
+
+/* The place `away` from another, or the one on the other side where the frame ends. */
+static inline int32_t isp_beside(int32_t place, int32_t away, int32_t length)
+{
+    return place + away < 0 || place + away >= length ? place - away : place + away;
+}
+
 void isp_front_init_scalar(isp_dsp *dsp);
 void isp_front_init_avx2(isp_dsp *dsp);
 void isp_front_init_neon(isp_dsp *dsp);
@@ -107,24 +128,10 @@ void isp_recognise_init_neon(isp_dsp *dsp);
 /* SIMD variants finish their rows with these. */
 isp_unpack_fn isp_unpack_scalar;
 isp_offset_fn isp_offset_scalar;
-isp_find_spike_fn isp_find_spike_scalar;
+isp_find_suspects_fn isp_find_suspects_scalar;
 isp_chi2_pair_fn isp_chi2_pair_scalar;
 void isp_demosaic_span(const uint16_t *above, const uint16_t *here, const uint16_t *below, size_t width,
                        int site, int blue_row, size_t start, size_t stop, uint16_t *rgb);
-
-/* Sample x of a row of bytes. */
-static inline uint16_t isp_sample(const uint8_t *row, size_t x, int packing)
-{
-    if (packing == ISP_CSI2P10) {
-        const uint8_t *group = row + 5 * (x / 4);
-        return (uint16_t)(group[x % 4] << 2 | (group[4] >> 2 * (x % 4) & 3));
-    }
-    if (packing == ISP_CSI2P12) {
-        const uint8_t *group = row + 3 * (x / 2);
-        return (uint16_t)(group[x % 2] << 4 | (group[2] >> 4 * (x % 2) & 15));
-    }
-    return packing == ISP_U8 ? row[x] : ((const uint16_t *)(const void *)row)[x];
-}
 
 /* Ask for bytes that will be read soon, into the second-level cache. */
 static inline void isp_prefetch(const void *start, size_t bytes)

@@ -3,9 +3,11 @@
 
 static int is_blue_row(int red_site, size_t y) { return ((int)(y & 1) ^ (red_site >> 1)) & 1; }
 
+static size_t ring_index(const isp_front_plan *plan, int32_t y) { return (size_t)(y % (plan->row_taps + ISP_DEFECT_REACH)); }
+
 static int16_t *ring_row(const isp_front_plan *plan, int32_t y)
 {
-    return plan->ring + (size_t)(y % plan->row_taps) * 2 * (size_t)plan->pairs;
+    return plan->ring + ring_index(plan, y) * 2 * (size_t)plan->pairs;
 }
 
 /* The rows that the next output row will load. Asking for them a part at a time, between the
@@ -23,59 +25,29 @@ static void prefetch_part(lookahead *ahead)
     ahead->next += ahead->part;
 }
 
-/* The levels of row y's two columns, as they lie in the ring. */
-static void ring_levels(const isp_front_plan *plan, const uint16_t by_site[4], int32_t y, int16_t levels[2])
+/* The white levels of row y's two columns, as they lie in the ring. */
+static void ring_white(const isp_front_plan *plan, int32_t y, int16_t white[2])
 {
     for (int x = 0, site = 2 * (y & 1); x < 2; x++, site++)
-        levels[x] = (int16_t)((by_site[site] << plan->justify) - plan->black[site] - ISP_RING_BIAS);
+        white[x] = (int16_t)((plan->white[site] << plan->justify) - plan->black[site] - ISP_RING_BIAS);
 }
 
-/* The column `away` from x, or the one on the other side where the frame ends. */
-static int32_t beside(int32_t x, int32_t away, int32_t width)
+static void mend_row(const isp_dsp *dsp, const isp_front_plan *plan, int32_t y)
 {
-    return x + away < 0 || x + away >= width ? x - away : x + away;
-}
-
-static int is_high(const isp_front_plan *plan, const uint8_t *frame, size_t stride, int32_t y, int32_t x)
-{
-    return isp_sample(frame + (size_t)y * stride, (size_t)x, plan->packing) >= plan->high[2 * (y & 1) + (x & 1)];
-}
-
-/* As in isp/stages/offset.py, for a sample that is high. */
-static int is_hot(const isp_front_plan *plan, const uint8_t *frame, size_t stride, int32_t y, int32_t x)
-{
-    int in_row = 0, around = 0;
-    for (int32_t away = 2; away <= 4; away += 2)
-        in_row += is_high(plan, frame, stride, y, beside(x, -away, plan->width)) +
-                  is_high(plan, frame, stride, y, beside(x, away, plan->width));
-    if (in_row > 1) return 0;
-    for (int32_t j = y < 2 ? 0 : y - 2; j <= y + 2 && j < plan->height && around <= 3; j++)
-        for (int32_t i = x < 2 ? 0 : x - 2; i <= x + 2 && i < plan->width; i++)
-            around += is_high(plan, frame, stride, j, i);
-    return around <= 3;
-}
-
-/* Replace the hot pixels of row y in the ring. Few samples pass find_spike, so the rest is scalar. */
-static void mend_row(const isp_dsp *dsp, const isp_front_plan *plan, const uint8_t *frame, size_t stride, int32_t y)
-{
-    int16_t *const pixels = ring_row(plan, y), high[2], white[2];
-    const int32_t width = plan->width;
-    ring_levels(plan, plan->high, y, high);
-    ring_levels(plan, plan->white, y, white);
-    for (int32_t x = 0; x < width; x++) {
-        if (x >= 4 && x < width - 4) x = (int32_t)dsp->find_spike(pixels, (size_t)x, (size_t)width - 4, high, white);
-        if (pixels[x] < high[x & 1]) continue;
-        const int16_t left = pixels[beside(x, -2, width)], right = pixels[beside(x, 2, width)];
-        if (isp_stands_out(pixels[x], left, right, white[x & 1]) && is_hot(plan, frame, stride, y, x))
-            pixels[x] = left < right ? left : right;
+    const int32_t count = plan->row_taps + ISP_DEFECT_REACH, index = (int32_t)ring_index(plan, y);
+    int16_t *rows[5], white[2];
+    for (int32_t i = 0; i < 5; i++) { /* with no division, which would cost as much as the search */
+        const int32_t at = index + isp_beside(y, i - 2, plan->height) - y;
+        rows[i] = plan->ring + (size_t)(at < 0 ? at + count : at < count ? at : at - count) * 2 * (size_t)plan->pairs;
     }
+    ring_white(plan, y, white);
+    if (isp_mend_row(dsp, plan, y, rows, white)) plan->clips[index] = 1;
 }
 
 static void load_row(const isp_dsp *dsp, const isp_front_plan *plan, const uint8_t *frame, size_t stride, int32_t y,
                      isp_front_counts *counts)
 {
     const uint16_t *white = plan->white + 2 * (y & 1), *black = plan->black + 2 * (y & 1);
-    const uint16_t *high = plan->high + 2 * (y & 1);
     const uint8_t *row = frame + (size_t)y * stride;
     int16_t *pixels = ring_row(plan, y);
     const uint16_t *samples = (const uint16_t *)pixels;
@@ -85,8 +57,7 @@ static void load_row(const isp_dsp *dsp, const isp_front_plan *plan, const uint8
         dsp->unpack(row, (size_t)plan->width, plan->packing, (uint16_t *)pixels);
     const uint16_t peak =
         dsp->offset(samples, (size_t)plan->width, white, black, plan->justify, pixels, &counts->below_black);
-    plan->clips[y % plan->row_taps] = peak >= white[0] || peak >= white[1];
-    if (high[0] && (peak >= high[0] || peak >= high[1])) mend_row(dsp, plan, frame, stride, y);
+    plan->clips[ring_index(plan, y)] = peak >= white[0] || peak >= white[1];
     if (peak > counts->peak) counts->peak = peak;
 }
 
@@ -130,9 +101,9 @@ static void find_clipped(const isp_dsp *dsp, const isp_front_plan *plan, int32_t
     int16_t *const marks = plan->marks;
     int marked = 0;
     for (int32_t y = plan->row_spans[2 * out_y]; y < plan->row_spans[2 * out_y + 1]; y++) {
-        if (!plan->clips[y % plan->row_taps]) continue;
+        if (!plan->clips[ring_index(plan, y)]) continue;
         int16_t level[2];
-        ring_levels(plan, plan->white, y, level);
+        ring_white(plan, y, level);
         if (!marked++)
             for (size_t x = 0; x < width; x++) marks[x] = 0;
         dsp->mark(ring_row(plan, y), width, level, marks);
@@ -155,11 +126,15 @@ void isp_front_end(unsigned cpu, const isp_front_plan *plan, const uint8_t *fram
                                  {bias + plan->lifts[even], bias + plan->lifts[1], bias + plan->lifts[odd]}};
     counts->peak = counts->below_black = counts->saturated = 0;
 
-    for (int32_t out_y = 0, loaded = 0; out_y < plan->out_height; out_y++) {
+    for (int32_t out_y = 0, loaded = 0, mended = 0; out_y < plan->out_height; out_y++) {
         const int32_t end = plan->row_spans[2 * out_y + 1], stop = end < plan->height ? end + 1 : end;
-        for (; loaded < stop; loaded++) load_row(&dsp, plan, frame, stride, loaded, counts);
-        const int32_t left = plan->height - stop, coming = end - plan->row_spans[2 * out_y] - 1;
-        lookahead ahead = {frame + (size_t)stop * stride,
+        for (; mended < stop; mended++) {
+            for (; loaded <= mended + ISP_DEFECT_REACH && loaded < plan->height; loaded++)
+                load_row(&dsp, plan, frame, stride, loaded, counts);
+            if (plan->mends) mend_row(&dsp, plan, mended);
+        }
+        const int32_t left = plan->height - loaded, coming = end - plan->row_spans[2 * out_y] - 1;
+        lookahead ahead = {frame + (size_t)loaded * stride,
                            (size_t)(coming < left ? coming : left) * stride / LOOKAHEAD_PARTS};
         sum_columns(&dsp, plan, out_y, stop, &ahead);
         prefetch_part(&ahead);

@@ -68,42 +68,46 @@ AVX2 static uint16_t offset(const uint16_t *samples, size_t width, const uint16_
     return peak > tail ? peak : tail;
 }
 
-/* Two bits for each of 16 pixels that is a spike. */
-AVX2_INLINE uint32_t spikes(const int16_t *pixels, __m256i highs, __m256i whites)
+AVX2_INLINE int extremes(const int16_t *at, defect_levels levels)
 {
-    const __m256i here = load(pixels);
-    __m256i lows = _mm256_setzero_si256(); /* minus their count */
-    for (int away = -4; away <= 4; away += away == -2 ? 4 : 2)
-        lows = _mm256_add_epi16(lows, _mm256_cmpgt_epi16(highs, load(pixels + away)));
-    const __m256i lone =
-        _mm256_andnot_si256(_mm256_cmpgt_epi16(highs, here), _mm256_cmpgt_epi16(_mm256_set1_epi16(-2), lows));
-    const __m256i half = _mm256_sub_epi16(_mm256_sub_epi16(here, _mm256_srai_epi16(here, 1)),
-                                          _mm256_set1_epi16(ISP_RING_BIAS / 2)); /* rounded up */
-    const __m256i above = _mm256_cmpgt_epi16(half, _mm256_min_epi16(load(pixels - 2), load(pixels + 2)));
-    const __m256i blends_in = _mm256_andnot_si256(above, _mm256_cmpgt_epi16(whites, here));
-    return (uint32_t)_mm256_movemask_epi8(_mm256_andnot_si256(blends_in, lone));
+    __m256i top = load(at), bottom = top;
+    for (int x = 16; x < SEARCH_STRETCH; x += 16) {
+        top = _mm256_max_epi16(top, load(at + x));
+        bottom = _mm256_min_epi16(bottom, load(at + x));
+    }
+    return ANY_HIGH * (_mm256_movemask_epi8(_mm256_cmpgt_epi16(_mm256_set1_epi16(levels.high), top)) != -1) |
+           ANY_DEAD * (_mm256_movemask_epi8(_mm256_cmpgt_epi16(bottom, _mm256_set1_epi16(levels.dead))) != -1);
 }
 
-AVX2 static size_t find_spike(const int16_t *pixels, size_t start, size_t stop, const int16_t high[2],
-                              const int16_t white[2])
+/* All ones for each of 16 pixels that is a suspect. Steps are unsigned. */
+AVX2_INLINE __m256i suspect_lanes(const int16_t *at, defect_levels levels, int kinds)
 {
-    const __m256i highs = alternate((uint16_t)high[start & 1], (uint16_t)high[~start & 1]);
-    const __m256i whites = alternate((uint16_t)white[start & 1], (uint16_t)white[~start & 1]);
-    size_t x = start;
-    for (; x + 64 <= stop; x += 64) {
-        const int16_t *at = pixels + x;
-        const __m256i top = _mm256_max_epi16(_mm256_max_epi16(load(at), load(at + 16)),
-                                             _mm256_max_epi16(load(at + 32), load(at + 48)));
-        if (_mm256_movemask_epi8(_mm256_cmpgt_epi16(highs, top)) == -1) continue;
-        if (spikes(at, highs, whites) | spikes(at + 16, highs, whites) | spikes(at + 32, highs, whites) |
-            spikes(at + 48, highs, whites))
-            break;
-    }
-    for (; x + 16 <= stop; x += 16) {
-        const uint32_t found = spikes(pixels + x, highs, whites);
-        if (found) return x + (size_t)__builtin_ctz(found) / 2;
-    }
-    return isp_find_spike_scalar(pixels, x, stop, high, white);
+    const __m256i left = load(at - 2), here = load(at), right = load(at + 2);
+    const __m256i darkest = _mm256_min_epi16(_mm256_min_epi16(left, right), _mm256_min_epi16(load(at - 1), load(at + 1)));
+    const __m256i far_left = load(at - 4), far_right = load(at + 4);
+    const __m256i second = _mm256_max_epi16( /* the second brightest of the four */
+        _mm256_max_epi16(_mm256_min_epi16(left, right), _mm256_min_epi16(far_left, far_right)),
+        _mm256_min_epi16(_mm256_max_epi16(left, right), _mm256_max_epi16(far_left, far_right)));
+    const __m256i rise = _mm256_sub_epi16(here, _mm256_min_epi16(second, here));
+    const __m256i dip = _mm256_sub_epi16(_mm256_max_epi16(darkest, here), here);
+    const __m256i not_hot = _mm256_or_si256(_mm256_subs_epu16(_mm256_set1_epi16((int16_t)levels.high_step), rise),
+                                            _mm256_cmpgt_epi16(_mm256_set1_epi16(levels.high), here));
+    const __m256i not_dead = _mm256_or_si256(_mm256_subs_epu16(_mm256_set1_epi16((int16_t)levels.least_step), dip),
+                                             _mm256_cmpgt_epi16(here, _mm256_set1_epi16(levels.dead)));
+    const __m256i neither = kinds == ANY_HIGH ? not_hot : kinds == ANY_DEAD ? not_dead : _mm256_min_epu16(not_hot, not_dead);
+    return _mm256_cmpeq_epi16(neither, _mm256_setzero_si256());
+}
+
+AVX2_INLINE uint32_t suspects_in(const int16_t *at, defect_levels levels, int kinds)
+{
+    const __m256i bytes = _mm256_packs_epi16(suspect_lanes(at, levels, kinds), suspect_lanes(at + 16, levels, kinds));
+    return (uint32_t)_mm256_movemask_epi8(_mm256_permute4x64_epi64(bytes, 0xD8));
+}
+
+AVX2 static size_t find_suspects(const int16_t *pixels, size_t start, size_t stop, const uint16_t limits[5],
+                                 int32_t *suspects)
+{
+    return search_row(extremes, suspects_in, pixels, start, stop, limits, suspects);
 }
 
 /* `vectors` is a constant, so the accumulators stay in registers. */
@@ -352,7 +356,7 @@ void isp_front_init_avx2(isp_dsp *dsp)
 {
     dsp->unpack = unpack;
     dsp->offset = offset;
-    dsp->find_spike = find_spike;
+    dsp->find_suspects = find_suspects;
     dsp->sum_rows = sum_rows;
     dsp->merge = merge;
     dsp->reduce = isp_reduce_avx2;

@@ -70,25 +70,51 @@ static uint16_t offset(const uint16_t *samples, size_t width, const uint16_t whi
     return peak > tail ? peak : tail;
 }
 
-static size_t find_spike(const int16_t *pixels, size_t start, size_t stop, const int16_t high[2],
-                         const int16_t white[2])
+typedef struct {
+    int16x8_t dead, high;
+    uint16x8_t least_step, high_step;
+} defect_levels;
+
+/* A byte of ones for each of 8 pixels that is a suspect. */
+NEON_INLINE uint64_t suspects_of_8(const int16_t *at, const defect_levels *levels)
 {
-    const int16x8_t highs = vreinterpretq_s16_u16(alternate((uint16_t)high[start & 1], (uint16_t)high[~start & 1]));
-    const int16x8_t whites = vreinterpretq_s16_u16(alternate((uint16_t)white[start & 1], (uint16_t)white[~start & 1]));
-    size_t x = start;
-    for (; x + 8 <= stop; x += 8) {
-        const int16x8_t here = vld1q_s16(pixels + x);
-        const uint16x8_t reached = vcgeq_s16(here, highs);
-        if (!vmaxvq_u16(reached)) continue;
-        uint16x8_t count = vdupq_n_u16(0);
-        for (int away = -4; away <= 4; away += away == -2 ? 4 : 2)
-            count = vsubq_u16(count, vcgeq_s16(vld1q_s16(pixels + x + away), highs));
-        const int16x8_t darker = vminq_s16(vld1q_s16(pixels + x - 2), vld1q_s16(pixels + x + 2));
-        const int16x8_t half = vrhaddq_s16(here, vdupq_n_s16(-ISP_RING_BIAS)); /* rounded up */
-        const uint16x8_t stands_out = vorrq_u16(vcgeq_s16(here, whites), vcgtq_s16(half, darker));
-        if (vmaxvq_u16(vandq_u16(vandq_u16(reached, stands_out), vcltq_u16(count, vdupq_n_u16(2))))) break;
+    const int16x8_t left = vld1q_s16(at - 2), here = vld1q_s16(at), right = vld1q_s16(at + 2);
+    const int16x8_t darkest = vminq_s16(vminq_s16(left, right), vminq_s16(vld1q_s16(at - 1), vld1q_s16(at + 1)));
+    const int16x8_t far_left = vld1q_s16(at - 4), far_right = vld1q_s16(at + 4);
+    const int16x8_t second = vmaxq_s16(vmaxq_s16(vminq_s16(left, right), vminq_s16(far_left, far_right)),
+                                       vminq_s16(vmaxq_s16(left, right), vmaxq_s16(far_left, far_right)));
+    const uint16x8_t rise = vreinterpretq_u16_s16(vabdq_s16(here, vminq_s16(second, here)));
+    const uint16x8_t dip = vreinterpretq_u16_s16(vabdq_s16(vmaxq_s16(darkest, here), here));
+    const uint16x8_t found = vorrq_u16(vandq_u16(vcgeq_s16(here, levels->high), vcgeq_u16(rise, levels->high_step)),
+                                       vandq_u16(vcleq_s16(here, levels->dead), vcgeq_u16(dip, levels->least_step)));
+    return vget_lane_u64(vreinterpret_u64_u8(vmovn_u16(found)), 0);
+}
+
+/* Whether none of 32 pixels is high or dead, as in most of a row. */
+NEON_INLINE int are_plain(const int16_t *at, const defect_levels *levels)
+{
+    const int16x8_t a = vld1q_s16(at), b = vld1q_s16(at + 8), c = vld1q_s16(at + 16), d = vld1q_s16(at + 24);
+    const int16x8_t top = vmaxq_s16(vmaxq_s16(a, b), vmaxq_s16(c, d));
+    const int16x8_t bottom = vminq_s16(vminq_s16(a, b), vminq_s16(c, d));
+    return !vmaxvq_u16(vorrq_u16(vcgeq_s16(top, levels->high), vcleq_s16(bottom, levels->dead)));
+}
+
+static size_t find_suspects(const int16_t *pixels, size_t start, size_t stop, const uint16_t limits[5],
+                            int32_t *suspects)
+{
+    const defect_levels levels = {vdupq_n_s16((int16_t)(limits[ISP_DEAD] - ISP_RING_BIAS)),
+                                  vdupq_n_s16((int16_t)(limits[ISP_HIGH] - ISP_RING_BIAS)),
+                                  vdupq_n_u16(limits[ISP_LEAST_STEP]), vdupq_n_u16(limits[ISP_HIGH_STEP])};
+    size_t x = start, count = 0;
+    for (; x + 32 <= stop; x += 32) {
+        if (are_plain(pixels + x, &levels)) continue;
+        for (size_t first = x; first < x + 32; first += 8) {
+            uint64_t found = suspects_of_8(pixels + first, &levels);
+            for (size_t lane = first; found; found >>= 8, lane++)
+                if (found & 1) suspects[count++] = (int32_t)lane;
+        }
     }
-    return isp_find_spike_scalar(pixels, x, stop, high, white);
+    return count + isp_find_suspects_scalar(pixels, x, stop, limits, suspects + count);
 }
 
 /* `site` and `vectors` (of 8 pairs) are constants, so the accumulators stay in registers. */
@@ -276,7 +302,7 @@ void isp_front_init_neon(isp_dsp *dsp)
 {
     dsp->unpack = unpack;
     dsp->offset = offset;
-    dsp->find_spike = find_spike;
+    dsp->find_suspects = find_suspects;
     dsp->sum_rows = sum_rows;
     dsp->merge = merge;
     dsp->reduce = reduce;

@@ -1,9 +1,22 @@
 /* The front end's row kernels in plain C. Contracts are in dsp.h. */
 #include "dsp.h"
 
+static uint16_t sample_at(const uint8_t *row, size_t x, int packing)
+{
+    if (packing == ISP_CSI2P10) {
+        const uint8_t *group = row + 5 * (x / 4);
+        return (uint16_t)(group[x % 4] << 2 | (group[4] >> 2 * (x % 4) & 3));
+    }
+    if (packing == ISP_CSI2P12) {
+        const uint8_t *group = row + 3 * (x / 2);
+        return (uint16_t)(group[x % 2] << 4 | (group[2] >> 4 * (x % 2) & 15));
+    }
+    return row[x];
+}
+
 void isp_unpack_scalar(const uint8_t *row, size_t width, int packing, uint16_t *samples)
 {
-    for (size_t x = 0; x < width; x++) samples[x] = isp_sample(row, x, packing);
+    for (size_t x = 0; x < width; x++) samples[x] = sample_at(row, x, packing);
 }
 
 uint16_t isp_offset_scalar(const uint16_t *samples, size_t width, const uint16_t white[2],
@@ -22,16 +35,13 @@ uint16_t isp_offset_scalar(const uint16_t *samples, size_t width, const uint16_t
     return peak;
 }
 
-size_t isp_find_spike_scalar(const int16_t *pixels, size_t start, size_t stop, const int16_t high[2],
-                             const int16_t white[2])
+size_t isp_find_suspects_scalar(const int16_t *pixels, size_t start, size_t stop, const uint16_t limits[5],
+                                int32_t *suspects)
 {
-    for (size_t x = start; x < stop; x++) {
-        const int16_t *at = pixels + x, level = high[x & 1];
-        if (*at >= level && (at[-4] >= level) + (at[-2] >= level) + (at[2] >= level) + (at[4] >= level) < 2 &&
-            isp_stands_out(*at, at[-2], at[2], white[x & 1]))
-            return x;
-    }
-    return stop;
+    size_t count = 0;
+    for (size_t x = start; x < stop; x++)
+        if (isp_is_suspect(pixels + x, limits)) suspects[count++] = (int32_t)x;
+    return count;
 }
 
 static void sum_rows(const isp_rows *rows, size_t pairs, uint32_t *const sums[3])
@@ -129,7 +139,7 @@ void isp_front_init_scalar(isp_dsp *dsp)
 {
     dsp->unpack = isp_unpack_scalar;
     dsp->offset = isp_offset_scalar;
-    dsp->find_spike = isp_find_spike_scalar;
+    dsp->find_suspects = isp_find_suspects_scalar;
     dsp->sum_rows = sum_rows;
     dsp->merge = merge;
     dsp->reduce = reduce;

@@ -17,7 +17,7 @@ typedef struct {
     int32_t shift, lowest, highest;
 } isp_rule;
 
-/* Offset, bilinear demosaic and area downscale in one pass, with no full-size RGB image.
+/* Offset, defects, bilinear demosaic and area downscale in one pass, with no full-size RGB image.
  * The demosaic is linear, so its [1 2 1] kernels are folded into the area weights (see
  * isp/stages/fused.py). Columns go in Bayer pairs; `pairs` is (width + 1) / 2 rounded up to a multiple
  * of 8; one of 16, with scratch that starts on cache lines, is fastest. */
@@ -26,9 +26,15 @@ typedef struct {
     int32_t red_site;           /* 2y + x of red in the top-left 2x2 */
     int32_t justify;            /* left shift from a sample to UQ0.16 */
     uint16_t white[4];          /* by 2y + x, in samples */
-    uint16_t high[4];           /* by 2y + x, in samples, above black: see isp/stages/offset.py. All 0
-                                 * mends nothing, which a width under 10 needs */
     uint16_t black[4];          /* by 2y + x, UQ0.16, less the pedestal; below white << justify */
+
+    /* Defects are mended as for a viewfinder in isp/stages/defects.py. */
+    int32_t mends;                 /* 0 mends nothing, which a side under 10 needs */
+    uint16_t defect_limits[5];     /* UQ0.16: black, least step, dead, high, high step */
+    int32_t listed_column_count;
+    const int32_t *listed_columns;
+    const int32_t *listed_starts;  /* [height + 1]: each row's first entry of listed_samples; NULL for no list */
+    const int32_t *listed_samples; /* the column of each */
 
     int32_t out_width, out_height; /* out_width is a multiple of 4 */
     const int32_t *row_spans;      /* [out_height][2]: the rows under an output row, end excluded */
@@ -45,11 +51,12 @@ typedef struct {
     int32_t lift;                  /* subtracted after the shift; below 2^14, and at most -rule.lowest */
 
     /* Scratch. */
-    int16_t *ring;   /* [row_taps][2 * pairs]: offset pixels, less 32768 */
-    uint8_t *clips;  /* [row_taps]: whether that row of the ring may hold a clipped sample */
-    uint32_t *sums;  /* [6 * (pairs + 16) + 16] */
-    uint32_t *quads; /* [pairs + pair_taps][4]: chroma and green of the even column, then of the odd */
-    int16_t *marks;  /* [2 * pairs + 16] */
+    int16_t *ring;     /* [row_taps + 2][2 * pairs]: offset pixels, less 32768 */
+    uint8_t *clips;    /* [row_taps + 2]: whether that row of the ring may hold a clipped sample */
+    int32_t *suspects; /* [2 * pairs] */
+    uint32_t *sums;    /* [6 * (pairs + 16) + 16] */
+    uint32_t *quads;   /* [pairs + pair_taps][4]: chroma and green of the even column, then of the odd */
+    int16_t *marks;    /* [2 * pairs + 16] */
 } isp_front_plan;
 
 typedef struct {
@@ -60,7 +67,7 @@ typedef struct {
 
 /* Each call takes the ISP_CPU_* flags that it may use; 0 runs the scalar code. */
 
-/* view is [3][out_height][out_width]; valid is 0 where a sample under the pixel is clipped and not hot. */
+/* view is [3][out_height][out_width]; valid is 0 where a sample under the pixel is clipped and not mended. */
 void isp_front_end(unsigned cpu, const isp_front_plan *plan, const uint8_t *frame, size_t stride,
                    int16_t *view, uint8_t *valid, isp_front_counts *counts);
 

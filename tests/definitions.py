@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from scipy import ndimage
 
 from isp.awb.gray_world import GrayWorld
 from isp.context import FrameContext, Mode, Viewfinder
@@ -56,6 +57,32 @@ def bilinear(mosaic, order):
 def srgb(linear):
     linear = np.clip(linear, 0, 1)
     return np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+
+
+def toned(linear):
+    """The tone curve as the manual gives it."""
+    root = np.sqrt(np.clip(linear, 0, 1))
+    return (root + 1.2 * root * (1 - root) * (root - 0.3)) ** 2
+
+
+def malvar(mosaic, order):
+    """(3, H, W), unrounded: the eight filters of Malvar, He and Cutler's figure 2 on the mirrored mosaic."""
+    green = [[0, 0, -1, 0, 0], [0, 0, 2, 0, 0], [-1, 2, 4, 2, -1], [0, 0, 2, 0, 0], [0, 0, -1, 0, 0]]
+    in_row = [[0, 0, 0.5, 0, 0], [0, -1, 0, -1, 0], [-1, 4, 5, 4, -1], [0, -1, 0, -1, 0], [0, 0, 0.5, 0, 0]]
+    opposite = [
+        [0, 0, -1.5, 0, 0],
+        [0, 2, 0, 2, 0],
+        [-1.5, 0, 6, 0, -1.5],
+        [0, 2, 0, 2, 0],
+        [0, 0, -1.5, 0, 0],
+    ]
+    g, row, column, far = (
+        ndimage.correlate(mosaic.astype(float), np.divide(taps, 8), mode="mirror")
+        for taps in (green, in_row, np.transpose(in_row), opposite)
+    )
+    sites = site_channels(order, mosaic.shape)
+    by_site = [mosaic, row, column, far], [g, mosaic, mosaic, g], [far, column, row, mosaic]
+    return np.stack([np.choose(sites, estimates) for estimates in by_site])
 
 
 def as_codes(values, precision, signal):

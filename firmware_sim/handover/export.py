@@ -91,6 +91,7 @@ def export(
             "white": chosen.white,
             **view.statistics._asdict(),
             "lux": chosen.metadata.get("Lux"),  # the only metadata that a stage reads
+            "baseline_exposure": chosen.baseline_exposure,
             "window": chosen.window._asdict(),
         },
         "input": entries[0],

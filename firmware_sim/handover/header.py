@@ -14,6 +14,7 @@ from isp.pipeline import Pipeline
 from isp.precision import SIGNALS
 from isp.recognition.chi2 import ChiSquared
 from isp.stage import of_type
+from isp.stages.defects import Defects, is_mended, listed_defects
 from isp.stages.fused import NativePlan
 from isp.stages.geometry import geometry_of
 
@@ -35,7 +36,7 @@ def c_header(pipeline: Pipeline, view: FrameContext) -> str:
         f"#define ISP_BRIGHTEST {statistics.brightest}",
         *_formats(pipeline),
         *_recognition(pipeline),
-        *(_front_end(view) if view.mode.layout.order and pipeline.precision.runs_in_c else ()),
+        *(_front_end(pipeline, view) if view.mode.layout.order and pipeline.precision.runs_in_c else ()),
         *_tables(pipeline),
         "#endif\n",
     ]
@@ -86,8 +87,9 @@ def _recognition(pipeline: Pipeline) -> Iterator[str]:
         yield f"/* The isp_rule of isp_project. */\n#define ISP_WORD_RULE {_rule(bags[0].source.rule)}"
 
 
-def _front_end(view: FrameContext) -> Iterator[str]:
-    frame, plan = view.frame, NativePlan(geometry_of(view.mode))
+def _front_end(pipeline: Pipeline, view: FrameContext) -> Iterator[str]:
+    mends = bool(of_type(Defects, pipeline.stages)) and is_mended(view.mode)
+    frame, plan = view.frame, NativePlan(geometry_of(view.mode), mends, listed_defects(view.mode))
     numbers = plan.fields(view.levels)
     fields = {
         name: f"{{{', '.join(map(str, v))}}}" if isinstance(v, list) else v for name, v in numbers.items()

@@ -4,6 +4,8 @@ from functools import cache
 
 import numpy as np
 
+SRGB_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
+
 
 def linearise(photograph: np.ndarray, white: int | None = None) -> np.ndarray:
     """uint8 or uint16 sRGB, grey or colour, to linear uint16 (H, W, 3)."""

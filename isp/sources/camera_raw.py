@@ -13,12 +13,10 @@ from isp.errors import IspError
 from isp.io.images import quiet_decoder
 from isp.layout import ORDERS, check_size
 from isp.sensor.description import Sensor
+from isp.sensor.srgb import SRGB_TO_XYZ
 from isp.shading import Shading
 from isp.sources import dng, dng_opcodes
 from isp.sources.dng import Area, DngTags, not_bayer
-
-_SRGB_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
-
 
 SUFFIXES = frozenset(
     {".dng", ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".erf", ".fff", ".iiq", ".kdc", ".mef", ".mos"}
@@ -41,6 +39,7 @@ class RawImage(NamedTuple):
     stated_order: str | None  # the file's own
     sensor: Sensor
     warning: str | None
+    baseline_exposure: float = 0.0
 
 
 def has_known_header(path: Path) -> bool:
@@ -78,6 +77,7 @@ def decode(path: Path, order: str | None = None) -> RawImage:
             ccm, daylight = _stated_colour(raw)
             if ccm is None and not tags:
                 ccm = _rendered_matrix(raw)
+    image = image._replace(baseline_exposure=tags.baseline_exposure if tags else 0.0)
     # A Pi bakes the shot's gains into its matrix, so its "daylight" only repeats them.
     if b"Raspberry" in data or b"PiDNG" in data:
         daylight = None
@@ -185,7 +185,7 @@ def _stated_colour(raw: Any) -> tuple[np.ndarray | None, np.ndarray | None]:
     ccm, daylight_gains = raw.color_matrix[:, :3], np.array(raw.daylight_whitebalance[:3])
     if ccm.any():
         return ccm, 1 / daylight_gains if daylight_gains.all() else None
-    srgb_to_camera = raw.rgb_xyz_matrix[:3] @ _SRGB_TO_XYZ
+    srgb_to_camera = raw.rgb_xyz_matrix[:3] @ SRGB_TO_XYZ
     daylight = srgb_to_camera.sum(axis=1)
     if daylight.min() > 0:
         return np.linalg.pinv(srgb_to_camera / daylight[:, None]), daylight

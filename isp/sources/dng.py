@@ -23,6 +23,7 @@ _CODES = {
     "WhiteLevel": 50717,
     "DefaultCropOrigin": 50719,
     "DefaultCropSize": 50720,
+    "BaselineExposure": 50730,
     "ActiveArea": 50829,
     "OpcodeList1": 51008,
     "OpcodeList2": 51009,
@@ -84,6 +85,8 @@ class DngTags:
         One level for a mosaic, three for LinearRaw.
     opcodes
         The bytes of OpcodeList1, 2 and 3, by the list's number.
+    baseline_exposure
+        In stops.
     """
 
     is_linear: bool
@@ -94,6 +97,7 @@ class DngTags:
     black: np.ndarray
     white: np.ndarray
     opcodes: dict[int, bytes]
+    baseline_exposure: float
 
 
 def is_dng(path: Path) -> bool:
@@ -146,7 +150,7 @@ class _Directory:
         count = int(self.read(page.offset, "u2", 1)[0])
         listed = self.read(page.offset + 2, "u2", 6 * count)[::6].tolist()
         for name, code in _CODES.items():
-            if code in listed and code not in page.tags:
+            if code in listed and code not in page.tags and name != "BaselineExposure":
                 raise damaged_tag(name)
 
     def read(self, offset: int, dtype: str, count: int) -> np.ndarray:
@@ -212,7 +216,15 @@ def _describe(tags: _Directory) -> DngTags:
         _black_levels(tags, active, crop, planes),
         np.resize(white, planes),
         {number: data.tobytes() for number, data in lists.items() if data is not None and data.size},
+        _baseline_exposure(tags),
     )
+
+
+def _baseline_exposure(tags: _Directory) -> float:
+    """A damaged tag counts as 0: the meter then sets the picture's brightness alone."""
+    with suppress(IspError, ValueError):
+        return tags.numbers("BaselineExposure", 0).item()
+    return 0.0
 
 
 def not_bayer(kind: str) -> IspError:

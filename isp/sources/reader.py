@@ -220,9 +220,8 @@ class Reader:
         # Samples may lie above the white level, so it alone does not give the depth.
         bits = max(depth_of(sensor.white_level), depth, int(raw.pixels.max()).bit_length())
         format = f"S{raw.order}{bits}" if raw.order else None
-        frame = with_warning(
-            replace(Frame.from_array(raw.pixels, format, sensor, name=name), **sources), raw.warning
-        )
+        frame = Frame.from_array(raw.pixels, format, sensor, name=name)
+        frame = with_warning(replace(frame, baseline_exposure=raw.baseline_exposure, **sources), raw.warning)
         if raw.order is None or asked in (None, raw.stated_order):
             return frame
         outcome = (

@@ -1,9 +1,9 @@
-"""The bilinear demosaic, as a stage and on its own. Rows lie as in `offset`."""
+"""The demosaic, bilinear or by Malvar, He and Cutler, as a stage and on its own. Rows lie as in `offset`."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isp.context import FrameContext, Mode
+from isp.context import BORDER, FrameContext, Mode
 from isp.errors import IspError
 from isp.fixed.arithmetic import as32, narrow
 from isp.fixed.backend import named
@@ -15,7 +15,8 @@ from isp.stage import Image, Output, Phase, Stage
 from isp.stages.geometry import geometry_of, red_site
 from isp.stages.offset import MOSAIC, flag_as_clipped
 
-_QUARTERS = Rule(0, 2, 2, 0, 65535, -1)  # sums of four to whole samples, rounded half up
+# By method: the rows above and below that it reads, and the fraction bits that its sums add.
+METHODS = {"bilinear": (1, 2), "malvar": (2, 4)}
 
 
 def _rgb_codes(context: FrameContext, precision: FormatTable) -> tuple[np.ndarray, float, np.ndarray]:
@@ -32,15 +33,16 @@ class Demosaic(Stage):
     name, phase, output_form = "demosaic", Phase.FRONT_END, "demosaic"
     signals = {"demosaic": Signal(False, 18, Format(18, 18), "a full-size RGB value", fused=True)}
     reads, writes = MOSAIC, FULL_SIZE
-    configured_by = ("size", "layout")
+    configured_by = ("size", "layout", "demosaic")
 
     def configure(self, mode: Mode, rows: int | None = None) -> None:
         """With `rows`, the buffer is a ring of so many."""
         (width, height), self.is_idle = mode.size, not mode.layout.order
         if not self.is_idle:
             self.rgb = self.memory.buffer(self.name, (rows or height, 3, width), np.int32, "demosaic")
-            rule = self.precision.rule("demosaic", self.precision.fraction("pixel") + 2)
-            self.arguments = height, geometry_of(mode).red_site, rule, self.rgb
+            reach, extra_bits = METHODS[mode.demosaic]
+            rule = self.precision.rule("demosaic", self.precision.fraction("pixel") + extra_bits)
+            self.arguments = height, reach, geometry_of(mode).red_site, rule, self.rgb
 
     def run(self, context: FrameContext) -> Output:
         if self.is_idle:
@@ -52,12 +54,25 @@ class Demosaic(Stage):
         context.rgb = self.rgb
 
 
+def checked_method(method: object) -> str:
+    """Return the name of a method in its plain spelling."""
+    if (name := str(method).strip().lower()) not in METHODS:
+        raise IspError(f"no demosaic is called {method!r}. Use {', '.join(METHODS)}.")
+    return name
+
+
 def demosaic(
-    mosaic: ArrayLike, order: str, out: np.ndarray | None = None, *, backend: str = "auto"
+    mosaic: ArrayLike,
+    order: str,
+    out: np.ndarray | None = None,
+    *,
+    method: str = "bilinear",
+    backend: str = "auto",
 ) -> np.ndarray:
     """uint16 (H, W) to uint16 (H, W, 3), rounded half up. Borders mirror without repeating the edge.
 
-    `order` names the top-left 2×2 by rows.
+    `order` names the top-left 2×2 by rows. `method` is "bilinear" or "malvar", whose overshoot is
+    held within 0 and 65535.
 
     >>> demosaic(np.array([[10, 20], [30, 40]], np.uint16), "RGGB")[0, 0].tolist()
     [10, 25, 40]
@@ -79,60 +94,128 @@ def demosaic(
     elif not out.flags.carray or np.may_share_memory(out, samples):
         raise IspError("out is strided, read-only or part of the mosaic. Give a contiguous array of its own.")
 
-    chosen = named(str(backend))
-    if chosen.name == "c":
+    chosen, (reach, extra_bits) = named(str(backend)), METHODS[checked_method(method)]
+    if chosen.name == "c" and reach == 1:
         chosen.native.demosaic(samples, site, out)
     else:
-        rings = np.empty((3, width + 2), np.int32), np.empty((1, 3, width), np.int32)
-        demosaic_image(read_only(samples), site, *rings, out.reshape(height, -1))
+        rings = np.empty((2 * reach + 1, width + 2 * BORDER), np.int32), np.empty((1, 3, width), np.int32)
+        whole_samples = Rule(0, 1 << extra_bits - 1, extra_bits, 0, 65535, -1)
+        demosaic_image(read_only(samples), reach, site, whole_samples, *rings, out.reshape(height, -1))
     return out
 
 
 @kernel
 def demosaic_rows(
-    pixels: np.ndarray, start: int, stop: int, height: int, red_site: int, rule: Rule, rgb: np.ndarray
+    pixels: np.ndarray,
+    start: int,
+    stop: int,
+    height: int,
+    reach: int,
+    red_site: int,
+    rule: Rule,
+    rgb: np.ndarray,
 ) -> int:
-    """Bilinear demosaic into (rows, 3, width). `red_site` is 2y + x of red in the top-left 2×2.
+    """Demosaic into (rows, 3, width) by the method of this `reach`; return the saturations.
 
-    Sums are in quarters, so they have two more fraction bits than `pixels`; `rule` narrows them. The spare
-    columns of `pixels` are filled with mirrored ones.
+    `red_site` is 2y + x of red in the top-left 2×2, and `rule` narrows the method's sums.
     """
-    saturations = np.int32(0)
+    saturations = 0
     for y in range(start, stop):
-        above = pixels[abs(y - 1) % len(pixels)]
-        here = pixels[y % len(pixels)]
-        below = pixels[(height - 1 - abs(height - 2 - y)) % len(pixels)]
-        for padded in above, here, below:
-            padded[0], padded[-1] = padded[2], padded[-3]
-        blue_row = (y ^ (red_site >> 1)) & 1
-        planes = rgb[y % len(rgb)]
-        own, green, other = planes[2 * blue_row], planes[1], planes[2 - 2 * blue_row]
-        site = (red_site & 1) ^ blue_row
-        for x in range(len(green)):
-            centre = as32(4 * here[x + 1])
-            across, upright = as32(here[x] + here[x + 2]), as32(above[x + 1] + below[x + 1])
-            corners = as32(above[x] + above[x + 2] + below[x] + below[x + 2])
-            on_site = np.int32(x & 1) == np.int32(site)
-            own[x], first = narrow(centre if on_site else as32(across + across), rule)
-            green[x], second = narrow(as32(across + upright) if on_site else centre, rule)
-            other[x], third = narrow(corners if on_site else as32(upright + upright), rule)
-            saturations = np.int32(saturations + first + second + third)
+        blue_row, planes = (y ^ (red_site >> 1)) & 1, rgb[y % len(rgb)]
+        out, site = (planes[2 * blue_row], planes[1], planes[2 - 2 * blue_row]), (red_site & 1) ^ blue_row
+        above, below = pixels[_padded(pixels, y - 1, height)], pixels[_padded(pixels, y + 1, height)]
+        here = pixels[_padded(pixels, y, height)]
+        if reach == 1:
+            saturations += _bilinear_row(above[1:], here[1:], below[1:], site, rule, out)
+        else:
+            top, bottom = pixels[_padded(pixels, y - 2, height)], pixels[_padded(pixels, y + 2, height)]
+            saturations += _malvar_row((top, above, here, below, bottom), site, rule, out)
+    return saturations
+
+
+@kernel
+def _mirrored(place: int, length: int) -> int:
+    """Return the place inside the frame that stands for one up to 2 beyond it. The edge is not repeated."""
+    return abs(length - 1 - abs(length - 1 - abs(place)))
+
+
+@kernel
+def _padded(pixels: np.ndarray, y: int, height: int) -> int:
+    """Fill the spare columns of row y of the mirrored frame, and return where it lies in `pixels`."""
+    index = _mirrored(y, height) % len(pixels)
+    row, width = pixels[index], pixels.shape[1] - 2 * BORDER
+    for away in range(1, BORDER + 1):
+        row[BORDER - away] = row[BORDER + _mirrored(-away, width)]
+        row[BORDER + width - 1 + away] = row[BORDER + _mirrored(width - 1 + away, width)]
+    return index
+
+
+@kernel
+def _bilinear_row(
+    above: np.ndarray, here: np.ndarray, below: np.ndarray, site: int, rule: Rule, out: tuple[np.ndarray, ...]
+) -> int:
+    """Fill the row's own chroma, which lies at the columns of parity `site`, green, and the other chroma.
+
+    The rows start at column −1. Sums are exact, in quarters.
+    """
+    (own, green, other), saturations = out, np.int32(0)
+    for x in range(len(green)):
+        centre = as32(4 * here[x + 1])
+        across, upright = as32(here[x] + here[x + 2]), as32(above[x + 1] + below[x + 1])
+        corners = as32(above[x] + above[x + 2] + below[x] + below[x + 2])
+        on_site = np.int32(x & 1) == np.int32(site)
+        own[x], first = narrow(centre if on_site else as32(across + across), rule)
+        green[x], second = narrow(as32(across + upright) if on_site else centre, rule)
+        other[x], third = narrow(corners if on_site else as32(upright + upright), rule)
+        saturations = np.int32(saturations + first + second + third)
+    return int(saturations)
+
+
+@kernel
+def _malvar_row(rows: tuple[np.ndarray, ...], site: int, rule: Rule, out: tuple[np.ndarray, ...]) -> int:
+    """As `_bilinear_row`, from five rows that start at column −2. Sums are exact, in sixteenths, and signed.
+
+    Each estimate is the bilinear one plus a share of the Laplacian of the colour that was sampled there
+    (Malvar, He and Cutler, "High-quality linear interpolation for demosaicing of Bayer-patterned color
+    images", 2004).
+    """
+    (top, above, here, below, bottom), (own, green, other), saturations = rows, out, np.int32(0)
+    for x in range(len(green)):
+        centre = here[x + 2]
+        across, upright = as32(here[x + 1] + here[x + 3]), as32(above[x + 2] + below[x + 2])
+        far_across, far_upright = as32(here[x] + here[x + 4]), as32(top[x + 2] + bottom[x + 2])
+        corners = as32(above[x + 1] + above[x + 3] + below[x + 1] + below[x + 3])
+        sampled, bend = as32(16 * centre), as32(4 * centre - far_across - far_upright)
+        at_green = as32(10 * centre - 2 * corners)
+        from_row = as32(at_green + 8 * across - 2 * far_across + far_upright)
+        from_column = as32(at_green + 8 * upright - 2 * far_upright + far_across)
+        on_site = np.int32(x & 1) == np.int32(site)
+        own[x], first = narrow(sampled if on_site else from_row, rule)
+        green[x], second = narrow(as32(4 * (across + upright) + 2 * bend) if on_site else sampled, rule)
+        other[x], third = narrow(as32(4 * corners + 3 * bend) if on_site else from_column, rule)
+        saturations = np.int32(saturations + first + second + third)
     return int(saturations)
 
 
 @kernel
 def demosaic_image(
-    mosaic: np.ndarray, red_site: int, pixels: np.ndarray, rgb: np.ndarray, out: np.ndarray
+    mosaic: np.ndarray,
+    reach: int,
+    red_site: int,
+    rule: Rule,
+    pixels: np.ndarray,
+    rgb: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """uint16 to rows of interleaved uint16, rounded half up. `pixels` is a ring of three rows."""
+    """uint16 to rows of interleaved uint16. `pixels` is a ring of the rows that one row of `out` reads."""
     height, width = mosaic.shape
-    for y in range(height + 1):
+    for y in range(height + reach):
         if y < height:
-            padded, row = pixels[y % 3], mosaic[y]
+            padded, row = pixels[y % len(pixels)], mosaic[y]
             for x in range(width):
-                padded[x + 1] = row[x]
-        if y:
-            demosaic_rows(pixels, y - 1, y, height, red_site, _QUARTERS, rgb)
-            red, green, blue, line = rgb[0, 0], rgb[0, 1], rgb[0, 2], out[y - 1]
+                padded[x + BORDER] = row[x]
+        if y >= reach:
+            demosaic_rows(pixels, y - reach, y - reach + 1, height, reach, red_site, rule, rgb)
+            red, green, blue, line = rgb[0, 0], rgb[0, 1], rgb[0, 2], out[y - reach]
             for x in range(width):
                 line[3 * x], line[3 * x + 1], line[3 * x + 2] = red[x], green[x], blue[x]

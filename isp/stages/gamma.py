@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import ClassVar
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Gamma(Stage):
 
     name, phase, optional = "gamma", Phase.RENDER, True
     reads, writes = LINEAR_SRGB, PICTURE
-    configured_by = ("sensor", "image_size", "picture_bits")
+    configured_by: ClassVar[tuple[str, ...]] = ("sensor", "image_size", "picture_bits")
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -50,15 +51,19 @@ class Gamma(Stage):
         return picture, 0
 
 
+def linear_values(floating: bool, form: Format) -> np.ndarray:
+    """Return the value from 0 to 1 of each entry of a table that `lookup` reads by codes of `linear`."""
+    if floating:
+        return np.arange(_FLOAT_CURVE_STEPS + 1) / _FLOAT_CURVE_STEPS
+    linear = np.minimum(np.arange(1 << form.bits) / (1 << form.fraction), 1)
+    linear[-1] = 1  # the last code stands for everything that saturated
+    return linear
+
+
 @lru_cache(16)  # a sweep builds hundreds of pipelines that differ in other rows
 def gamma_table(floating: bool, form: Format, dtype: np.dtype, gamma: Curve | None = None) -> np.ndarray:
     """Return the output code of each `linear` code, by `gamma` or else by sRGB's curve, rounded half up."""
-    precision = FormatTable("curve", {}, floating)
-    if floating:
-        linear = np.arange(_FLOAT_CURVE_STEPS + 1) / _FLOAT_CURVE_STEPS
-    else:
-        linear = np.minimum(np.arange(1 << form.bits) / (1 << form.fraction), 1)
-        linear[-1] = 1  # the last code stands for everything that saturated
+    precision, linear = FormatTable("curve", {}, floating), linear_values(floating, form)
     if gamma:
         inputs, outputs = np.transpose(gamma)
         encoded = precision.scalars(interpolate(inputs, outputs, linear))

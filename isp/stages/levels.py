@@ -3,16 +3,30 @@
 import math
 from fractions import Fraction
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from isp.fixed.arithmetic import Number
 from isp.fixed.formats import FormatTable, Rule
+from isp.frame import JUSTIFIED_STEPS
 from isp.result import RawStatistics
 from isp.sensor.description import Levels
 from isp.stages.geometry import Geometry
 
-NARROWEST = 10  # columns; the hot pixels of a narrower frame are not mended
-_PEDESTAL_DEVIATIONS, _HOT_DEVIATIONS = 6, 8
+_PEDESTAL_DEVIATIONS, _DEFECT_DEVIATIONS, _HOT_DEVIATIONS = 6, 4, 8
+
+
+class DefectLimits(NamedTuple):
+    """The levels and steps that tell a defect, as codes of `pixel`."""
+
+    black: Number
+    least_step: Number  # from a defect to its neighbours
+    dead: Number  # a sample at or under it may be stuck at black
+    high: (
+        Number  # and one at or over it at white: 15/16 of the range, or in a dim frame far above all surfaces
+    )
+    high_step: Number  # from such a sample to its neighbours
 
 
 def pedestal_for(noise: float) -> int:
@@ -32,6 +46,19 @@ def hot_shift_for(statistics: RawStatistics, black: float) -> int:
     return shift
 
 
+def least_step_for(statistics: RawStatistics, black: float) -> float:
+    """How many codes a defect lies from its neighbours at least: more than noise, and enough to be seen.
+
+    It is rounded up to three significant bits, so that the frames of a steady scene share their levels.
+    """
+    visible = (min(statistics.brightest, statistics.clip_level) - black) / 128
+    spare = 65536 - statistics.clip_level
+    code = spare if spare in JUSTIFIED_STEPS else 1
+    noise = 16 * statistics.noise // code * code / 16  # as it is measured on the same samples unjustified
+    mantissa, exponent = math.frexp(max(_DEFECT_DEVIATIONS * noise, visible, 2 * code))
+    return math.ldexp(math.ceil(8 * mantissa), exponent - 3)
+
+
 class InputLevels:
     """Lists are by position in the top-left 2×2, or for linear RGB by channel.
 
@@ -41,13 +68,14 @@ class InputLevels:
 
     Attributes
     ----------
-    white, high
-        In the frame's codes: where samples clip, and from where a lone one is hot. That is 15/16 of the
-        range, or with a `hot_shift` the range halved so many times.
+    white
+        In the frame's codes: where samples clip.
     range
         From black to white in the frame's codes, for green.
     black
         UQ0.16: what the offset subtracts, which is the black level less the `pedestal`.
+    defect_limits
+        UQ0.16, in the order of `DefectLimits`.
     guard, scales, offsets, rule
         A total less `guard` bits, times its channel's scale, less its offset, is narrowed by `rule`.
     """
@@ -58,9 +86,9 @@ class InputLevels:
         stated_white: Levels,
         geometry: Geometry,
         precision: FormatTable,
-        mend: bool,
         clip_level: int,
         pedestal: int,
+        least_step: float,
         hot_shift: int,
     ) -> None:
         self.geometry, self.precision = geometry, precision
@@ -74,10 +102,11 @@ class InputLevels:
 
         # R, Gr, Gb and B at each position
         channels = [site ^ geometry.red_site for site in range(4)] if geometry.layout.order else [0, 1, 3]
-        mends = mend and geometry.width >= NARROWEST
         self.white = [white[c] for c in channels]
-        below_white = [int(extent) - (int(extent) >> hot_shift) or int(extent) >> 4 for extent in ranges]
-        self.high = [mends * (white[c] - (below_white[c] >> self.justify)) for c in channels]
+        extent, step = int(min(ranges)), min(math.ceil(least_step * 2**self.justify), 65535)
+        high = max(extent >> hot_shift if hot_shift else extent - (extent >> 4), 1)
+        dead = self.pedestal + min(step >> 3, high >> 1)
+        self.defect_limits = [self.pedestal, step, dead, self.pedestal + high, max(high >> 4, step)]
         self.black = [black[c] - self.pedestal for c in channels]
         green = Fraction(ranges[1] + ranges[2]) / 2 if geometry.layout.order else Fraction(ranges[1])
         self.range = float(green) / (1 << self.justify)
@@ -96,21 +125,26 @@ class InputLevels:
         self.rule = precision.rule("viewfinder", fraction)
 
     @cached_property
-    def for_offset(self) -> tuple[np.ndarray, np.ndarray, float, np.ndarray, Rule]:
-        """White, high, the factor that justifies a sample, black, and the rule of `pixel`.
+    def for_offset(self) -> tuple[np.ndarray, float, np.ndarray, Rule]:
+        """White, the factor that justifies a sample, black, and the rule of `pixel`.
 
         For a mosaic the arrays are (2, width), for even and odd rows. For RGB they go by channel.
         """
         precision, geometry = self.precision, self.geometry
-        white, high = np.array([self.white, self.high], np.uint16)
-        black = np.array(self.black, precision.dtype(np.int32))
+        white, black = np.array(self.white, np.uint16), np.array(self.black, precision.dtype(np.int32))
         if geometry.layout.order:
-            white, high, black = (
-                np.tile(a.reshape(2, 2), geometry.width // 2 + 1) for a in (white, high, black)
-            )
-        else:
-            high = np.repeat(high, 4).reshape(3, 2, 2)
-        return white, high, precision.constant(1, self.justify), black, precision.rule("pixel", 16)
+            white, black = (np.tile(a.reshape(2, 2), geometry.width // 2 + 1) for a in (white, black))
+        return white, precision.constant(1, self.justify), black, precision.rule("pixel", 16)
+
+    @cached_property
+    def for_defects(self) -> tuple[np.ndarray, DefectLimits]:
+        """White for each column, by the row's parity or by channel, and the limits, as codes of `pixel`."""
+        white, justify, black, _ = self.for_offset
+        tops = white.astype(black.dtype) * black.dtype.type(justify) - black
+        if not self.geometry.layout.order:
+            tops = np.repeat(tops[:, None], self.geometry.width, axis=1)
+        limits = self.precision.quantise(np.divide(self.defect_limits, 1 << 16), "pixel", np.int32)
+        return self.precision.quantise(tops / (1 << 16), "pixel", np.int32), DefectLimits(*limits)
 
     @cached_property
     def for_downscale(self) -> tuple[int, np.ndarray, np.ndarray, Rule]:

@@ -9,7 +9,7 @@ from isp.fixed.arithmetic import Number, as64, like, over, quotient, root, times
 from isp.fixed.jit import kernel
 from isp.fixed.memory import Memory
 
-TARGET = 0.17  # the linear level that the tone curve and sRGB's show as a mid grey
+TARGET = 0.18  # the linear level that the tone curve and sRGB's show as a mid grey
 MOST_FACTOR = 256
 _STEP = 5  # pixels between samples; odd, so that stripes of 2 or 4 pixels average out
 _BINS = 64

@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from isp.context import LONG_SIDE, FrameContext, Mode
+from isp.context import FrameContext, Mode
 from isp.errors import IspError
 from isp.fixed.arithmetic import Number
 from isp.fixed.jit import kernel
@@ -19,7 +19,7 @@ from isp.frame import COMPRESSED_STEP, Frame, justified_white
 from isp.result import RawStatistics
 from isp.stage import Phase, Stage
 from isp.stages.geometry import geometry_of
-from isp.stages.levels import InputLevels, hot_shift_for, pedestal_for
+from isp.stages.levels import InputLevels, hot_shift_for, least_step_for, pedestal_for
 from isp.stages.unpack import is_in_bytes, unpack_rows, unpacked_width
 
 _ROWS = 64  # that are read; a clipped area is seen when it is as tall as the frame over this
@@ -45,7 +45,7 @@ class MeasureRaw(Stage):
     """
 
     name, phase = "raw_statistics", Phase.FRONT_END
-    configured_by = ("size", "layout", "black", "white", "image_size", "mends")
+    configured_by = ("size", "layout", "black", "white", "image_size")
 
     def configure(self, mode: Mode) -> None:
         (width, height), layout, memory = mode.size, mode.layout, self.memory.within(self.name)
@@ -56,9 +56,7 @@ class MeasureRaw(Stage):
         self.top_step = COMPRESSED_STEP if mode.white[0] == 65536 - COMPRESSED_STEP else 1
         self.may_be_justified = bool(layout.order) and self.white == 65535
 
-        # In a small RGB image each pixel is a mean of many samples, so a lone clipped one is a highlight.
-        mends = mode.mends and bool(layout.order or max(mode.size) > 2 * LONG_SIDE)
-        levels = partial(InputLevels, mode.black, mode.white, geometry_of(mode), self.precision, mends)
+        levels = partial(InputLevels, mode.black, mode.white, geometry_of(mode), self.precision)
         self.levels_for = lru_cache(16)(levels)
         # In a frame that is smaller than the output, neighbours differ by texture far more than by noise.
         samples = math.prod(mode.size) / math.prod(mode.image_size)
@@ -91,7 +89,10 @@ class MeasureRaw(Stage):
             context.statistics = RawStatistics(self.white, 0.0) if is_photograph else self._measure(context)
         statistics = context.statistics
         levels = context.levels = self.levels_for(
-            statistics.clip_level, pedestal_for(statistics.noise), hot_shift_for(statistics, self.black)
+            statistics.clip_level,
+            pedestal_for(statistics.noise),
+            least_step_for(statistics, self.black),
+            hot_shift_for(statistics, self.black),
         )
         context.noise = self.precision.scalar(statistics.noise / levels.range * self.noise_left)
 

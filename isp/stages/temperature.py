@@ -10,6 +10,8 @@ from isp.sensor.description import Sensor
 from isp.shading import DEFAULT_KELVIN
 
 KILO = 1000
+# Of R/G or B/G, from the nearest calibrated grey: well beyond how far a Pi searches across its curve.
+OUTSIDE_CALIBRATION = 0.25
 
 
 def curve_of_greys(sensor: Sensor, memory: Memory) -> np.ndarray:

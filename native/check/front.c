@@ -88,17 +88,29 @@ static void offset(const isp_dsp *dsp, unsigned cpu)
     MEASURED *peak = dsp->offset(samples, width, white, black, 16 - bits, out, below_black);
 }
 
-static void find_spike(const isp_dsp *dsp, unsigned cpu)
+static void choose_defect_limits(uint16_t limits[5])
 {
-    const size_t start = 4 + choose(0, 40, 0), stop = start + choose(0, 700, WIDTH);
-    const int64_t rarity = (int64_t)choose(1, 400, 2 * WIDTH);
-    SAMPLES(int16_t, high, 2, INT16_MIN + 1, INT16_MAX);
-    SAMPLES(int16_t, white, 2, high[0] > high[1] ? high[0] : high[1], INT16_MAX);
+    limits[ISP_BLACK] = (uint16_t)between(0, 4096);
+    limits[ISP_DEAD] = (uint16_t)between(limits[ISP_BLACK], 8192);
+    limits[ISP_HIGH] = (uint16_t)between(16384, UINT16_MAX);
+    limits[ISP_LEAST_STEP] = (uint16_t)(between(256, UINT16_MAX) >> choose(0, 8, 0));
+    limits[ISP_HIGH_STEP] = (uint16_t)(between(256, UINT16_MAX) >> choose(0, 8, 0));
+}
+
+static void find_suspects(const isp_dsp *dsp, unsigned cpu)
+{
+    const size_t start = 4 + choose(0, 70, 0), stop = start + (choose(0, 15, 1) ? choose(0, 700, WIDTH) : 9000);
+    const int64_t rarity = (int64_t)choose(0, 100, 2 * WIDTH);
+    BLOCK(uint16_t, limits, 5);
+    choose_defect_limits(limits);
     BLOCK(int16_t, pixels, stop + 4);
-    for (size_t x = 0; x < stop + 4; x++)
-        pixels[x] = (int16_t)(between(0, rarity) ? sample(INT16_MIN, high[x & 1] - (x % 256 < 240)) : sample(high[x & 1], INT16_MAX));
-    BLOCK(uint32_t, found, 1);
-    MEASURED *found = (uint32_t)dsp->find_spike(pixels, start, stop, high, white);
+    for (size_t x = 0; x < stop + 4; x++) {
+        const int64_t plain = between(limits[ISP_DEAD] + 1, limits[ISP_HIGH] - 1) - ISP_RING_BIAS;
+        pixels[x] = (int16_t)(between(0, rarity) ? plain : sample(INT16_MIN, INT16_MAX));
+    }
+    OUTPUT(int32_t, suspects, stop - start);
+    BLOCK(uint32_t, count, 1);
+    MEASURED *count = (uint32_t)dsp->find_suspects(pixels, start, stop, limits, suspects);
 }
 
 static void sum_rows(const isp_dsp *dsp, unsigned cpu)
@@ -190,6 +202,20 @@ static void demosaic_frame(const isp_dsp *dsp, unsigned cpu)
     MEASURED isp_demosaic(cpu, mosaic, width, height, red_site, rgb);
 }
 
+/* Unlike a picture, random samples are full of suspects, so the timed frame is not mended. */
+static void plan_defects(isp_front_plan *plan)
+{
+    plan->mends = plan->width >= 10 && plan->height >= 10 && choose(0, 7, 0);
+    choose_defect_limits(plan->defect_limits);
+    if (!choose(0, 1, 0)) return;
+    BLOCK(int32_t, starts, (size_t)plan->height + 1);
+    for (int32_t y = 0; y <= plan->height; y++) starts[y] = y ? starts[y - 1] + (int32_t)between(0, 2) : 0;
+    SAMPLES(int32_t, places, (size_t)starts[plan->height] + 2, 0, plan->width - 1);
+    plan->listed_column_count = (int32_t)between(0, 2);
+    plan->listed_columns = plan->listed_samples = places;
+    plan->listed_starts = starts;
+}
+
 /* Scratch has exactly the sizes that isp.h states. */
 static void plan_frame(isp_front_plan *plan, int bits)
 {
@@ -200,17 +226,17 @@ static void plan_frame(isp_front_plan *plan, int bits)
     plan->red_site = (int32_t)between(0, 3);
     plan->justify = 16 - bits;
     choose_levels(bits, 4, plan->white, plan->black);
-    for (int i = 0; i < 4 && plan->width >= 10; i++)
-        plan->high[i] = (uint16_t)(plan->white[i] - (((plan->white[i] << plan->justify) - plan->black[i]) >> 4 >> plan->justify));
+    plan_defects(plan);
     plan->row_spans = area_spans(plan->height, plan->out_height, &longest);
     plan->row_taps = longest + 2;
     SAMPLES(int16_t, row_weights, (size_t)(plan->out_height * plan->row_taps * 2), 0, MAX_WEIGHT);
     plan->row_weights = row_weights;
     plan_columns(plan, (uint64_t)UINT16_MAX * 5 * MAX_WEIGHT * (uint64_t)((plan->row_taps + 1) / 2));
 
-    const size_t pairs = (size_t)plan->pairs, taps = (size_t)plan->row_taps;
+    const size_t pairs = (size_t)plan->pairs, taps = (size_t)plan->row_taps + ISP_DEFECT_REACH;
     plan->ring = block("ring", taps * 2 * pairs, sizeof(int16_t), EXACT);
     plan->clips = block("clips", taps, sizeof(uint8_t), EXACT);
+    plan->suspects = block("suspects", 2 * pairs, sizeof(int32_t), EXACT);
     plan->sums = block("sums", 6 * (pairs + 16) + 16, sizeof(uint32_t), EXACT);
     plan->marks = block("marks", 2 * pairs + 16, sizeof(int16_t), EXACT);
 }
@@ -242,7 +268,7 @@ static void front_end(const isp_dsp *dsp, unsigned cpu)
 const check front_checks[] = {
     {"unpack", unpack, 1000},
     {"offset", offset, 1000},
-    {"find_spike", find_spike, 1000},
+    {"find_suspects", find_suspects, 1000},
     {"sum_rows", sum_rows, 400},
     {"merge", merge, 200},
     {"reduce", reduce, 400},

@@ -35,7 +35,7 @@ def test_it_opens_with_a_verdict_and_the_slowest_stage(isp_command, dump, monkey
 
 def test_staged_and_no_preview_change_the_stages(isp_command, dump):
     (profile,) = isp_command("profile", *dump, "--frames", 2, "--staged", "--no-preview", "--json").json
-    assert stage_names(profile)[:3] == ["offset", "demosaic", "downscale"]
+    assert stage_names(profile)[:4] == ["offset", "defects", "demosaic", "downscale"]
     assert stage_names(profile)[-1] == "gains"
 
 

@@ -49,7 +49,7 @@ def test_evaluate_scores_it_also_on_workers(isp_command, jobs):
 def test_profile_gives_it_a_row(isp_command, dump):
     (profile,) = isp_command("profile", *dump, *LESS_RED, "--frames", 2, "--json").json
     rows = {row["name"]: row["frames"] for row in profile["stages"]}
-    assert [*rows][:4] == ["offset", "after-offset", "demosaic", "downscale"] and rows["after-offset"] == 2
+    assert [*rows][:4] == ["offset", "defects", "after-offset", "demosaic"] and rows["after-offset"] == 2
 
 
 def test_simulate_runs_it_and_charges_its_cost(isp_command, dump):

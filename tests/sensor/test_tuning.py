@@ -110,8 +110,8 @@ def test_the_preview_has_the_matrix_of_its_colour_temperature_and_the_tunings_ga
     linear = ((1 - share) * np.array(WARM) + share * np.array(COOL)).reshape(3, 3) @ colour
     expected = 255 * np.interp(linear, [0, 0.25, 1], [0, 0.75, 1])
     frame = flat(colour * light)
-    assert_allclose(pipeline.render(pipeline.front_end(frame), 1 / light)[0, 0], expected, atol=0.7)
-    assert_allclose(pipeline.develop(frame, 1 / light)[0, 0], expected, atol=0.7)
+    assert_allclose(pipeline.render(pipeline.front_end(frame), 1 / light, 1)[0, 0], expected, atol=0.7)
+    assert_allclose(pipeline.develop(frame, 1 / light, exposure_gain=1)[0, 0], expected, atol=0.7)
 
 
 def test_matrix_and_gamma_can_be_switched_off():

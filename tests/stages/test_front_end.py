@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from scipy import ndimage, sparse
+from scipy import sparse
 
 from isp.errors import IspError
 from isp.frame import Frame
@@ -19,8 +19,8 @@ FIXED, FLOAT = Precision(), Precision.load("float")
 ONE = 2**15
 
 
-def run(frame, backend="numba", precision=FIXED, staged=False):
-    return Pipeline(precision=precision, backend=backend, staged=staged).front_end(frame)
+def run(frame, backend="numba", precision=FIXED, staged=False, skip=()):
+    return Pipeline(precision=precision, backend=backend, staged=staged, skip=skip).front_end(frame)
 
 
 def overlaps(inputs, outputs):
@@ -37,25 +37,6 @@ def area_average(plane):
     return overlaps(height, 240) @ (overlaps(width, 320) @ plane.T.astype(float)).T
 
 
-def mended(samples, white, high, floor):
-    """Each hot sample takes the lower of its two neighbours of one colour in the row, from left to right."""
-    width, out = samples.shape[1], np.minimum(samples, white)
-    if width < 10:
-        return out
-    is_high = samples >= high
-
-    def beside(x, away):
-        return [x + a if 0 <= x + a < width else x - a for a in (-away, away)]
-
-    others = ndimage.correlate(is_high.astype(int), np.ones((5, 5), int), mode="constant") - 1
-    for y, x in np.argwhere(is_high & (others <= 2)):
-        darker, zero = out[y, beside(x, 2)].min(), floor[y, x]
-        stands_out = samples[y, x] >= white[y, x] or 2 * max(darker - zero, 0) < samples[y, x] - zero
-        if stands_out and is_high[y, beside(x, 2) + beside(x, 4)].sum() <= 1:
-            out[y, x] = darker
-    return out
-
-
 def defined(samples, frame, statistics):
     """The viewfinder with 1 as white, its validity, and the samples that were cut off below black."""
     order, black = frame.layout.order, np.array(frame.black)
@@ -67,12 +48,7 @@ def defined(samples, frame, statistics):
     )
     wanted = 2 ** np.ceil(np.log2(max(6 * statistics.noise, 1))) if statistics.noise else 0
     pedestal = min(wanted, black.min(), ranges.min() / 4) // lsb * lsb
-    reach = 1.5 * (statistics.brightest - np.ceil(black.max())) + 8 * statistics.noise
-    halvings = sum((white.max() - np.ceil(black.max())) / 2**n >= reach for n in range(1, 5)) * bool(
-        statistics.noise
-    )
-    margin = (ranges - ranges / 2**halvings // lsb * lsb) // 1 if halvings else ranges // 16
-    held = mended(samples, white[sites], (white - margin)[sites], (black - pedestal)[sites])
+    held = np.minimum(samples, white[sites])
     rgb = bilinear(np.maximum(held - black[sites], -pedestal), order)
     planes = [
         area_average(p) / r for p, r in zip(rgb, (ranges[0], ranges[1:3].mean(), ranges[3]), strict=True)
@@ -156,7 +132,7 @@ def assert_same(view, other):
 
 def assert_meets_definition(case):
     samples, frame = make_case(**case)
-    view, floats = run(frame), run(frame, precision=FLOAT)
+    view, floats = run(frame, skip="defects"), run(frame, precision=FLOAT, skip="defects")
     planes, valid, below_black = defined(samples, frame, view.statistics)
     assert np.abs(view.viewfinder.planes - np.minimum(planes * ONE, ONE - 1)).max() <= 0.501  # rounded once
     assert np.abs(floats.viewfinder.planes - np.minimum(planes, 1)).max() < 1e-5
@@ -165,7 +141,7 @@ def assert_meets_definition(case):
     for result in (view, floats):
         assert_array_equal(result.valid, valid)
         assert (result.saturations["offset"], result.saturations["demosaic"]) == (below_black, 0)
-    assert_same(run(frame, staged=True), view)
+    assert_same(run(frame, staged=True), run(frame))
 
 
 @examples
@@ -183,6 +159,7 @@ def test_any_frame_meets_the_definition(case):
 def test_c_equals_numba_on_examples(backend, case):
     frame = make_case(**case)[1]
     assert_same(run(frame, backend), run(frame))
+    assert_same(run(frame, backend, skip="defects"), run(frame, skip="defects"))
     assert run(frame, backend).statistics == run(frame).statistics
 
 
@@ -253,12 +230,12 @@ def test_kept_buffers_carry_nothing_from_frame_to_frame(backend):
 
 
 def test_staged_runs_show_each_stage_at_full_depth():
-    samples, frame = make_case((9, 14), order="GRBG")
+    samples, frame = make_case((11, 14), order="GRBG")
     taps = {}
     Pipeline(staged=True, probe=lambda name, out: taps.update({name: out.copy()})).front_end(frame)
-    assert list(taps) == ["offset", "demosaic", "downscale", "gray_world"]
+    assert list(taps) == ["offset", "defects", "demosaic", "downscale", "gray_world"]
     assert_array_equal(taps["offset"], np.maximum(samples - 64, 0) << 6)
-    assert_array_equal(taps["demosaic"], 4 * bilinear(taps["offset"], "GRBG"))
+    assert_array_equal(taps["demosaic"], 4 * bilinear(taps["defects"], "GRBG"))
 
 
 @every_backend

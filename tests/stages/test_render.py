@@ -10,7 +10,7 @@ from isp.sensor.description import Sensor
 from isp.stages.balance import Balance
 from isp.stages.gamma import Gamma, gamma_table
 from isp.stages.matrix import ColourMatrix
-from tests.definitions import bilinear, setup_of, srgb, through, view_of
+from tests.definitions import bilinear, malvar, setup_of, srgb, through, view_of
 
 CCM = np.array([[1.7, -0.5, -0.2], [-0.3, 1.6, -0.3], [0.0, -0.6, 1.6]])
 GAINS = np.array([1.875, 1, 1.5])
@@ -69,12 +69,15 @@ def test_an_image_outlives_the_next(precision):
 
 
 @pytest.mark.parametrize(("shape", "bits"), [((3, 2), 8), ((301, 457), 8), ((301, 457), 16)])
-def test_developing_renders_the_full_size_demosaic(precision, shape, bits):
+@pytest.mark.parametrize("method", [bilinear, malvar])
+def test_developing_renders_the_full_size_demosaic(precision, shape, bits, method):
     mosaic = np.random.default_rng(0).integers(64, 1023, shape, np.uint16)
     frame = Frame.from_array(mosaic, "SGBRG10", Sensor(ccm=CCM), black=64)
-    image = Pipeline(precision=precision).develop(frame, GAINS, bits)
+    image = Pipeline(precision=precision, skip="defects,exposure,tone", demosaic=method.__name__).develop(
+        frame, GAINS, bits
+    )
     assert image.dtype == f"uint{bits}"
-    error = np.abs(image / (2**bits - 1) - defined(bilinear(mosaic - 64, "GBRG") / 959))
+    error = np.abs(image / (2**bits - 1) - defined(np.clip(method(mosaic - 64, "GBRG") / 959, 0, 1)))
     assert error.max() < 1 / 255 and np.median(error) < {8: 0.5 / 255, 16: 2**-13}[bits]
 
 

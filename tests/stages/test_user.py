@@ -145,7 +145,7 @@ def test_a_failure_is_one_line_that_names_the_function(result, cause):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"stages": {"svm": same}}, "offset, demosaic, downscale"),
+        ({"stages": {"svm": same}}, "offset, defects, demosaic, downscale"),
         ({"stages": {"gamma": 3}}, "no function"),
         ({"stages": [same]}, "dictionary"),
         ({"stages": {"gamma": same}, "skip": "gamma"}, "replaced and skipped"),
@@ -157,7 +157,7 @@ def test_a_wrong_stage_is_refused_at_once(options, cause):
 
 
 def test_a_pickled_pipeline_keeps_its_stages():
-    copy = pickle.loads(pickle.dumps(isp.Pipeline(stages={"gamma": same})))
+    copy = pickle.loads(pickle.dumps(isp.Pipeline(stages={"gamma": same}, skip="exposure,tone")))
     frame = FRAMES["clean"]()
     assert (
         np.abs(copy.process(frame).image - isp.Pipeline(skip="gamma").process(frame).image.astype(int)).max()
@@ -206,7 +206,7 @@ def test_an_offset_of_ones_own_gets_the_level_at_which_the_frame_clips():
     frame = isp.Frame.from_array(noisy(1, 1).pixels * 8, "SRGGB14", black=512)
     plain, own = (isp.Pipeline(refine=False, stages=s).process(frame) for s in ({}, {"offset": offset}))
     assert isp.Pipeline().front_end(frame).statistics.clip_level == 8184
-    assert angular_error(own.illuminant, plain.illuminant) < 0.3  # its hot pixels stay
+    assert angular_error(own.illuminant, plain.illuminant) < 0.3
 
 
 def test_local_correction_runs_the_functions_and_refuses_other_gains():

@@ -15,7 +15,7 @@ from isp.awb.learned import Weights
 from isp.settings import Settings
 from isp.shading import Window
 from isp.studies.profiling.worst_case import inventory
-from tests.definitions import bilinear, srgb
+from tests.definitions import bilinear, srgb, toned
 from tests.headers import export_and_compile as export
 from tests.photographs import SENSOR, scene, shoot
 
@@ -87,7 +87,8 @@ def test_the_rounded_vectors_are_within_a_step_of_the_definitions(exported, fram
     planes = fine.reshape(3, 240, 2, 320, 2).mean(axis=(2, 4))
     assert np.abs(stage(exported, "downscale") - 2**15 * planes).max() <= 1
     balanced = np.clip(planes.transpose(1, 2, 0) * stage(exported, "gains") / 4096, 0, 1)
-    assert np.abs(stage(exported, "gamma") - 255 * srgb(balanced @ np.transpose(SENSOR.ccm))).max() <= 1
+    exposed = np.minimum(balanced * isp.Pipeline().process(frame).exposure_gain, 1)
+    assert np.abs(stage(exported, "gamma") - 255 * srgb(toned(exposed @ np.transpose(SENSOR.ccm)))).max() <= 1
 
 
 def test_an_export_holds_every_vector_that_it_lists(exported):

@@ -1,0 +1,333 @@
+"""Hot and dead samples and faulty columns, found from their neighbours or listed by the sensor, and mended.
+
+A lens spreads every detail over neighbouring samples of all colours, and a defect has no such *echo*. So a
+sample is mended when it *stands apart* from those of its colour around it, and the adjacent ones show nothing
+of it. Rows are mended in place from the top, each from left to right. They lie as in `offset`.
+
+The viewfinder saves time by looking only at samples that are stuck near black or white: its downscale
+averages the milder ones away.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from isp.context import BORDER, FrameContext, Mode
+from isp.fixed.arithmetic import Number, as32, flatten, like, quotient
+from isp.fixed.formats import INTEGER
+from isp.fixed.jit import kernel
+from isp.fixed.memory import round_up
+from isp.sensor.defects import DefectList
+from isp.stage import Output, Phase, Stage
+from isp.stages.levels import DefectLimits
+from isp.stages.offset import MOSAIC
+
+REACH = 2  # rows above and below that are read
+SMALLEST_SIDE = 10
+_LARGEST_BINNED = 640  # in RGB up to this size, each pixel is a mean of many samples already
+# An echo is one part in so many of a level. A still keeps highlights with a fainter one, while in the
+# viewfinder a hot sample that stays would move the light.
+_ECHO_PARTS, _FAINT_PARTS = 4, 8
+_NO_PLACES = np.empty(0, np.int32)
+
+
+class Defects(Stage):
+    """Mends the mosaic, or each plane of a large linear RGB frame. A photograph passes it by."""
+
+    name, phase, output_form, optional = "defects", Phase.FRONT_END, "pixel", True
+    reads = writes = MOSAIC
+    configured_by = ("size", "layout", "is_photograph", "defects")
+    needs_raw_levels = True
+
+    def configure(self, mode: Mode) -> None:
+        self.is_idle, self.warnings = not is_mended(mode), list_warnings(mode)
+        memory, self.listed = self.memory.within(self.name), listed_tables(listed_defects(mode))
+        self.suspects = memory.buffer("suspects", round_up(mode.size[0], 8), np.uint8)
+        for (name, meaning), values in zip(LISTED.items(), self.listed, strict=True):
+            memory.table(name, values, INTEGER, meaning)
+
+    def arguments(self, context: FrameContext) -> tuple[Any, ...]:
+        """Return what the kernels take between the rows and the images."""
+        return (
+            context.mode.size,
+            context.levels.for_defects,
+            context.mode.is_viewfinder,
+            self.listed,
+            self.suspects,
+        )
+
+    def run(self, context: FrameContext) -> Output:
+        context.warnings += self.warnings
+        if self.is_idle:
+            return None
+        height, arguments = context.mode.size[1], self.arguments(context)
+        if context.mode.layout.order:
+            mend_mosaic(0, height, arguments, context.mosaic, context.clipped)
+            return context.mosaic[:, BORDER:-BORDER], 0
+        mend_rgb(0, height, arguments, context.rgb, context.clipped)
+        return context.rgb.transpose(1, 0, 2), 0
+
+
+LISTED = {
+    "columns": "the faulty columns",
+    "starts": "where each row's faulty samples start, and where the last row's end",
+    "samples": "the column of each faulty sample",
+}
+
+
+def is_mended(mode: Mode) -> bool:
+    """Return whether frames of this mode have samples that can be told from their neighbours."""
+    is_raw = mode.layout.order or (max(mode.size) > _LARGEST_BINNED and not mode.is_photograph)
+    return bool(is_raw) and min(mode.size) >= SMALLEST_SIDE
+
+
+def listed_defects(mode: Mode) -> DefectList | None:
+    """Return the sensor's list, if it was made for mosaics of this size."""
+    return mode.defects if mode.defects and mode.layout.order and mode.defects.size == mode.size else None
+
+
+def list_warnings(mode: Mode) -> list[str]:
+    """Return a warning if the sensor's list does not fit a mosaic."""
+    if not (mode.defects and mode.layout.order) or listed_defects(mode):
+        return []
+    width, height = mode.defects.size
+    return [
+        f"The sensor's list of defects is for {width}x{height} frames, so only those that stand out are "
+        "mended. Calibrate at this size."
+    ]
+
+
+def listed_tables(defects: DefectList | None) -> tuple[np.ndarray, ...]:
+    """Return the int32 tables of `LISTED`, which are empty without a list."""
+    if not defects:
+        return _NO_PLACES, _NO_PLACES, _NO_PLACES
+    x, y = defects.samples.T
+    starts = np.searchsorted(y, np.arange(defects.size[1] + 1))
+    return tuple(np.array(table, np.int32) for table in (defects.columns, starts, x))
+
+
+@kernel
+def mend_mosaic(
+    start: int, stop: int, arguments: tuple[Any, ...], pixels: np.ndarray, clipped: np.ndarray
+) -> None:
+    """Mend some rows in the format of `pixel`, and renew their flags. `REACH` more must lie below them.
+
+    `arguments` are the size, `InputLevels.for_defects`, whether only stuck samples are looked for, the listed
+    tables, and a row of scratch.
+    """
+    for y in range(start, stop):
+        _mend_row(flatten(pixels), len(pixels), BORDER, y, y & 1, arguments, clipped[y % len(clipped)])
+
+
+@kernel
+def mend_rgb(start: int, stop: int, arguments: tuple[Any, ...], rgb: np.ndarray, clipped: np.ndarray) -> None:
+    """As `mend_mosaic`, for each plane of (rows, 3, width)."""
+    width, whites = rgb.shape[2], arguments[1][0]
+    for y in range(start, stop):
+        flags = clipped[y % len(clipped)]
+        for c in range(3):
+            _mend_row(flatten(rgb), len(rgb), c * width, y, c, arguments, flags)
+        for c in range(3):  # mending one plane has cleared the flags that the others set
+            plane, white = rgb[y % len(rgb), c], whites[c]
+            for x in range(width):
+                flags[x] |= plane[x] >= white[x]
+
+
+@kernel
+def _mend_row(
+    ring: np.ndarray, count: int, first: int, y: int, kind: int, arguments: tuple[Any, ...], flags: np.ndarray
+) -> None:
+    """Mend row y, which starts at element `first` of its row in a flat ring of `count`: first what is listed.
+
+    `kind` picks the row's white levels. The few suspects are searched for 8 at a time.
+    """
+    (width, height), (whites, limits), is_quick, (columns, starts, samples), suspects = arguments
+    pitch, white, groups = len(ring) // count, whites[kind], suspects.view(np.uint64)
+    here = ring[y % count * pitch + first :]
+    rows = (
+        ring[_beside(y, -2, height) % count * pitch + first :],
+        ring[_beside(y, -1, height) % count * pitch + first :],
+        here,
+        ring[_beside(y, 1, height) % count * pitch + first :],
+        ring[_beside(y, 2, height) % count * pitch + first :],
+    )
+    if len(starts):
+        for i in range(len(columns)):
+            here[columns[i]] = _across(here, columns[i], width)
+            flags[columns[i]] = here[columns[i]] >= white[columns[i]]
+        for i in range(starts[y], starts[y + 1]):
+            here[samples[i]] = _median(rows, samples[i], width)
+            flags[samples[i]] = here[samples[i]] >= white[samples[i]]
+    if not _mark_suspects(here, width, is_quick, limits, suspects):
+        return
+    for group in range(len(groups)):
+        for x in range(8 * group, 8 * group + 8 if groups[group] else 0):
+            if suspects[x] and _mend(rows, x, width, is_quick, limits):
+                flags[x] = here[x] >= white[x]
+
+
+@kernel
+def _beside(place: int, away: int, length: int) -> int:
+    """Return the place `away` from another, or the one on the other side where the frame ends."""
+    return place + away if 0 <= place + away < length else place - away
+
+
+@kernel
+def _is_suspect(pixel: Number, others: tuple[Number, ...], limits: DefectLimits) -> bool:
+    """Return whether a pixel stands apart from the median of itself and four others of its colour.
+
+    One of the two must be twice as far above black as the other, or be high.
+    """
+    first, second = _middle_two(others[0], others[1], others[2], others[3])
+    upper, lower = max(pixel, min(first, second)), min(pixel, max(first, second))
+    needed = limits.high_step if upper >= limits.high else max(as32(lower - limits.black), limits.least_step)
+    return as32(upper - lower) >= needed
+
+
+@kernel
+def _is_stuck_suspect(
+    pixel: Number, others: tuple[Number, ...], adjacent: Number, limits: DefectLimits
+) -> bool:
+    """Return whether a pixel is high, over three of four others, or is dead, under the nearest two.
+
+    A dead one must also lie under `adjacent`, the darker of the pixels beside it.
+    """
+    first, second = _middle_two(others[0], others[1], others[2], others[3])
+    is_hot = (pixel >= limits.high) & (as32(pixel - max(first, second)) >= limits.high_step)
+    darkest = min(min(others[1], others[2]), adjacent)
+    return is_hot | ((pixel <= limits.dead) & (as32(darkest - pixel) >= limits.least_step))
+
+
+@kernel
+def _mark_suspects(
+    here: np.ndarray, width: int, is_quick: bool, limits: DefectLimits, suspects: np.ndarray
+) -> bool:
+    """Mark the pixels of a row that need a closer look, and return whether there are any.
+
+    Each is compared with those 2 and 4 columns away: in one flat loop, and then at the ends.
+    """
+    inner = suspects[4:]
+    if is_quick:
+        for x in range(width - 8):
+            others = here[x], here[x + 2], here[x + 6], here[x + 8]
+            inner[x] = _is_stuck_suspect(here[x + 4], others, min(here[x + 3], here[x + 5]), limits)
+    else:
+        for x in range(width - 8):
+            inner[x] = _is_suspect(here[x + 4], (here[x], here[x + 2], here[x + 6], here[x + 8]), limits)
+    for i in range(8):
+        x = i if i < 4 else width - 8 + i
+        left, right = here[_beside(x, -2, width)], here[_beside(x, 2, width)]
+        others = here[_beside(x, -4, width)], left, right, here[_beside(x, 4, width)]
+        adjacent = min(here[_beside(x, -1, width)], here[_beside(x, 1, width)])
+        if is_quick:
+            suspects[x] = _is_stuck_suspect(here[x], others, adjacent, limits)
+        else:
+            suspects[x] = _is_suspect(here[x], others, limits)
+    marked = np.uint8(0)
+    for x in range(width):
+        marked = np.uint8(marked | suspects[x])
+    return bool(marked)
+
+
+@kernel
+def _mend(rows: tuple[np.ndarray, ...], x: int, width: int, is_quick: bool, limits: DefectLimits) -> bool:
+    """Replace a suspect if it is a lone defect or part of a faulty column; return whether it was."""
+    here, median = rows[2], _median(rows, x, width)
+    sign = 1 if here[x] > median else -1
+    parts = _FAINT_PARTS if sign > 0 and not is_quick else _ECHO_PARTS
+    if _is_lone(rows, x, width, sign, parts, limits):
+        here[x] = median
+    elif _is_in_column(rows, x, width, sign, parts, limits):
+        here[x] = _across(here, x, width)
+    else:
+        return False
+    return True
+
+
+@kernel
+def _is_lone(
+    rows: tuple[np.ndarray, ...], x: int, width: int, sign: int, parts: int, limits: DefectLimits
+) -> bool:
+    """Return whether a sample lies above (`sign` 1) or below (−1) its eight neighbours as no detail does.
+
+    One that is *stuck*, so high or dead, may have one echo or one neighbour like it, which is then taken for
+    another defect. Any other must lie beyond all by four times their spread, with no echo.
+    """
+    (top, above, here, below, bottom), least = rows, limits.least_step
+    left, right, pixel = _beside(x, -2, width), _beside(x, 2, width), sign * here[x]
+    nearest, second = max(sign * top[x], sign * bottom[x]), min(sign * top[x], sign * bottom[x])
+    furthest = second
+    for other in top[left], top[right], here[left], here[right], bottom[left], bottom[right]:
+        second, nearest = max(second, min(nearest, sign * other)), max(nearest, sign * other)
+        furthest = min(furthest, sign * other)
+    is_stuck = not limits.dead < here[x] < limits.high
+    if is_stuck:
+        if 2 * (pixel - second) < least or 4 * (pixel - second) < second - furthest:
+            return False
+    elif pixel - nearest < max(least, 4 * (nearest - furthest)):
+        return False
+    level, doubts = max(here[x], sign * second), int(2 * (pixel - nearest) < pixel - second)
+    for column in _beside(x, -1, width), _beside(x, 1, width):
+        doubts += _is_echo(here[column], top[column], bottom[column], sign, level, parts, limits)
+    for row in above, below:
+        doubts += _is_echo(row[x], row[left], row[right], sign, level, parts, limits)
+    return doubts <= is_stuck
+
+
+@kernel
+def _is_in_column(
+    rows: tuple[np.ndarray, ...], x: int, width: int, sign: int, parts: int, limits: DefectLimits
+) -> bool:
+    """Return whether a sample lies far beyond six even neighbours beside its column, with no echo there.
+
+    It must be stuck, or lie in the first or last column, or else it may be a thin pole.
+    """
+    top, above, here, below, bottom = rows
+    left, right, pixel = _beside(x, -2, width), _beside(x, 2, width), sign * here[x]
+    nearest = furthest = sign * here[left]
+    for other in top[left], top[right], here[right], bottom[left], bottom[right]:
+        nearest, furthest = max(nearest, sign * other), min(furthest, sign * other)
+    if limits.dead < here[x] < limits.high and 0 < x < width - 1:
+        return False
+    if pixel - nearest < max(limits.least_step, 4 * (nearest - furthest)):
+        return False
+    level = max(here[x], sign * nearest)
+    for away in -1, 1:
+        column, far = _beside(x, away, width), _beside(x, 3 * away, width)
+        for row in above, here, below:
+            if _is_echo(row[column], row[far], row[far], sign, level, parts, limits):
+                return False
+    return True
+
+
+@kernel
+def _is_echo(
+    pixel: Number, a: Number, b: Number, sign: int, level: Number, parts: int, limits: DefectLimits
+) -> bool:
+    """Return whether a pixel rises over one of two others, or with a `sign` of −1 dips under both.
+
+    The step must be one in so many `parts` of the defect's `level`, or of the pixels' own if that is higher.
+    """
+    lower = min(a, b)
+    step = sign * (pixel - lower)
+    return step >= limits.least_step and parts * step >= max(pixel, lower, level) - limits.black
+
+
+@kernel
+def _across(here: np.ndarray, x: int, width: int) -> Number:
+    """Return the mean of the two samples of one colour beside another, rounded down."""
+    return like(here, quotient(here[_beside(x, -2, width)] + here[_beside(x, 2, width)], 2))
+
+
+@kernel
+def _median(rows: tuple[np.ndarray, ...], x: int, width: int) -> Number:
+    """Return the median of the four nearest samples of one colour in the row and the column, rounded down."""
+    top, _, here, _, bottom = rows
+    first, second = _middle_two(here[_beside(x, -2, width)], here[_beside(x, 2, width)], top[x], bottom[x])
+    return like(here, quotient(first + second, 2))
+
+
+@kernel
+def _middle_two(a: Number, b: Number, c: Number, d: Number) -> tuple[Number, Number]:
+    """Return those of four numbers that are left without the least and the greatest, in either order."""
+    return max(min(a, b), min(c, d)), min(max(a, b), max(c, d))
