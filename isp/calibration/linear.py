@@ -45,11 +45,17 @@ def balanced(rgb: np.ndarray, light: ArrayLike) -> np.ndarray:
     return np.minimum(neutral / max(np.percentile(neutral[::4, ::4], 99.5), 1e-4), 1)
 
 
-def dark_statistics(frame: Frame) -> tuple[Levels, float]:
-    """The mean code of R, Gr, Gb and B in a frame taken without light, and the noise in codes."""
+def dark_statistics(frame: Frame, sound: np.ndarray | None = None) -> tuple[Levels, float]:
+    """The mean code of R, Gr, Gb and B in a frame taken without light, and the noise in codes.
+
+    Of a mosaic, only the samples that are `sound` count.
+    """
     if order := frame.layout.order:
         samples, red = samples_of(frame), order.index("R")
-        channels = [samples[site // 2 :: 2, site % 2 :: 2] for site in (red, red ^ 1, red ^ 2, red ^ 3)]
+        sites = [np.s_[site // 2 :: 2, site % 2 :: 2] for site in (red, red ^ 1, red ^ 2, red ^ 3)]
+        channels = [
+            samples[at] if sound is None or not sound[at].any() else samples[at][sound[at]] for at in sites
+        ]
     else:
         channels = [frame.pixels[..., channel] for channel in (0, 1, 1, 2)]
     means, deviations = np.transpose([_without_hot_pixels(channel) for channel in channels])
@@ -60,7 +66,6 @@ def dark_statistics(frame: Frame) -> tuple[Levels, float]:
 
 
 def _without_hot_pixels(channel: np.ndarray) -> tuple[float, float]:
-    step = max(round(channel.size**0.5 / 512), 1)
-    codes = channel[::step, ::step]
+    codes = channel.ravel()[:: channel.size >> 18 | 1]
     kept = codes[codes <= np.percentile(codes, 99.99, method="lower")]
     return kept.mean(), kept.std()

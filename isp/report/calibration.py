@@ -40,6 +40,8 @@ def calibration_facts(calibration: Calibration) -> dict[str, str]:
     }
     if calibration.dark_noise is not None:
         facts["dark noise"] = f"{calibration.dark_noise:.2f} codes"
+    if defects := sensor.defects:
+        facts["defects"] = f"samples {len(defects.samples):,}, columns {len(defects.columns)}"
     if calibration.flat:
         facts["corner loss"] = " ".join(map(percent, calibration.flat.corner_loss()))
     return facts

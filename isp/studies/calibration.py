@@ -20,12 +20,15 @@ from isp.calibration.colorimetry import (
     patch_names,
     rendered_lab,
 )
+from isp.calibration.defects import Faults, defect_list
 from isp.calibration.flat_field import FlatField
 from isp.calibration.linear import LinearImage, balanced, dark_statistics
 from isp.errors import IspError, blame
 from isp.io.files import PathLike
+from isp.layout import Size
 from isp.options import Inputs, guard_inputs
 from isp.parallel import Progress
+from isp.sensor.defects import MAX_COLUMNS, MAX_SAMPLES
 from isp.sensor.description import SRGB, Sensor, Triple
 from isp.sensor.srgb import to_display
 from isp.shading import Shading
@@ -35,6 +38,9 @@ from isp.sources.spectra import D65_KELVIN, Illuminant, illuminant
 
 MAX_SHOTS = 32
 NO_DAYLIGHT = "No d65_white: it needs --light D65, or daylights or blackbodies on both sides of 6504 K."
+FULL_LIST = (
+    "The list of defects is full, and holds only the worst. Check that the dark and flat frames are even."
+)
 _LONGEST, _PICTURE = 2048, 720  # pixels
 _AS_GOOD_AS_D65 = 5  # mired
 _POOR_FIT = 6  # mean ΔE2000
@@ -48,6 +54,7 @@ class ChartShot:
     picture: np.ndarray = field(repr=False)  # the chart and its surroundings, balanced on the greys
     outlines: np.ndarray = field(repr=False)  # of the samples, in `picture`
     sensor: Sensor  # what was known before, with the levels that the shot was read with
+    frame_size: Size
 
     @property
     def file(self) -> str:
@@ -98,7 +105,10 @@ class Calibration:
         }
 
     def warnings(self) -> list[str]:
-        return ([] if self.sensor.d65_white else [NO_DAYLIGHT]) + self.shot_warnings()
+        defects = self.sensor.defects
+        is_full = defects and (len(defects.samples) == MAX_SAMPLES or len(defects.columns) == MAX_COLUMNS)
+        lines = [NO_DAYLIGHT] * (not self.sensor.d65_white) + [FULL_LIST] * bool(is_full)
+        return lines + self.shot_warnings()
 
     def shot_warnings(self) -> list[str]:
         assert self.sensor.ccm
@@ -165,6 +175,7 @@ def calibrate(
         One for all the shots, or a list with one for each. Without corners the chart is searched for.
     dark, flat
         A frame with the lens covered, for the black level; one of an even surface, for a shading table.
+        Both give the list of defects.
     chart
         "classic", or "2014" for a chart made since November 2014.
     **options
@@ -179,13 +190,19 @@ def calibrate(
         if not dark and "dark" in roles:
             dark, reader = roles["dark"], replace(reader, black=None)
         flat = flat or roles.get("flat")
-    dark_noise = None
+    dark_noise, faults = None, list[Faults | None]()
     if dark:
         if reader.black is not None:
             raise IspError("both --black and --dark. Keep one.")
-        black, dark_noise = dark_statistics(read(dark, **vars(replace(reader, black=(0, 0, 0, 0)))))
+        dark_frame = read(dark, **vars(replace(reader, black=(0, 0, 0, 0))))
+        faults.append(in_dark := Faults.of(dark_frame, is_dark=True))
+        black, dark_noise = dark_statistics(dark_frame, in_dark.sound if in_dark else None)
         reader = replace(reader, black=black)
-    flat_field = FlatField.of(read(flat, **vars(reader))) if flat else None
+    flat_field = None
+    if flat:
+        flat_frame = read(flat, **vars(reader))
+        flat_field = FlatField.of(flat_frame)
+        faults.append(Faults.of(flat_frame))
     items = expand(shots, **vars(reader))
     if not 0 < len(items) <= MAX_SHOTS:
         raise IspError(f"{len(items)} shots. Give 1 to {MAX_SHOTS}.")
@@ -202,6 +219,10 @@ def calibrate(
         # A DNG's own gain map belongs to its shot, and in a sensor file it would override that of others.
         shading = flat_field.shading if flat_field else reader.sensor.shading
         sensor = _fit_sensor(name, found, chart, shading)
+    if fitting := [each for each in faults if each and each.samples.shape[::-1] == found[0].frame_size]:
+        sensor = replace(sensor, defects=defect_list(fitting))
+    else:
+        sensor = replace(sensor, defects=reader.sensor.defects)
     if output:
         sensor.save(output)
     return Calibration(sensor, found, chart, dark_noise, flat_field)
@@ -254,7 +275,7 @@ def _measure(
         image = LinearImage.of(frame, _LONGEST)
         reading = read_chart(image, corners)
         sensor = replace(frame.sensor, black_level=frame.black, white_level=frame.white)
-    return ChartShot(item, light, reading, *_close_up(image, reading), sensor)
+    return ChartShot(item, light, reading, *_close_up(image, reading), sensor, frame.size)
 
 
 def _close_up(image: LinearImage, reading: ChartReading) -> tuple[np.ndarray, np.ndarray]:

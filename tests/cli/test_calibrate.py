@@ -158,3 +158,29 @@ def test_the_default_output_replaces_only_an_unedited_earlier_one(isp_command, t
     assert (Path("sensor.json").read_text(), Path("sensor-sampled.png").read_text()) == (edited, "mine")
     written = {path.name for path in Path().glob("sensor*")} - {"sensor.json", "sensor-sampled.png"}
     assert written == {"sensor-sampled-2.png", "sensor-2.json", "sensor-2-sampled.png"}
+
+
+def test_dark_and_flat_frames_give_the_list_of_defects(isp_command, tmp_path):
+    chart, (dark, flat) = shoot(tmp_path / "chart.raw", CAMERA), shoot_dark_and_flat(tmp_path, CAMERA)
+    options = [chart, *DUMP, "--corners", CORNERS, "--dark", dark, "--flat", flat]
+    assert "defects" not in isp_command("calibrate", *options, "--json").json[0]["sensor"]
+    black, grey = (np.fromfile(path, "<u2").reshape(240, 320) for path in (dark, flat))
+    black[[0, 100], [0, 31]] += np.uint16([40, 900])
+    black[:, 319] += 6
+    black[::3, 10] = 700
+    grey[239, 77], grey[:, 200] = grey[239, 77] * 0.7, grey[:, 200] * 0.9
+    black.tofile(dark)
+    grey.tofile(flat)
+    assert "samples 3, columns 3" in isp_command("calibrate", *options, "-o", "s.json").out
+    sensor = isp.Sensor.load("s.json")
+    assert sensor.defects.samples.tolist() == [[0, 0], [31, 100], [77, 239]]
+    assert (sensor.defects.size, sensor.defects.columns) == ((320, 240), (10, 200, 319))
+    np.testing.assert_allclose(sensor.black_level, 64, atol=0.1)
+
+
+@needs_finder
+def test_a_real_dark_frame_has_its_last_column_listed(data):
+    shot, dark = (data / f"raw/module_{name}_1920x1080_SBGGR12.raw" for name in ("chart", "dark"))
+    fitted = isp.calibrate(shot, dark=dark, size="1920x1080", format="SBGGR12")
+    assert fitted.sensor.defects.columns == (1919,) and len(fitted.sensor.defects.samples) < 100
+    assert max(fitted.sensor.black_level) < 4.2 and fitted.dark_noise < 2.5

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -125,15 +125,14 @@ class _Calibrator:
         calibration = calibrate(
             place, light=self.lights, corners=self.corners, name=name, **vars(self.reader)
         )
-        captures = {}
+        # The study's frames are made from the patches, and have no defects.
+        captures, sensor = {}, replace(calibration.sensor, defects=None)
         for shot in calibration.shots:
             scene = shot.item.path.stem.casefold() if place.is_dir() else "chart"
             patches = shot.reading.patches
-            read = partial(_chart_frame, patches, calibration.sensor, shot.file)
+            read = partial(_chart_frame, patches, sensor, shot.file)
             captures[Shot(scene, shot.light.name if shot.light else "")] = Capture(read, shot.white, patches)
         corner_loss = calibration.flat.corner_loss() if calibration.flat else None
         noise = calibration.dark_noise or 0  # under one code, it is mostly the converter's rounding
         warnings = calibration.shot_warnings()
-        return Unit(
-            name, calibration.sensor, captures, {}, corner_loss, noise if noise >= 1 else None, warnings
-        )
+        return Unit(name, sensor, captures, {}, corner_loss, noise if noise >= 1 else None, warnings)
