@@ -109,6 +109,9 @@ def corners_option(multiple: bool) -> Decorator:
     return click.option("--corners", multiple=multiple, metavar="x,y,...", help=where)
 
 
+demosaic_option = click.option(
+    "--demosaic", default="malvar", metavar="NAME", help="malvar or bilinear, for full-size pictures."
+)
 daylight_option = click.option(
     "--daylight/--no-daylight", default=True, help="Let the pipeline use the sensors' d65_white."
 )

@@ -15,8 +15,9 @@ FRAMES_ILLUSTRATED = 24
 @click.command("run")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=options.PATH)
 @click.option("-o", "--output", default="previews/", metavar="PATH", help="An image file, or a folder.")
-@click.option("--type", "image_type", metavar="TYPE", help="png, jpg or tiff, for the images in a folder.")
+@click.option("--type", "image_type", metavar="TYPE", help="png, jpg, tiff or nv12, for a folder's images.")
 @click.option("--full", is_flag=True, help="Develop the full-size frame. A TIFF then has 16 bits.")
+@options.demosaic_option
 @click.option("--taps", type=options.PATH, metavar="DIR", help="Write every stage's output at full depth.")
 @click.option("--local", is_flag=True, help="Balance each region on its own light, and map the lights.")
 @click.option(

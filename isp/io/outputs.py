@@ -2,21 +2,25 @@
 
 The product knows its own outputs by a tag. The tag ends the file, in a place that the format's readers skip,
 and holds a checksum of everything before it. A file that was edited since therefore counts as the user's.
+An NV12 file has no such place, so its tag is an extended attribute, where the file system keeps those.
 """
 
 import os
 import struct
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from isp.errors import IspError, blame
-from isp.io.files import OverwriteGuard, PathLike, is_stream, write_bytes
+from isp.io.files import OverwriteGuard, PathLike, atomic_output, is_stream, write_bytes
 from isp.io.spelling import folded
 
 OUTPUT_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+NV12 = ".nv12"
 
+_ATTRIBUTE = "user.written_by"
 _PRODUCT = b"viewfinder-isp "
 _PNG_END, _JPEG_END, _JSON_END = b"\0\0\0\0IEND\xae\x42\x60\x82", b"\xff\xd9", b"\n}\n"
 
@@ -51,10 +55,20 @@ def add_tag(path: Path) -> None:
         write_bytes(path, *tagged(path.read_bytes(), path.suffix.lower()))
 
 
+def write_bare(path: Path, contents: memoryview) -> None:
+    """Write a file that holds nothing but pixels, with the tag as an attribute."""
+    with blame(path), atomic_output(path) as file:
+        file.write(contents)
+        with suppress(OSError, AttributeError):  # the file is then kept as if it were the user's
+            os.setxattr(file.fileno(), _ATTRIBUTE, _tag(zlib.crc32(contents)))
+
+
 def has_tag(path: Path) -> bool:
     """Whether the product wrote this file, and nothing has changed it since."""
     suffix, checksum = path.suffix.lower(), 0
     try:
+        if suffix == NV12:
+            return path.is_file() and os.getxattr(path, _ATTRIBUTE) == _tag(zlib.crc32(path.read_bytes()))
         if not path.is_file() or (left := path.stat().st_size - len(_ending(0, suffix))) < 0:
             return False
         with open(path, "rb") as file:
@@ -64,14 +78,18 @@ def has_tag(path: Path) -> bool:
             file.seek(0)
             while block := file.read(min(left, 1 << 20)):
                 checksum, left = zlib.crc32(block, checksum), left - len(block)
-    except OSError:
+    except (OSError, AttributeError):  # only Linux has getxattr
         return False
     return ending == _ending(checksum, suffix)
 
 
 def _ending(checksum: int, suffix: str) -> bytes:
     last, place = _PLACES[suffix]
-    return place(b"%b%08x" % (_PRODUCT, checksum)) + last
+    return place(_tag(checksum)) + last
+
+
+def _tag(checksum: int) -> bytes:
+    return b"%b%08x" % (_PRODUCT, checksum)
 
 
 def numbered(path: Path, *, whole_name: bool = False) -> Iterator[Path]:
@@ -111,7 +129,11 @@ def free_path(path: Path, guard: OverwriteGuard, is_ours: Callable[[Path], bool]
 
 
 def image_paths(
-    output: PathLike, names: Sequence[str], image_type: str | None, guard: OverwriteGuard
+    output: PathLike,
+    names: Sequence[str],
+    image_type: str | None,
+    guard: OverwriteGuard,
+    suffixes: Sequence[str] = OUTPUT_SUFFIXES,
 ) -> list[Path] | None:
     """Return a path for each of `names`. `output` is a folder if it is one, ends in / or has no extension.
 
@@ -119,9 +141,9 @@ def image_paths(
     """
     if os.path.realpath(output) == os.devnull:
         return None
-    path, types = Path(output), ", ".join(OUTPUT_SUFFIXES)
+    path, types = Path(output), ", ".join(suffixes)
     suffix = f".{(image_type or 'png').lower()}"
-    if suffix not in OUTPUT_SUFFIXES:
+    if suffix not in suffixes:
         raise IspError(f"cannot write images of type {image_type!r}. Use {types.replace('.', '')}.")
     if os.path.isdir(path) or os.fspath(output).endswith(("/", os.sep)) or not path.suffix:
         if is_stream(path):
@@ -131,7 +153,7 @@ def image_paths(
         if os.path.isfile(path):
             raise IspError(f"{output}: a file, not a folder. Choose another output name.")
         return free_paths([path / f"{name}{suffix}" for name in names], guard)
-    if path.suffix.lower() not in OUTPUT_SUFFIXES:
+    if path.suffix.lower() not in suffixes:
         raise IspError(f"{output}: cannot write this type. End the name in {types}, or in / for a folder.")
     if image_type and path.suffix.lower() != suffix:
         raise IspError(f"{output}: its extension is not {suffix}. Leave --type out when naming a file.")

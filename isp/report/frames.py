@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from isp.io.files import PathLike
+from isp.io.outputs import NV12
 from isp.report.chromaticity import chromaticity_plane
 from isp.report.page import Picture, Section, write_page
 from isp.report.tables import Table
@@ -23,7 +24,9 @@ def frame_facts(processed: Processed) -> dict[str, str]:
             for level in ("black", "white")
         ),
         "light": triple(result.illuminant),
+        **({"temperature": f"{result.kelvin} K"} if result.kelvin else {}),
         "gains": triple(result.gains),
+        "exposure": f"digital gain {result.exposure_gain:.2f}",
         "recognised": "; ".join(f"{name} {verdict(found)}" for name, found in result.categories.items()),
     }
     if result.illuminant != result.initial_illuminant:
@@ -31,7 +34,10 @@ def frame_facts(processed: Processed) -> dict[str, str]:
     if errors := processed.errors():
         facts["error"] = "{initial_error:.2f}° before the refinement, {error:.2f}° after".format(**errors)
     paths = {"taps": processed.taps, "output": processed.output, "light map": processed.light_map}
-    return facts | {name: str(path) for name, path in paths.items() if path}
+    facts |= {name: str(path) for name, path in paths.items() if path}
+    if processed.output and processed.output_size and processed.output.suffix.lower() == NV12:
+        facts["output size"] = "{}x{}".format(*processed.output_size)  # the file has no header
+    return facts
 
 
 def triple(values: Sequence[float]) -> str:

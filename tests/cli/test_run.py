@@ -6,6 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
@@ -95,7 +96,7 @@ def test_impossible_outputs_are_refused(isp_command, flat_png, words, cause):
 
 
 def test_full_develops_a_16_bit_tiff(isp_command, dump):
-    assert isp_command("run", *dump, "--full", "-o", "full.TIFF").code == 0
+    assert isp_command("run", *dump, "--full", "--skip", "tone", "-o", "full.TIFF").code == 0
     image = tifffile.imread("full.TIFF")
     assert (image.shape, image.dtype) == ((64, 96, 3), np.uint16)
     np.testing.assert_allclose(image, 65535 * (1.055 * (400 / 959) ** (1 / 2.4) - 0.055), rtol=0.001)
@@ -107,7 +108,8 @@ def test_taps_decode_by_their_manifest(isp_command, dump, precision):
     manifest = json.loads(Path("taps/dump/manifest.json").read_text())
     values = {s["name"]: np.load(f"taps/dump/{s['file']}") / 2 ** s["fraction"] for s in manifest["stages"]}
     assert manifest["version"] == 1
-    assert list(values)[:3] == ["offset", "demosaic", "downscale"]
+    assert list(values)[:4] == ["offset", "defects", "demosaic", "downscale"]
+    assert list(values)[-5:] == ["balance", "exposure", "matrix", "tone", "gamma"]
     assert values["offset"].shape == (64, 96)
     assert values["offset"][0, 0] == 200 / 1024
     np.testing.assert_allclose(values["downscale"][:, 9, 9], np.array([200, 400, 100]) / 959, atol=1e-4)
@@ -195,3 +197,45 @@ def test_a_video_shows_progress_names_its_outputs_and_survives_a_short_end(isp_c
     assert "previews/dump_00001.png" in ran.out and len(os.listdir("previews")) == 2
     assert "frames: 2/3" in ran.messages
     assert any(line.startswith("error: dump.raw frame 2") for line in ran.messages)
+
+
+@pytest.mark.parametrize(
+    ("more", "size"), [((), (320, 212)), (("--full",), (96, 64)), (("--local",), (320, 212))]
+)
+def test_nv12_has_even_sides_and_nothing_but_pixels(isp_command, dump, more, size):
+    (picture,), (video,) = (
+        isp_command("run", *dump, *more, "--type", t, "--json").json for t in ("png", "nv12")
+    )
+    assert (video["output"], video["output_size"]) == ("previews/dump.nv12", [*size])
+    planes = np.fromfile(video["output"], np.uint8).reshape(size[1] * 3 // 2, size[0])
+    assert cv2.absdiff(planes[: size[1]], cv2.imread(picture["output"], 0)[: size[1]]).max() <= 1
+    assert "{}x{}".format(*size) in isp_command("run", *dump, *more, "-o", "named.NV12").out
+
+
+def test_nv12_replaces_its_own_output_but_no_other(isp_command, dump):
+    (first,) = isp_command("run", *dump, "--type", "nv12", "--json").json
+    if not os.listxattr(first["output"]):
+        pytest.skip("this file system keeps no extended attributes")
+    assert isp_command("run", *dump, "--type", "nv12", "--json").json[0]["output"] == first["output"]
+    Path(first["output"]).write_bytes(b"mine")
+    assert isp_command("run", *dump, "--type", "nv12", "--json").json[0]["output"] == "previews/dump-2.nv12"
+
+
+def test_the_temperature_is_printed_where_the_sensor_can_tell(isp_command, dump):
+    isp.Sensor(ccm=np.eye(3), d65_white=(0.5, 1, 0.25)).save("s.json")
+    assert "temperature" not in isp_command("run", *dump).out
+    assert re.search(
+        r"temperature +65\d0 K", isp_command("run", *dump, "--sensor", "s.json", "--no-refine").out
+    )
+
+
+def test_the_demosaic_of_a_full_size_picture_can_be_chosen(isp_command, dump):
+    np.random.default_rng(0).integers(64, 1023, (64, 96), "<u2").tofile("dump.raw")
+    for method in "malvar", "bilinear":
+        isp_command("run", *dump, "--full", "--demosaic", method, "-o", f"{method}.png")
+    isp_command("run", *dump, "--full", "-o", "default.png")
+    default, malvar, bilinear = (
+        Path(f"{name}.png").read_bytes() for name in ("default", "malvar", "bilinear")
+    )
+    assert default == malvar != bilinear
+    assert "Use bilinear, malvar" in isp_command("run", *dump, "--demosaic", "best").refusal()

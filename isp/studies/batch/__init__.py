@@ -7,16 +7,18 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from isp.errors import NO_MEMORY, IspError, StageError
+from isp.errors import NO_MEMORY, IspError, StageError, blame
 from isp.frame import Frame
 from isp.io.files import PathLike, all_or_none
 from isp.io.images import to_aspect, write_image
-from isp.io.outputs import free_paths, image_paths
+from isp.io.outputs import NV12, OUTPUT_SUFFIXES, free_paths, image_paths, write_bare
+from isp.layout import Size
 from isp.metrics import angular_error
 from isp.options import Inputs, Options, guard_inputs, split_options
 from isp.pipeline import Pipeline
 from isp.result import Result, Triple
 from isp.sources.inputs import Item, as_paths, expand, unique_names
+from isp.stages.nv12 import to_nv12
 from isp.studies.batch.explanation import Explanation, explain
 from isp.studies.batch.local_correction import LocalCorrection, LocalCorrector
 from isp.studies.batch.taps import process_with_taps, taps_folders
@@ -36,6 +38,7 @@ class Processed:
     local_lights: np.ndarray | None = None  # (grid rows, grid columns, 3), under `local`
     light_map: Path | None = None
     local: LocalCorrection | None = field(default=None, repr=False)  # kept where `explanation` is
+    output_size: Size | None = None
 
     def errors(self) -> dict[str, float]:
         return light_errors(self.result, self.truth)
@@ -43,6 +46,7 @@ class Processed:
     def as_dict(self) -> dict[str, Any]:
         paths = {"output": self.output and str(self.output), "taps": self.taps and str(self.taps)}
         facts = {"file": self.file, **self.result.as_dict(), **self.errors(), "source": self.source, **paths}
+        facts["output_size"] = self.output_size
         if self.local_lights is not None:
             facts["local_lights"] = self.local_lights.tolist()
             facts["light_map"] = self.light_map and str(self.light_map)
@@ -50,7 +54,8 @@ class Processed:
 
     def as_row(self) -> dict[str, Any]:
         notes = {"output": self.output and str(self.output), "warnings": " ".join(self.result.warnings)}
-        return {"file": self.file, **result_columns(self.result, self.truth), **notes}
+        picture = {"exposure_gain": self.result.exposure_gain, "kelvin": self.result.kelvin}
+        return {"file": self.file, **result_columns(self.result, self.truth), **notes, **picture}
 
 
 @dataclass(frozen=True)
@@ -113,7 +118,10 @@ class Batch:
         self.items = expand(paths, **vars(reader))
         self.names = unique_names(self.items)
         self.guard = guard_inputs(paths, options)
-        self.outputs = None if output is None else image_paths(output, self.names, image_type, self.guard)
+        types = *OUTPUT_SUFFIXES, NV12
+        self.outputs = (
+            None if output is None else image_paths(output, self.names, image_type, self.guard, types)
+        )
         self.guard.claim(*self.outputs or ())
         preview = self.outputs is not None or taps is not None
         self.pipeline = Pipeline.of(replace(settings, preview=preview, staged=taps is not None))
@@ -147,11 +155,18 @@ class Batch:
         taps = None if self.taps is None else self.taps[number]
         result = process_with_taps(pipeline, frame, taps, self.guard) if taps else pipeline.process(frame)
         local = self.corrector.run(frame) if self.corrector else None
-        if output := self.outputs[number] if self.outputs else None:
-            self._write(frame, result, local, output, number)
+        output = self.outputs[number] if self.outputs else None
+        size = self._write(frame, result, local, output, number) if output else None
         explanation = explain(pipeline, frame, result, item.light) if number < self.explained else None
         processed = Processed(
-            item.name, drop_pictures(result), describe_frame(frame), item.light, output, taps, explanation
+            item.name,
+            drop_pictures(result),
+            describe_frame(frame),
+            item.light,
+            output,
+            taps,
+            explanation,
+            output_size=size,
         )
         if not local:
             return processed
@@ -160,16 +175,29 @@ class Batch:
 
     def _write(
         self, frame: Frame, result: Result, local: LocalCorrection | None, output: Path, number: int
-    ) -> None:
+    ) -> Size:
         if local:
             with all_or_none():
-                write_image(output, local.image)
-                write_image(self.light_maps[number], local.light_map)
-        elif self.full:
+                _write_picture(self.light_maps[number], local.light_map)
+                return _write_picture(output, local.image)
+        if self.full:
             bits = 16 if output.suffix.lower() in (".tif", ".tiff") else 8
-            write_image(output, self.pipeline.develop(frame, result.gains, bits))
-        elif result.image is not None:
-            write_image(output, to_aspect(result.image, frame.size))
+            return _write_picture(
+                output, self.pipeline.develop(frame, result.gains, bits, result.exposure_gain)
+            )
+        assert result.image is not None
+        return _write_picture(output, to_aspect(result.image, frame.size))
+
+
+def _write_picture(path: Path, picture: np.ndarray) -> Size:
+    """Write a picture by its extension, and return the size that it has in the file."""
+    if path.suffix.lower() != NV12:
+        write_image(path, picture)
+        return picture.shape[1], picture.shape[0]
+    with blame(path):
+        planes = to_nv12(picture)
+    write_bare(path, planes.data.cast("B"))
+    return planes.shape[1], len(planes) * 2 // 3
 
 
 class RunOptions(Options, total=False):
@@ -195,7 +223,7 @@ def run(
     full
         Develop the full-size frame in place of the preview. A TIFF then has 16 bits.
     image_type
-        "png", "jpg" or "tiff", for the images in a folder.
+        "png", "jpg", "tiff" or "nv12", for the images in a folder.
     taps
         A folder for every stage's output.
     local, region

@@ -49,7 +49,7 @@ class LocalCorrector:
         pixel_lights = 1 / np.maximum(balance.gains / precision.one("gain"), floor)
         wall = precision.quantise(pixel_lights * _MAP_GREY / global_gains[1], "viewfinder", np.int16)
         lit_wall = view.changed(viewfinder=Viewfinder(wall, np.ones_like(view.valid), view.viewfinder.one))
-        light_map = pipeline.render(lit_wall, global_gains)
+        light_map = pipeline.render(lit_wall, global_gains, exposure_gain=1)
 
         # Green takes its global gain, so the picture is as bright as the usual preview.
         exposure = precision.constant(global_gains[1], precision.guard(30) - precision.fraction("viewfinder"))
