@@ -39,7 +39,7 @@ def main():
         "PCA, words": (["sift_pca", "sift_words", "colour_pca", "colour_words"], descriptors, products),
         "χ², SVM": (["chi2", "svm"], sift.support.nbytes + colour.support.nbytes, 0),
         "segment, refine": (["estimate", "chromaticity", "segment", "refine", "gains"], image, 0),
-        "preview": (["balance", "matrix", "gamma"], image + 3 * PIXELS, 12 * PIXELS),
+        "preview": (["balance", "exposure", "matrix", "gamma"], image + 3 * PIXELS, 12 * PIXELS),
     }
     row = table("stage", "ms", "MB", "million multiplies", "floor, ms", "over the floor")
     for name, (parts, size, multiplies) in stages.items():

@@ -4,6 +4,7 @@ from common import interleaved, mosaics, table  # isort: split
 
 import cv2
 import numpy as np
+from colour_demosaicing import demosaicing_CFA_Bayer_Malvar2004
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
 import isp
@@ -22,15 +23,25 @@ def chi2_times(queries, rounds):
     return interleaved(calls, rounds)
 
 
+def malvar_times(frames, out):
+    calls = [
+        lambda t: isp.demosaic(frames[t % 8], "RGGB", out=out, method="malvar"),
+        lambda t: demosaicing_CFA_Bayer_Malvar2004(frames[(t + 4) % 8], "RGGB"),
+    ]
+    return interleaved(calls, 10)
+
+
 def main():
-    row = table("call", "ms", "against OpenCV", "against scikit-learn")
+    row = table("call", "ms", "against OpenCV", "against scikit-learn", "against colour-demosaicing")
     frames, out = mosaics((1640, 1232)), np.empty((1232, 1640, 3), np.uint16)
     calls = [
         lambda t: isp.demosaic(frames[t % 8], "RGGB", out=out),
         lambda t: cv2.cvtColor(frames[(t + 4) % 8], cv2.COLOR_BayerRGGB2RGB, dst=out),
     ]
     ours, opencv = interleaved(calls, 100)
-    row("`demosaic`, 1640×1232", f"{ours:.2f}", f"{opencv / ours:.1f}×", "")
+    row("`demosaic`, 1640×1232", f"{ours:.2f}", f"{opencv / ours:.1f}×", "", "")
+    ours, colour = malvar_times(frames, out)
+    row('the same with `method="malvar"`', f"{ours:.2f}", "", "", f"{colour / ours:.0f}×")
     for queries, rounds in ((1, 100), (1000, 2)):
         ours, opencv, scikit = chi2_times(queries, rounds)
         row(
@@ -38,6 +49,7 @@ def main():
             f"{ours:.2f}",
             f"{opencv / ours:.1f}×",
             f"{scikit / ours:.1f}×",
+            "",
         )
 
 
