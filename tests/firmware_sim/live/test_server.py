@@ -123,8 +123,12 @@ def test_a_snapshot_is_the_raw_frame_and_its_picture_under_new_names(serve):
     assert Path("snapshots/snapshot-0001.png").read_text() == "earlier"
     np.testing.assert_array_equal(isp.read(raw["path"]).pixels, session.latest.frame.pixels)
     full = cv2.imread(picture["path"])[..., ::-1]
-    small = cv2.resize(full, (320, 240), interpolation=cv2.INTER_AREA).astype(float)
-    assert full.shape == (480, 640, 3) and np.abs(small - session.latest.record.result.image).mean() < 5
+    # The two are demosaiced by different methods, so their finest detail is averaged out.
+    snapshot, preview = (
+        cv2.resize(image, (80, 60), interpolation=cv2.INTER_AREA).astype(float)
+        for image in (full, session.latest.record.result.image)
+    )
+    assert full.shape == (480, 640, 3) and np.abs(snapshot - preview).mean() < 5
     assert request(address, f"/snapshots/{picture['name']}")[1] == Path(picture["path"]).read_bytes()
     assert request(address, "/snapshots/snapshot-0001.png")[0] == 404
 

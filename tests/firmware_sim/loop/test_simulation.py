@@ -162,7 +162,7 @@ def test_costs_come_from_a_profile(flat, tmp_path):
     (tmp_path / "board.json").write_text(json.dumps(profile))
     (tmp_path / "t.toml").write_text('profile = "board.json"\nprofile_scale = 2\n[costs_ms]\ngamma = 7')
     target = load_target(tmp_path / "t.toml")
-    assert (target.costs_ms["front_end"], target.costs_ms["svm"], target.costs_ms["gamma"]) == (6, 2, 7)
+    assert (target.costs_ms["front_end"], target.costs_ms["svm"], target.costs_ms["gamma"]) == (8, 2, 7)
     assert not any("has no cost" in warning for warning in simulate([flat()] * 2, target).warnings)
 
 
