@@ -20,6 +20,7 @@ from isp.io.images import to_aspect, write_image
 from isp.pipeline import Pipeline
 from isp.report.chromaticity import category_colour, outline
 from isp.report.frames import triple, verdict
+from isp.report.simulation import describe_exposure
 from isp.report.tables import number
 from isp.result import Result
 from isp.sources.recording import SUFFIX, RecordingWriter
@@ -95,7 +96,7 @@ class Viewer:
         assert record.view and record.result and record.result.image is not None
         view, result = record.view.changed(saturations={}), record.result
         grey = self._pipeline.render(
-            view, gains_for(as_illuminant(view.grey.light), self._pipeline.precision)
+            view, gains_for(as_illuminant(view.grey.light), self._pipeline.precision), record.digital_gain
         )
         return {
             "version": FORMAT_VERSION,
@@ -120,6 +121,7 @@ class Viewer:
 
     def _facts(self, latest: LiveFrame, result: Result) -> list[tuple[str, str]]:
         session, frame, laps = self.session, latest.frame, latest.laps
+        record = latest.record
         seconds = (laps[-1].start - laps[0].start) / SECOND
         rate = (len(laps) - 1) / seconds if seconds else None
         facts = {
@@ -132,6 +134,7 @@ class Viewer:
             "initial light": triple(result.initial_illuminant),
             "light": triple(result.illuminant),
             "gains": triple(latest.record.gains) + (" (sent to the camera)" if session.applies else ""),
+            "exposure": describe_exposure(record.exposure_time, record.analogue_gain, record.digital_gain),
         }
         match frame.metadata.get("ColourGains"):
             case (float(red), float(blue)):
@@ -147,7 +150,8 @@ def save_snapshot(folder: PathLike, latest: LiveFrame, pipeline: Pipeline) -> tu
             break
     with RecordingWriter(raw) as writer:
         writer.write(latest.frame)
-    write_image(picture, pipeline.develop(latest.frame, latest.record.gains))
+    record = latest.record
+    write_image(picture, pipeline.develop(latest.frame, record.gains, exposure_gain=record.digital_gain))
     return picture, raw
 
 

@@ -124,7 +124,7 @@ class Scenario:
         view = pipeline.front_end(shot.frame)
         # The scene's shading is corrected already.
         self.sensor = SimulatedSensor(
-            replace(view.sensor, shading=None), self.staging.fps, self.staging.flicker
+            replace(view.sensor, shading=None, defects=None), self.staging.fps, self.staging.flicker
         )
         self._scene, self._hidden_frames = _scene(view), 0
         light = shot.light or pipeline.estimate(view, pipeline.recognise(view)).illuminant

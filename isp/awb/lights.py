@@ -17,11 +17,9 @@ from isp.fixed.formats import Format, FormatTable, Rule, Signal
 from isp.fixed.jit import kernel
 from isp.result import Triple
 from isp.stage import Output, Phase, Setup, Stage
-from isp.stages.temperature import curve_of_greys, nearest_grey
+from isp.stages.temperature import OUTSIDE_CALIBRATION, curve_of_greys, nearest_grey
 
 MAX_GAIN = 15.99
-# Of R/G or B/G, from the nearest calibrated grey: well beyond how far a Pi searches across its curve.
-OUTSIDE_CALIBRATION = 0.25
 ODD_LIGHT = (
     "The light is outside the tuning's calibration, so the matrix and shading of the nearest calibrated "
     "light are used. Without an infrared filter, give the _noir tuning file. For a coloured lamp or a scene "

@@ -22,6 +22,7 @@ from isp.report.tables import number
 @click.option("--fps", type=float, metavar="N", help="The frame rate.  [default: the input's, or 30]")
 @click.option("--target", type=options.PATH, metavar="FILE.toml", help="The loop's tuning and gain delay.")
 @click.option("--interval", type=int, metavar="K", help="Recognise every K-th frame.  [default: 4]")
+@options.demosaic_option
 @options.read_options
 @options.pipeline_options()
 @options.output_options()

@@ -133,6 +133,17 @@ def test_a_snapshot_is_the_raw_frame_and_its_picture_under_new_names(serve):
     assert request(address, "/snapshots/snapshot-0001.png")[0] == 404
 
 
+def test_a_snapshot_gets_the_digital_gain_of_the_loop_and_not_its_own(serve):
+    session, address = serve("fake:mode=320x240,paced=no,exposure=5000,gain=1")
+    session.set_locked(True)
+    session.feed.camera.rig.brightness = 0.25
+    record, frame = session.step(), session.latest.frame
+    picture, _ = json.loads(request(address, "/snapshot", "POST")[1])["files"]
+    wanted = isp.Pipeline().develop(frame, record.gains, exposure_gain=record.digital_gain)
+    np.testing.assert_array_equal(cv2.imread(picture["path"])[..., ::-1], wanted)
+    assert isp.Pipeline().process(frame).exposure_gain > 2 * record.digital_gain
+
+
 def test_a_snapshot_leaves_out_the_skipped_stages_under_any_estimator(serve):
     session, address = serve(skip="gamma")
     session.set_estimator("max-rgb")
