@@ -82,6 +82,14 @@ def test_baseline():
     assert mode == written["mode"] and baseline.slowdowns(written) == []
 
 
+def test_a_new_profile_has_the_mode_of_a_stored_baseline():
+    ((stored, _),) = Baseline.load(V1 / "baseline.json").runs
+    (row,) = Dataset.open(V1 / "dataset").rows
+    mode = isp.profile(row.read(), frames=1).as_dict()["mode"]
+    machines = {key: mode[key] for key in ("backend", "instruction_set")}
+    assert mode == stored | machines
+
+
 def test_dataset():
     (row,) = Dataset.open(V1 / "dataset").rows
     frame = row.read()

@@ -167,6 +167,7 @@ def profile(
         "worst_case": worst_case,
         **option_names(vars(settings) | {"model": model}),
     }
+    del mode["demosaic"]  # it is that of full-size pictures, which are not timed
     loaded = Model.load(model)
     build = WorstCasePipeline.of if worst_case else Pipeline.of
     before = board_state()
