@@ -13,10 +13,9 @@ from typing import Any
 import numpy as np
 
 from isp.context import BORDER, FrameContext, Mode
-from isp.fixed.arithmetic import Number, as32, flatten, like, quotient
+from isp.fixed.arithmetic import Number, as32, as64, flatten, like, quotient
 from isp.fixed.formats import INTEGER
 from isp.fixed.jit import kernel
-from isp.fixed.memory import round_up
 from isp.sensor.defects import DefectList
 from isp.stage import Output, Phase, Stage
 from isp.stages.levels import DefectLimits
@@ -28,6 +27,7 @@ _LARGEST_BINNED = 640  # in RGB up to this size, each pixel is a mean of many sa
 # An echo is one part in so many of a level. A still keeps highlights with a fainter one, while in the
 # viewfinder a hot sample that stays would move the light.
 _ECHO_PARTS, _FAINT_PARTS = 4, 8
+_STRETCH = 256  # pixels that are searched at once; a multiple of 8
 _NO_PLACES = np.empty(0, np.int32)
 
 
@@ -42,7 +42,10 @@ class Defects(Stage):
     def configure(self, mode: Mode) -> None:
         self.is_idle, self.warnings = not is_mended(mode), list_warnings(mode)
         memory, self.listed = self.memory.within(self.name), listed_tables(listed_defects(mode))
-        self.suspects = memory.buffer("suspects", round_up(mode.size[0], 8), np.uint8)
+        self.scratch = (
+            memory.buffer("marks", _STRETCH, np.uint8),
+            memory.buffer("suspects", mode.size[0], np.int32),
+        )
         for (name, meaning), values in zip(LISTED.items(), self.listed, strict=True):
             memory.table(name, values, INTEGER, meaning)
 
@@ -53,7 +56,7 @@ class Defects(Stage):
             context.levels.for_defects,
             context.mode.is_viewfinder,
             self.listed,
-            self.suspects,
+            self.scratch,
         )
 
     def run(self, context: FrameContext) -> Output:
@@ -113,7 +116,7 @@ def mend_mosaic(
     """Mend some rows in the format of `pixel`, and renew their flags. `REACH` more must lie below them.
 
     `arguments` are the size, `InputLevels.for_defects`, whether only stuck samples are looked for, the listed
-    tables, and a row of scratch.
+    tables, and the scratch of `_find_suspects`.
     """
     for y in range(start, stop):
         _mend_row(flatten(pixels), len(pixels), BORDER, y, y & 1, arguments, clipped[y % len(clipped)])
@@ -139,10 +142,10 @@ def _mend_row(
 ) -> None:
     """Mend row y, which starts at element `first` of its row in a flat ring of `count`: first what is listed.
 
-    `kind` picks the row's white levels. The few suspects are searched for 8 at a time.
+    `kind` picks the row's white levels.
     """
-    (width, height), (whites, limits), is_quick, (columns, starts, samples), suspects = arguments
-    pitch, white, groups = len(ring) // count, whites[kind], suspects.view(np.uint64)
+    (width, height), (whites, limits), is_quick, (columns, starts, samples), scratch = arguments
+    pitch, white, suspects = len(ring) // count, whites[kind], scratch[1]
     here = ring[y % count * pitch + first :]
     rows = (
         ring[_beside(y, -2, height) % count * pitch + first :],
@@ -156,14 +159,12 @@ def _mend_row(
             here[columns[i]] = _across(here, columns[i], width)
             flags[columns[i]] = here[columns[i]] >= white[columns[i]]
         for i in range(starts[y], starts[y + 1]):
-            here[samples[i]] = _median(rows, samples[i], width)
+            here[samples[i]] = _replacement(rows, samples[i], width, is_quick, limits)
             flags[samples[i]] = here[samples[i]] >= white[samples[i]]
-    if not _mark_suspects(here, width, is_quick, limits, suspects):
-        return
-    for group in range(len(groups)):
-        for x in range(8 * group, 8 * group + 8 if groups[group] else 0):
-            if suspects[x] and _mend(rows, x, width, is_quick, limits):
-                flags[x] = here[x] >= white[x]
+    for i in range(_find_suspects(here, width, is_quick, limits, scratch)):
+        x = suspects[i]
+        if _mend(rows, x, width, is_quick, limits):
+            flags[x] = here[x] >= white[x]
 
 
 @kernel
@@ -199,44 +200,87 @@ def _is_stuck_suspect(
 
 
 @kernel
-def _mark_suspects(
-    here: np.ndarray, width: int, is_quick: bool, limits: DefectLimits, suspects: np.ndarray
-) -> bool:
-    """Mark the pixels of a row that need a closer look, and return whether there are any.
+def _find_suspects(
+    here: np.ndarray, width: int, is_quick: bool, limits: DefectLimits, scratch: tuple[np.ndarray, np.ndarray]
+) -> int:
+    """List the columns of a row that need a closer look, from the left, and return their count.
 
-    Each is compared with those 2 and 4 columns away: in one flat loop, and then at the ends.
+    `scratch` is a byte for each pixel of a stretch, and the list. The few marks are searched for 8 at a time.
     """
-    inner = suspects[4:]
+    marks, suspects = scratch
+    groups, count = marks.view(np.uint64), _find_at_end(here, 0, width, is_quick, limits, suspects, 0)
+    for start in range(4, width - 4, _STRETCH):
+        length = min(_STRETCH, width - 4 - start)
+        if is_quick and not _has_stuck(here[start:], length, limits):
+            continue
+        if _mark_suspects(here[start - 4 :], length, is_quick, limits, marks):
+            for group in range((length + 7) // 8):
+                if groups[group]:
+                    for x in range(8 * group, min(8 * group + 8, length)):
+                        suspects[count] = start + x
+                        count += marks[x]
+    return _find_at_end(here, width - 4, width, is_quick, limits, suspects, count)
+
+
+@kernel
+def _has_stuck(pixels: np.ndarray, length: int, limits: DefectLimits) -> bool:
+    found = np.int32(0)
+    for x in range(length):
+        found = np.int32(found + ((pixels[x] >= limits.high) | (pixels[x] <= limits.dead)))
+    return bool(found)
+
+
+@kernel
+def _mark_suspects(
+    row: np.ndarray, length: int, is_quick: bool, limits: DefectLimits, marks: np.ndarray
+) -> bool:
+    """Mark the suspects among `length` pixels from the fifth on, and return whether there are any."""
+    found = np.uint8(0)
     if is_quick:
-        for x in range(width - 8):
-            others = here[x], here[x + 2], here[x + 6], here[x + 8]
-            inner[x] = _is_stuck_suspect(here[x + 4], others, min(here[x + 3], here[x + 5]), limits)
+        for x in range(length):
+            others = row[x], row[x + 2], row[x + 6], row[x + 8]
+            marks[x] = mark = _is_stuck_suspect(row[x + 4], others, min(row[x + 3], row[x + 5]), limits)
+            found = np.uint8(found | mark)
     else:
-        for x in range(width - 8):
-            inner[x] = _is_suspect(here[x + 4], (here[x], here[x + 2], here[x + 6], here[x + 8]), limits)
-    for i in range(8):
-        x = i if i < 4 else width - 8 + i
+        for x in range(length):
+            marks[x] = mark = _is_suspect(row[x + 4], (row[x], row[x + 2], row[x + 6], row[x + 8]), limits)
+            found = np.uint8(found | mark)
+    return bool(found)
+
+
+@kernel
+def _find_at_end(
+    here: np.ndarray,
+    start: int,
+    width: int,
+    is_quick: bool,
+    limits: DefectLimits,
+    suspects: np.ndarray,
+    count: int,
+) -> int:
+    """Add those among four pixels at an end of the row to `count` suspects, and return the new count."""
+    for x in range(start, start + 4):
+        if is_quick and limits.dead < here[x] < limits.high:
+            continue
         left, right = here[_beside(x, -2, width)], here[_beside(x, 2, width)]
         others = here[_beside(x, -4, width)], left, right, here[_beside(x, 4, width)]
         adjacent = min(here[_beside(x, -1, width)], here[_beside(x, 1, width)])
+        suspects[count] = x
         if is_quick:
-            suspects[x] = _is_stuck_suspect(here[x], others, adjacent, limits)
+            count += _is_stuck_suspect(here[x], others, adjacent, limits)
         else:
-            suspects[x] = _is_suspect(here[x], others, limits)
-    marked = np.uint8(0)
-    for x in range(width):
-        marked = np.uint8(marked | suspects[x])
-    return bool(marked)
+            count += _is_suspect(here[x], others, limits)
+    return count
 
 
 @kernel
 def _mend(rows: tuple[np.ndarray, ...], x: int, width: int, is_quick: bool, limits: DefectLimits) -> bool:
     """Replace a suspect if it is a lone defect or part of a faulty column; return whether it was."""
-    here, median = rows[2], _median(rows, x, width)
-    sign = 1 if here[x] > median else -1
+    here = rows[2]
+    sign = 1 if here[x] > _median(rows, x, width) else -1
     parts = _FAINT_PARTS if sign > 0 and not is_quick else _ECHO_PARTS
     if _is_lone(rows, x, width, sign, parts, limits):
-        here[x] = median
+        here[x] = _replacement(rows, x, width, is_quick, limits)
     elif _is_in_column(rows, x, width, sign, parts, limits):
         here[x] = _across(here, x, width)
     else:
@@ -317,6 +361,55 @@ def _is_echo(
 def _across(here: np.ndarray, x: int, width: int) -> Number:
     """Return the mean of the two samples of one colour beside another, rounded down."""
     return like(here, quotient(here[_beside(x, -2, width)] + here[_beside(x, 2, width)], 2))
+
+
+@kernel
+def _replacement(
+    rows: tuple[np.ndarray, ...], x: int, width: int, is_quick: bool, limits: DefectLimits
+) -> Number:
+    """Return what a faulty sample should have been.
+
+    The viewfinder takes the median. A still takes the middle one of that and of two estimates that follow the
+    detail in the other colours, up the column and along the row. They do not raise it past `high`.
+    """
+    (top, above, here, below, bottom), median = rows, _median(rows, x, width)
+    if is_quick:
+        return median
+    west, east, left, right = (
+        _beside(x, -1, width),
+        _beside(x, 1, width),
+        _beside(x, -2, width),
+        _beside(x, 2, width),
+    )
+    upright = _guided(
+        top[x] + bottom[x],
+        here[west] + here[east],
+        top[west] + top[east] + bottom[west] + bottom[east],
+        limits,
+    )
+    across = _guided(
+        here[left] + here[right],
+        above[x] + below[x],
+        above[left] + above[right] + below[left] + below[right],
+        limits,
+    )
+    lower, upper = max(min(upright, across), 0), max(upright, across, 0)
+    return like(here, max(min(lower, limits.high), min(upper, median)))
+
+
+@kernel
+def _guided(two: Number, adjacent: Number, four: Number, limits: DefectLimits) -> Number:
+    """Return the mean of `two` samples, scaled as two `adjacent` ones are from the mean of their own `four`.
+
+    The arguments are sums. `least_step` keeps noise out of the ratio. It is exact in 64 bits until the
+    quotient, which is rounded toward zero.
+    """
+    black, damping = as64(limits.black), 4 * as64(limits.least_step)
+    numerator = max(2 * adjacent - 4 * black, like(black, 0)) + damping
+    denominator = max(four - 4 * black, like(black, 0)) + damping
+    if denominator == 0:  # in a format so narrow that the step is lost
+        return quotient(as64(two), 2)
+    return black + quotient((two - 2 * black) * numerator, 2 * denominator)
 
 
 @kernel

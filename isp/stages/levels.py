@@ -105,7 +105,7 @@ class InputLevels:
         self.white = [white[c] for c in channels]
         extent, step = int(min(ranges)), min(math.ceil(least_step * 2**self.justify), 65535)
         high = max(extent >> hot_shift if hot_shift else extent - (extent >> 4), 1)
-        dead = self.pedestal + min(step >> 3, high >> 1)
+        dead = self.pedestal + min(step >> 3, high >> 1, extent >> 9)  # texture may pass for noise
         self.defect_limits = [self.pedestal, step, dead, self.pedestal + high, max(high >> 4, step)]
         self.black = [black[c] - self.pedestal for c in channels]
         green = Fraction(ranges[1] + ranges[2]) / 2 if geometry.layout.order else Fraction(ranges[1])

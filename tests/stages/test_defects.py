@@ -59,6 +59,27 @@ def test_hot_and_dead_samples_vanish_from_the_full_size_picture(precision, size,
     assert (errors(faulty, clean, skip="defects")[places] < 24).mean() < 0.01
 
 
+@pytest.mark.parametrize("precision", ["fixed", "float"])
+def test_a_mended_sample_follows_the_detail_of_the_other_colours(precision):
+    y, x = np.indices((120, 160))
+    ripples = (0.3 + 0.12 * np.sin(x * 0.7)) * (1 + 0.4 * np.sin(y * 0.6))  # too fine for a median
+    clean = Readout().frame((ripples[..., None] * DAYLIGHT).astype(np.float32), MODULE)
+    places = (x % 11 == 5) & (y % 13 == 5)
+    listed = listing(with_codes(clean, places, 1023), samples=np.argwhere(places)[:, ::-1])
+    around = [np.roll(clean.pixels, away, axis) for away in (-2, 2) for axis in (0, 1)]
+    medians = with_codes(clean, places, np.median(around, axis=0)[places])
+    ours = errors(listed, clean, precision=precision)[places].mean()
+    assert ours < 0.75 * errors(medians, clean, skip="defects")[places].mean()
+
+
+def test_a_dark_speck_in_rough_texture_is_not_dead():
+    """Texture is measured as noise, which must not lift the level that counts as black."""
+    mosaic = np.random.default_rng(0).integers(300, 600, (120, 160)).astype(np.uint16)
+    mosaic[10::20, 10::20] = 70
+    frame = isp.Frame.from_array(mosaic, "SRGGB10", black=64)
+    assert not errors(frame, frame)[10::20, 10::20].any()
+
+
 @every_backend
 @pytest.mark.parametrize("code", [0, 1023])
 def test_stuck_samples_leave_the_viewfinder_and_the_light(backend, code):
