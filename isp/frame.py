@@ -57,7 +57,7 @@ class Frame:
     was_big_endian
         Whether the format ended in _BE. `pixels` and `layout` are native-endian all the same.
     baseline_exposure
-        A DNG's BaselineExposure: the stops of digital gain that the picture needs at least.
+        A DNG's BaselineExposure: by how many stops the picture should be brighter than the samples say.
     """
 
     pixels: np.ndarray

@@ -27,7 +27,7 @@ from isp.result import Recognition, Result, Triple
 from isp.settings import LightFunction, PipelineOptions, Settings
 from isp.stage import Probe
 
-_HIDDEN_FRAMES = 8
+_HIDDEN_FRAMES = 16
 
 
 @dataclass(eq=False)

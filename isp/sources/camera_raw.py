@@ -77,7 +77,9 @@ def decode(path: Path, order: str | None = None) -> RawImage:
             ccm, daylight = _stated_colour(raw)
             if ccm is None and not tags:
                 ccm = _rendered_matrix(raw)
-    image = image._replace(baseline_exposure=tags.baseline_exposure if tags else 0.0)
+    # picamera2's files state one stop however they were exposed, where rpicam-still's state none.
+    if tags and not (tags.baseline_exposure == 1 and b"PiDNG" in data):
+        image = image._replace(baseline_exposure=tags.baseline_exposure)
     # A Pi bakes the shot's gains into its matrix, so its "daylight" only repeats them.
     if b"Raspberry" in data or b"PiDNG" in data:
         daylight = None

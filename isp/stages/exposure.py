@@ -53,9 +53,9 @@ class Exposure(Stage):
         elif context.mode.is_photograph:
             code = self.one
         else:
-            factor, _, mean = self.meter.measure(context, context.gains)
+            reading = self.meter.measure(context, context.gains)
             baseline = self.precision.scalar(context.frame.baseline_exposure)
-            code = digital_gain(factor, mean, baseline, self.gain_rule)
+            code = digital_gain(reading.factor, reading.headroom, reading.mean, baseline, self.gain_rule)
         context.exposure_gain = code / self.one
         return code
 
@@ -75,15 +75,15 @@ def checked_gain(gain: float | None) -> float | None:
 
 
 @kernel
-def digital_gain(factor: Number, mean: Number, baseline: Number, rule: Rule) -> Number:
+def digital_gain(factor: Number, headroom: Number, mean: Number, baseline: Number, rule: Rule) -> Number:
     """Return the meter's factor as a code of `exposure`, from 1 to `MAX_GAIN`. The arguments are scalars.
 
     A gain under 1 would turn clipped highlights grey. `baseline` is how many stops the camera held back, and
-    so the least that is given. In a frame that is nearly black the gain fades to 1.
+    so the least that is given where there is `headroom`. In a frame that is nearly black the gain fades to 1.
     """
     one = unit(factor)
     least = exp2(min(max(baseline, -one), _MAX_STOPS * one))
-    return narrow(max(min(max(factor, least), _CAPPED_LENS * mean, MAX_GAIN * one), one), rule)[0]
+    return narrow(max(min(max(factor, least), headroom, _CAPPED_LENS * mean, MAX_GAIN * one), one), rule)[0]
 
 
 @kernel

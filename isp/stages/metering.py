@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isp.context import FrameContext
-from isp.fixed.arithmetic import Number, as64, like, over, quotient, root, times, unit
+from isp.fixed.arithmetic import Number, as64, exp2, like, over, quotient, root, times, unit
 from isp.fixed.jit import kernel
 from isp.fixed.memory import Memory
 
@@ -13,7 +13,7 @@ TARGET = 0.18  # the linear level that the tone curve and sRGB's show as a mid g
 MOST_FACTOR = 256
 _STEP = 5  # pixels between samples; odd, so that stripes of 2 or 4 pixels average out
 _BINS = 64
-_HIGHLIGHTS = 50  # the brightest sample in so many is kept from clipping
+_HIGHLIGHTS, _BRIGHT_AREAS = 50, 25  # each is the brightest sample in so many
 
 
 class Metering(NamedTuple):
@@ -22,6 +22,9 @@ class Metering(NamedTuple):
     factor: Number  # brings the frame to its target and protects highlights; under 1 if it is too bright
     clipped: Number  # the share of the pixels that the sensor has clipped
     mean: Number  # the centre-weighted luma, in which noise averages out
+    headroom: Number  # the gain at which bright areas, and not only highlights, begin to clip
+    floor: Number  # the least that highlights may hold the factor back to
+    white: Number  # the share of the pixels that count as highlights and are within 3% of white
 
 
 class Meter:
@@ -29,22 +32,26 @@ class Meter:
 
     The frame's level is the squared mean of the root of luma, which follows how bright a picture looks more
     closely than the mean does. Highlights may hold the factor back by one stop at most, so that a lamp or a
-    window does not leave the rest dark. Clipped pixels count in the level, but not as highlights.
+    window does not leave the rest dark. Clipped pixels count in the level, but as highlights only
+    `for_sensor`, whose exposure can bring them back.
     """
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, for_sensor: bool = False) -> None:
         precision = memory.precision
-        self.constants = (
+        self._scalar = precision.scalar
+        self._constants = (
             precision.constant(1, precision.scalar_fraction - precision.fraction("viewfinder")),
             precision.constant(1, precision.scalar_fraction - precision.fraction("gain")),
             precision.scalar(TARGET),
+            for_sensor,
         )
-        self.histogram = memory.buffer("highlight_histogram", _BINS, np.int32)
+        self._histogram = memory.buffer("highlight_histogram", _BINS, np.int32)
 
     def measure(self, view: FrameContext, gains: np.ndarray) -> Metering:
         """Meter a view as it would be after white-balance `gains`, which are codes of `gain`."""
         planes, valid, _ = view.viewfinder
-        return Metering(*meter(planes, valid, gains, self.constants, self.histogram))
+        baseline = self._scalar(view.frame.baseline_exposure)
+        return Metering(*meter(planes, valid, gains, baseline, self._constants, self._histogram))
 
 
 @kernel
@@ -52,16 +59,20 @@ def meter(
     planes: np.ndarray,
     valid: np.ndarray,
     gains: np.ndarray,
+    baseline: Number,
     constants: tuple[Any, ...],
     histogram: np.ndarray,
-) -> tuple[Number, Number, Number]:
+) -> tuple[Number, Number, Number, Number, Number, Number]:
     """Return the members of `Metering`. Blanked pixels are left out.
 
-    `constants` are a code of `viewfinder` and one of `gain` as scalars, and the target. Balanced values are
-    scalars held within ±1, roots are UQ1.12 rounded down, and the weighted sums are exact in 64 bits.
+    `baseline` moves the target by its stops, but by one at most: more is what a camera held back, and shows
+    in the level. `constants` are a code of `viewfinder` and one of `gain` as scalars, the target, and whether
+    clipped pixels are highlights. Balanced values are scalars held within ±1, roots are UQ1.12 rounded down,
+    and the weighted sums are exact in 64 bits.
     """
-    pixel_step, gain_step, target = constants
-    one = unit(target)
+    pixel_step, gain_step, grey, for_sensor = constants
+    one = unit(grey)
+    target = times(grey, exp2(min(max(baseline, -one), one)))
     gain_r = min(gains[0] * gain_step, 16 * one)
     gain_g = min(gains[1] * gain_step, 16 * one)
     gain_b = min(gains[2] * gain_step, 16 * one)
@@ -78,23 +89,26 @@ def meter(
             g = _balanced(green[x], pixel_step, gain_g)
             b = _balanced(blue[x], pixel_step, gain_b)
             peak = max(r, g, b, like(one, 0))
-            if is_valid[x]:
-                histogram[min(int(np.int64(quotient(_BINS * root(peak), root(one)))), _BINS - 1)] += 1
-            elif peak > 0:
+            if not is_valid[x]:
+                if peak == 0:
+                    continue
                 clipped += 1
-            else:
-                continue
+            if is_valid[x] or for_sensor:
+                histogram[min(int(np.int64(quotient(_BINS * root(peak), root(one)))), _BINS - 1)] += 1
             luma, weight = quotient(5 * r + 9 * g + 2 * b, 16), row_weight * _tent(column, columns)
             roots += weight * root(max(luma, like(one, 0)))
             lumas += weight * luma
             weights += weight
             counted += 1
-    weights, least = max(weights, 1), quotient(target, MOST_FACTOR)
+    weights, counted, least = max(weights, 1), max(counted, 1), quotient(target, MOST_FACTOR)
     level = quotient(roots * root(one), weights)
     factor = over(target, max(times(level, level), least))
-    unclipped = over(one, max(_highlight(histogram, counted, one), least))
-    factor = min(factor, max(unclipped, quotient(factor, 2)))
-    return factor, quotient(clipped * one, max(counted, 1)), quotient(lumas, weights)
+    unclipped = over(one, max(_highlight(histogram, counted // _HIGHLIGHTS, one), least))
+    headroom = over(one, max(_highlight(histogram, counted // _BRIGHT_AREAS, one), least))
+    floor = quotient(factor, 2)
+    factor = min(factor, max(unclipped, floor))
+    white = quotient(histogram[_BINS - 1] * one, counted)
+    return factor, quotient(clipped * one, counted), quotient(lumas, weights), headroom, floor, white
 
 
 @kernel
@@ -111,9 +125,9 @@ def _tent(place: int, count: int) -> int:
 
 
 @kernel
-def _highlight(histogram: np.ndarray, count: int, one: Number) -> Number:
-    """Return the scalar that one in `_HIGHLIGHTS` of `count` samples exceeds, from a histogram of roots."""
-    left = count // _HIGHLIGHTS
+def _highlight(histogram: np.ndarray, brighter: int, one: Number) -> Number:
+    """Return the scalar that so many `brighter` samples exceed, from a histogram of roots."""
+    left = brighter
     for i in range(_BINS - 1, -1, -1):
         if histogram[i] > left:
             level = quotient((i + 1) * one - quotient(left * one, histogram[i]), _BINS)

@@ -10,7 +10,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import isp
+from isp.awb.lights import gain_codes
+from isp.fixed.memory import Memory
 from isp.sources.dataset import Dataset
+from isp.stages.metering import Meter
 from tests.definitions import srgb, toned
 from tests.photographs import SENSOR, scene, shoot
 from tests.raw_files import write_dng
@@ -57,14 +60,35 @@ def test_the_centre_counts_more_than_a_corner():
 
 
 @both_precisions
-def test_highlights_are_protected_by_up_to_a_stop_unless_they_are_clipped(precision):
+def test_a_bright_area_is_protected_unless_it_is_clipped(precision):
     run, top = pipeline(precision=precision), np.s_[:20]
-    bright, brighter, clipped = (run.process(with_area(0.03, top, level)) for level in (0.27, 0.8, 2))
-    assert bright.exposure_gain == pytest.approx(1 / 0.27, rel=0.04) and bright.image[top].mean() < 255
-    assert clipped.exposure_gain == pytest.approx(2 * brighter.exposure_gain, rel=0.07)
-    assert (clipped.image[top] == 255).all()
+    for level in 0.27, 0.5, 0.8:
+        result = run.process(with_area(0.03, top, level))
+        assert result.exposure_gain == pytest.approx(0.98 / level, rel=0.02)
+    clipped = run.process(with_area(0.03, top, 2))
+    assert clipped.exposure_gain > 4 and (clipped.image[top] == 255).all()
     share = run.meter(run.front_end(with_area(0.03, top, 2))).clipped / run.precision.scalar(1)
     assert share == pytest.approx(20 / 240, abs=0.001)
+
+
+@both_precisions
+def test_a_lamp_holds_the_gain_back_by_a_stop_at_most(precision):
+    run, lamp = pipeline(precision=precision), np.s_[:15, :160]  # 3% of the frame
+    dim, bright, clipped = (run.process(with_area(0.03, lamp, level)) for level in (0.25, 0.9, 2))
+    assert dim.exposure_gain == pytest.approx(4, rel=0.04)
+    assert bright.exposure_gain == pytest.approx(clipped.exposure_gain / 2, rel=0.02)
+
+
+def test_a_sensors_meter_counts_clipped_pixels_as_highlights():
+    view, unity = (
+        pipeline().front_end(with_area(0.03, np.s_[:20], 2)),
+        gain_codes((1, 1, 1), pipeline().precision),
+    )
+    plain, sensors = (
+        Meter(Memory(pipeline().precision), kind).measure(view, unity) for kind in (False, True)
+    )
+    assert plain.white == 0 and sensors.white / 2**24 == pytest.approx(20 / 240, abs=0.001)
+    assert sensors.factor == plain.factor // 2
 
 
 def test_blanked_pixels_are_neither_metered_nor_clipped():
@@ -82,12 +106,29 @@ def test_a_capped_lens_stays_black(precision, noise):
     assert result.exposure_gain == 1 and luma(result.image) < 3
 
 
-@pytest.mark.parametrize(("stops", "gain"), [((0, 1), 1.5), ((-1, 1), 1.5), ((3, 2), 2**1.5), ((5, 1), 8)])
-def test_a_dngs_baseline_exposure_is_the_least_gain(tmp_path, stops, gain):
-    mosaic = np.rint(np.random.default_rng(0).normal(61.5 + 0.12 * 961.5, 1, (48, 64))).astype(np.uint16)
+@pytest.mark.parametrize(
+    ("level", "stops", "gain"),
+    [
+        (0.06, (0, 1), 3),
+        (0.06, (1, 1), 6),
+        (0.06, (-1, 2), 3 / 2**0.5),
+        (0.06, (-3, 1), 1.5),  # the target moves by one stop at most
+        (0.06, (2, 1), 6),
+        (0.06, (5, 1), 8),
+        (0.15, (2, 1), 4),  # what the camera held back is given at least
+        (0.4, (2, 1), 2.47),  # unless the frame would clip
+    ],
+)
+def test_a_dngs_baseline_exposure_moves_the_gain(tmp_path, level, stops, gain):
+    mosaic = np.rint(np.random.default_rng(0).normal(61.5 + level * 961.5, 1, (48, 64))).astype(np.uint16)
     frame = isp.read(write_dng(tmp_path / "a.dng", mosaic, extra=[(50730, "2i", 1, stops)]))
     assert frame.baseline_exposure == stops[0] / stops[1]
-    assert pipeline(refine=False).process(frame).exposure_gain == pytest.approx(gain, rel=0.02)
+    assert pipeline(refine=False).process(frame).exposure_gain == pytest.approx(gain, rel=0.03)
+
+
+def test_picamera2s_constant_baseline_exposure_counts_as_none(tmp_path):
+    path = write_dng(tmp_path / "a.dng", make="PiDNG", extra=[(50730, "2i", 1, (1, 1))])
+    assert isp.read(path).baseline_exposure == 0
 
 
 @pytest.mark.parametrize("tag", [(50730, "2i", 1, (1, 0)), (50730, "s", 0, "one"), (50730, "H", 2, (1, 2))])

@@ -12,7 +12,7 @@ import numpy as np
 
 from firmware_sim.loop.exposure.law import ONE
 from firmware_sim.loop.exposure.zones import COUNT, Zones
-from isp.context import LONG_SIDE, SHORT_SIDE, FrameContext
+from isp.context import FrameContext
 from isp.fixed.formats import SCALAR_FRACTION
 from isp.fixed.jit import kernel
 from isp.fixed.memory import Memory
@@ -21,6 +21,7 @@ from isp.stages.metering import MOST_FACTOR, Meter
 _WHITE_SHARE = ONE // 50  # with more of its samples at white, the meter cannot see how bright highlights are
 _NEAR = ONE // 25  # highlights at white give a factor of 1, to within the meter's top bin
 _AGREES = ONE // 8  # a highlight's percentile is this unsteady where few pixels lie near it
+_SEARCH = ONE // 8  # the least step down while highlights are white
 _BLACK = 64 * ONE  # a frame that asks for more leaves the reference alone, for when the scene returns
 _SAME_SCENE = 8  # its zones differ from the reference by less than one part in this
 _WHITE, _NEAR_WHITE = 15 * ONE // 16, 3 * ONE // 4
@@ -30,7 +31,8 @@ _BRIGHTEST, _CLIPPED = 16 * ONE, -32 * ONE  # of a reference
 @kernel
 def sensor_factor(
     metered: int,
-    histogram: np.ndarray,
+    floor: int,
+    white: int,
     levels: np.ndarray,
     intact: np.ndarray,
     reference: np.ndarray,
@@ -40,7 +42,8 @@ def sensor_factor(
 
     Notes
     -----
-    metered, histogram  the meter's factor, and its counts of samples by level
+    metered, floor      the meter's factor, and the least that highlights may hold it back to
+    white               the share of its samples that are white
     levels, intact      the frame's zones
     reference           updated in place
     proven              what the previous call returned: the meter was content at the reference's levels
@@ -54,15 +57,14 @@ def sensor_factor(
     if proven and is_same_scene and (not arrived or abs(metered - ONE) <= _AGREES):
         return ratio, True
 
-    samples = 0
-    for count in histogram:
-        samples += count
-    white, factor = histogram[len(histogram) - 1] * ONE // samples, metered
-    is_judged = white < _WHITE_SHARE or metered > ONE + _NEAR
+    factor, is_judged = metered, white < _WHITE_SHARE or floor >= ONE - _NEAR // 2
     if not is_judged:
         # The scene may be another by now, so the ratio undercuts the meter only by the share that is white.
         most = min(metered, ONE)
         factor = min(max(ratio, most * max(ONE - white, ONE // 2) >> SCALAR_FRACTION), most)
+        if metered >= ONE and factor < ONE - _NEAR:
+            # Only highlights are too bright. They may be a lamp, so do not creep, nor pass the floor.
+            factor = max(min(factor, ONE - _SEARCH), floor)
     is_content = abs(factor - ONE) <= _NEAR
     # Highlights that come slowly must add up against one reference.
     if metered > _BLACK or not (is_judged or (is_content and not (proven and new_highlights > 0))):
@@ -107,15 +109,17 @@ class SensorGoal:
     """Meters frames for the sensor. Clipped pixels count as highlights, which they do not for a gain."""
 
     def __init__(self, memory: Memory, zones: Zones) -> None:
-        self._meter, self._zones, self._one = Meter(memory), zones, memory.precision.scalar(1)
+        self._meter, self._zones = Meter(memory, for_sensor=True), zones
+        self._one = memory.precision.scalar(1)
         self._reference = memory.buffer("reference_zones", COUNT, np.int32)
-        self._all_valid = np.ones(LONG_SIDE * SHORT_SIDE, np.bool_)
         self._proven = False
 
     def factor(self, view: FrameContext, gains: np.ndarray) -> float:
         """Return how much more exposure a view should have had. `gains` are codes, and the zones its own."""
-        unmasked = view.viewfinder._replace(valid=self._all_valid.reshape(view.valid.shape))
-        metered = self._meter.measure(view.changed(viewfinder=unmasked), gains).factor
-        compared = self._meter.histogram, self._zones.levels, self._zones.intact, self._reference
-        factor, self._proven = sensor_factor(round(metered * ONE / self._one), *compared, self._proven)
+        reading = self._meter.measure(view, gains)
+        metered, floor, white = (
+            round(value * ONE / self._one) for value in (reading.factor, reading.floor, reading.white)
+        )
+        compared = self._zones.levels, self._zones.intact, self._reference
+        factor, self._proven = sensor_factor(metered, floor, white, *compared, self._proven)
         return factor / ONE

@@ -112,6 +112,19 @@ def test_a_sky_that_comes_into_view_is_brought_back_from_clipping(rows_a_frame):
     assert np.ptp(values(records[-10:], "exposure")) == 0
 
 
+@pytest.mark.parametrize("rows", [6, 10, 30])
+def test_a_lamp_that_no_exposure_brings_back_costs_one_stop_and_then_nothing_creeps(rows):
+    rig = Rig()
+    rig.scene = np.full_like(rig.scene, 0.05)
+    rig.scene[:rows] = 50
+    records = rig.run(1, 50)[-20:]
+    assert np.ptp(values(records, "exposure")) == 0
+    reading = rig.loop.pipeline.meter(records[-1].view, records[-1].gains)
+    assert reading.factor / 2**24 == pytest.approx(2, rel=1 / 8)  # the loop holds within that
+    brighter = values(rig.run(4, 25), "exposure") * 4 / records[-1].exposure
+    assert brighter[15:] == pytest.approx(1, abs=0.1) and brighter.min() > 0.95
+
+
 def test_a_lock_holds_what_the_last_frame_got_even_with_writes_under_way():
     rig = Rig()
     rig.run(1, 2)
