@@ -24,7 +24,7 @@ from isp.sensor.srgb import linearise
 from isp.shading import Window
 
 _U8, _U16 = np.dtype(np.uint8), np.dtype(np.uint16)
-_JUSTIFIED_STEPS = (4, 16, 64, 256)  # one code of 14, 12, 10 and 8 bits, at the top of 16
+JUSTIFIED_STEPS = (4, 16, 64, 256)  # one code of 14, 12, 10 and 8 bits, at the top of 16
 _ROWS_SAMPLED = 16
 _WHOLE_SENSOR = Window()
 COMPRESSED_STEP = 512  # between the top codes of PISP_COMP1, so a clipped sample may decode that much too low
@@ -56,6 +56,8 @@ class Frame:
         What a camera reported with these pixels, under libcamera's names. Any key may be absent.
     was_big_endian
         Whether the format ended in _BE. `pixels` and `layout` are native-endian all the same.
+    baseline_exposure
+        A DNG's BaselineExposure: by how many stops the picture should be brighter than the samples say.
     """
 
     pixels: np.ndarray
@@ -71,6 +73,7 @@ class Frame:
     window: Window = _WHOLE_SENSOR
     metadata: dict[str, Any] = field(default_factory=dict, repr=False)
     was_big_endian: bool = False
+    baseline_exposure: float = 0.0
 
     @staticmethod
     def from_array(
@@ -304,7 +307,7 @@ def justified_white(mosaic: np.ndarray) -> float:
         # In a real frame, noise sets the lowest bit within a few rows.
         if used and (used & -used) <= 64:
             break
-    return 65536.0 - step if (step := used & -used) in _JUSTIFIED_STEPS else 0
+    return 65536.0 - step if (step := used & -used) in JUSTIFIED_STEPS else 0
 
 
 def _too_large(peak: int, layout: Layout, words: np.ndarray | None = None) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from isp.awb.estimator import Estimator
 from isp.awb.gray_world import GrayWorld
-from isp.awb.lights import as_illuminant, gain_codes, gain_values
+from isp.awb.lights import as_illuminant, gain_codes, gain_values, gains_for
 from isp.context import LONG_SIDE, SHORT_SIDE, FrameContext, Mode, Viewfinder
 from isp.errors import IspError
 from isp.fixed.backend import select
@@ -23,8 +23,11 @@ from isp.result import CategoryResult, RawStatistics, Recognition, Result
 from isp.settings import LightFunction, Settings, StageFunction, skip_names
 from isp.stage import Chain, Phase, Probe, Setup, Stage, of_type
 from isp.stage_list import STAGES
+from isp.stages.demosaic import checked_method
 from isp.stages.downscale import Downscale
+from isp.stages.exposure import Exposure, checked_gain
 from isp.stages.fused import fuse
+from isp.stages.metering import Meter, Metering
 from isp.stages.unpack import unpacked
 from isp.stages.user import AFTER, UserStage, stage_name
 from isp.stages.user_function import resolve
@@ -42,12 +45,14 @@ class Pipeline:
     probe
         Called as each stage ends, with the stage's name and output.
     staged
-        Runs offset, demosaic and downscale one after another, so that a probe sees each.
+        Runs every stage on its own, with none fused, so that a probe sees each.
     skip
         The names of optional stages to switch off.
     stages
         Functions, or `file.py:function`, by the name of the stage that each replaces, or by `after-` and the
         name of the one that it follows.
+    demosaic
+        The method of full-size pictures: "malvar" or "bilinear". The viewfinder's is always bilinear.
     """
 
     def __init__(
@@ -63,6 +68,7 @@ class Pipeline:
         probe: Probe | None = None,
         skip: Iterable[str] | str = (),
         stages: Mapping[str, StageFunction | str] | None = None,
+        demosaic: str = "malvar",
     ) -> None:
         self.precision, self.model, self.skip = Precision.load(precision), Model.load(model), _skipped(skip)
         self.backend = select(backend, None if self.precision.runs_in_c else self.precision.name)
@@ -76,12 +82,15 @@ class Pipeline:
             staged,
             self.skip,
             dict(stages or {}) if isinstance(stages, Mapping | None) else stages,
+            checked_method(demosaic),
         )
         self.setup = Setup(self.precision, Memory(self.precision), self.backend, self.model, awb, self.skip)
         self.own_stages = _own_stages(self.settings.stages, self.skip)
         self._chains = self._build(self.setup, self.own_stages, staged, Phase)
         self.stages = [stage for chain in self._chains.values() for stage in chain.stages]
         self.estimator = of_type(Estimator, self.stages)[0]
+        self._exposure = next(iter(of_type(Exposure, self.stages)), None)
+        self._meter = Meter(Memory(self.precision))
         self.refine, self.preview, self.probe = refine and self.estimator.measures, preview, probe
         self._lock = threading.RLock()
 
@@ -121,6 +130,7 @@ class Pipeline:
             if self.preview:
                 self._chains[Phase.RENDER].run(view, self.probe)
                 result.image = view.picture
+            result.exposure_gain = view.exposure_gain if self.preview else self._metered_gain(view)
         return result
 
     def front_end(self, frame: Frame, statistics: RawStatistics | None = None) -> FrameContext:
@@ -142,52 +152,85 @@ class Pipeline:
             return self._recognise(view)
 
     def estimate(self, view: FrameContext, recognition: Recognition | None = None) -> Result:
-        """Return the initial light, its refinement by what was recognised, and the gains."""
+        """Return the initial light, its refinement by what was recognised, the gains and the digital gain."""
         self._check(view)
         if not isinstance(recognition, Recognition | None):
             raise IspError(
                 f"{type(recognition).__name__} is not a recognition. Take one from Pipeline.recognise."
             )
         with self._lock:
-            return self._estimate(view, recognition)
+            result = self._estimate(view, recognition)
+            result.exposure_gain = self._metered_gain(view)
+        return result
 
-    def render(self, view: FrameContext, gains: Sequence[float]) -> np.ndarray:
-        """Return a uint8 sRGB image of the viewfinder's size."""
+    def meter(self, view: FrameContext, gains: Sequence[float] | None = None) -> Metering:
+        """Return what the meter reads in a view under white-balance `gains`, by default gray-world's."""
+        self._check(view)
+        gains = gains_for(as_illuminant(view.grey.light), self.precision) if gains is None else gains
+        with self._lock:
+            return self._meter.measure(view, gain_codes(gains, self.precision))
+
+    def render(
+        self, view: FrameContext, gains: Sequence[float], exposure_gain: float | None = None
+    ) -> np.ndarray:
+        """Return a uint8 sRGB image of the viewfinder's size.
+
+        The digital gain is metered unless it is given. `view.exposure_gain` then has the applied one.
+        """
         self._check(view)
         with self._lock:
-            view.gains = gain_codes(gains, self.precision)
+            view.gains, view.given_exposure_gain = (
+                gain_codes(gains, self.precision),
+                checked_gain(exposure_gain),
+            )
             self._chains[Phase.RENDER].run(view, self.probe)
             return view.picture
 
-    def resized(self, frame: Frame, size: Size, mends: bool = True) -> FrameContext:
+    def resized(self, frame: Frame, size: Size, demosaic: str = "bilinear") -> FrameContext:
         """Return a frame through the front end's image stages at another size, without gray-world."""
         view = _context(frame, size)
-        view.mode = view.mode._replace(mends=mends)
+        view.mode = view.mode._replace(is_viewfinder=False, demosaic=demosaic)
         # A replaced downscale gives a viewfinder, so the built-in one makes other sizes.
         own = {name: function for name, function in self.own_stages.items() if name != Downscale.name}
         stages = self._build(self._fresh_setup(), own, False, [Phase.FRONT_END])[Phase.FRONT_END].stages
         self._run_front_end(Chain(stage for stage in stages if not isinstance(stage, GrayWorld)), view, None)
         return view
 
-    def develop(self, frame: Frame, gains: Sequence[float], bits: int = 8) -> np.ndarray:
-        """Return the full-size frame through the same stages, as sRGB of 8 or 16 bits."""
-        codes = gain_codes(gains, self.precision)
+    def develop(
+        self, frame: Frame, gains: Sequence[float], bits: int = 8, exposure_gain: float | None = None
+    ) -> np.ndarray:
+        """Return the full-size frame through the same stages, as sRGB of 8 or 16 bits.
+
+        Unless the digital gain is given, it is metered on the viewfinder, and so is that of the preview.
+        """
+        codes, exposure_gain = gain_codes(gains, self.precision), checked_gain(exposure_gain)
         if bits not in (8, 16):
             raise IspError(f"{bits} bits a channel. Give 8 or 16.")
         check_frame(frame)
-        # At full size a lone bright sample may be a star, and the picture should show what the sensor gave.
-        view = self.resized(frame, frame.size, mends=False)
+        if exposure_gain is None and self._exposure:
+            small = _context(frame, None).changed(gains=codes)
+            with self._lock:
+                self._run_front_end(self._chains[Phase.FRONT_END], small, None)
+                exposure_gain = self._metered_gain(small)
+        view = self.resized(frame, frame.size, self.settings.demosaic)
         chain = self._build(self._fresh_setup(), self.own_stages, False, [Phase.RENDER])[Phase.RENDER]
         (width, height), (planes, valid, one) = frame.size, view.viewfinder
         # In bands, no more than two images of that size exist. A user's function gets the whole.
         rows = height if of_type(UserStage, chain.stages) else min(max(_BAND_PIXELS // width, 1), height)
         view.gains, view.mode = codes, view.mode._replace(image_size=(width, rows), picture_bits=bits)
+        view.given_exposure_gain = exposure_gain
         image = np.empty((height, width, 3), f"uint{bits}")
         for y in [*range(0, height - rows, rows), height - rows]:
             view.viewfinder = Viewfinder(planes[:, y : y + rows].copy(), valid[y : y + rows], one)
             chain.run(view)
             image[y : y + rows] = view.picture
         return image
+
+    def _metered_gain(self, view: FrameContext) -> float:
+        if self._exposure:
+            view.given_exposure_gain = None
+            self._exposure.choose_gain(view)
+        return view.exposure_gain
 
     def _recognise(self, view: FrameContext) -> Recognition:
         view.recognition = None
@@ -211,6 +254,8 @@ class Pipeline:
             self.backend.name,
             view.saturations,
             view.warnings + view.notes,
+            kelvin=view.kelvin,
+            frame_size=view.mode.size,
         )
 
     def _fresh_setup(self) -> Setup:
@@ -223,14 +268,16 @@ class Pipeline:
         """Build the list's stages of some phases, with the user's own among them."""
         by_phase: dict[Phase, list[Stage]] = {phase: [] for phase in phases}
         for entry in (entry for entry in STAGES if entry.phase in by_phase):
-            stages = by_phase[entry.phase]
+            stages, waiting = by_phase[entry.phase], []
+            if entry.needs_raw_levels and stages[-1].name.startswith(AFTER):
+                waiting.append(stages.pop())
             if entry.name not in own:
                 stages += entry.build(setup, stages)
-            stages += [
-                UserStage(setup, name, *own[name], entry)
-                for name in (entry.name, AFTER + entry.name)
-                if name in own
-            ]
+            else:
+                stages.append(UserStage(setup, entry.name, *own[entry.name], entry))
+            stages += waiting
+            if (name := AFTER + entry.name) in own:
+                stages.append(UserStage(setup, name, *own[name], entry))
         return {phase: Chain(stages if staged else fuse(stages, setup)) for phase, stages in by_phase.items()}
 
     @staticmethod

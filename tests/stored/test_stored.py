@@ -1,4 +1,4 @@
-"""Files as release 0.1.0 wrote them. Every later release must open them: add files, and never rewrite one."""
+"""Files of every version of each format. Later releases must open them: add files, and never rewrite one."""
 
 import json
 import shutil
@@ -46,6 +46,13 @@ def test_sensor():
     assert isp.Sensor.load(V1 / "sensor.json") == SENSOR
 
 
+def test_sensor_with_defects():
+    sensor = isp.Sensor.load(V1.with_name("v2") / "sensor.json")
+    assert replace(sensor, defects=None) == SENSOR
+    assert (sensor.defects.size, sensor.defects.columns) == ((64, 48), (5, 63))
+    assert sensor.defects.samples.tolist() == [[7, 0], [2, 30], [40, 30]]
+
+
 def test_precision_table():
     formats = isp.Precision.load(V1 / "precision.toml").formats
     assert formats["gain"] == Format(12, 8, "floor", "wrap")
@@ -73,6 +80,14 @@ def test_baseline():
     ((mode, medians),) = baseline.runs
     assert (medians["front_end"][0], medians["total"][0]) == (0.52672, 3.229647)
     assert mode == written["mode"] and baseline.slowdowns(written) == []
+
+
+def test_a_new_profile_has_the_mode_of_a_stored_baseline():
+    ((stored, _),) = Baseline.load(V1 / "baseline.json").runs
+    (row,) = Dataset.open(V1 / "dataset").rows
+    mode = isp.profile(row.read(), frames=1).as_dict()["mode"]
+    machines = {key: mode[key] for key in ("backend", "instruction_set")}
+    assert mode == stored | machines
 
 
 def test_dataset():

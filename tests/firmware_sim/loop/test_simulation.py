@@ -162,12 +162,21 @@ def test_costs_come_from_a_profile(flat, tmp_path):
     (tmp_path / "board.json").write_text(json.dumps(profile))
     (tmp_path / "t.toml").write_text('profile = "board.json"\nprofile_scale = 2\n[costs_ms]\ngamma = 7')
     target = load_target(tmp_path / "t.toml")
-    assert (target.costs_ms["front_end"], target.costs_ms["svm"], target.costs_ms["gamma"]) == (6, 2, 7)
+    assert (target.costs_ms["front_end"], target.costs_ms["svm"], target.costs_ms["gamma"]) == (8, 2, 7)
     assert not any("has no cost" in warning for warning in simulate([flat()] * 2, target).warnings)
 
 
 def test_a_cost_that_was_never_charged_is_named(flat):
     assert "frontend" in simulate([flat()] * 2, Target(costs_ms={"frontend": 5})).warnings[-1]
+
+
+def test_a_stage_has_no_cost_unless_it_or_its_phase_is_given_one(flat):
+    by_stage, by_phase = (
+        simulate([flat()] * 2, Target(costs_ms=costs)).summary["worst_case"]["without_cost"]
+        for costs in ({"gamma": 1, "svm": 0}, {"render": 1, "recognition": 1})
+    )
+    assert {"exposure", "chi2"} <= set(by_stage) and not {"gamma", "svm"} & set(by_stage)
+    assert "front_end" in by_phase and not {"exposure", "chi2"} & set(by_phase)
 
 
 def test_a_target_from_windows_reads(tmp_path):
@@ -186,6 +195,8 @@ def test_a_target_from_windows_reads(tmp_path):
         ("costs_ms = 3", "Make it a table"),
         ("[costs_ms]\nsvm = -1", "costs_ms.svm"),
         ("[control]\nspread = 1", "true or false"),
+        ("exposure_delay = 0", "exposure_delay = 0"),
+        ("[control]\nmains_hz = 55", '50, 60 or "auto"'),
         ('profile = "gone.json"', "gone.json"),
         ("version = 9", "version 9"),
         ("# to do", "sets nothing"),
