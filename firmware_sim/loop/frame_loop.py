@@ -186,16 +186,15 @@ class FrameLoop:
         self._smoother.hurry()
 
     def capture(self, frame: Frame, bits: int = 8) -> Result:
-        """Return a still at full size, from its own statistics and the viewfinder's latest recognition.
+        """Return a still at full size, from its own statistics and words, and the viewfinder's detections.
 
         It takes no simulated time. It is as bright as the viewfinder, and under a lock gets the locked gains.
         """
         view, latest = self.pipeline.front_end(frame), self._detections.latest
+        seen = self.pipeline.recognise(view)
         if latest and view.valid.shape == self._shape:
-            latest = replace(latest, detected=latest.detected & self._detections.engaged)
-        else:
-            latest = self.pipeline.recognise(view)
-        result = self.pipeline.estimate(view, latest)
+            seen = replace(seen, scores=latest.scores, detected=latest.detected & self._detections.engaged)
+        result = self.pipeline.estimate(view, seen)
         if self.locked:
             result.gains = self._registers.current.gains
         result.exposure_gain = self.exposure.gain_for_still(view, result.gains)

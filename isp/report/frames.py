@@ -7,6 +7,7 @@ from isp.io.files import PathLike
 from isp.io.outputs import NV12
 from isp.report.chromaticity import chromaticity_plane
 from isp.report.page import Picture, Section, write_page
+from isp.report.pulls import CAPTION, pull_table
 from isp.report.tables import Table
 from isp.result import CategoryResult
 from isp.sensor.description import show_levels
@@ -62,6 +63,7 @@ def write_report(path: PathLike, outcomes: Sequence[Processed | Failed], notes: 
             frame.file,
             frame_facts(frame),
             frame.result.warnings,
+            tables=[table for table in [pull_table(shown.pulls)] if table.rows],
             pictures=[*_previews(shown), *_local(frame), *_segments(shown), chromaticity_plane(shown)],
         )
         for frame in done
@@ -81,6 +83,7 @@ def _previews(explanation: Explanation) -> list[Picture]:
         "Before: the initial light": explanation.before,
         "After the refinement": explanation.after,
         "The true light": explanation.truth,
+        CAPTION: explanation.pull_map,
     }
     return [Picture.of_image(image, caption) for caption, image in images.items() if image is not None]
 
