@@ -243,7 +243,9 @@ class FrameLoop:
         if finished := turn + 1 == shares:
             self._pending = None
         if finished or not self._started:
-            self._detections.update(recognition, after_cut)
+            if is_new := self._cuts.has_new_words(recognition):
+                self._smoother.hurry()
+            self._detections.update(recognition, after_cut or is_new)
         return finished
 
     def _estimate(self, view: FrameContext) -> Result:
@@ -262,9 +264,11 @@ class FrameLoop:
         return result
 
     def _write_gains(self, view: FrameContext, result: Result, arrival: int) -> Triple | None:
-        """Write the smoothed gains and return them; or return None, if locked or nothing is measurable."""
+        """Write the smoothed gains and return them; or return None, if they are to stay as they are."""
         if (self.locked and self._started) or (self.pipeline.estimator.measures and not view.grey.measurable):
             return None
+        if self._started and self._pending and self._pending.after_cut and self.pipeline.model.word_memory:
+            return None  # the words of the scene before would send the gains the wrong way
         grey_light = as_illuminant(view.grey.light)
         if not self._started:
             self._started = True

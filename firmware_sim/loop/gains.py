@@ -15,8 +15,10 @@ from firmware_sim.loop.target import Control
 from isp.awb.lights import gain_codes, gain_values
 from isp.fixed.formats import SCALAR_FRACTION
 from isp.fixed.jit import kernel
+from isp.model import MAX_WORDS
 from isp.precision import Precision
-from isp.result import Triple
+from isp.recognition.word_looks import CELLS
+from isp.result import Recognition, Triple
 
 _ONE = 1 << SCALAR_FRACTION
 _MAX = (1 << 15 + SCALAR_FRACTION) - 1
@@ -100,6 +102,19 @@ def detect_cut(previous: np.ndarray, light: np.ndarray, cut: int) -> bool:
     return is_cut
 
 
+@kernel
+def detect_new_words(previous: np.ndarray, counts: np.ndarray) -> bool:
+    """Return whether under half of the cells kept their word since `previous`, and copy `counts` there.
+
+    Both are exact counts of cells by word. `previous` is all 0 before the first recognition, which is no cut.
+    """
+    before = now = kept = 0
+    for word in range(len(counts)):
+        before, now, kept = before + previous[word], now + counts[word], kept + min(previous[word], counts[word])
+        previous[word] = counts[word]
+    return 2 * kept < min(before, now)
+
+
 class GainSmoother:
     """Moves the gains along the straight line to their goal, which they never pass.
 
@@ -131,11 +146,18 @@ class GainSmoother:
 
 
 class CutDetector:
-    """Tells when the gray-world light jumps from one frame to the next."""
+    """Tells when the gray-world light jumps from one frame to the next, or the words between recognitions."""
 
     def __init__(self, control: Control) -> None:
         self._cut, self._previous = _scalars([control.cut]).item(), np.zeros(3, np.int64)
-        detect_cut(self._previous.copy(), _scalars(_UNITY), self._cut)  # compiles the kernel now
+        detect_cut(self._previous.copy(), _scalars(_UNITY), self._cut)  # compiles the kernels now
+        self._counts = np.zeros(MAX_WORDS, np.int64)
+        detect_new_words(self._counts, self._counts)
+
+    def has_new_words(self, recognition: Recognition) -> bool:
+        """Two scenes may have one gray-world light, and still need different steps."""
+        seen = recognition.looks
+        return bool(seen and detect_new_words(self._counts, seen.amounts[CELLS].astype(np.int64)))
 
     def is_cut(self, grey_light: Sequence[float]) -> bool:
         return detect_cut(self._previous, _scalars(grey_light), self._cut)
