@@ -177,12 +177,13 @@ def _beside(place: int, away: int, length: int) -> int:
 def _is_suspect(pixel: Number, others: tuple[Number, ...], limits: DefectLimits) -> bool:
     """Return whether a pixel stands apart from the median of itself and four others of its colour.
 
-    One of the two must be twice as far above black as the other, or be high.
+    One of the two must be twice as far above black as the other, or be high. A dead one may be faint.
     """
     first, second = _middle_two(others[0], others[1], others[2], others[3])
     upper, lower = max(pixel, min(first, second)), min(pixel, max(first, second))
     needed = limits.high_step if upper >= limits.high else max(as32(lower - limits.black), limits.least_step)
-    return as32(upper - lower) >= needed
+    step = as32(upper - lower)
+    return (step >= needed) | ((pixel <= limits.dead) & (step >= limits.faint_step))
 
 
 @kernel
@@ -276,10 +277,11 @@ def _find_at_end(
 @kernel
 def _mend(rows: tuple[np.ndarray, ...], x: int, width: int, is_quick: bool, limits: DefectLimits) -> bool:
     """Replace a suspect if it is a lone defect or part of a faulty column; return whether it was."""
-    here = rows[2]
-    sign = 1 if here[x] > _median(rows, x, width) else -1
+    here, median = rows[2], _median(rows, x, width)
+    sign = 1 if here[x] > median else -1
     parts = _FAINT_PARTS if sign > 0 and not is_quick else _ECHO_PARTS
-    if _is_lone(rows, x, width, sign, parts, limits):
+    is_faint = not is_quick and sign < 0 and median - here[x] < limits.least_step
+    if _is_lone(rows, x, width, sign, parts, is_faint, limits):
         here[x] = _replacement(rows, x, width, is_quick, limits)
     elif _is_in_column(rows, x, width, sign, parts, limits):
         here[x] = _across(here, x, width)
@@ -290,12 +292,19 @@ def _mend(rows: tuple[np.ndarray, ...], x: int, width: int, is_quick: bool, limi
 
 @kernel
 def _is_lone(
-    rows: tuple[np.ndarray, ...], x: int, width: int, sign: int, parts: int, limits: DefectLimits
+    rows: tuple[np.ndarray, ...],
+    x: int,
+    width: int,
+    sign: int,
+    parts: int,
+    is_faint: bool,
+    limits: DefectLimits,
 ) -> bool:
     """Return whether a sample lies above (`sign` 1) or below (−1) its eight neighbours as no detail does.
 
     One that is *stuck*, so high or dead, may have one echo or one neighbour like it, which is then taken for
-    another defect. Any other must lie beyond all by four times their spread, with no echo.
+    another defect. If it `is_faint`, as in a shadow, it must lie beyond all by their spread. Any other must
+    do so by four times that, with no echo.
     """
     (top, above, here, below, bottom), least = rows, limits.least_step
     left, right, pixel = _beside(x, -2, width), _beside(x, 2, width), sign * here[x]
@@ -307,6 +316,8 @@ def _is_lone(
     is_stuck = not limits.dead < here[x] < limits.high
     if is_stuck:
         if 2 * (pixel - second) < least or 4 * (pixel - second) < second - furthest:
+            return False
+        if is_faint and pixel - nearest < nearest - furthest:
             return False
     elif pixel - nearest < max(least, 4 * (nearest - furthest)):
         return False

@@ -15,6 +15,7 @@ from isp.sensor.description import Levels
 from isp.stages.geometry import Geometry
 
 _PEDESTAL_DEVIATIONS, _DEFECT_DEVIATIONS, _HOT_DEVIATIONS = 6, 4, 8
+_QUIET = 128
 
 
 class DefectLimits(NamedTuple):
@@ -23,10 +24,9 @@ class DefectLimits(NamedTuple):
     black: Number
     least_step: Number  # from a defect to its neighbours
     dead: Number  # a sample at or under it may be stuck at black
-    high: (
-        Number  # and one at or over it at white: 15/16 of the range, or in a dim frame far above all surfaces
-    )
+    high: Number  # and one at or over it at white: 15/16 of the range, or far above a dim frame's surfaces
     high_step: Number  # from such a sample to its neighbours
+    faint_step: Number  # from a dead sample to its neighbours, in a still
 
 
 def pedestal_for(noise: float) -> int:
@@ -59,6 +59,11 @@ def least_step_for(statistics: RawStatistics, black: float) -> float:
     return math.ldexp(math.ceil(8 * mantissa), exponent - 3)
 
 
+def is_quiet(statistics: RawStatistics, black: float) -> bool:
+    """Whether the noise is so far under the brightest surface that mending some of it does not show."""
+    return _QUIET * statistics.noise <= min(statistics.brightest, statistics.clip_level) - black
+
+
 class InputLevels:
     """Lists are by position in the top-left 2×2, or for linear RGB by channel.
 
@@ -75,7 +80,7 @@ class InputLevels:
     black
         UQ0.16: what the offset subtracts, which is the black level less the `pedestal`.
     defect_limits
-        UQ0.16, in the order of `DefectLimits`.
+        UQ0.16, in the order of `DefectLimits`: those that the viewfinder needs.
     guard, scales, offsets, rule
         A total less `guard` bits, times its channel's scale, less its offset, is narrowed by `rule`.
     """
@@ -90,6 +95,7 @@ class InputLevels:
         pedestal: int,
         least_step: float,
         hot_shift: int,
+        quiet: bool,
     ) -> None:
         self.geometry, self.precision = geometry, precision
         white = [min(math.ceil(level), clip_level) for level in stated_white]
@@ -107,6 +113,7 @@ class InputLevels:
         high = max(extent >> hot_shift if hot_shift else extent - (extent >> 4), 1)
         dead = self.pedestal + min(step >> 3, high >> 1, extent >> 9)  # texture may pass for noise
         self.defect_limits = [self.pedestal, step, dead, self.pedestal + high, max(high >> 4, step)]
+        self._faint_step = (step + 1) // 2 if quiet else step
         self.black = [black[c] - self.pedestal for c in channels]
         green = Fraction(ranges[1] + ranges[2]) / 2 if geometry.layout.order else Fraction(ranges[1])
         self.range = float(green) / (1 << self.justify)
@@ -143,8 +150,9 @@ class InputLevels:
         tops = white.astype(black.dtype) * black.dtype.type(justify) - black
         if not self.geometry.layout.order:
             tops = np.repeat(tops[:, None], self.geometry.width, axis=1)
-        limits = self.precision.quantise(np.divide(self.defect_limits, 1 << 16), "pixel", np.int32)
-        return self.precision.quantise(tops / (1 << 16), "pixel", np.int32), DefectLimits(*limits)
+        limits = np.divide([*self.defect_limits, self._faint_step], 1 << 16)
+        codes = self.precision.quantise(limits, "pixel", np.int32)
+        return self.precision.quantise(tops / (1 << 16), "pixel", np.int32), DefectLimits(*codes)
 
     @cached_property
     def for_downscale(self) -> tuple[int, np.ndarray, np.ndarray, Rule]:

@@ -19,7 +19,7 @@ from isp.frame import COMPRESSED_STEP, Frame, justified_white
 from isp.result import RawStatistics
 from isp.stage import Phase, Stage
 from isp.stages.geometry import geometry_of
-from isp.stages.levels import InputLevels, hot_shift_for, least_step_for, pedestal_for
+from isp.stages.levels import InputLevels, hot_shift_for, is_quiet, least_step_for, pedestal_for
 from isp.stages.unpack import is_in_bytes, unpack_rows, unpacked_width
 
 _ROWS = 64  # that are read; a clipped area is seen when it is as tall as the frame over this
@@ -93,6 +93,7 @@ class MeasureRaw(Stage):
             pedestal_for(statistics.noise),
             least_step_for(statistics, self.black),
             hot_shift_for(statistics, self.black),
+            is_quiet(statistics, self.black),
         )
         context.noise = self.precision.scalar(statistics.noise / levels.range * self.noise_left)
 

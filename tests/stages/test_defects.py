@@ -72,6 +72,14 @@ def test_a_mended_sample_follows_the_detail_of_the_other_colours(precision):
     assert ours < 0.75 * errors(medians, clean, skip="defects")[places].mean()
 
 
+@pytest.mark.parametrize(("lit", "is_mended"), [(900, True), (200, False)])
+def test_a_dead_sample_in_an_even_shadow_is_mended_unless_the_frame_is_noisy(lit, is_mended):
+    mosaic = np.rint(np.random.default_rng(0).normal(lit, 3, (120, 160))).astype(np.uint16)
+    mosaic[100:] = 72  # under four times the noise above black
+    clean = isp.Frame.from_array(mosaic, "SRGGB10", black=64)
+    assert (errors(with_codes(clean, (110, 80), 64), clean)[110, 80] == 0) == is_mended
+
+
 def test_a_dark_speck_in_rough_texture_is_not_dead():
     """Texture is measured as noise, which must not lift the level that counts as black."""
     mosaic = np.random.default_rng(0).integers(300, 600, (120, 160)).astype(np.uint16)
