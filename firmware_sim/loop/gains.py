@@ -110,7 +110,11 @@ def detect_new_words(previous: np.ndarray, counts: np.ndarray) -> bool:
     """
     before = now = kept = 0
     for word in range(len(counts)):
-        before, now, kept = before + previous[word], now + counts[word], kept + min(previous[word], counts[word])
+        before, now, kept = (
+            before + previous[word],
+            now + counts[word],
+            kept + min(previous[word], counts[word]),
+        )
         previous[word] = counts[word]
     return 2 * kept < min(before, now)
 

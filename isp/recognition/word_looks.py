@@ -22,6 +22,7 @@ SURFACE, EDGE, LIGHTNESS, ROUGHNESS, LOOKS = 0, 2, 4, 5, 6
 # The rows of the amounts: a word's valid cells, and the sums of their channels and of their edges.
 CELLS, LIGHT, EDGES = range(3)
 _CONTRAST_FRACTION = 12
+HAZE = 1 / 32  # of the frame's mean is added to every colour, so that noise in the dark is no colour
 _FLAT = 16  # an edge also gets its cell's colour over this, so that a flat word's edge is not its noise
 _STOPS_PER_CONTRAST = 2.8853900817779268  # 2 / ln 2
 
@@ -48,7 +49,7 @@ class MeasureWords(Stage):
             precision.constant(1, guard),
             guard,
             precision.constant(_STOPS_PER_CONTRAST, guard),
-            2**-13 if precision.floating else 2,  # halved, it still is above 0
+            max(precision.constant(4 * HAZE / HEADROOM, balanced), 0 if precision.floating else 2),
             precision.constant(3 * 4 / HEADROOM / 2, balanced) or 1,
             precision.rule("look", guard),
         )
@@ -129,10 +130,10 @@ def cell_edges(
 def describe_sums(sums: np.ndarray, formats: tuple[Any, ...], looks: np.ndarray, amounts: np.ndarray) -> int:
     """Turn the words' sums into looks, narrowed to `look`, and amounts; return the saturations.
 
-    The sums are replaced by four times the cells' means, rounded down, and `least` more. `usual` is half the
+    The sums are replaced by four times the cells' means, rounded down, and `haze` more. `usual` is half the
     sum of a whole frame's three. Contrasts and stops have `guard` fraction bits, and `one` is their 1.
     """
-    one, guard, scale, least, usual, rule = formats
+    one, guard, scale, haze, usual, rule = formats
     one, cells, saturations = as32(one), amounts[CELLS], np.int32(0)
     light, edges = amounts[LIGHT], amounts[EDGES]
     light[:], edges[:] = 0, 0
@@ -140,8 +141,8 @@ def describe_sums(sums: np.ndarray, formats: tuple[Any, ...], looks: np.ndarray,
         colour, edge = sums[c], sums[3 + c]
         for w in range(len(cells)):
             count = max(cells[w], like(cells, 1))
-            colour[w] = as32(quotient(as32(4 * colour[w]), count) + least)
-            edge[w] = as32(quotient(edge[w], count) + quotient(colour[w], _FLAT) + least)
+            colour[w] = as32(quotient(as32(4 * colour[w]), count) + haze)
+            edge[w] = as32(quotient(edge[w], count) + quotient(colour[w], _FLAT) + haze)
         for w in range(len(cells)):  # halved, so that a contrast's product stays within 32 bits
             light[w], edges[w] = (
                 as32(light[w] + quotient(colour[w], 2)),

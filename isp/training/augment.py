@@ -10,7 +10,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from isp.context import LONG_SIDE, SHORT_SIDE, Viewfinder
+from isp.context import Viewfinder
 from isp.layout import Size
 from isp.stages.cells import CELL
 
@@ -28,21 +28,6 @@ def upside_down(view: Viewfinder, size: Size, mask: np.ndarray, rng: np.random.G
     )
     view.planes[:], view.valid[:] = np.clip(planes, 0, view.one - 1), view.valid[::-1, ::-1].copy()
     return reframed(view, size, mask[::-1, ::-1], rng)
-
-
-def sideways(view: Viewfinder, size: Size, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Reframed or smoothed, and turned by 90° either way, as a phone is held."""
-    mask = (smoothed if rng.random() < 0.5 else reframed)(view, size, mask, rng).copy()
-    turns, keeps_scale = rng.choice([1, 3]), rng.random() < 0.5
-    for image in (*view.planes, view.valid.view(np.uint8), mask):
-        turned = np.rot90(image, turns)
-        if keeps_scale:
-            image[:] = np.pad(turned, (0, LONG_SIDE - SHORT_SIDE), "symmetric")[
-                : len(image), : image.shape[1]
-            ]
-        else:
-            image[:] = cv2.resize(turned, image.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    return mask
 
 
 def repainted(view: Viewfinder, size: Size, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -114,7 +99,7 @@ def _mirrored_window(side: int, rng: np.random.Generator) -> np.ndarray:
 
 ALTERATIONS: dict[str, Callable[[Viewfinder, Size, np.ndarray, np.random.Generator], np.ndarray]] = {
     "upside-down": upside_down,
-    "sideways": sideways,
+    "whole": lambda view, size, mask, rng: mask,
     "reframed": reframed,
     "smoothed": smoothed,
     "repainted": repainted,

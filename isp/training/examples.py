@@ -1,21 +1,25 @@
 """Dataset rows as the pipeline sees them. Training runs the same fixed-point stages as the product."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from isp.awb.gray_world import GrayWorld
 from isp.context import FrameContext
+from isp.frame import Frame
 from isp.model import Feature, Model
 from isp.pipeline import Pipeline
 from isp.recognition.descriptors import Describe
 from isp.recognition.normalise import normalisers
 from isp.recognition.words import CountWords, bag_of_words
+from isp.sensor.description import Sensor
 from isp.sources.dataset import Row
 from isp.stage import Chain, of_type
 from isp.training.augment import ALTERATIONS, RELIGHTINGS
+
+_SIDEWAYS_SHARE = 0.6  # of the copies; with the originals, nearly half of all examples are on their side
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Example:
     row: Row
     alteration: str | None = None  # a key of ALTERATIONS or RELIGHTINGS
     seed: int = 0
+    turns: int = 0  # quarter turns of the camera
 
     @property
     def is_photograph(self) -> bool:
@@ -43,14 +48,25 @@ def altered(examples: list[Example], empty: np.ndarray, room: int, seed: int) ->
     copies = []
     for example, is_empty in zip(examples, empty, strict=True):
         extra, rare = example.is_photograph, is_empty / (2 if example.is_photograph else 5)
-        odds = {"upside-down": extra, "smoothed": extra, "repainted": rare, "panelled": rare}
-        odds[str(rng.choice(["reframed", "smoothed", "sideways"]))] = 1
-        if extra:
-            odds["reframed"] = odds["sideways"] = 1
+        odds = {"upside-down": extra / 2, "smoothed": extra / 2, "repainted": rare, "panelled": rare}
+        odds |= (
+            {"whole": 1, "reframed": 1} if extra else {str(rng.choice(["whole", "reframed", "smoothed"])): 1}
+        )
         for alteration, chance in odds.items():
             if rng.random() < chance:
-                copies.append(Example(example.row, alteration, int(rng.integers(2**31))))
+                is_turned = alteration == "whole" or rng.random() < _SIDEWAYS_SHARE
+                turns = int(rng.choice([1, 3])) if is_turned else 0
+                copies.append(Example(example.row, alteration, int(rng.integers(2**31)), turns))
     return [copies[i] for i in sorted(rng.permutation(len(copies))[: max(room, 0)])]
+
+
+def _turned(frame: Frame, view: FrameContext, turns: int) -> Frame:
+    """Return the frame of a camera on its side. A thumbnail must turn before it is enlarged into blocks."""
+    if frame.layout.packing != "rgb" or frame.sensor.shading:
+        linear = np.where(view.valid[..., None], view.linear().clip(0, 1), 1)
+        frame = Frame.from_array(linear, sensor=Sensor(ccm=frame.sensor.ccm))
+    pixels = np.rot90(frame.pixels, turns).copy()
+    return replace(frame, pixels=pixels, size=(pixels.shape[1], pixels.shape[0]))
 
 
 class Viewer:
@@ -67,6 +83,9 @@ class Viewer:
         view, mask = self.pipeline.front_end(frame), example.row.read_mask(frame)
         if mask is None:
             mask = np.zeros(view.valid.shape, np.uint8)
+        if example.turns:
+            frame, mask = _turned(frame, view, example.turns), np.rot90(mask, example.turns)
+            view = self.pipeline.front_end(frame)
         mask = cv2.resize(mask, view.valid.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         if example.alteration:
             alter = (ALTERATIONS | RELIGHTINGS)[example.alteration]

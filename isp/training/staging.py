@@ -20,12 +20,12 @@ from isp.training.shots import Shot, random_mixing, random_window
 ROWS, COLUMNS = SHORT_SIDE // CELL, LONG_SIDE // CELL
 # The odds of each kind of scene.
 _KINDS = {"cropped": 0.53, "joined": 0.18, "panelled": 0.04, "photograph": 0.11, "greys": 0.14}
-_DAPPLED_SHARE = 0.08
+_DAPPLED_SHARE, _BLACKENED_SHARE = 0.08, 0.08
 _SMALLEST_CROP, _WHOLE_SHARE = 0.55, 0.15
 _MATRIX_ERROR, _CAMERA_MIXING, _CAMERA_SATURATION = 0.04, 0.025, 0.1
 _SRGB_SHARE = 0.15  # of the photographs stay in sRGB, as users also give them
 _NOISY_SHARE = 0.65  # of the twins; the others have another resolution
-_GAIN, _SAMPLES = 8, (50, 400)  # a noisy twin's gain, and the Bayer samples under a cell: 100 at 640×480
+_GAIN, _SAMPLES = 8, (40, 250)  # a noisy twin's gain, and the Bayer samples under a cell: 100 at 640×480
 _DOWN, _ACROSS = np.mgrid[-1 : 1 : ROWS * 1j, -1 : 1 : COLUMNS * 1j].astype(np.float32)
 _RADIUS_SQUARED = _DOWN**2 + _ACROSS**2
 
@@ -69,6 +69,8 @@ def stage_scene(sources: Sources, rng: np.random.Generator) -> Staged:
         _cover(
             scene, _shading(rng) * _brightness(scene) * 2 ** rng.uniform(-0.5, 1.5), np.linalg.inv(ccm), rng
         )
+    if rng.random() < _BLACKENED_SHARE:  # a deep shadow, or something before the lens
+        scene[_region(rng, 0.03, 0.3)][..., :-1] *= rng.uniform(0, 0.15) ** 2
     if kind != "greys" and rng.random() < _DAPPLED_SHARE:
         _dapple(scene, is_under_lamp=light[0] / light[2] > 1.6 * daylight[0] / daylight[2], rng=rng)
 
@@ -137,9 +139,9 @@ def _brightness(scene: np.ndarray) -> float:
     return float(scene[..., 1].mean()) + 1e-6
 
 
-def _region(rng: np.random.Generator) -> tuple[slice, slice]:
-    """Return a rectangle of 15% to 80% of the frame, often from side to side."""
-    share = rng.uniform(0.15, 0.8)
+def _region(rng: np.random.Generator, least: float = 0.15, most: float = 0.8) -> tuple[slice, slice]:
+    """Return a rectangle that covers between two shares of the frame, often from side to side."""
+    share = rng.uniform(least, most)
     tall = share ** rng.choice([0, 1, rng.random()])
     height, width = int(ROWS * tall), int(COLUMNS * share / tall)
     top, left = rng.integers([ROWS - height + 1, COLUMNS - width + 1])
@@ -210,4 +212,4 @@ def _noisy(cells: np.ndarray, valid: np.ndarray, rng: np.random.Generator) -> tu
     electron = _GAIN / readout.full_well
     variances = (cells * electron + (readout.read_noise * electron) ** 2) / samples.astype(np.float32)
     noisy = cells + rng.standard_normal(cells.shape, np.float32) * np.sqrt(variances)
-    return noisy, valid & (noisy[..., 1] < rng.uniform(0.88, 1.1))
+    return noisy, valid & (noisy[..., 1] < rng.uniform(0.82, 1.1))

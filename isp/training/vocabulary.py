@@ -36,7 +36,7 @@ def learn_vocabularies(
     """A feature for each descriptor, as yet with no γ and one empty support vector."""
     chosen = _even_over_sensors(examples, np.random.default_rng(recipe.seed))
     if recipe.augment:  # a horizon on its side needs words too
-        chosen[::_TURNED] = [Example(e.row, "sideways", e.row.line) for e in chosen[::_TURNED]]
+        chosen[::_TURNED] = [Example(e.row, turns=1 + 2 * (e.row.line % 2)) for e in chosen[::_TURNED]]
     words = max(map(recipe.words_of, recipe.descriptors))
     patches = min(_PATCHES, 200 * words) if words <= _MOST_CAREFUL_WORDS else _QUICK_PATCHES
     work = partial(_sample_patches, recipe=recipe, count=-(-patches // len(chosen)))

@@ -25,8 +25,9 @@ RATE, DECAY, WARM_UP = (
 UNAIDED_SHARE = 0.3  # of the scenes come without `d65_white`
 WARMED_SHARE = 0.08  # come under a lamp instead of their own light
 DAYLIGHT_ERROR = 0.035  # stops
-# The penalties on a twin's distance and on its square. The square holds down the rare large moves.
-STRICT_PENALTY, LOOSE_PENALTY = (0.5, 15.0), (0.15, 0.0)
+# The penalties on a twin's distance and on the square of its excess, which holds down the rare large moves.
+STRICT_PENALTY, LOOSE_PENALTY = (0.3, 50.0), (0.15, 0.0)
+UNSEEN_MOVE = 0.02  # stops, or 0.4°
 BALLOT_PENALTY = 0.2  # on the error of the ballots alone, so that the words' votes do explain the step
 
 # The network is fitted on inputs of about unit size. These are folded into its weights afterwards.
@@ -153,7 +154,9 @@ def _loss(weights: Weights, smoothing: np.ndarray, *batch: np.ndarray) -> float:
     after, before = step_length(misses.T), step_length(wanted.T)
     errors = after + HARM * _rectified(after - before) + BALLOT_PENALTY * step_length((ballots - wanted).T)
     moves = step_length((misses[:TWINS] - misses[BATCH:]).T)
-    return anp.mean(errors) + anp.mean(penalties[:, 0] * moves + penalties[:, 1] * moves**2)
+    return anp.mean(errors) + anp.mean(
+        penalties[:, 0] * moves + penalties[:, 1] * _rectified(moves - UNSEEN_MOVE) ** 2
+    )
 
 
 def folded(weights: Weights, smoothing: np.ndarray) -> WordMemory:

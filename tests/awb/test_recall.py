@@ -57,8 +57,8 @@ def test_looks_are_the_means_of_each_words_valid_cells(precision, seed, shape):
     looks, amounts = recognition.looks.looks / own.precision.one("look"), recognition.looks.amounts
     np.testing.assert_array_equal(amounts[0], np.bincount(words[valid], minlength=len(amounts[0])))
     for word in np.unique(words[valid]):
-        colour = balanced[valid & (words == word)].mean(axis=0)
-        edge = edges[valid & (words == word)].mean(axis=0) + colour / 4
+        colour = balanced[valid & (words == word)].mean(axis=0) + 1 / 32
+        edge = edges[valid & (words == word)].mean(axis=0) + colour / 4 + 1 / 8
         stops = np.r_[stops_from(1, colour), stops_from(1, edge)]
         near = np.abs(stops) < 2
         np.testing.assert_allclose(looks[:4, word][near], stops[near], rtol=0.01, atol=0.01)
