@@ -133,9 +133,9 @@ def choose_kernel(
 
 
 def thresholds_at(rate: float, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Return, for each category, the score that `rate` of the negatives pass, from the SVM's 0 up to 0.5."""
+    """Return, for each category, the score that `rate` of the negatives pass, kept near the SVM's 0."""
     levels = [np.quantile(s[y == NEGATIVE], 1 - rate) for s, y in zip(scores, labels, strict=True)]
-    return np.clip(levels, 0, 0.5)
+    return np.clip(levels, -0.2, 0.5)
 
 
 def share_support(

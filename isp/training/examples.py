@@ -49,9 +49,8 @@ def altered(examples: list[Example], empty: np.ndarray, room: int, seed: int) ->
     for example, is_empty in zip(examples, empty, strict=True):
         extra, rare = example.is_photograph, is_empty / (2 if example.is_photograph else 5)
         odds = {"upside-down": extra / 2, "smoothed": extra / 2, "repainted": rare, "panelled": rare}
-        odds |= (
-            {"whole": 1, "reframed": 1} if extra else {str(rng.choice(["whole", "reframed", "smoothed"])): 1}
-        )
+        odds["whole"] = 1 if extra or not is_empty else 1 / 3
+        odds["reframed" if extra or rng.random() < 0.5 else "smoothed"] = 1 if extra else 1 / 2
         for alteration, chance in odds.items():
             if rng.random() < chance:
                 is_turned = alteration == "whole" or rng.random() < _SIDEWAYS_SHARE

@@ -18,7 +18,7 @@ class Recipe:
     grid_step: int = 10
     dimensions: int = 40  # after PCA
     support_vectors: int | None = None  # at most; None keeps all that the SVMs chose
-    false_positive_rate: float | None = None  # raises the threshold until cross-validation meets it
+    false_positive_rate: float | None = None  # moves the threshold until cross-validation meets it
     damped: bool = False  # bins are roots of counts
     augment: bool = False
     learned_step: bool = False

@@ -29,10 +29,10 @@ from isp.training.word_network import Lessons, fit_word_memory
 
 FEWEST_FRAMES = 200  # the words move the light of every frame, so a few scenes must not teach them
 MOST_SCENES, SCENES_A_SHOT = 150_000, 32
-SCENES_A_STEP = 9  # of Adam
+SCENES_A_STEP = 7  # of Adam
 # These may be better than the words, or worse: `learned` may have been trained on the held-out frames.
 _UNMEASURED, UNKNOWN_SHARE = ("learned", OTHER_ESTIMATOR), 0.5
-_CHECK_STEPS = 3  # the network that is only scored gets one step in so many
+_CHECK_STEPS = 4  # the network that is only scored gets one step in so many
 _PARTNERS, _PHOTOGRAPHS, _SIMILAR = 6, 4, 300
 
 
