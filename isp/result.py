@@ -35,6 +35,7 @@ class Recognition:
     words: np.ndarray | None = None  # the colour word of each cell, where the model segments by them
     word_layout: tuple[int, ...] = ()  # the viewfinder's rows and columns, and the size of that vocabulary
     looks: WordLooks | None = None  # where the model's words have memory colours
+    looks_key: tuple[float, ...] = ()  # tells their number format and their vocabulary from others
 
 
 @dataclass(eq=False)

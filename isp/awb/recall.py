@@ -34,7 +34,8 @@ from isp.fixed.formats import SCALAR, Format, Rule, Signal
 from isp.fixed.jit import kernel
 from isp.frame import is_plain
 from isp.model import OTHER_ESTIMATOR, step_key
-from isp.recognition.word_looks import CELLS, LIGHT, LOOKS, SURFACE
+from isp.recognition.word_looks import CELLS, LIGHT, LOOKS, SURFACE, looks_key
+from isp.result import Recognition, WordLooks
 from isp.stage import Output, Phase, Setup, Stage, of_type
 
 DAYLIGHT_INPUTS = 3  # gray-world's stops from daylight, and whether daylight is known
@@ -79,7 +80,7 @@ class Recall(Stage):
         precision, memory, self.family = self.precision, self.memory.within(self.name), family
         assert setup.model.word_memory
         self.trained = trained = setup.model.word_memory
-        units, words = trained.biases.shape
+        self.key, (units, words) = looks_key(setup), trained.biases.shape
         context, hidden = len(trained.context), len(trained.hidden)
 
         def table(name: str, values: np.ndarray, signal: str, meaning: str) -> np.ndarray:
@@ -141,16 +142,15 @@ class Recall(Stage):
 
     def run(self, context: FrameContext) -> Output:
         grey, self.has_run = context.grey, False
-        seen = context.recognition and context.recognition.looks
-        if self.is_refused or not (seen and context.refines and grey.measurable):
+        recognition = context.recognition
+        if self.is_refused or not (recognition and context.refines and grey.measurable):
             return None
-        words = self.trained.biases.shape[1]
-        if not (
-            is_plain(seen.looks, self.precision.dtype(np.int16))
-            and is_plain(seen.amounts, self.precision.dtype(np.int32))
-            and (seen.looks.shape, seen.amounts.shape) == ((LOOKS, words), (3, words))
-        ):
-            raise IspError("the recognition is of another model or precision. Recognise this view.")
+        if (seen := recognition.looks) is None:
+            return None
+        if not self._can_read(recognition, context.mode):
+            raise IspError(
+                "the recognition is of another model, precision or shape of frame. Recognise this view."
+            )
         light, self.has_run = self.new_light(), True
         self.trust, saturations = _recall(
             tuple(seen),
@@ -164,6 +164,16 @@ class Recall(Stage):
         )
         context.light = self.light = light
         return light, saturations
+
+    def _can_read(self, recognition: Recognition, mode: Mode) -> bool:
+        seen, words = recognition.looks, self.trained.biases.shape[1]
+        return (
+            (recognition.looks_key, recognition.word_layout) == (self.key, (*mode.image_shape, words))
+            and isinstance(seen, WordLooks)
+            and is_plain(seen.looks, self.precision.dtype(np.int16))
+            and is_plain(seen.amounts, self.precision.dtype(np.int32))
+            and (seen.looks.shape, seen.amounts.shape) == ((LOOKS, words), (3, words))
+        )
 
     def word_pulls(self, context: FrameContext) -> np.ndarray:
         """Return how far each word moved the light in the last run, as (words, 2) stops."""

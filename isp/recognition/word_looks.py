@@ -1,5 +1,6 @@
 """How each colour word looks in one frame: the colour, edges, lightness and roughness of its cells."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -26,6 +27,11 @@ _FLAT = 16  # an edge also gets its cell's colour over this, so that a flat word
 _STOPS_PER_CONTRAST = 2.8853900817779268  # 2 / ln 2
 
 
+def looks_key(setup: Setup) -> tuple[float, ...]:
+    """Return what two pipelines must have in common for one to read the other's looks."""
+    return setup.precision.one("look"), zlib.crc32(setup.model.features[-1].words.astype("<f4").tobytes())
+
+
 class MeasureWords(Stage):
     """Gives `(LOOKS, words)`, and adds them to the recognition. A word that no valid cell chose is grey."""
 
@@ -40,6 +46,7 @@ class MeasureWords(Stage):
     def __init__(self, setup: Setup, source: CountWords) -> None:
         super().__init__(setup)
         precision, words, self.source = self.precision, len(source.feature.words), source
+        self.key = looks_key(setup)
         self.sums = self.memory.buffer("word_sums", (6, words), np.int32, "exact sums")
         self.new_looks = self.memory.output(self.name, (LOOKS, words), np.int16, "look")
         self.new_amounts = self.memory.output("word_amounts", (3, words), np.int32, "exact sums")
@@ -69,7 +76,7 @@ class MeasureWords(Stage):
         saturations = _measure(context.valid, cells, self.formats, self.scratch, self.sums, looks, amounts)
         self.found = WordLooks(looks, amounts)
         if context.recognition:
-            context.recognition = replace(context.recognition, looks=self.found)
+            context.recognition = replace(context.recognition, looks=self.found, looks_key=self.key)
         return looks, saturations
 
 

@@ -166,10 +166,27 @@ def test_the_greys_pull_the_light_away_from_a_blue_surface():
     assert pulls.parts[0].way in ("amber", "green") and greys[1] < -abs(surface[1])
 
 
-def test_a_recognition_of_another_precision_is_refused():
-    frame, floating = shoot(scene("flower")), pipeline(precision="float")
-    with pytest.raises(isp.IspError, match="another model or precision"):
-        pipeline().estimate(pipeline().front_end(frame), floating.recognise(floating.front_end(frame)))
+def test_looks_that_this_pipeline_would_misread_are_refused():
+    frame, model = from_cells(random_cells(0)), isp.Model.load()
+    *first, last = model.features
+
+    def recognised(frame=frame, **options):
+        own = isp.Pipeline(**options)
+        return replace(own.recognise(own.front_end(frame)), detected=frozenset())
+
+    view, sound = pipeline().front_end(frame), recognised()
+    pipeline().estimate(view, sound)
+    for recognition in (
+        recognised(precision="float"),
+        recognised(precision=isp.Precision().with_rows(look={"fraction": 8})),
+        recognised(model=replace(model, features=(*first, replace(last, words=last.words[::-1])))),
+        recognised(from_cells(random_cells(0, (64, 48)))),
+        replace(sound, looks=tuple(sound.looks)),
+        replace(sound, looks=sound.looks.looks),
+        replace(sound, looks=sound.looks._replace(amounts=sound.looks.amounts[:, :8].copy())),
+    ):
+        with pytest.raises(isp.IspError, match="another model, precision or shape"):
+            pipeline().estimate(view, recognition)
 
 
 @pytest.mark.parametrize("part", ["colours", "looks", "biases", "context", "queries", "hidden", "output"])
