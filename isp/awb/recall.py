@@ -103,13 +103,14 @@ class Recall(Stage):
             "look"
         )
         precision.require_fits(reach, "look", "recall", rule=rule)
+        power_rule = precision.product_rule("look", "look", "look")
         self.formats = (
             precision.one("look"),
             precision.fraction("recall"),
             rule,
             (
                 precision.rule("look", precision.scalar_fraction),
-                precision.product_rule("look", "look", "look"),
+                power_rule if precision.floating else power_rule._replace(mask=-1),
             ),
             light_formats(precision),
         )
@@ -333,7 +334,7 @@ def weigh_words(
     """Each word's amount × 2 ** (`query` · its units), with 4 fraction bits, rounded down.
 
     `rules` narrow the query to `look`, and then its products, which are summed in 64 bits. Returns the
-    query's saturations; the power is meant to level off.
+    query's saturations. The power is meant to level off, so it saturates also where `look` wraps.
     """
     one, saturations = unit(query[0]), 0
     loudness[:] = 0

@@ -194,3 +194,19 @@ def test_tables_that_do_not_fit_each_other_are_refused(part):
     memory = isp.Model.load().word_memory
     with pytest.raises(isp.IspError, match="word memory"):
         WordMemory(**vars(memory) | {part: getattr(memory, part)[:, :-1]})
+
+
+def test_a_vote_levels_off_also_where_looks_wrap():
+    memory = isp.Model.load().word_memory
+    queries = np.zeros_like(memory.queries)
+    queries[:, -1] = -2  # units of up to 1, of which 32 are summed, give powers far beyond the range of 8
+    rising = np.linspace(0, 1, memory.biases.shape[1]) * np.ones_like(memory.biases)
+    memory = replace(memory, looks=0 * memory.looks, biases=rising, queries=queries)
+    saturating, wrapping = (
+        isp.Pipeline(
+            model=replace(isp.Model.load(), word_memory=memory),
+            precision=isp.Precision().with_rows(look={"overflow": overflow}),
+        ).process(from_cells(random_cells(0)))
+        for overflow in ("saturate", "wrap")
+    )
+    assert wrapping.saturations["recall"] == 0 and wrapping.illuminant == saturating.illuminant
