@@ -109,6 +109,14 @@ def test_a_grey_card_that_fills_the_frame_gives_its_light(awb, light, gain):
 
 
 @pytest.mark.parametrize("awb", ["gray-world", "learned"])
+@pytest.mark.parametrize(("shape", "gain"), [((240, 320), 16), ((480, 640), 48)])
+def test_the_noise_of_a_small_mosaic_is_no_variety(awb, shape, gain):
+    camera, light = VirtualSensor(), "blackbody:2800"
+    frame = camera.expose(Scene.lifted(np.full((*shape, 3), 0.4)), light, 0.8 / gain, gain)
+    assert angular_error(pipeline(awb).process(frame).illuminant, camera.true_light(light)) < 0.5
+
+
+@pytest.mark.parametrize("awb", ["gray-world", "learned"])
 def test_a_black_and_white_photograph_stays_untinted(awb):
     grey = scene("pagoda").mean(axis=2, keepdims=True).repeat(3, axis=2)
     frame = isp.Frame.from_array(0.9 * grey, sensor=isp.Sensor("srgb", ccm=np.eye(3), d65_white=(1, 1, 1)))
