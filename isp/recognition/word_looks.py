@@ -9,7 +9,7 @@ import numpy as np
 
 from isp.context import FrameContext, Mode
 from isp.fixed.arithmetic import Number, as16, as32, drop, flatten, like, narrow, quotient
-from isp.fixed.formats import Format, Signal
+from isp.fixed.formats import INTEGER, Form, Format, Signal
 from isp.fixed.jit import kernel
 from isp.recognition.colour_cells import ColourCells
 from isp.recognition.words import CountWords
@@ -78,6 +78,9 @@ class MeasureWords(Stage):
         if context.recognition:
             context.recognition = replace(context.recognition, looks=self.found, looks_key=self.key)
         return looks, saturations
+
+    def vectors(self, output: np.ndarray) -> dict[str, tuple[np.ndarray, Form, str | None]]:
+        return super().vectors(output) | {"word_amounts": (self.found.amounts, INTEGER, None)}
 
 
 @kernel

@@ -51,6 +51,11 @@ def test_the_vectors_are_the_pipeline_s(exported, frame):
     assert {"downscale", "chi2"} <= with_c and "gains" not in with_c
 
 
+def test_the_vectors_hold_both_inputs_of_the_words_vote(exported):
+    counts = np.bincount(stage(exported, "colour_nearest"), minlength=stage(exported, "word_looks").shape[1])
+    np.testing.assert_array_equal(stage(exported, "word_amounts")[0], counts)  # every cell is valid
+
+
 @pytest.mark.parametrize("name", ["svm", "valid", "colour_pca"])
 def test_hex_is_two_s_complement_a_value_a_line(exported, name):
     values = stage(exported, name)
