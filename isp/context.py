@@ -108,6 +108,7 @@ class FrameContext:
     # White balance.
     recognition: Recognition | None = None
     refines: bool = False
+    given_light: np.ndarray | None = None  # normalised; stands in for the estimator's
     is_measured: bool = False  # whether the light comes from the frame
     initial_light: np.ndarray = field(init=False)
     light: np.ndarray = field(init=False)

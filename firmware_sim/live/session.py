@@ -19,6 +19,7 @@ from isp.io.files import PathLike
 from isp.options import Options, option_name, split_options
 from isp.pipeline import Pipeline
 from isp.result import Triple
+from isp.settings import Settings
 from isp.sources.camera import Camera, is_camera
 from isp.sources.drops import DropCounter
 from isp.studies.profiling.timing import Lap
@@ -57,6 +58,7 @@ class LiveFrame:
     frame: Frame
     record: FrameRecord
     laps: tuple[Lap, ...]  # of the recent frames
+    settings: Settings  # those that it ran under
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ class LiveSession:
             self._marks, start = [], perf_counter_ns()
             record = self.loop.step(frame, (self.frames + self.dropped) * self.loop.period)
             lap = Lap(start, self._marks, perf_counter_ns())
-            self._marks = []
+            self._marks, settings = [], self.settings
         if self._writer:
             self._writer.send(record)
         self._began = self._began or start
@@ -152,7 +154,7 @@ class LiveSession:
             if warning not in self.warnings and len(self.warnings) < MAX_WARNINGS:
                 self.warnings.append(warning)
         with self._published:
-            self.latest = LiveFrame(frame, record, tuple(self._laps))
+            self.latest = LiveFrame(frame, record, tuple(self._laps), settings)
             self._published.notify_all()
         return record
 

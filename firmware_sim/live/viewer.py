@@ -101,7 +101,9 @@ class Viewer:
         grey = self._pipeline.render(
             view, gains_for(as_illuminant(view.grey.light), self._pipeline.precision), record.digital_gain
         )
-        pulls = find_pulls(self._estimating(), view, view.recognition)
+        if self._pipeline.settings.awb != latest.settings.awb:  # the step suits the estimator
+            self._pipeline = Pipeline.of(latest.settings)
+        pulls = find_pulls(self._pipeline, view, view.recognition, result.initial_illuminant)
         return {
             "version": FORMAT_VERSION,
             "index": record.index,
@@ -115,12 +117,6 @@ class Viewer:
             "stages": _latencies(list(latest.laps)),
             "warnings": [*result.warnings, *self.session.feed.problems],
         }
-
-    def _estimating(self) -> Pipeline:
-        """Return this viewer's own pipeline, with the estimator that the session has now."""
-        if self._pipeline.settings.awb != (settings := self.session.loop.settings).awb:
-            self._pipeline = Pipeline.of(settings)
-        return self._pipeline
 
     def _overlay(self, view: FrameContext, result: Result) -> np.ndarray:
         """Return the segments' colours as BGRA, transparent outside the segments."""

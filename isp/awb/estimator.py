@@ -41,6 +41,9 @@ class Estimator(Stage):
     def run(self, context: FrameContext) -> Output:
         grey = context.grey
         context.is_measured = self.measures and grey.measurable
+        if (given := context.given_light) is not None:
+            context.initial_light = context.light = given
+            return given, 0
         light = self.estimate(context) if grey.measurable or not self.measures else grey.light.copy()
         context.initial_light = context.light = light
         if self.fades:

@@ -123,7 +123,7 @@ class Recall(Stage):
                 "values", units + DAYLIGHT_INPUTS + context + 2 * BALLOTS + hidden, np.int64, SCALAR
             ),
         )
-        self.stops = memory.buffer("stops", (3, 2), np.int64, SCALAR)
+        self.stops = memory.buffer("stops", (4, 2), np.int64, SCALAR)
         self.new_light = self.memory.output(self.name, (3,), np.int64, SCALAR)
         self.has_run, self.trust = False, FULL_TRUST
 
@@ -176,15 +176,17 @@ class Recall(Stage):
             and (seen.looks.shape, seen.amounts.shape) == ((LOOKS, words), (3, words))
         )
 
-    def word_pulls(self, context: FrameContext) -> np.ndarray:
-        """Return how far each word moved the light in the last run, as (words, 2) stops."""
+    def pulls(self, context: FrameContext) -> tuple[np.ndarray, np.ndarray]:
+        """Return the last run's moves in stops: each word's, and that of an estimate out of reach."""
         assert context.recognition and context.recognition.looks
         precision, loudness = self.precision, self.scratch[1].astype(np.float64)
         seen, one = context.recognition.looks.looks[: 2 * BALLOTS].astype(np.float64), precision.scalar(1)
         votes = (seen - self.word_tables[0]).reshape(BALLOTS, 2, -1) / precision.one("look")
         shares = loudness / loudness.sum(axis=1, keepdims=True).clip(np.finfo(float).tiny)
-        heeded = self.sensor_tables[1] / one * self.trust * context.grey.trust / FULL_TRUST**2
-        return heeded * (shares[:, None] * (votes - self.stops[1][:, None] / one)).mean(axis=0).T
+        (estimate, start), kept = self.stops[1:3] / one, context.grey.trust / FULL_TRUST
+        heeded = kept * self.sensor_tables[1] / one * self.trust / FULL_TRUST
+        by_word = (shares[:, None] * (votes - estimate[:, None])).mean(axis=0).T
+        return heeded * by_word, (kept - heeded) * (start - estimate)
 
 
 @kernel
@@ -200,10 +202,11 @@ def _recall(
 ) -> tuple[int, int]:
     """Fill the normalised `light`; return the trust that the frame's variety allows, and the saturations.
 
-    The rows of `stops` become the words' step, the initial light's, and the move from the initial light.
+    The rows of `stops` become the words' step, the initial light's, that held within reach of gray-world,
+    and the move from the initial light.
     """
     (initial, grey, noise, noise_trust), (daylight, share, reads_colours) = frame, sensor
-    (words_step, estimate, move), one = (stops[0], stops[1], stops[2]), unit(share)
+    (words_step, estimate, start, move), one = (stops[0], stops[1], stops[2], stops[3]), unit(share)
     inputs = scratch[3][len(scratch[0]) :]
     inputs[0] = inputs[1] = inputs[2] = 0
     if len(daylight):
@@ -219,9 +222,9 @@ def _recall(
     trust = min(_VARIED * variety, one)
     stops_between(grey, initial, estimate)
     for axis in range(2):
-        start = _held(estimate[axis], _REACH * variety) if reads_colours else estimate[axis]
-        way = _held(words_step[axis], _FARTHEST * one) - start
-        move[axis] = start - estimate[axis] + times(times(share, trust), way)
+        start[axis] = _held(estimate[axis], _REACH * variety) if reads_colours else estimate[axis]
+        way = _held(words_step[axis], _FARTHEST * one) - start[axis]
+        move[axis] = start[axis] - estimate[axis] + times(times(share, trust), way)
     if move[0] == 0 and move[1] == 0:
         light[0], light[1], light[2] = initial[0], initial[1], initial[2]
     else:

@@ -15,7 +15,8 @@ from isp.model import WordMemory
 from isp.sources.readout import Readout
 from isp.sources.scenes import Scene
 from isp.sources.virtual import VirtualSensor
-from isp.studies.batch.pulls import find_pulls
+from isp.studies.batch.explanation import explain
+from isp.studies.batch.pulls import FEW_COLOURS, find_pulls
 from isp.training import word_network
 from tests.photographs import CCM, DAYLIGHT, SENSOR, scene, shoot
 
@@ -163,6 +164,22 @@ def test_the_pulls_sum_to_the_step(options, name):
     np.testing.assert_allclose(sum(pull.stops for pull in pulls.parts), step, atol=1e-3)
     regions = sum(pull.stops for pull in pulls.parts if pull.source.startswith("regions"))
     np.testing.assert_allclose(pulls.cells.sum(axis=(0, 1)), regions, atol=1e-6)
+
+
+def test_an_estimate_that_a_grey_card_overrules_is_not_blamed_on_usual_lights():
+    own, card = pipeline("learned"), (0.4, 0.4, 0.1)
+    view = own.front_end(from_cells(np.full((48, 64, 3), card)))
+    pulls = find_pulls(own, view, own.recognise(view), DAYLIGHT)
+    assert pulls.parts[0].source == FEW_COLOURS
+    assert pulls.parts[0].degrees == pytest.approx(angular_error(DAYLIGHT, card), abs=0.05)
+
+
+def test_a_report_explains_the_light_that_a_users_function_gave_without_calling_it_again():
+    answers = iter([LAMP])
+    own, frame = isp.Pipeline(awb=lambda *_: next(answers)), shoot(scene("flower"))
+    result = own.process(frame)
+    step = sum(pull.stops for pull in explain(own, frame, result).pulls)
+    np.testing.assert_allclose(step, stops_from(LAMP, result.illuminant), atol=1e-3)
 
 
 def test_the_greys_pull_the_light_away_from_a_blue_surface():

@@ -60,7 +60,7 @@ def explain(pipeline: Pipeline, frame: Frame, result: Result, truth: Triple | No
             image = to_aspect(np.where(inside[..., None], after, np.uint8(255)), frame.size)
             means = initial[counted].mean(axis=0), refined[counted].mean(axis=0)
             segments[name] = SegmentPicture(image, inside[sample].ravel(), *means)
-    pulls = find_pulls(pipeline, view, pipeline.recognise(view))
+    pulls = find_pulls(pipeline, view, pipeline.recognise(view), result.initial_illuminant)
     return Explanation(
         to_aspect(before, frame.size),
         to_aspect(after, frame.size),

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from isp.awb.lights import normalised
 from isp.awb.recall import Recall
 from isp.awb.refine import Refine
 from isp.context import FrameContext
 from isp.metrics import angular_error, stops_from
 from isp.pipeline import Pipeline
-from isp.result import Recognition
+from isp.result import Recognition, Triple
 from isp.stage import of_type
 from isp.stages.cells import CELL
 
@@ -23,6 +24,7 @@ WAYS = {
 }
 _VECTORS, _COLOURS = (np.array(column) for column in zip(*WAYS.values(), strict=True))
 USUAL_LIGHTS = "what lights usually are"
+FEW_COLOURS = "gray-world, as colours are few"
 _STRONG_PULL = 0.25  # stops: a region is fully tinted if a frame of its like would move the light so far
 
 
@@ -52,20 +54,22 @@ class Pulls:
         return (preview.mean(axis=-1, keepdims=True) * (1 - opacity) + tint * opacity).astype(np.uint8)
 
 
-def find_pulls(pipeline: Pipeline, view: FrameContext, recognition: Recognition | None) -> Pulls:
-    """Estimate the light of `view` again, and take its step apart. No other thread may use `pipeline`."""
-    view = view.changed(saturations={})
+def find_pulls(
+    pipeline: Pipeline, view: FrameContext, recognition: Recognition | None, start: Triple | None = None
+) -> Pulls:
+    """Refine the light of `view` again, and take its step apart. No other thread may use `pipeline`.
+
+    `start` is the initial light, where that is known. A user's estimator is then not called a second time.
+    """
+    view = view.changed(saturations={}, given_light=normalised(start, pipeline.precision) if start else None)
     result = pipeline.estimate(view, recognition)
     valid = view.valid.reshape(len(view.valid) // CELL, CELL, -1, CELL).all(axis=(1, 3))
     initial, recalled = np.array(result.initial_illuminant), view.initial_light
     cells, parts = np.zeros((*valid.shape, 2)), list[tuple[str, float | None, np.ndarray]]()
     for recall in of_type(Recall, pipeline.stages):
         if recall.has_run and recognition and recognition.words is not None:
-            by_word, words, recalled = (
-                recall.word_pulls(view),
-                recognition.words.reshape(valid.shape),
-                recall.light,
-            )
+            by_word, to_grey = recall.pulls(view)
+            words, recalled = recognition.words.reshape(valid.shape), recall.light
             counts = np.bincount(words[valid], minlength=len(by_word))
             cells[valid] = (by_word / np.maximum(counts, 1)[:, None])[words[valid]]
             for i, way in enumerate(WAYS):
@@ -73,7 +77,8 @@ def find_pulls(pipeline: Pipeline, view: FrameContext, recognition: Recognition 
                 parts.append(
                     (f"regions tinted {way}", counts[members].sum() / valid.size, by_word[members].sum(0))
                 )
-            parts.append((USUAL_LIGHTS, None, stops_from(initial, recalled) - by_word.sum(axis=0)))
+            usual = stops_from(initial, recalled) - by_word.sum(axis=0) - to_grey
+            parts += [(FEW_COLOURS, None, to_grey), (USUAL_LIGHTS, None, usual)]
     (refine,) = of_type(Refine, pipeline.stages)
     if any(found.refined for found in result.categories.values()):
         # Proposals are averaged as lights and then faded, so each takes its part of what came of them.

@@ -12,6 +12,7 @@ import pytest
 
 import isp
 from firmware_sim.live.server import own_names
+from isp.metrics import angular_error
 
 
 def request(address, path, method="GET", **headers):
@@ -55,6 +56,22 @@ def test_the_overlay_is_the_segments(serve):
     ]
     state = json.loads(request(address, "/state")[1])
     assert segments and np.array_equal(decoded(state["segments"])[..., 3] > 0, np.any(segments, axis=0))
+
+
+def test_the_pulls_are_of_the_frames_own_estimate_and_no_users_function_runs_for_them(serve):
+    threads = set()
+
+    def mine(*_):
+        threads.add(threading.current_thread())
+        return 1, 1, 0.3
+
+    session, address = serve(awb=mine)
+    session.set_estimator("gray-world")  # after the frame, and before the page asks for it
+    result = session.latest.record.result
+    pulls = json.loads(request(address, "/state")[1])["pulls"]
+    strongest, step = float(pulls[0][-1][:-1]), angular_error(result.illuminant, result.initial_illuminant)
+    assert threads == {threading.current_thread()}
+    assert pulls[0][1] == "blue" and strongest == pytest.approx(step, rel=0.3)
 
 
 def test_a_black_frame_has_a_state(serve):
