@@ -72,7 +72,7 @@ class Viewer:
             "source": session.name,
             "estimators": list(session.estimators),
             "categories": categories,
-            "pull_caption": CAPTION,
+            "pull_caption": CAPTION if self._pipeline.model.word_memory else "",
         }
 
     def controls(self) -> dict[str, Any]:

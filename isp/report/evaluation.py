@@ -9,6 +9,7 @@ from isp.io.files import PathLike
 from isp.io.spelling import printable
 from isp.metrics import STATISTICS
 from isp.report.page import Picture, Section, new_figure, plot_style, show_percent, write_page
+from isp.report.pulls import CAPTION
 from isp.report.tables import Table, number, percent
 from isp.studies.batch import light_errors
 from isp.studies.evaluation import HARM, WARM, DatasetScores, Evaluation, Scored, errors_of, resolutions
@@ -122,8 +123,7 @@ def write_report(path: PathLike, evaluation: Evaluation) -> None:
         tables, curves = evaluation_tables(scores), [*_curves(scores)]
         sections.append(Section(scores.name, tables=tables, pictures=curves, verdict=verdict(scores)))
         for awb in estimators if scores.measured else ():
-            heading = f"{scores.name}: the worst frames with {awb}: before, after, true, and what pulled"
-            sections.append(Section(heading, pictures=[*_worst(evaluation, scores, awb)]))
+            sections.append(_worst(evaluation, scores, awb))
     write_page(path, "White balance and recognition", sections)
 
 
@@ -155,8 +155,9 @@ def _error_curves(frames: list[Scored], caption: str) -> Picture:
     return Picture.of_figure(figure, caption)
 
 
-def _worst(evaluation: Evaluation, scores: DatasetScores, awb: str) -> Iterator[Picture]:
-    for frame, shown in evaluation.worst(scores, awb, WORST_FRAMES):
+def _worst(evaluation: Evaluation, scores: DatasetScores, awb: str) -> Section:
+    worst, pictures = evaluation.worst(scores, awb, WORST_FRAMES), []
+    for frame, shown in worst:
         errors = light_errors(frame.results[awb], frame.row.light)
         found = ", ".join(frame.detected()) or "nothing"
         caption = f"{frame.row.file}: {errors['initial_error']:.1f}° → {errors['error']:.1f}°; found {found}"
@@ -166,4 +167,7 @@ def _worst(evaluation: Evaluation, scores: DatasetScores, awb: str) -> Iterator[
         strip = np.hstack(
             [image for image in (shown.before, shown.after, shown.truth, shown.pull_map) if image is not None]
         )
-        yield Picture.of_image(strip, caption, width=540)
+        pictures.append(Picture.of_image(strip, caption, width=540))
+    heading = f"{scores.name}: the worst frames with {awb}, before, after and under the true light"
+    has_maps = any(shown.pull_map is not None for _, shown in worst)
+    return Section(heading, pictures=pictures, notes=[f"The fourth picture. {CAPTION}"] * has_maps)

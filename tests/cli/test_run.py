@@ -239,3 +239,22 @@ def test_the_demosaic_of_a_full_size_picture_can_be_chosen(isp_command, dump):
     )
     assert default == malvar != bilinear
     assert "Use bilinear, malvar" in isp_command("run", *dump, "--demosaic", "best").refusal()
+
+
+@pytest.mark.parametrize("refine", ["--refine", "--no-refine"])
+def test_both_reports_show_which_regions_pulled_the_light(isp_command, refine):
+    greys = np.kron(np.random.default_rng(0).uniform(0.1, 0.5, (12, 16, 1)), np.ones((10, 10, 3)))
+    greys[:72] = 0.04, 0.08, 0.5  # gray-world's light is too blue, so the greys pull it towards amber
+    Path("set").mkdir()
+    cv2.imwrite("set/blue.png", np.uint16(65535 * greys[..., ::-1]))
+    isp.Sensor(ccm=np.eye(3)).save("set/sensors/a.json")
+    Path("set/frames.csv").write_text("file,sensor,r,g,b\nblue.png,a,1,1,1\n")
+    for command, wanted in (
+        ("run", r"What pulled the light.*?<td[^>]*>regions tinted amber</td>\s*<td[^>]*>amber"),
+        ("evaluate", r"the strongest pull is \d\d\.\d° towards amber"),
+    ):
+        assert isp_command(command, "set", refine, "--report", "page.html").code == 0
+        page = Path("page.html").read_text("utf-8")
+        assert (
+            bool(re.search(wanted, page, re.S)) == ("Why the light moved" in page) == (refine == "--refine")
+        )

@@ -171,6 +171,7 @@ async function follow() {
   const setup = await ask("setup");
   byId("source").textContent = setup.source;
   byId("pull-caption").textContent = setup.pull_caption;
+  byId("pull-caption").parentElement.hidden = !setup.pull_caption;
   byId("estimator").replaceChildren(...setup.estimators.map((name) => new Option(name, name)));
   // The next frame is fetched while this one is drawn: one after the other, they can take over a period.
   for (let state = null; ; ) [state] = await Promise.all([stateAfter(state), state && show(state, setup)]);

@@ -11,6 +11,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import isp
+from isp.sources.recording import RecordingWriter
+from tests.photographs import shoot
 
 PATIENCE_MS = 120_000
 expect.set_options(timeout=PATIENCE_MS)
@@ -82,6 +84,22 @@ def test_it_shows_the_loop_and_its_controls_work(serve, page):
 
     page.route("**/*", lambda route: route.abort())
     expect(page.locator("#status")).to_contain_text("Stopped")
+
+
+def test_it_shows_which_regions_pulled_the_light(serve, page):
+    linear = np.kron(np.random.default_rng(0).uniform(0.1, 0.5, (12, 16, 1)), np.ones((20, 20, 3)))
+    linear[:144] = 0.04, 0.08, 0.5  # gray-world's light is too blue, so the greys pull it towards amber
+    with RecordingWriter("blue.isprec") as writer:
+        writer.write(shoot(linear))
+    page.goto(serve("blue.isprec")[1])
+    expect(page.locator("#pulls tbody tr").first).to_contain_text("regions tinted amber")
+    expect(page.locator("#pull-caption")).to_be_visible()
+    red, _, blue = painted(page, "pull-map")[150:].mean(axis=(0, 1))
+    assert red > blue + 60
+
+    page.goto(serve("blue.isprec", model="paper")[1])
+    expect(page.locator("#status")).to_have_text("Live")
+    expect(page.locator("#pull-map")).to_be_hidden()
 
 
 def test_names_stay_text(serve, page):
