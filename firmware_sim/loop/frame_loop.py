@@ -19,6 +19,7 @@ from firmware_sim.loop.exposure.sensors import ControlledSensor
 from firmware_sim.loop.gains import CutDetector, GainRegisters, GainSmoother, LatchedGains
 from firmware_sim.loop.target import Target
 from isp.awb.lights import as_illuminant
+from isp.awb.segment import why_unrefined
 from isp.context import FrameContext
 from isp.errors import IspError
 from isp.frame import Frame
@@ -28,6 +29,7 @@ from isp.settings import LightFunction, PipelineOptions, Settings
 from isp.stage import Probe
 
 _HIDDEN_FRAMES = 16
+_LONGEST_WAIT = 4  # frames: the gains wait for a recognition that is spread over at most so many
 
 
 @dataclass(eq=False)
@@ -267,8 +269,8 @@ class FrameLoop:
         """Write the smoothed gains and return them; or return None, if they are to stay as they are."""
         if (self.locked and self._started) or (self.pipeline.estimator.measures and not view.grey.measurable):
             return None
-        if self._started and self._pending and self._pending.after_cut and self.pipeline.model.word_memory:
-            return None  # the words of the scene before would send the gains the wrong way
+        if self._started and self._waits_for_words(view):
+            return None
         grey_light = as_illuminant(view.grey.light)
         if not self._started:
             self._started = True
@@ -279,6 +281,19 @@ class FrameLoop:
         gains = self._smoother.follow(result.gains, grey_light)
         self._registers.write(gains, self._index, arrival, self._landing(self.target.gain_delay))
         return gains
+
+    def _waits_for_words(self, view: FrameContext) -> bool:
+        """After a cut, the words of the scene before might send the gains the wrong way.
+
+        If only the light has changed they are still right, so a long wait would do more harm than they do.
+        """
+        return bool(
+            self._pending
+            and self._pending.after_cut
+            and self._pending.recognition.looks
+            and not why_unrefined(view.sensor)
+            and frames_per_recognition(self.target.control) <= _LONGEST_WAIT
+        )
 
     def _follow_exposure(self, view: FrameContext) -> None:
         lands = self._landing(self.target.exposure_delay) - self._processor.period // 2

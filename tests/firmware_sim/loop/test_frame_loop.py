@@ -3,6 +3,7 @@
 import gc
 import sys
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -158,6 +159,13 @@ def test_a_cut_starts_a_recognition_that_needs_no_confirming(flat, monkeypatch, 
     assert [record.index for record in records if record.recognised] == arrivals
     first = next(record.index for record in records if record.result.categories["sky"].detected)
     assert first == (8 if spread else 5)
+
+
+@pytest.mark.parametrize(("sensor", "waits"), [(SENSOR, 3), (replace(SENSOR, ccm=None), 0)])
+def test_after_a_cut_the_gains_wait_for_words_only_if_those_count(flat, sensor, waits):
+    loop = FrameLoop(Target(control=Control(interval=4, spread=True)))
+    records = run(loop, [replace(frame, sensor=sensor) for frame in [flat(2, 3)] * 5 + [flat(3, 2)] * 5])
+    assert [record.index for record in records if not record.written] == [*range(5, 5 + waits)]
 
 
 def test_flicker_does_not_starve_a_spread_recognition(flat):

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import isp
-from firmware_sim import Control, Target, load_target, simulate
+from firmware_sim import Control, FrameLoop, Target, load_target, simulate
 from firmware_sim.loop.budget import MILLISECOND, Processor
+from firmware_sim.loop.shots import Scenario, Shot
 from isp.metrics import angular_error
 from tests.photographs import scene, shoot
 
@@ -42,6 +43,25 @@ def test_a_step_of_light_settles_in_time(trees):
     assert errors[0] > 10 and errors[15:].max() < 1
     assert step["frames"] == np.flatnonzero(errors > 1)[-1] + 1
     assert step["overshoot_degrees"] < 0.25  # the noise of the estimate itself
+
+
+def test_a_step_of_light_does_not_wait_for_a_slow_recognition(trees):
+    simulation = simulate(trees, scenario="light-step", frames=48, interval=24, spread=True, preview=False)
+    assert simulation.summary["settling"]["frames"] <= 15
+
+
+@pytest.mark.parametrize("spread", [False, True])
+@pytest.mark.parametrize("event", [8, 9])  # on a frame that starts a recognition, and just after one
+def test_a_cut_between_scenes_of_one_gray_world_light_settles_without_overshoot(trees, event, spread):
+    light = isp.Pipeline().process(trees).initial_illuminant  # the wall's, which is grey on average
+    cut = Scenario("cut", Shot(trees, light), isp.Pipeline(), event + 24, event)
+    loop = FrameLoop(Target(control=Control(spread=spread)), preview=False)
+    records = [loop.step(read().frame) for read in cut][event - 1 :]
+    assert angular_error(*(record.result.initial_illuminant for record in records[:2])) < 0.5
+    lights = 1 / np.array([record.gains for record in records])
+    errors = angular_error(lights, records[-1].result.illuminant)
+    assert errors[0] > 2 and errors[1 + 15 :].max() < 1
+    assert np.diff(errors).max() < 0.1 and angular_error(lights, lights[0]).max() < errors[0] + 0.25
 
 
 def test_a_score_at_its_threshold_gives_no_overshoot(trees):
