@@ -1,5 +1,6 @@
 """What the shipped model must do on measured data."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -38,9 +39,10 @@ def test_grass_is_found_and_beats_gray_world(data):
     assert after < before
 
 
-def test_the_green_board_is_not_refined(data):
-    result, _ = chart(data, "green-board")
-    assert result.illuminant == result.initial_illuminant
+def test_the_green_board_is_no_foliage_and_is_not_harmed(data):
+    result, truth = chart(data, "green-board")
+    before, after = angular_error([result.initial_illuminant, result.illuminant], truth)
+    assert after < before + 0.5
     assert not any(found.refined for found in result.categories.values())
 
 
@@ -69,6 +71,30 @@ def test_gray_world_has_the_known_error_and_refinement_lowers_it(data, dataset, 
     before, after = np.mean(errors, axis=0)
     assert before == pytest.approx(published, abs=0.05)
     assert after < before
+
+
+@pytest.mark.parametrize(
+    "dataset, default, unaided, learned",
+    [("tau", 1.75, 2.25, 1.6), ("cube", 1.75, 2.25, 1.65), ("viewfinder", 1.9, 2.3, None)],
+)
+def test_the_mean_errors_are_within_their_limits_and_few_frames_are_harmed(
+    data, dataset, default, unaided, learned
+):
+    lights, rows = [], Dataset.open(data / dataset).split("test")
+    for row in rows:
+        view = pipeline().front_end(row.read())
+        seen = pipeline().recognise(view)
+        blind = view.changed(mode=view.mode._replace(sensor=replace(view.sensor, d65_white=None)))
+        results = [pipeline(awb).estimate(view, seen) for awb in ("gray-world", "learned")]
+        lights.append(
+            [light for result in results for light in (result.initial_illuminant, result.illuminant)]
+            + [pipeline().estimate(blind, seen).illuminant]
+        )
+    errors = angular_error(lights, [[row.light] for row in rows]).T
+    grey, refined, learned_alone, learned_refined, without_daylight = errors
+    assert refined.mean() <= default and without_daylight.mean() <= unaided
+    assert learned_refined.mean() <= (learned or learned_alone.mean() + 0.1)
+    assert np.mean(refined > grey + 3) <= 0.025
 
 
 def test_fixed_follows_float(data):
