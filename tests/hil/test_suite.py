@@ -266,7 +266,7 @@ def test_a_recording_runs_the_checks_that_need_no_controls(suite):
         "backends",
         "latency_budget",
     }
-    assert ran.code == 0 and len(ran.named("skipped: not run")) == 8
+    assert ran.code == 0 and len(ran.named("skipped: not run")) == 9
     assert "card &lt;b&gt;.isprec" in Path("hil-results/report.html").read_text()
 
 
