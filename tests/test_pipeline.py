@@ -1,5 +1,6 @@
 import gc
 import weakref
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -79,11 +80,13 @@ def test_trees_under_a_lamp_are_not_dragged_to_daylight(pipeline):
 @pytest.mark.parametrize(
     "colour", [(0.1, 0.4, 0.1), (0.1, 0.2, 0.6), (0.4, 0.4, 0.4)], ids=["green", "blue", "grey"]
 )
-def test_a_plain_wall_is_not_refined(pipeline, colour):
+def test_a_plain_wall_is_no_category_and_a_grey_patch_on_it_stays_grey(pipeline, colour):
     wall = np.multiply.outer(np.add.outer(np.linspace(0.3, 0.5, 480), np.linspace(0.3, 0.5, 640)), colour)
     wall[300:420, 200:380] = 0.5
     result = pipeline.process(shoot(wall))
-    assert result.illuminant == result.initial_illuminant
+    assert not any(found.refined for found in result.categories.values())
+    before, after = angular_error([result.initial_illuminant, result.illuminant], DAYLIGHT)
+    assert after < before / 2 + 0.1
 
 
 def test_gains_invert_the_light_and_the_smallest_is_one(pipeline):
@@ -161,15 +164,23 @@ def test_manual_gains_are_never_refined():
     assert result.gains == pytest.approx((1.5, 1, 2), abs=1e-3)
 
 
-def test_the_learned_estimator_is_left_alone():
-    result = isp.Pipeline(awb="learned").process(shoot(scene("trees")))
-    assert result.categories["foliage"].detected
-    assert result.illuminant == result.initial_illuminant
+def test_the_learned_estimator_is_refined_but_left_alone_by_a_model_with_no_step_for_it():
+    frame, model = shoot(scene("trees")), isp.Model.load()
+    categories = [
+        replace(c, steps={key: step for key, step in c.steps.items() if "learned" not in key})
+        for c in model.categories
+    ]
+    older = replace(model, categories=tuple(categories), word_memory=None, gradual_step=False)
+    refined, alone = (isp.Pipeline(awb="learned", model=each).process(frame) for each in (model, older))
+    assert refined.illuminant != refined.initial_illuminant
+    assert alone.categories["foliage"].detected and alone.illuminant == alone.initial_illuminant
 
 
-def test_a_users_perfect_estimate_is_hardly_moved():
-    result = isp.Pipeline(awb=lambda *_: DAYLIGHT).process(shoot(scene("trees")))
-    assert angular_error(result.illuminant, DAYLIGHT) < 0.5
+def test_a_users_perfect_estimate_takes_on_only_half_of_the_defaults_error(pipeline):
+    frame = shoot(scene("trees"))
+    lights = [own.process(frame).illuminant for own in (isp.Pipeline(awb=lambda *_: DAYLIGHT), pipeline)]
+    users, defaults = angular_error(lights, DAYLIGHT)
+    assert users < defaults / 2 + 0.5
 
 
 def test_a_portrait_frame_gives_a_portrait_preview(pipeline):

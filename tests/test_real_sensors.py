@@ -162,7 +162,7 @@ def test_hot_pixels_do_not_move_the_light(size, share):
     for awb in "gray-world", "gray-edge", "learned":
         before, after = map(pipeline(awb).process, (clean, hot))
         assert angular_error(before.illuminant, after.illuminant) < 0.3
-        assert after.categories["foliage"].refined == (awb != "learned")
+        assert after.categories["foliage"].refined
 
 
 def test_hot_pixels_of_a_large_rgb_frame_are_mended_too():

@@ -243,7 +243,7 @@ def test_the_demosaic_of_a_full_size_picture_can_be_chosen(isp_command, dump):
 
 @pytest.mark.parametrize("refine", ["--refine", "--no-refine"])
 def test_both_reports_show_which_regions_pulled_the_light(isp_command, refine):
-    greys = np.kron(np.random.default_rng(0).uniform(0.1, 0.5, (12, 16, 1)), np.ones((10, 10, 3)))
+    greys = np.kron(np.random.default_rng(0).uniform(0.1, 0.6, (12, 16, 1)), np.ones((10, 10, 3)))
     greys[:72] = 0.04, 0.08, 0.5  # gray-world's light is too blue, so the greys pull it towards amber
     Path("set").mkdir()
     cv2.imwrite("set/blue.png", np.uint16(65535 * greys[..., ::-1]))

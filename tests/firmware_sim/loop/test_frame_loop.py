@@ -105,13 +105,11 @@ def test_a_covered_lens_leaves_the_gains_alone(flat):
     assert [record.gains[0] for record in records] == pytest.approx([1] + [3] * 7, 1e-3)
 
 
-def test_a_still_uses_the_recognition_of_the_viewfinder(flat):
-    seen = []
-    loop = FrameLoop(probe=lambda stage, _: seen.append(stage))
+def test_a_still_uses_the_detections_of_the_viewfinder_and_its_own_words(flat):
+    loop = FrameLoop()
     viewed = loop.step(shoot(scene("trees"))).result
-    seen.clear()
-    still = loop.capture(flat(size=(128, 96)))
-    assert "svm" not in seen and still.image.shape == (96, 128, 3)
+    still = loop.capture(flat(2, 3, size=(128, 96)))
+    assert still.image.shape == (96, 128, 3) and still.gains == pytest.approx((2, 1, 3), 1e-3)
     assert all(still.categories[name].score == found.score for name, found in viewed.categories.items())
 
 
