@@ -19,8 +19,14 @@ class RawStatistics(NamedTuple):
     brightest: int = 65535  # the highest code of any surface
 
 
+# The rows of the looks. A colour takes two: log2 of R/G and of B/G, in the sensor's RGB under gray-world.
+SURFACE, EDGE, LIGHTNESS, ROUGHNESS, LOOKS = 0, 2, 4, 5, 6
+# The rows of the amounts: a word's valid cells, and the sums of their channels and of their edges.
+CELLS, LIGHT, EDGES = range(3)
+
+
 class WordLooks(NamedTuple):
-    """How the colour words looked, a column a word. `isp.recognition.word_looks` names the rows."""
+    """How the colour words looked, a column a word. `isp.recognition.word_looks` measures them."""
 
     looks: np.ndarray
     amounts: np.ndarray

@@ -17,8 +17,7 @@ from isp.fixed.formats import SCALAR_FRACTION
 from isp.fixed.jit import kernel
 from isp.model import MAX_WORDS
 from isp.precision import Precision
-from isp.recognition.word_looks import CELLS
-from isp.result import Recognition, Triple
+from isp.result import CELLS, Recognition, Triple
 
 _ONE = 1 << SCALAR_FRACTION
 _MAX = (1 << 15 + SCALAR_FRACTION) - 1
@@ -110,7 +109,11 @@ def detect_new_words(previous: np.ndarray, counts: np.ndarray) -> bool:
     """
     before = now = kept = 0
     for word in range(len(counts)):
-        before, now, kept = before + previous[word], now + counts[word], kept + min(previous[word], counts[word])
+        before, now, kept = (
+            before + previous[word],
+            now + counts[word],
+            kept + min(previous[word], counts[word]),
+        )
         previous[word] = counts[word]
     return 2 * kept < min(before, now)
 

@@ -4,6 +4,7 @@ A small network decides how much each word's vote counts in this frame. Steps ar
 from gray-world's light. All is in scalars (see `fixed.arithmetic`), unless a format is named.
 """
 
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,8 +35,7 @@ from isp.fixed.formats import SCALAR, Format, Rule, Signal
 from isp.fixed.jit import kernel
 from isp.frame import is_plain
 from isp.model import OTHER_ESTIMATOR, step_key
-from isp.recognition.word_looks import CELLS, LIGHT, LOOKS, SURFACE, looks_key
-from isp.result import Recognition, WordLooks
+from isp.result import CELLS, LIGHT, LOOKS, SURFACE, Recognition, WordLooks
 from isp.stage import Output, Phase, Setup, Stage, of_type
 
 DAYLIGHT_INPUTS = 3  # gray-world's stops from daylight, and whether daylight is known
@@ -47,6 +47,11 @@ _FARTHEST = 3  # stops: of daylight from gray-world, and of a step
 # A grey card and a black-and-white photograph have none. The words count in full from one over the second.
 _PLAIN, _VARIED = 100, 32
 _REACH = 4  # an estimator that reads colours may lie so many times the variety from gray-world
+
+
+def looks_key(setup: Setup) -> tuple[float, ...]:
+    """Return what two pipelines must have in common for one to read the other's looks."""
+    return setup.precision.one("look"), zlib.crc32(setup.model.features[-1].words.astype("<f4").tobytes())
 
 
 class Recall(Stage):

@@ -1,35 +1,26 @@
 """How each colour word looks in one frame: the colour, edges, lightness and roughness of its cells."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from isp.awb.recall import looks_key
 from isp.context import FrameContext, Mode
 from isp.fixed.arithmetic import Number, as16, as32, drop, flatten, like, narrow, quotient
 from isp.fixed.formats import INTEGER, Form, Format, Signal
 from isp.fixed.jit import kernel
 from isp.recognition.colour_cells import ColourCells
 from isp.recognition.words import CountWords
-from isp.result import WordLooks
+from isp.result import CELLS, EDGES, LIGHT, LIGHTNESS, LOOKS, ROUGHNESS, WordLooks
 from isp.stage import Output, Phase, Setup, Stage, of_type
 from isp.stages.balance import HEADROOM
 from isp.stages.cells import CELL, CELL_COUNT, valid_cells
 
-# The rows of the looks. A colour takes two: log2 of R/G and of B/G, in the sensor's RGB under gray-world.
-SURFACE, EDGE, LIGHTNESS, ROUGHNESS, LOOKS = 0, 2, 4, 5, 6
-# The rows of the amounts: a word's valid cells, and the sums of their channels and of their edges.
-CELLS, LIGHT, EDGES = range(3)
 _CONTRAST_FRACTION = 12
 _FLAT = 16  # an edge also gets its cell's colour over this, so that a flat word's edge is not its noise
 _STOPS_PER_CONTRAST = 2.8853900817779268  # 2 / ln 2
-
-
-def looks_key(setup: Setup) -> tuple[float, ...]:
-    """Return what two pipelines must have in common for one to read the other's looks."""
-    return setup.precision.one("look"), zlib.crc32(setup.model.features[-1].words.astype("<f4").tobytes())
 
 
 class MeasureWords(Stage):
