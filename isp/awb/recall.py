@@ -247,8 +247,8 @@ def _held(value: Number, limit: Number) -> Number:
 def colour_variety(seen: tuple[np.ndarray, ...], noise: Number, look_one: Number) -> Number:
     """How far the words' colours lie from grey, as the RMS over their light that noise does not explain.
 
-    `noise` is a pixel's, relative to the mean; a cell's colour has up to as much, in stops, since a
-    small mosaic has few red and blue samples in a cell. The mean square is rounded down in units of `look`
+    `noise` is a pixel's, relative to the mean; a cell's colour has half of its variance, in stops, where
+    the mosaic is 640×480, and less where it is larger. The mean square is rounded down in units of `look`
     squared, and so is its root.
     """
     (looks, amounts), one = seen, unit(noise)
@@ -258,7 +258,7 @@ def colour_variety(seen: tuple[np.ndarray, ...], noise: Number, look_one: Number
         total += as64(amounts[LIGHT, w])
         squares += as64(amounts[LIGHT, w]) * quotient(red * red + blue * blue, 2)
     spread = over(root(quotient(squares, total)), look_one) if total > 0 else total
-    unexplained = max(times(spread, spread) - times(noise, noise), like(noise, 0))
+    unexplained = max(times(spread, spread) - quotient(times(noise, noise), 2), like(noise, 0))
     return max(root(unexplained * one) - quotient(one, _PLAIN), like(noise, 0))
 
 

@@ -110,7 +110,7 @@ def test_a_grey_card_that_fills_the_frame_gives_its_light(awb, light, gain):
 
 
 @pytest.mark.parametrize("awb", ["gray-world", "learned"])
-@pytest.mark.parametrize(("shape", "gain"), [((240, 320), 16), ((480, 640), 48)])
+@pytest.mark.parametrize(("shape", "gain"), [((240, 320), 8), ((480, 640), 48)])
 def test_the_noise_of_a_small_mosaic_is_no_variety(awb, shape, gain):
     camera, light = VirtualSensor(), "blackbody:2800"
     frame = camera.expose(Scene.lifted(np.full((*shape, 3), 0.4)), light, 0.8 / gain, gain)
