@@ -4,6 +4,7 @@ A small network decides how much each word's vote counts in this frame. Steps ar
 from gray-world's light. All is in scalars (see `fixed.arithmetic`), unless a format is named.
 """
 
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,7 +35,7 @@ from isp.fixed.formats import SCALAR, Format, Rule, Signal
 from isp.fixed.jit import kernel
 from isp.frame import is_plain
 from isp.model import OTHER_ESTIMATOR, step_key
-from isp.recognition.word_looks import CELLS, LIGHT, LOOKS, SURFACE
+from isp.result import CELLS, LIGHT, LOOKS, SURFACE, Recognition, WordLooks
 from isp.stage import Output, Phase, Setup, Stage, of_type
 
 DAYLIGHT_INPUTS = 3  # gray-world's stops from daylight, and whether daylight is known
@@ -46,6 +47,11 @@ _FARTHEST = 3  # stops: of daylight from gray-world, and of a step
 # A grey card and a black-and-white photograph have none. The words count in full from one over the second.
 _PLAIN, _VARIED = 100, 32
 _REACH = 4  # an estimator that reads colours may lie so many times the variety from gray-world
+
+
+def looks_key(setup: Setup) -> tuple[float, ...]:
+    """Return what two pipelines must have in common for one to read the other's looks."""
+    return setup.precision.one("look"), zlib.crc32(setup.model.features[-1].words.astype("<f4").tobytes())
 
 
 class Recall(Stage):
@@ -79,7 +85,7 @@ class Recall(Stage):
         precision, memory, self.family = self.precision, self.memory.within(self.name), family
         assert setup.model.word_memory
         self.trained = trained = setup.model.word_memory
-        units, words = trained.biases.shape
+        self.key, (units, words) = looks_key(setup), trained.biases.shape
         context, hidden = len(trained.context), len(trained.hidden)
 
         def table(name: str, values: np.ndarray, signal: str, meaning: str) -> np.ndarray:
@@ -102,13 +108,14 @@ class Recall(Stage):
             "look"
         )
         precision.require_fits(reach, "look", "recall", rule=rule)
+        power_rule = precision.product_rule("look", "look", "look")
         self.formats = (
             precision.one("look"),
             precision.fraction("recall"),
             rule,
             (
                 precision.rule("look", precision.scalar_fraction),
-                precision.product_rule("look", "look", "look"),
+                power_rule if precision.floating else power_rule._replace(mask=-1),
             ),
             light_formats(precision),
         )
@@ -121,7 +128,7 @@ class Recall(Stage):
                 "values", units + DAYLIGHT_INPUTS + context + 2 * BALLOTS + hidden, np.int64, SCALAR
             ),
         )
-        self.stops = memory.buffer("stops", (3, 2), np.int64, SCALAR)
+        self.stops = memory.buffer("stops", (4, 2), np.int64, SCALAR)
         self.new_light = self.memory.output(self.name, (3,), np.int64, SCALAR)
         self.has_run, self.trust = False, FULL_TRUST
 
@@ -141,16 +148,15 @@ class Recall(Stage):
 
     def run(self, context: FrameContext) -> Output:
         grey, self.has_run = context.grey, False
-        seen = context.recognition and context.recognition.looks
-        if self.is_refused or not (seen and context.refines and grey.measurable):
+        recognition = context.recognition
+        if self.is_refused or not (recognition and context.refines and grey.measurable):
             return None
-        words = self.trained.biases.shape[1]
-        if not (
-            is_plain(seen.looks, self.precision.dtype(np.int16))
-            and is_plain(seen.amounts, self.precision.dtype(np.int32))
-            and (seen.looks.shape, seen.amounts.shape) == ((LOOKS, words), (3, words))
-        ):
-            raise IspError("the recognition is of another model or precision. Recognise this view.")
+        if (seen := recognition.looks) is None:
+            return None
+        if not self._can_read(recognition, context.mode):
+            raise IspError(
+                "the recognition is of another model, precision or shape of frame. Recognise this view."
+            )
         light, self.has_run = self.new_light(), True
         self.trust, saturations = _recall(
             tuple(seen),
@@ -165,15 +171,27 @@ class Recall(Stage):
         context.light = self.light = light
         return light, saturations
 
-    def word_pulls(self, context: FrameContext) -> np.ndarray:
-        """Return how far each word moved the light in the last run, as (words, 2) stops."""
+    def _can_read(self, recognition: Recognition, mode: Mode) -> bool:
+        seen, words = recognition.looks, self.trained.biases.shape[1]
+        return (
+            (recognition.looks_key, recognition.word_layout) == (self.key, (*mode.image_shape, words))
+            and isinstance(seen, WordLooks)
+            and is_plain(seen.looks, self.precision.dtype(np.int16))
+            and is_plain(seen.amounts, self.precision.dtype(np.int32))
+            and (seen.looks.shape, seen.amounts.shape) == ((LOOKS, words), (3, words))
+        )
+
+    def pulls(self, context: FrameContext) -> tuple[np.ndarray, np.ndarray]:
+        """Return the last run's moves in stops: each word's, and that of an estimate out of reach."""
         assert context.recognition and context.recognition.looks
         precision, loudness = self.precision, self.scratch[1].astype(np.float64)
         seen, one = context.recognition.looks.looks[: 2 * BALLOTS].astype(np.float64), precision.scalar(1)
         votes = (seen - self.word_tables[0]).reshape(BALLOTS, 2, -1) / precision.one("look")
         shares = loudness / loudness.sum(axis=1, keepdims=True).clip(np.finfo(float).tiny)
-        heeded = self.sensor_tables[1] / one * self.trust * context.grey.trust / FULL_TRUST**2
-        return heeded * (shares[:, None] * (votes - self.stops[1][:, None] / one)).mean(axis=0).T
+        (estimate, start), kept = self.stops[1:3] / one, context.grey.trust / FULL_TRUST
+        heeded = kept * self.sensor_tables[1] / one * self.trust / FULL_TRUST
+        by_word = (shares[:, None] * (votes - estimate[:, None])).mean(axis=0).T
+        return heeded * by_word, (kept - heeded) * (start - estimate)
 
 
 @kernel
@@ -189,10 +207,11 @@ def _recall(
 ) -> tuple[int, int]:
     """Fill the normalised `light`; return the trust that the frame's variety allows, and the saturations.
 
-    The rows of `stops` become the words' step, the initial light's, and the move from the initial light.
+    The rows of `stops` become the words' step, the initial light's, that held within reach of gray-world,
+    and the move from the initial light.
     """
     (initial, grey, noise, noise_trust), (daylight, share, reads_colours) = frame, sensor
-    (words_step, estimate, move), one = (stops[0], stops[1], stops[2]), unit(share)
+    (words_step, estimate, start, move), one = (stops[0], stops[1], stops[2], stops[3]), unit(share)
     inputs = scratch[3][len(scratch[0]) :]
     inputs[0] = inputs[1] = inputs[2] = 0
     if len(daylight):
@@ -208,9 +227,9 @@ def _recall(
     trust = min(_VARIED * variety, one)
     stops_between(grey, initial, estimate)
     for axis in range(2):
-        start = _held(estimate[axis], _REACH * variety) if reads_colours else estimate[axis]
-        way = _held(words_step[axis], _FARTHEST * one) - start
-        move[axis] = start - estimate[axis] + times(times(share, trust), way)
+        start[axis] = _held(estimate[axis], _REACH * variety) if reads_colours else estimate[axis]
+        way = _held(words_step[axis], _FARTHEST * one) - start[axis]
+        move[axis] = start[axis] - estimate[axis] + times(times(share, trust), way)
     if move[0] == 0 and move[1] == 0:
         light[0], light[1], light[2] = initial[0], initial[1], initial[2]
     else:
@@ -228,8 +247,9 @@ def _held(value: Number, limit: Number) -> Number:
 def colour_variety(seen: tuple[np.ndarray, ...], noise: Number, look_one: Number) -> Number:
     """How far the words' colours lie from grey, as the RMS over their light that noise does not explain.
 
-    `noise` is a pixel's, relative to the mean; a cell's colour has under half of that, in stops. The mean
-    square is rounded down in units of `look` squared, and so is its root.
+    `noise` is a pixel's, relative to the mean; a cell's colour has half of its variance, in stops, where
+    the mosaic is 640×480, and less where it is larger. The mean square is rounded down in units of `look`
+    squared, and so is its root.
     """
     (looks, amounts), one = seen, unit(noise)
     total = squares = like(noise, 0)
@@ -238,7 +258,7 @@ def colour_variety(seen: tuple[np.ndarray, ...], noise: Number, look_one: Number
         total += as64(amounts[LIGHT, w])
         squares += as64(amounts[LIGHT, w]) * quotient(red * red + blue * blue, 2)
     spread = over(root(quotient(squares, total)), look_one) if total > 0 else total
-    unexplained = max(times(spread, spread) - quotient(times(noise, noise), 4), like(noise, 0))
+    unexplained = max(times(spread, spread) - quotient(times(noise, noise), 2), like(noise, 0))
     return max(root(unexplained * one) - quotient(one, _PLAIN), like(noise, 0))
 
 
@@ -323,7 +343,7 @@ def weigh_words(
     """Each word's amount × 2 ** (`query` · its units), with 4 fraction bits, rounded down.
 
     `rules` narrow the query to `look`, and then its products, which are summed in 64 bits. Returns the
-    query's saturations; the power is meant to level off.
+    query's saturations. The power is meant to level off, so it saturates also where `look` wraps.
     """
     one, saturations = unit(query[0]), 0
     loudness[:] = 0

@@ -6,21 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from isp.awb.recall import looks_key
 from isp.context import FrameContext, Mode
 from isp.fixed.arithmetic import Number, as16, as32, drop, flatten, like, narrow, quotient
-from isp.fixed.formats import Format, Signal
+from isp.fixed.formats import INTEGER, Form, Format, Signal
 from isp.fixed.jit import kernel
 from isp.recognition.colour_cells import ColourCells
 from isp.recognition.words import CountWords
-from isp.result import WordLooks
+from isp.result import CELLS, EDGES, LIGHT, LIGHTNESS, LOOKS, ROUGHNESS, WordLooks
 from isp.stage import Output, Phase, Setup, Stage, of_type
 from isp.stages.balance import HEADROOM
 from isp.stages.cells import CELL, CELL_COUNT, valid_cells
 
-# The rows of the looks. A colour takes two: log2 of R/G and of B/G, in the sensor's RGB under gray-world.
-SURFACE, EDGE, LIGHTNESS, ROUGHNESS, LOOKS = 0, 2, 4, 5, 6
-# The rows of the amounts: a word's valid cells, and the sums of their channels and of their edges.
-CELLS, LIGHT, EDGES = range(3)
 _CONTRAST_FRACTION = 12
 HAZE = 1 / 32  # of the frame's mean is added to every colour, so that noise in the dark is no colour
 _FLAT = 16  # an edge also gets its cell's colour over this, so that a flat word's edge is not its noise
@@ -41,6 +38,7 @@ class MeasureWords(Stage):
     def __init__(self, setup: Setup, source: CountWords) -> None:
         super().__init__(setup)
         precision, words, self.source = self.precision, len(source.feature.words), source
+        self.key = looks_key(setup)
         self.sums = self.memory.buffer("word_sums", (6, words), np.int32, "exact sums")
         self.new_looks = self.memory.output(self.name, (LOOKS, words), np.int16, "look")
         self.new_amounts = self.memory.output("word_amounts", (3, words), np.int32, "exact sums")
@@ -70,8 +68,11 @@ class MeasureWords(Stage):
         saturations = _measure(context.valid, cells, self.formats, self.scratch, self.sums, looks, amounts)
         self.found = WordLooks(looks, amounts)
         if context.recognition:
-            context.recognition = replace(context.recognition, looks=self.found)
+            context.recognition = replace(context.recognition, looks=self.found, looks_key=self.key)
         return looks, saturations
+
+    def vectors(self, output: np.ndarray) -> dict[str, tuple[np.ndarray, Form, str | None]]:
+        return super().vectors(output) | {"word_amounts": (self.found.amounts, INTEGER, None)}
 
 
 @kernel

@@ -15,7 +15,8 @@ from isp.model import WordMemory
 from isp.sources.readout import Readout
 from isp.sources.scenes import Scene
 from isp.sources.virtual import VirtualSensor
-from isp.studies.batch.pulls import find_pulls
+from isp.studies.batch.explanation import explain
+from isp.studies.batch.pulls import FEW_COLOURS, find_pulls
 from isp.training import word_network
 from tests.photographs import CCM, DAYLIGHT, SENSOR, scene, shoot
 
@@ -109,6 +110,14 @@ def test_a_grey_card_that_fills_the_frame_gives_its_light(awb, light, gain):
 
 
 @pytest.mark.parametrize("awb", ["gray-world", "learned"])
+@pytest.mark.parametrize(("shape", "gain"), [((240, 320), 8), ((480, 640), 48)])
+def test_the_noise_of_a_small_mosaic_is_no_variety(awb, shape, gain):
+    camera, light = VirtualSensor(), "blackbody:2800"
+    frame = camera.expose(Scene.lifted(np.full((*shape, 3), 0.4)), light, 0.8 / gain, gain)
+    assert angular_error(pipeline(awb).process(frame).illuminant, camera.true_light(light)) < 0.5
+
+
+@pytest.mark.parametrize("awb", ["gray-world", "learned"])
 def test_a_black_and_white_photograph_stays_untinted(awb):
     grey = scene("pagoda").mean(axis=2, keepdims=True).repeat(3, axis=2)
     frame = isp.Frame.from_array(0.9 * grey, sensor=isp.Sensor("srgb", ccm=np.eye(3), d65_white=(1, 1, 1)))
@@ -157,6 +166,22 @@ def test_the_pulls_sum_to_the_step(options, name):
     np.testing.assert_allclose(pulls.cells.sum(axis=(0, 1)), regions, atol=1e-6)
 
 
+def test_an_estimate_that_a_grey_card_overrules_is_not_blamed_on_usual_lights():
+    own, card = pipeline("learned"), (0.4, 0.4, 0.1)
+    view = own.front_end(from_cells(np.full((48, 64, 3), card)))
+    pulls = find_pulls(own, view, own.recognise(view), DAYLIGHT)
+    assert pulls.parts[0].source == FEW_COLOURS
+    assert pulls.parts[0].degrees == pytest.approx(angular_error(DAYLIGHT, card), abs=0.05)
+
+
+def test_a_report_explains_the_light_that_a_users_function_gave_without_calling_it_again():
+    answers = iter([LAMP])
+    own, frame = isp.Pipeline(awb=lambda *_: next(answers)), shoot(scene("flower"))
+    result = own.process(frame)
+    step = sum(pull.stops for pull in explain(own, frame, result).pulls)
+    np.testing.assert_allclose(step, stops_from(LAMP, result.illuminant), atol=1e-3)
+
+
 def test_the_greys_pull_the_light_away_from_a_blue_surface():
     linear = tiles()
     linear[:288] = 0.04, 0.08, 0.5
@@ -166,10 +191,27 @@ def test_the_greys_pull_the_light_away_from_a_blue_surface():
     assert pulls.parts[0].way in ("amber", "green") and greys[1] < -abs(surface[1])
 
 
-def test_a_recognition_of_another_precision_is_refused():
-    frame, floating = shoot(scene("flower")), pipeline(precision="float")
-    with pytest.raises(isp.IspError, match="another model or precision"):
-        pipeline().estimate(pipeline().front_end(frame), floating.recognise(floating.front_end(frame)))
+def test_looks_that_this_pipeline_would_misread_are_refused():
+    frame, model = from_cells(random_cells(0)), isp.Model.load()
+    *first, last = model.features
+
+    def recognised(frame=frame, **options):
+        own = isp.Pipeline(**options)
+        return replace(own.recognise(own.front_end(frame)), detected=frozenset())
+
+    view, sound = pipeline().front_end(frame), recognised()
+    pipeline().estimate(view, sound)
+    for recognition in (
+        recognised(precision="float"),
+        recognised(precision=isp.Precision().with_rows(look={"fraction": 8})),
+        recognised(model=replace(model, features=(*first, replace(last, words=last.words[::-1])))),
+        recognised(from_cells(random_cells(0, (64, 48)))),
+        replace(sound, looks=tuple(sound.looks)),
+        replace(sound, looks=sound.looks.looks),
+        replace(sound, looks=sound.looks._replace(amounts=sound.looks.amounts[:, :8].copy())),
+    ):
+        with pytest.raises(isp.IspError, match="another model, precision or shape"):
+            pipeline().estimate(view, recognition)
 
 
 @pytest.mark.parametrize("part", ["colours", "looks", "biases", "context", "queries", "hidden", "output"])
@@ -177,3 +219,19 @@ def test_tables_that_do_not_fit_each_other_are_refused(part):
     memory = isp.Model.load().word_memory
     with pytest.raises(isp.IspError, match="word memory"):
         WordMemory(**vars(memory) | {part: getattr(memory, part)[:, :-1]})
+
+
+def test_a_vote_levels_off_also_where_looks_wrap():
+    memory = isp.Model.load().word_memory
+    queries = np.zeros_like(memory.queries)
+    queries[:, -1] = -2  # units of up to 1, of which 32 are summed, give powers far beyond the range of 8
+    rising = np.linspace(0, 1, memory.biases.shape[1]) * np.ones_like(memory.biases)
+    memory = replace(memory, looks=0 * memory.looks, biases=rising, queries=queries)
+    saturating, wrapping = (
+        isp.Pipeline(
+            model=replace(isp.Model.load(), word_memory=memory),
+            precision=isp.Precision().with_rows(look={"overflow": overflow}),
+        ).process(from_cells(random_cells(0)))
+        for overflow in ("saturate", "wrap")
+    )
+    assert wrapping.saturations["recall"] == 0 and wrapping.illuminant == saturating.illuminant

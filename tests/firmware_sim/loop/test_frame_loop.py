@@ -3,6 +3,7 @@
 import gc
 import sys
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -104,13 +105,11 @@ def test_a_covered_lens_leaves_the_gains_alone(flat):
     assert [record.gains[0] for record in records] == pytest.approx([1] + [3] * 7, 1e-3)
 
 
-def test_a_still_uses_the_recognition_of_the_viewfinder(flat):
-    seen = []
-    loop = FrameLoop(probe=lambda stage, _: seen.append(stage))
+def test_a_still_uses_the_detections_of_the_viewfinder_and_its_own_words(flat):
+    loop = FrameLoop()
     viewed = loop.step(shoot(scene("trees"))).result
-    seen.clear()
-    still = loop.capture(flat(size=(128, 96)))
-    assert "svm" not in seen and still.image.shape == (96, 128, 3)
+    still = loop.capture(flat(2, 3, size=(128, 96)))
+    assert still.image.shape == (96, 128, 3) and still.gains == pytest.approx((2, 1, 3), 1e-3)
     assert all(still.categories[name].score == found.score for name, found in viewed.categories.items())
 
 
@@ -158,6 +157,13 @@ def test_a_cut_starts_a_recognition_that_needs_no_confirming(flat, monkeypatch, 
     assert [record.index for record in records if record.recognised] == arrivals
     first = next(record.index for record in records if record.result.categories["sky"].detected)
     assert first == (8 if spread else 5)
+
+
+@pytest.mark.parametrize(("sensor", "waits"), [(SENSOR, 3), (replace(SENSOR, ccm=None), 0)])
+def test_after_a_cut_the_gains_wait_for_words_only_if_those_count(flat, sensor, waits):
+    loop = FrameLoop(Target(control=Control(interval=4, spread=True)))
+    records = run(loop, [replace(frame, sensor=sensor) for frame in [flat(2, 3)] * 5 + [flat(3, 2)] * 5])
+    assert [record.index for record in records if not record.written] == [*range(5, 5 + waits)]
 
 
 def test_flicker_does_not_starve_a_spread_recognition(flat):
