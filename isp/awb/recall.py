@@ -108,15 +108,15 @@ class Recall(Stage):
             "look"
         )
         precision.require_fits(reach, "look", "recall", rule=rule)
-        power_rule = precision.product_rule("look", "look", "look")
+        levelling = (
+            precision.rule("look", precision.scalar_fraction),
+            precision.product_rule("look", "look", "look"),
+        )
         self.formats = (
             precision.one("look"),
             precision.fraction("recall"),
             rule,
-            (
-                precision.rule("look", precision.scalar_fraction),
-                power_rule if precision.floating else power_rule._replace(mask=-1),
-            ),
+            tuple(each if precision.floating else each._replace(mask=-1) for each in levelling),
             light_formats(precision),
         )
         self.scratch = (
@@ -131,6 +131,7 @@ class Recall(Stage):
         self.stops = memory.buffer("stops", (4, 2), np.int64, SCALAR)
         self.new_light = self.memory.output(self.name, (3,), np.int64, SCALAR)
         self.has_run, self.trust = False, FULL_TRUST
+        self.kinds = precision.dtype(np.int16), precision.dtype(np.int32)
 
     def configure(self, mode: Mode) -> None:
         shares, has_daylight = self.trained.shares, mode.sensor.d65_white is not None
@@ -176,8 +177,8 @@ class Recall(Stage):
         return (
             (recognition.looks_key, recognition.word_layout) == (self.key, (*mode.image_shape, words))
             and isinstance(seen, WordLooks)
-            and is_plain(seen.looks, self.precision.dtype(np.int16))
-            and is_plain(seen.amounts, self.precision.dtype(np.int32))
+            and is_plain(seen.looks, self.kinds[0])
+            and is_plain(seen.amounts, self.kinds[1])
             and (seen.looks.shape, seen.amounts.shape) == ((LOOKS, words), (3, words))
         )
 
@@ -290,7 +291,7 @@ def vote(
     layer(to_queries, context, fraction, queries)
     for k in range(BALLOTS):
         sought = queries[k * len(units) :]
-        saturations += weigh_words(units, sought, amounts[LIGHT + k], look_one, rules, loudness[k])
+        weigh_words(units, sought, amounts[LIGHT + k], look_one, rules, loudness[k])
         for row in range(2 * k, 2 * k + 2):
             ballots[row] = count_ballot(looks[row], colours[row], loudness[k], look_one)
     rectified_layer(to_hidden, daylight, fraction, hidden)
@@ -339,25 +340,22 @@ def weigh_words(
     look_one: Number,
     rules: tuple[Rule, Rule],
     loudness: np.ndarray,
-) -> int:
+) -> None:
     """Each word's amount × 2 ** (`query` · its units), with 4 fraction bits, rounded down.
 
-    `rules` narrow the query to `look`, and then its products, which are summed in 64 bits. Returns the
-    query's saturations. The power is meant to level off, so it saturates also where `look` wraps.
+    `rules` narrow the query to `look`, and then its products, which are summed in 64 bits. Both are meant
+    to level off, so they saturate uncounted, also where `look` wraps.
     """
-    one, saturations = unit(query[0]), 0
+    one = unit(query[0])
     loudness[:] = 0
     for j in range(len(units)):
-        code, overflowed = narrow(query[j], rules[0])
-        row, factor = units[j], as32(code)
+        row, factor = units[j], as32(narrow(query[j], rules[0])[0])
         for w in range(len(loudness)):
             loudness[w] += as64(factor) * as64(row[w])
-        saturations += overflowed
     per_code = quotient(one, look_one)
     for w in range(len(loudness)):
         power = _held(narrow(loudness[w], rules[1])[0] * per_code, LOUDEST * one)
         loudness[w] = drop(as64(amounts[w]) * drop(exp2(power), 8), 12) if amounts[w] > 0 else like(one, 0)
-    return saturations
 
 
 @kernel

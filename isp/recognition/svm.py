@@ -10,6 +10,7 @@ from isp.fixed.arithmetic import Number, as64, drop, exp2, narrow
 from isp.fixed.formats import Format, Rule, Signal
 from isp.fixed.jit import kernel
 from isp.recognition.chi2 import ChiSquared
+from isp.recognition.word_looks import MeasureWords
 from isp.result import Recognition
 from isp.stage import Output, Phase, Setup, Stage, of_type
 
@@ -35,14 +36,16 @@ class Svm(Stage):
 
     @classmethod
     def build(cls, setup: Setup, earlier: Sequence[Stage]) -> list[Stage]:
-        return [cls(setup, of_type(ChiSquared, earlier)[-1])]
+        return [
+            cls(setup, of_type(ChiSquared, earlier)[-1], next(iter(of_type(MeasureWords, earlier)), None))
+        ]
 
-    def __init__(self, setup: Setup, source: ChiSquared) -> None:
+    def __init__(self, setup: Setup, source: ChiSquared, looks: MeasureWords | None = None) -> None:
         super().__init__(setup)
         model = setup.model
         precision = self.precision
         memory = self.memory.within(self.name)
-        self.source = source
+        self.source, self.looks = source, looks
         scalar, fraction = precision.dtype(np.int64), precision.fraction
         self.names, self.unit_score = [category.name for category in model.categories], precision.one("score")
         self.keeps_words = bool(model.word_memory) or any(c.votes is not None for c in model.categories)
@@ -90,9 +93,14 @@ class Svm(Stage):
             name: code / self.unit_score for name, code in zip(self.names, self.scores.tolist(), strict=True)
         }
         detected = frozenset([name for name, score in scores.items() if score > self.threshold])
-        bag = self.source.bags[-1]
-        words = (bag.chosen.copy(), (*context.valid.shape, len(bag.histogram))) if self.keeps_words else ()
-        context.recognition = Recognition(scores, detected, *words)
+        bag, looks = self.source.bags[-1], self.looks
+        words, layout = (
+            (bag.chosen.copy(), (*context.valid.shape, len(bag.histogram)))
+            if self.keeps_words
+            else (None, ())
+        )
+        seen, key = (looks.found, looks.key) if looks else (None, ())
+        context.recognition = Recognition(scores, detected, words, layout, seen, key)
         return self.scores, saturations
 
 

@@ -1,7 +1,6 @@
 """How each colour word looks in one frame: the colour, edges, lightness and roughness of its cells."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,12 +19,13 @@ from isp.stages.cells import CELL, CELL_COUNT, valid_cells
 
 _CONTRAST_FRACTION = 12
 HAZE = 1 / 32  # of the frame's mean is added to every colour, so that noise in the dark is no colour
+SPECKS = 4  # a cell may have so many invalid pixels: one stuck sample must not silence a small, loud word
 _FLAT = 16  # an edge also gets its cell's colour over this, so that a flat word's edge is not its noise
 _STOPS_PER_CONTRAST = 2.8853900817779268  # 2 / ln 2
 
 
 class MeasureWords(Stage):
-    """Gives `(LOOKS, words)`, and adds them to the recognition. A word that no valid cell chose is grey."""
+    """Gives `(LOOKS, words)`; `found` holds them with their amounts. A word with no valid cell is grey."""
 
     name, phase, output_form = "word_looks", Phase.RECOGNITION, "look"
     signals = {"look": Signal(True, 16, Format(16, 12), "how a colour word looks, and a unit that reads it")}
@@ -54,22 +54,20 @@ class MeasureWords(Stage):
 
     def configure(self, mode: Mode) -> None:
         memory, (rows, columns) = self.memory.within(self.name), mode.image_shape
-        self.valid = memory.buffer("valid_cells", (rows // CELL, columns // CELL), np.bool_)
+        descriptor = self.source.describe.descriptor
+        assert isinstance(descriptor, ColourCells)
+        valid = memory.buffer("valid_cells", (rows // CELL, columns // CELL), np.bool_)
+        self.cells = descriptor.means, self.source.chosen, valid
         self.scratch = (
-            memory.buffer("valid_columns", columns, np.bool_),
+            memory.buffer("valid_columns", columns, np.uint8),
             memory.buffer("differences", (2, CELL_COUNT + columns // CELL), np.int16, "balanced"),
             memory.buffer("edges", (3, CELL_COUNT), np.int32, "exact sums"),
         )
 
     def run(self, context: FrameContext) -> Output:
-        descriptor, looks, amounts = self.source.describe.descriptor, self.new_looks(), self.new_amounts()
-        assert isinstance(descriptor, ColourCells)
-        cells = descriptor.means, self.source.chosen, self.valid
-        saturations = _measure(context.valid, cells, self.formats, self.scratch, self.sums, looks, amounts)
-        self.found = WordLooks(looks, amounts)
-        if context.recognition:
-            context.recognition = replace(context.recognition, looks=self.found, looks_key=self.key)
-        return looks, saturations
+        looks, amounts = self.found = WordLooks(self.new_looks(), self.new_amounts())
+        valid = context.viewfinder.valid
+        return looks, _measure(valid, self.cells, self.formats, self.scratch, self.sums, looks, amounts)
 
     def vectors(self, output: np.ndarray) -> dict[str, tuple[np.ndarray, Form, str | None]]:
         return super().vectors(output) | {"word_amounts": (self.found.amounts, INTEGER, None)}
@@ -90,7 +88,7 @@ def _measure(
     Returns the saturations.
     """
     (means, words, valid), (run, differences, edges) = cells, scratch
-    valid_cells(valid_pixels, run, valid)
+    valid_cells(valid_pixels, SPECKS, run, valid)
     keep = flatten(valid).view(np.uint8)
     for c in range(3):
         cell_edges(means[c], keep, valid.shape[1], differences, edges[c])
@@ -158,7 +156,7 @@ def describe_sums(sums: np.ndarray, formats: tuple[Any, ...], looks: np.ndarray,
     lightness, roughness = looks[LIGHTNESS], looks[ROUGHNESS]
     for w in range(len(cells)):
         lightness[w], dark = narrow(_contrast(light[w], as32(usual), one), rule)
-        roughness[w], rough = narrow(_contrast(as32(4 * edges[w]), light[w], one), rule)
+        roughness[w], rough = narrow(_contrast(edges[w], quotient(light[w], 4), one), rule)
         saturations = np.int32(saturations + dark + rough)
     for w in range(len(cells)):
         light[w], edges[w] = as32(cells[w] * light[w]), as32(cells[w] * edges[w])

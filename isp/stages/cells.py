@@ -18,7 +18,7 @@ def cell_buffers(shape: tuple[int, int], memory: Memory) -> tuple[np.ndarray, ..
         memory.buffer("cells", (3, rows * columns), np.int16, "viewfinder"),
         memory.buffer("valid_cells", (rows, columns), np.bool_),
         memory.buffer("column_sums", shape[1], np.int32, "exact sums"),
-        memory.buffer("valid_columns", shape[1], np.bool_),
+        memory.buffer("valid_columns", shape[1], np.uint8),
     )
 
 
@@ -27,7 +27,7 @@ def shrink(view: np.ndarray, valid: np.ndarray, buffers: tuple[np.ndarray, ...])
     """Take means of 5×5 pixels of (3, pixels), rounded toward zero. A cell is valid when all of them are."""
     cells, cell_mask, sums, run = buffers
     cell_means(view, valid.shape[1], sums, cells)
-    valid_cells(valid, run, cell_mask)
+    valid_cells(valid, 0, run, cell_mask)
 
 
 @kernel
@@ -49,8 +49,9 @@ def cell_means(planes: np.ndarray, columns: int, sums: np.ndarray, out: np.ndarr
 
 
 @kernel
-def valid_cells(valid: np.ndarray, run: np.ndarray, out: np.ndarray) -> None:
-    """Which CELL × CELL squares are wholly valid. `run` holds a row."""
+def valid_cells(mask: np.ndarray, most_invalid: int, run: np.ndarray, out: np.ndarray) -> None:
+    """Which CELL × CELL squares have at most so many invalid pixels. `run` holds a row of exact counts."""
+    valid, least = mask.view(np.uint8), np.uint8(CELL**2 - most_invalid)
     for y in range(len(out)):
         r0 = valid[5 * y]
         r1 = valid[5 * y + 1]
@@ -58,6 +59,7 @@ def valid_cells(valid: np.ndarray, run: np.ndarray, out: np.ndarray) -> None:
         r3 = valid[5 * y + 3]
         r4 = valid[5 * y + 4]
         for x in range(len(run)):
-            run[x] = r0[x] & r1[x] & r2[x] & r3[x] & r4[x]
+            run[x] = r0[x] + r1[x] + r2[x] + r3[x] + r4[x]
         for x in range(out.shape[1]):
-            out[y, x] = run[5 * x] & run[5 * x + 1] & run[5 * x + 2] & run[5 * x + 3] & run[5 * x + 4]
+            total = np.uint8(run[5 * x] + run[5 * x + 1] + run[5 * x + 2] + run[5 * x + 3] + run[5 * x + 4])
+            out[y, x] = total >= least

@@ -20,17 +20,20 @@ _METRIC, _ONES = np.array([[1, -0.5], [-0.5, 1]]), np.ones(2)
 _STOPS = 0.25  # the size of a usual step; steps are learned in this unit
 
 
-def fit_step(inputs: np.ndarray, wanted: np.ndarray, weights: np.ndarray, seed: int) -> Step:
+def fit_step(
+    inputs: np.ndarray, wanted: np.ndarray, weights: np.ndarray, seed: int, may_abstain: bool = True
+) -> Step:
     """Return the network that best maps each row of `inputs` to its row of `wanted`.
 
     `wanted` is the step to the measured light, in log2 of R/G and B/G. Rows are drawn by `weights`.
+    Unless it `may_abstain`, its trust is always 1.
     """
     whitening = _whitening(inputs, weights)
     white, rng = _with_ones(inputs) @ whitening.T, np.random.default_rng(seed)
     layers = [rng.normal(0, 0.3, (UNITS, STEP_INPUTS + 1)), np.zeros((STEP_OUTPUTS, STEP_INPUTS + 1 + UNITS))]
     layers[1][0, STEP_INPUTS] = 0.7
     batches = rng.choice(len(inputs), (PHASES, ITERATIONS // PHASES, BATCH), p=weights / weights.sum())
-    gradient = grad(lambda layers, batch: loss(layers, white[batch], wanted[batch]))
+    gradient = grad(lambda layers, batch: loss(layers, white[batch], wanted[batch], may_abstain))
     for phase, rows in enumerate(batches):
         rate = RATE * (1 - (phase + 0.5) / PHASES)
         layers = adam(
@@ -40,6 +43,8 @@ def fit_step(inputs: np.ndarray, wanted: np.ndarray, weights: np.ndarray, seed: 
     direct, from_units = np.split(layers[1] * [[1], [_STOPS], [_STOPS]], [STEP_INPUTS + 1], axis=1)
     direct = direct @ whitening
     output = np.hstack([direct[:, :-1], from_units, direct[:, -1:]])
+    if not may_abstain:
+        output[0], output[0, -1] = 0, 1
     return Step((layers[0] @ whitening).astype(np.float32), output.astype(np.float32))
 
 
@@ -64,14 +69,14 @@ def step_length(vectors: np.ndarray) -> np.ndarray:
     return anp.sqrt(anp.dot(_ONES, vectors * anp.dot(_METRIC, vectors)) + _SMOOTH)
 
 
-def loss(layers: list[np.ndarray], inputs: np.ndarray, wanted: np.ndarray) -> float:
+def loss(layers: list[np.ndarray], inputs: np.ndarray, wanted: np.ndarray, may_abstain: bool = True) -> float:
     """Return the mean error after the step, with its penalties, in units of `_STOPS`."""
     hidden, output = layers
     inputs, wanted = inputs.T, wanted.T
     units = anp.dot(hidden, inputs)
     raw = anp.dot(output, anp.concatenate([inputs, units * (units > 0)]))
     # The first output is how far to trust the step that the others give.
-    step = anp.clip(raw[0], 0, 1) * raw[1:] * _STOPS
+    step = (anp.clip(raw[0], 0, 1) if may_abstain else 1) * raw[1:] * _STOPS
     after, before = step_length(step - wanted), step_length(wanted)
     errors = after + HARM * (after > before) * (after - before) + LENGTH_PENALTY * step_length(step)
     return anp.mean(errors) / _STOPS + DECAY * (anp.sum(hidden**2) + anp.sum(output**2))

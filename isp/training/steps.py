@@ -131,9 +131,12 @@ def _samples_of(tasks: Sequence[tuple[int, Example, np.ndarray]], model: Model) 
 
 
 def learn_steps(
-    samples: list[StepSample], seed: int, jobs: int | None, progress: Progress | None
+    samples: list[StepSample], may_abstain: bool, seed: int, jobs: int | None, progress: Progress | None
 ) -> dict[str, dict[str, Step]]:
-    """Steps by category and `step_key`. Where few frames teach one, there is none."""
+    """Steps by category and `step_key`. Where few frames teach one, there is none.
+
+    After the words' vote little is left to gain, and a step which `may_abstain` would learn to do only that.
+    """
     tasks = []
     for category in dict.fromkeys(sample.category for sample in samples):
         for family in FAMILIES:
@@ -150,7 +153,11 @@ def learn_steps(
                         (category, step_key(family, daylight), _training_set(chosen, daylight, seed))
                     )
     fitted = map_batches(
-        partial(_fit_batch, seed=seed), [task[2] for task in tasks], jobs, progress, "fitting steps"
+        partial(_fit_batch, seed=seed, may_abstain=may_abstain),
+        [task[2] for task in tasks],
+        jobs,
+        progress,
+        "fitting steps",
     )
     steps: dict[str, dict[str, Step]] = {}
     for step, (category, key, _) in zip(fitted, tasks, strict=True):
@@ -158,9 +165,9 @@ def learn_steps(
     return steps
 
 
-def _fit_batch(tasks: Sequence[tuple[np.ndarray, ...]], seed: int) -> list[Step]:
+def _fit_batch(tasks: Sequence[tuple[np.ndarray, ...]], seed: int, may_abstain: bool) -> list[Step]:
     with threadpool_limits(1):  # the products are tiny: threads only wait for each other
-        return [fit_step(inputs, wanted, weights, seed) for inputs, wanted, weights in tasks]
+        return [fit_step(inputs, wanted, weights, seed, may_abstain) for inputs, wanted, weights in tasks]
 
 
 def _training_set(samples: list[StepSample], daylight: bool, seed: int) -> tuple[np.ndarray, ...]:

@@ -90,9 +90,8 @@ def train(
         rows = [row for dataset in opened for row in dataset.training_rows()]
         model = with_word_memory(model, rows, plan.seed, jobs, progress)
     if plan.learned_step:
-        steps = learn_steps(
-            gather_samples(examples, held_out, model, jobs, progress), plan.seed, jobs, progress
-        )
+        samples = gather_samples(examples, held_out, model, jobs, progress)
+        steps = learn_steps(samples, not model.word_memory, plan.seed, jobs, progress)
         model = replace(
             model, categories=tuple(replace(c, steps=steps.get(c.name, {})) for c in model.categories)
         )

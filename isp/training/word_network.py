@@ -55,7 +55,7 @@ def fit_word_memory(
 ) -> WordMemory:
     """Return the memory fitted on the `chosen` lessons, with shares of 1. Each step ends in `done`."""
     rng, smoothing = np.random.default_rng(seed), smoothing_of(words)
-    # Autograd's own Adam has one rate for a run and no decay; restarting it for those costs a tenth of a degree.
+    # Autograd's own Adam has one rate for a whole run, and no decay.
     flat, unflatten = flatten(start(len(words), rng))
     gradient, (mean, square) = grad(_loss), np.zeros((2, len(flat)))
     for step in range(steps):

@@ -11,6 +11,7 @@ from isp.awb.refine import Refine
 from isp.context import FrameContext
 from isp.metrics import angular_error, stops_from
 from isp.pipeline import Pipeline
+from isp.recognition.word_looks import SPECKS
 from isp.result import Recognition, Triple
 from isp.stage import of_type
 from isp.stages.cells import CELL
@@ -63,7 +64,7 @@ def find_pulls(
     """
     view = view.changed(saturations={}, given_light=normalised(start, pipeline.precision) if start else None)
     result = pipeline.estimate(view, recognition)
-    valid = view.valid.reshape(len(view.valid) // CELL, CELL, -1, CELL).all(axis=(1, 3))
+    valid = (~view.valid).reshape(len(view.valid) // CELL, CELL, -1, CELL).sum(axis=(1, 3)) <= SPECKS
     initial, recalled = np.array(result.initial_illuminant), view.initial_light
     cells, parts = np.zeros((*valid.shape, 2)), list[tuple[str, float | None, np.ndarray]]()
     for recall in of_type(Recall, pipeline.stages):
