@@ -107,7 +107,8 @@ class FrameLoop:
         self._processor = Processor(self.target)
         self.period = self._processor.period / SECOND
         self._registers = GainRegisters(self.pipeline.precision)
-        self._smoother, self._cuts = GainSmoother(self.target.control), CutDetector(self.target.control)
+        self._smoother = GainSmoother(self.target.control)
+        self._cuts = CutDetector(self.target.control, self.pipeline.precision)
         self._detections = Detections(self.pipeline.model, self.target.control)
         self.exposure = ExposureControl(self.target, self.pipeline, controls)
         self._stages: list[str] = []
@@ -245,7 +246,7 @@ class FrameLoop:
         if finished := turn + 1 == shares:
             self._pending = None
         if finished or not self._started:
-            if is_new := self._cuts.has_new_words(recognition):
+            if is_new := self._cuts.has_new_looks(recognition):
                 self._smoother.hurry()
             self._detections.update(recognition, after_cut or is_new)
         return finished

@@ -15,13 +15,14 @@ from firmware_sim.loop.target import Control
 from isp.awb.lights import gain_codes, gain_values
 from isp.fixed.formats import SCALAR_FRACTION
 from isp.fixed.jit import kernel
-from isp.model import MAX_WORDS
 from isp.precision import Precision
-from isp.result import CELLS, Recognition, Triple
+from isp.result import CELLS, LOOKS, Recognition, Triple
 
 _ONE = 1 << SCALAR_FRACTION
 _MAX = (1 << 15 + SCALAR_FRACTION) - 1
 _STILL_SLOWDOWN = 4  # in a still scene only noise moves the goal, so it is followed this much more slowly
+# A cut changes the looks by over the first, plus so many times their last change: a pan changes them evenly.
+_NEW_LOOKS, _SUDDEN = _ONE // 4, 3
 _UNITY = (1.0, 1.0, 1.0)
 
 
@@ -102,20 +103,22 @@ def detect_cut(previous: np.ndarray, light: np.ndarray, cut: int) -> bool:
 
 
 @kernel
-def detect_new_words(previous: np.ndarray, counts: np.ndarray) -> bool:
-    """Return whether under half of the cells kept their word since `previous`, and copy `counts` there.
+def change_of_looks(previous: np.ndarray, looks: np.ndarray, cells: np.ndarray) -> int:
+    """Return the most that the cells' mean size of a look has changed from `previous`, and put them there.
 
-    Both are exact counts of cells by word. `previous` is all 0 before the first recognition, which is no cut.
+    All but the counts of `cells` are scalars, and means are rounded down. `previous` is below 0 before the
+    first recognition, which is no change. Counts by word would not do: a plain wall changes word all at once.
     """
-    before = now = kept = 0
-    for word in range(len(counts)):
-        before, now, kept = (
-            before + previous[word],
-            now + counts[word],
-            kept + min(previous[word], counts[word]),
-        )
-        previous[word] = counts[word]
-    return 2 * kept < min(before, now)
+    change = 0
+    for row in range(len(previous)):
+        total = count = 0
+        for word in range(len(cells)):
+            total, count = total + cells[word] * abs(looks[row, word]), count + cells[word]
+        mean = total // max(count, 1)
+        if previous[row] >= 0:
+            change = max(change, abs(mean - previous[row]))
+        previous[row] = mean
+    return change
 
 
 class GainSmoother:
@@ -151,16 +154,21 @@ class GainSmoother:
 class CutDetector:
     """Tells when the gray-world light jumps from one frame to the next, or the words between recognitions."""
 
-    def __init__(self, control: Control) -> None:
+    def __init__(self, control: Control, precision: Precision) -> None:
         self._cut, self._previous = _scalars([control.cut]).item(), np.zeros(3, np.int64)
         detect_cut(self._previous.copy(), _scalars(_UNITY), self._cut)  # compiles the kernels now
-        self._counts = np.zeros(MAX_WORDS, np.int64)
-        detect_new_words(self._counts, self._counts)
+        self._looks, self._per_code = np.full(LOOKS, -1, np.int64), _ONE / precision.one("look")
+        self._change = change_of_looks(
+            self._looks.copy(), np.zeros((LOOKS, 1), np.int64), np.zeros(1, np.int64)
+        )
 
-    def has_new_words(self, recognition: Recognition) -> bool:
+    def has_new_looks(self, recognition: Recognition) -> bool:
         """Two scenes may have one gray-world light, and still need different steps."""
-        seen = recognition.looks
-        return bool(seen and detect_new_words(self._counts, seen.amounts[CELLS].astype(np.int64)))
+        if not (seen := recognition.looks):
+            return False
+        looks, cells = (seen.looks * self._per_code).astype(np.int64), seen.amounts[CELLS].astype(np.int64)
+        before, self._change = self._change, change_of_looks(self._looks, looks, cells)
+        return self._change > _NEW_LOOKS + _SUDDEN * before
 
     def is_cut(self, grey_light: Sequence[float]) -> bool:
         return detect_cut(self._previous, _scalars(grey_light), self._cut)

@@ -82,7 +82,7 @@ def test_only_apply_changes_the_cameras_gains(apply):
 
 
 def test_locked_gains_hold_in_the_camera_too_and_follow_the_light_once_unlocked():
-    with LiveSession(FAKE, apply=True) as session:
+    with LiveSession(FAKE, apply=True, refine=False) as session:  # the fake's scene averages to grey
         camera, (red, green, blue) = session.feed.camera, session.step().gains
         session.set_locked(True)
         camera.rig.kelvin = 3000

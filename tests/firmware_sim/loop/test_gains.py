@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
+import isp
 from firmware_sim import Control
 from firmware_sim.loop.gains import CutDetector, GainSmoother
 
@@ -23,7 +24,7 @@ RECORDED = [
 
 
 def test_the_kernels_give_the_recorded_gains_and_cuts():
-    smoother, cuts = GainSmoother(Control()), CutDetector(Control())
+    smoother, cuts = GainSmoother(Control()), CutDetector(Control(), isp.Precision())
     smoother.reset((2, 1, 1.5), (0.5, 1, 0.7))
     for goal, light, is_cut, codes in RECORDED:
         assert [gain * 2**24 for gain in smoother.follow(goal, light)] == codes

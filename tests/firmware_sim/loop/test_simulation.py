@@ -90,6 +90,10 @@ def test_a_pan_across_the_coverage_limit_neither_jumps_nor_flickers(trees):
     assert largest_step(gains_of(simulation)) < 0.02
 
 
+def test_a_pan_is_no_cut_though_it_changes_every_word(trees):
+    assert largest_step(gains_of(simulate(trees, scenario="pan", frames=50, preview=False))) < 0.02
+
+
 def test_a_seed_gives_the_same_run(trees):
     first, again, other = (simulate(trees, frames=3, seed=seed).frames() for seed in (1, 1, 2))
     assert first == again != other
