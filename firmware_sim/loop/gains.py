@@ -21,7 +21,7 @@ from isp.result import CELLS, LOOKS, Recognition, Triple
 _ONE = 1 << SCALAR_FRACTION
 _MAX = (1 << 15 + SCALAR_FRACTION) - 1
 _STILL_SLOWDOWN = 4  # in a still scene only noise moves the goal, so it is followed this much more slowly
-# A cut changes the looks by over the first, plus so many times their last change: a pan changes them evenly.
+# A cut changes the looks by over the first, plus so many times their usual change: a pan changes them evenly.
 _NEW_LOOKS, _SUDDEN = _ONE // 4, 3
 _UNITY = (1.0, 1.0, 1.0)
 
@@ -152,23 +152,23 @@ class GainSmoother:
 
 
 class CutDetector:
-    """Tells when the gray-world light jumps from one frame to the next, or the words between recognitions."""
+    """Tells when the gray-world light jumps between frames, or the words' looks between recognitions."""
 
     def __init__(self, control: Control, precision: Precision) -> None:
         self._cut, self._previous = _scalars([control.cut]).item(), np.zeros(3, np.int64)
         detect_cut(self._previous.copy(), _scalars(_UNITY), self._cut)  # compiles the kernels now
         self._looks, self._per_code = np.full(LOOKS, -1, np.int64), _ONE / precision.one("look")
-        self._change = change_of_looks(
-            self._looks.copy(), np.zeros((LOOKS, 1), np.int64), np.zeros(1, np.int64)
-        )
+        change_of_looks(self._looks.copy(), np.zeros((LOOKS, 1), np.int64), np.zeros(1, np.int64))
+        self._changes = 0, 0  # the last two, since one of them may have been a cut
 
     def has_new_looks(self, recognition: Recognition) -> bool:
         """Two scenes may have one gray-world light, and still need different steps."""
         if not (seen := recognition.looks):
             return False
         looks, cells = (seen.looks * self._per_code).astype(np.int64), seen.amounts[CELLS].astype(np.int64)
-        before, self._change = self._change, change_of_looks(self._looks, looks, cells)
-        return self._change > _NEW_LOOKS + _SUDDEN * before
+        before, change = self._changes, change_of_looks(self._looks, looks, cells)
+        self._changes = before[1], change
+        return change > _NEW_LOOKS + _SUDDEN * min(before)
 
     def is_cut(self, grey_light: Sequence[float]) -> bool:
         return detect_cut(self._previous, _scalars(grey_light), self._cut)

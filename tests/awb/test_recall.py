@@ -235,3 +235,9 @@ def test_a_vote_levels_off_also_where_looks_wrap():
         for overflow in ("saturate", "wrap")
     )
     assert wrapping.saturations["recall"] == 0 and wrapping.illuminant == saturating.illuminant
+
+
+def test_a_cell_keeps_its_vote_with_up_to_four_invalid_pixels():
+    view = pipeline().front_end(from_cells(tiles()[::10, ::10]))
+    view.valid[0, :4] = view.valid[0, 5:10] = False
+    assert pipeline().recognise(view).looks.amounts[0].sum() == 48 * 64 - 1

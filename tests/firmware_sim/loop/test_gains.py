@@ -8,6 +8,7 @@ import pytest
 import isp
 from firmware_sim import Control
 from firmware_sim.loop.gains import CutDetector, GainSmoother
+from isp.result import Recognition, WordLooks
 
 # Goal, gray-world light, whether it is a cut, and the gains in Q40.24 as unbounded integers give them.
 # A still scene, a detection, a drift, and two cuts.
@@ -49,3 +50,15 @@ def test_smoothing_keeps_its_limit_and_never_passes_the_goal(seed):
     assert np.abs(path[1:] / path[:-1] - 1).max() < 0.005 and (path[1:].min(axis=1) == 1).all()
     gaps = np.log(path / path[:, 1:2]) - np.log(goal / goal[1])
     assert (gaps * np.sign(gaps[0]) > -1e-5).all() and np.abs(gaps[-1]).max() < 1e-4
+
+
+def test_a_cut_straight_after_a_cut_is_found_and_an_even_change_is_none():
+    def verdicts(*levels):
+        cuts = CutDetector(Control(), isp.Precision())
+        seen = (
+            WordLooks(np.full((6, 1), 4096 * level, np.int16), np.ones((3, 1), np.int32)) for level in levels
+        )
+        return [cuts.has_new_looks(Recognition({}, frozenset(), looks=looks)) for looks in seen]
+
+    assert verdicts(0, 0, 1.2, 0, 0) == [False, False, True, True, False]
+    assert not any(verdicts(0, 0.2, 0.4, 0.7, 1.1, 1.5))
