@@ -28,7 +28,7 @@ RELIT_SHARE = 0.2  # of the weight goes to the same scenes under lamps
 MISTAKE_WEIGHT = 2  # indoors, more detections are mistakes than in a mostly outdoor dataset
 _COPIES = 4
 _NEAR_MISS = 0.15  # frames this far below the threshold teach too: another camera may detect them
-# The words have learned these very frames. On new ones they err by this much more, in stops of R, G and B.
+# The words have learned these very frames. This much error, in stops of R, G and B, stands in for new ones.
 _UNFAMILIAR = np.array([[0.04, 0.015], [0, 0], [-0.045, 0.015]])
 _TRACE = 0.02  # a mask that covers less of the frame counts as empty
 _DAYLIGHT = slice(2, 4)  # of the network's inputs

@@ -9,12 +9,13 @@ from isp.awb.lights import normalised
 from isp.awb.recall import Recall
 from isp.awb.refine import Refine
 from isp.context import FrameContext
+from isp.fixed.memory import Memory
 from isp.metrics import angular_error, stops_from
 from isp.pipeline import Pipeline
 from isp.recognition.word_looks import SPECKS
 from isp.result import Recognition, Triple
 from isp.stage import of_type
-from isp.stages.cells import CELL
+from isp.stages.cells import CELL, cell_buffers, valid_cells
 
 # Each way in stops of R/G and B/G, and the colour that shows it.
 WAYS = {
@@ -64,7 +65,8 @@ def find_pulls(
     """
     view = view.changed(saturations={}, given_light=normalised(start, pipeline.precision) if start else None)
     result = pipeline.estimate(view, recognition)
-    valid = (~view.valid).reshape(len(view.valid) // CELL, CELL, -1, CELL).sum(axis=(1, 3)) <= SPECKS
+    _, valid, _, run = cell_buffers(view.valid.shape, Memory(pipeline.precision))
+    valid_cells(view.valid, SPECKS, run, valid)
     initial, recalled = np.array(result.initial_illuminant), view.initial_light
     cells, parts = np.zeros((*valid.shape, 2)), list[tuple[str, float | None, np.ndarray]]()
     for recall in of_type(Recall, pipeline.stages):
