@@ -42,17 +42,29 @@ def profile_verdicts(profile: Profile) -> list[str]:
     """Return a line for each run on whether it fits the budget and where the time goes."""
     lines, budget = [], profile.timings[0].budget_ms
     for run in profile.runs:
-        total, mode = run["total"], run["mode"]
+        total = run["total"]
         slowest = next(stage for stage in run["stages"] if stage["name"] == run["slowest_stage"])
-        partly = run["meets_budget"] and mode["refine"] and not mode["worst_case"]
         lines.append(
-            f"{run['name'] if len(profile.runs) > 1 else 'It'} "
-            f"{'fits' if run['meets_budget'] else 'does NOT fit'} {profile.fps:g} frames a second"
-            f"{' on these frames (see --worst-case)' * partly}: "
-            f"p95 is {total['p95_ms']:.2f} of {budget:.2f} ms. The slowest stage is {slowest['name']}, "
+            f"{_fit(run, profile, budget)} The slowest stage is {slowest['name']}, "
             f"{slowest['p50_ms']:.2f} of a median {total['p50_ms']:.2f} ms."
         )
     return lines
+
+
+def _fit(run: dict[str, Any], profile: Profile, budget: float) -> str:
+    """Return whether a run fits the budget. Where only other work has broken it, that is left open."""
+    several, mode, own = len(profile.runs) > 1, run["mode"], run["undisturbed_p95_ms"]
+    rate, p95 = f"{profile.fps:g} frames a second", f"p95 is {run['total']['p95_ms']:.2f} of {budget:.2f} ms"
+    waits = f"{own:.2f} ms without the waits for the processor"
+    if not run["meets_budget"] and own <= budget:
+        return (
+            f"Other work disturbed the timing{(' of ' + run['name']) * several}: {p95}, but {waits}. "
+            f"Measure on a quiet machine to see whether it keeps up with {rate}."
+        )
+    partly = run["meets_budget"] and mode["refine"] and not mode["worst_case"]
+    verdict = f"{run['name'] if several else 'It'} {'fits' if run['meets_budget'] else 'does NOT fit'} {rate}"
+    disturbance = f" Other work disturbed the timing: it is {waits}." * run["disturbed"]
+    return f"{verdict}{' on these frames (see --worst-case)' * partly}: {p95}.{disturbance}"
 
 
 def _state(state: dict[str, Any]) -> str:

@@ -33,6 +33,24 @@ def test_it_opens_with_a_verdict_and_the_slowest_stage(isp_command, dump, monkey
     assert verdict in first and "p95 is 45.00" in first and "is sift, 30.00 of" in first
 
 
+@pytest.mark.parametrize(
+    ("fps", "waited_ms", "opening", "disturbed"),
+    [
+        (30, 42, "Other work disturbed the timing: p95 is 45.00 of 33.33 ms, but 3.00 ms without", True),
+        (30, 10, "It does NOT fit 30", True),
+        (30, 1, "It does NOT fit 30", False),
+        (1, 42, "It fits 1", True),
+    ],
+)
+def test_it_says_when_other_work_disturbed_it(
+    isp_command, dump, monkeypatch, fps, waited_ms, opening, disturbed
+):
+    lap = Lap(0, [("front_end", 45_000_000)], 45_000_000, waited_ms * 1_000_000)
+    monkeypatch.setattr("isp.studies.profiling.timing.time_frame", lambda *_: lap)
+    first, *_ = isp_command("profile", *dump, "--frames", 2, "--fps", fps).out.splitlines()
+    assert first.startswith(opening) and ("disturbed" in first) == disturbed
+
+
 def test_staged_and_no_preview_change_the_stages(isp_command, dump):
     (profile,) = isp_command("profile", *dump, "--frames", 2, "--staged", "--no-preview", "--json").json
     assert stage_names(profile)[:4] == ["offset", "defects", "demosaic", "downscale"]

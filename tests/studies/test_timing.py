@@ -1,4 +1,6 @@
-from isp.studies.profiling.timing import Lap, stage_milliseconds, total_milliseconds
+from types import SimpleNamespace
+
+from isp.studies.profiling.timing import Lap, stage_milliseconds, time_frame, total_milliseconds
 
 MS = 1_000_000
 
@@ -11,3 +13,10 @@ def test_stages_add_up_to_the_total_also_when_one_does_not_always_run():
     stages = [(name, times.tolist()) for name, times in stage_milliseconds(laps).items()]
     assert stages == [("svm", [2, 1]), ("refine", [0, 4]), ("gains", [1, 2])]
     assert total_milliseconds(laps).tolist() == [3, 7]
+
+
+def test_a_lap_has_the_waits_that_linux_counted_during_it(monkeypatch):
+    counters, clock = iter(["500 7000 3", "900 7600 4"]), iter([0, 1000])  # ran, waited, turns
+    monkeypatch.setattr("isp.studies.profiling.machine._read", lambda _: next(counters))
+    monkeypatch.setattr("isp.studies.profiling.timing.perf_counter_ns", clock.__next__)
+    assert time_frame(SimpleNamespace(process=lambda _: None), None) == Lap(0, [], 1000, 600)

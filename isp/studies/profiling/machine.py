@@ -59,6 +59,12 @@ def board_state(root: Path = Path("/")) -> dict[str, Any]:
     }
 
 
+def nanoseconds_waited() -> int:
+    """Return how long this thread has been ready to run while other work had the processor; 0 off Linux."""
+    counters = _read(Path("/proc/thread-self/schedstat"))
+    return int(counters.split()[1]) if counters else 0
+
+
 def _throttling() -> list[str] | None:
     """Return what a Raspberry Pi's firmware says about throttling, or None on other machines."""
     try:

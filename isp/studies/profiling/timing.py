@@ -12,8 +12,10 @@ from numba.core.event import install_timer
 
 from isp.frame import Frame
 from isp.pipeline import Pipeline
+from isp.studies.profiling.machine import nanoseconds_waited
 
 _NANOSECONDS_PER_MS = 1e6
+_DISTURBING = 1.1  # a p95 that waiting has raised by this factor is not the pipeline's
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Lap:
     start: int
     marks: list[tuple[str, int]]  # each stage, and when it ended
     end: int
+    waited: int = 0  # for the processor, while other work had it
 
     def spans(self) -> list[tuple[str, int, int]]:
         """Each stage's name, start and duration."""
@@ -34,11 +37,12 @@ def time_frame(pipeline: Pipeline, frame: Frame) -> Lap:
     """Process one frame, and return when each stage ended."""
     marks: list[tuple[str, int]] = []
     pipeline.probe = lambda stage, _: marks.append((stage, perf_counter_ns()))
+    waited_before = nanoseconds_waited()
     start = perf_counter_ns()
     pipeline.process(frame)
     end = perf_counter_ns()
     pipeline.probe = None
-    return Lap(start, marks, end)
+    return Lap(start, marks, end, min(nanoseconds_waited() - waited_before, end - start))
 
 
 def stage_milliseconds(laps: list[Lap]) -> dict[str, np.ndarray]:
@@ -61,6 +65,17 @@ def slowest_stage(laps: list[Lap]) -> str:
 def total_milliseconds(laps: list[Lap]) -> np.ndarray:
     """Return each lap's whole time."""
     return np.array([lap.end - lap.start for lap in laps]) / _NANOSECONDS_PER_MS
+
+
+def undisturbed_p95(laps: list[Lap]) -> float:
+    """Return the 95th percentile in milliseconds, without the time that other work had the processor."""
+    return float(np.percentile([lap.end - lap.start - lap.waited for lap in laps], 95)) / _NANOSECONDS_PER_MS
+
+
+def is_disturbed(laps: list[Lap], budget_ms: float) -> bool:
+    """Return whether other work has raised the 95th percentile by a tenth, or pushed it over the budget."""
+    own, measured = undisturbed_p95(laps), float(np.percentile(total_milliseconds(laps), 95))
+    return measured > _DISTURBING * own or own <= budget_ms < measured
 
 
 class Timing:
@@ -111,6 +126,8 @@ class Timing:
             "total": total,
             "slowest_stage": slowest_stage(self.laps),
             "meets_budget": total["p95_ms"] <= self.budget_ms,
+            "disturbed": is_disturbed(self.laps, self.budget_ms),
+            "undisturbed_p95_ms": undisturbed_p95(self.laps),
             "frames_over_budget": int(np.count_nonzero(totals > self.budget_ms)),
             "compile_ms": self.compile_ms,
             "warm_up_ms": self.warm_up_ms,
