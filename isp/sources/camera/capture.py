@@ -23,6 +23,7 @@ from isp.sources.camera.controls import (
     ControlValue,
     ExposureLimits,
     Mode,
+    Outbox,
     Range,
     choose_mode,
     clamped,
@@ -88,7 +89,7 @@ class Camera:
     ) -> None:
         self.name, self.sensor = os.fspath(source), as_sensor(sensor)
         self._black, self._white, self._drops, self._captured = black, white, DropCounter(), 0
-        self._closed = False
+        self._closed, self._outbox = False, Outbox()
         with self._failing_closes():
             self.options, self.rig = parse(self.name, options)
             system = fake_system(self.rig) if self.rig else pi_system()
@@ -133,14 +134,11 @@ class Camera:
     def set_controls(self, **controls: ControlValue) -> None:
         """Set libcamera's controls, such as `ColourGains=(r, b)`, held to `ranges`.
 
-        They take several frames to arrive.
+        They take several frames to arrive. An exposure or gains that do not are sent again.
         """
         self._require_open()
         self._awaited = {}
-        try:
-            self.device.set_controls(clamped(controls, self.ranges))
-        except RuntimeError as error:
-            raise IspError(f"{self.name}: {error}. See camera.device.camera_controls.") from None
+        self._send(clamped(controls, self.ranges))
 
     def settle(self, limit: int = SETTLE_FRAMES, **controls: ControlValue) -> tuple[Frame, int]:
         """Set controls; return the first frame that shows them, and how many captures that took.
@@ -215,6 +213,13 @@ class Camera:
         self._period = period / 1e6
         return controls
 
+    def _send(self, controls: Controls) -> None:
+        try:
+            self.device.set_controls(controls)
+        except RuntimeError as error:
+            raise IspError(f"{self.name}: {error}. See camera.device.camera_controls.") from None
+        self._outbox.note(controls)
+
     def _next(self, with_main: bool) -> tuple[Frame, Any]:
         awaited, self._awaited = self._awaited, {}
         return self._await(awaited, SETTLE_FRAMES, with_main)[:2]
@@ -247,6 +252,8 @@ class Camera:
                 main = request.make_array("main") if with_main else None
             finally:
                 request.release()
+        if lost := self._outbox.lost(metadata):
+            self._send(lost)
         frame = self._frame(rows, metadata)
         self._drops.add(frame)
         self._captured += 1

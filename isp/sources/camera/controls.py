@@ -37,6 +37,13 @@ _CROPS: dict[str, tuple[Size, dict[Size, tuple[int, int, int, int]]]] = {
 # Relative and absolute: a sensor exposes in whole lines, and has gain steps of up to a sixteenth.
 TOLERANCES = {"ExposureTime": (0.02, 50.0), "AnalogueGain": (0.0625, 0.0), "ColourGains": (0.005, 0.0)}
 _LIMITED = (*TOLERANCES, "FrameDurationLimits")
+RESEND_FRAMES = 12  # a control takes about ten: the six queued buffers and the sensor's delay
+# The other controls that decide each of them.
+_RIVALS = {
+    "ExposureTime": {"AeEnable", "ExposureTimeMode"},
+    "AnalogueGain": {"AeEnable", "AnalogueGainMode"},
+    "ColourGains": {"AwbEnable", "ColourTemperature"},
+}
 
 
 class Mode(TypedDict):
@@ -145,3 +152,22 @@ def unmet(controls: Controls, metadata: Mapping[str, Any]) -> list[str]:
         if np.all(controls.get(name, 0))
         and not np.allclose(metadata.get(name, -1e9), controls[name], *tolerance)
     ]
+
+
+class Outbox:
+    """The exposure and gains that were last set. picamera2 can lose a control, so each is checked once."""
+
+    def __init__(self) -> None:
+        self._sent: dict[str, tuple[ControlValue, int]] = {}  # with the frames that it may still take
+
+    def note(self, controls: Controls) -> None:
+        """Take the controls that are being set. They replace earlier ones, or hand those back."""
+        overruled = {name for name, rivals in _RIVALS.items() if rivals & controls.keys()}
+        self._sent = {name: entry for name, entry in self._sent.items() if name not in overruled}
+        self._sent |= {name: (value, RESEND_FRAMES) for name, value in controls.items() if name in TOLERANCES}
+
+    def lost(self, metadata: Mapping[str, Any]) -> Controls:
+        """Count a frame. Return the controls whose time is up, and which its metadata does not show."""
+        due = {name: value for name, (value, frames) in self._sent.items() if frames == 1}
+        self._sent = {name: (value, frames - 1) for name, (value, frames) in self._sent.items() if frames > 1}
+        return {name: due[name] for name in unmet(due, metadata)}

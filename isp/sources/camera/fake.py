@@ -1,5 +1,6 @@
 """A stand-in for `Picamera2`, so that the real camera source runs where there is no camera."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
@@ -12,6 +13,7 @@ from isp.sensor.description import Triple
 from isp.sources.camera import fake_optics as optics
 from isp.sources.camera.controls import clamped, ranges_of
 from isp.sources.camera.fake_optics import flipped_order, grant_raw, processed, raw_bytes
+from isp.sources.camera.fake_scenes import MOVING, scene_of
 from isp.sources.camera.options import MODELS, Rig
 from isp.sources.camera.system import System
 from isp.sources.readout import NOMINAL_EXPOSURE, Readout, lamp_flicker
@@ -31,6 +33,7 @@ LATE_FRAMES = 20
 AWB_SPEED = 0.2
 NOISE_FRAMES = 4  # exposures of one state that are made and then repeated, to keep up the frame rate
 _BOOT_NANOSECONDS = 10**12
+_POLL_SECONDS = 0.02
 
 
 class Transform(NamedTuple):
@@ -53,12 +56,14 @@ class _Exposure(NamedTuple):
     gain: float
     seed: tuple[int, int]
     lamp: tuple[int, float, float, float] | None  # the arguments of `lamp_flicker`
+    seconds: float  # 0 for a still scene
 
     def mosaic(self) -> np.ndarray:
-        scene = optics.scene_of(self.scene, self.size, self.share)
+        scene = scene_of(self.scene, self.size, self.share, self.seconds)
         seen = scene[:: -1 if self.flips.vflip else 1, :: -1 if self.flips.hflip else 1]
         exposure = self.exposure * (lamp_flicker(*self.lamp, len(seen)) if self.lamp else 1)
-        return self.readout.mosaic(seen * np.array(self.light, np.float32), exposure, self.gain, self.seed)
+        lit = seen * np.full((seen.shape[1], 3), self.light, np.float32)  # faster than broadcasting three
+        return self.readout.mosaic(lit, exposure, self.gain, self.seed)
 
 
 class FakeRequest:
@@ -102,6 +107,7 @@ class FakePicamera2:
         }
         self._controls: dict[str, Any] = {"FrameDurationLimits": (33333, 33333), "AwbEnable": True}
         self._pending: list[tuple[int, str, Any]] = []
+        self._heard: dict[str, Any] = {}
         self._held: list[FakeRequest] = []
         self._number, self._nanoseconds, self._origin = -1, 0, 0.0
         self._gains: tuple[float, float] | None = None
@@ -168,7 +174,9 @@ class FakePicamera2:
                 raise RuntimeError(f"it has no control {name}")
             delay = self._config["buffer_count"] + SENSOR_DELAY - 2 * (name in ("ColourGains", "AwbEnable"))
             delay += LATE_FRAMES * ("late" in self.rig.fault)
-            if not (self.started and "deaf" in self.rig.fault):
+            is_new, self._heard[name] = self._heard.get(name) != value, value
+            is_lost = "deaf" in self.rig.fault or ("forgetful" in self.rig.fault and is_new)
+            if not (self.started and is_lost):
                 self._pending.append((self._number + delay if self.started else 0, name, value))
 
     def start(self) -> None:
@@ -176,11 +184,13 @@ class FakePicamera2:
 
     def capture_request(self, wait: float) -> FakeRequest:
         self._held = [request for request in self._held if not request.released]
-        stalled = "stall" in self.rig.fault and self._number + 1 >= self.rig.after
-        if stalled or not self.started or len(self._held) >= self._config["buffer_count"]:
-            self._job_waits = True
-            time.sleep(wait if self.rig.paced else 0)
-            raise TimeoutError
+        deadline = time.monotonic() + wait * self.rig.paced
+        is_stopped = not self.started or len(self._held) >= self._config["buffer_count"]
+        while is_stopped or self._stall_left(self._number + 1) > wait:
+            if time.monotonic() >= deadline:
+                self._job_waits = True
+                raise TimeoutError
+            time.sleep(_POLL_SECONDS)  # the fault may be taken away meanwhile
         self._advance()
         while self._is_lost():
             self._advance()
@@ -188,8 +198,9 @@ class FakePicamera2:
         self._held.append(self._request())
         if self._number == 0 or not self.rig.paced:
             self._origin = began - self._nanoseconds / 1e9
-        self._origin += time.monotonic() - began  # its clock stands still while it computes pixels
-        time.sleep(max(self._origin + self._nanoseconds / 1e9 - time.monotonic(), 0) * self.rig.paced)
+        due, now = self._origin + self._nanoseconds / 1e9, time.monotonic()
+        self._origin += max(now - max(began, due), 0)  # its clock stands still if its pixels make it late
+        time.sleep(max(due - now, 0) * self.rig.paced)
         return self._held[-1]
 
     def cancel_all_and_flush(self) -> None:
@@ -205,10 +216,17 @@ class FakePicamera2:
     def _period(self) -> int:
         return self._controls["FrameDurationLimits"][0] * (2 if "slow" in self.rig.fault else 1)
 
+    def _stall_left(self, number: int) -> float:
+        """Return the seconds of a stall that remain at that frame."""
+        if "stall" not in self.rig.fault or number < self.rig.after:
+            return 0
+        return max((self.rig.lasting or math.inf) - (number - self.rig.after) * self._period / 1e6, 0)
+
     def _is_lost(self) -> bool:
         overtaken = self._origin + (self._nanoseconds / 1e3 + self._period) / 1e6 <= time.monotonic()
         dropped = "drop" in self.rig.fault and (self._number + 1) % self.rig.after == 0
-        return dropped or (overtaken and self.rig.paced and self._number > 0)
+        stalled = 0 < self._stall_left(self._number) < math.inf
+        return dropped or stalled or (overtaken and self.rig.paced and self._number > 0)
 
     def _advance(self) -> None:
         """One frame of the sensor: controls that are due arrive, and its white balance takes a step."""
@@ -252,6 +270,7 @@ class FakePicamera2:
                 1 if "stuck-gain" in rig.fault else gain,
                 (rig.seed, self._number % NOISE_FRAMES),
                 (rig.flicker, *seconds) if rig.flicker else None,
+                seconds[0] if rig.scene == MOVING else 0,
             )
         )
         gains = self._gains if self._gains and "stuck-colour-gains" not in rig.fault else (1, 1)

@@ -1,6 +1,6 @@
-"""The fake camera's pixels: its scenes, lens and tuning, and the bytes of its two streams."""
+"""The fake camera's pixels: its lens and tuning, and the bytes of its two streams."""
 
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,16 +9,12 @@ from isp.fixed.curves import interpolate
 from isp.fixed.memory import round_up
 from isp.layout import Layout, Size
 from isp.sensor.description import Sensor, Triple
-from isp.sensor.srgb import linearise
 
 BLACK_16BIT = 4096
 CORNER_LOSS = (0.38, 0.3, 0.32)  # green loses least: a Pi scales its colour tables to a least gain of 1
 # Round figures of the kind that a phone's sensor has.
 CCM = ((1.65, -0.55, -0.1), (-0.25, 1.5, -0.25), (0.0, -0.6, 1.6))
 GREYS = ((2500, 0.95, 0.35), (3000, 0.83, 0.42), (4000, 0.68, 0.52), (6500, 0.5, 0.68), (9000, 0.44, 0.78))
-
-_GREY = 0.3
-_PATCHES = ((0.45, 0.2, 0.15), (0.2, 0.4, 0.2), (0.15, 0.25, 0.45), (0.4, 0.35, 0.4))  # their mean is _GREY
 
 DISPLAY_GAMMA = 2.2
 
@@ -28,27 +24,6 @@ def light_of(kelvin: float) -> Triple:
     greys = np.array(GREYS)
     r, b = interpolate(greys[:, 0], greys[:, 1:], kelvin, extrapolate=True).tolist()
     return r, 1.0, b
-
-
-@lru_cache(maxsize=2)
-def scene_of(name: str, size: Size, share: float) -> np.ndarray:
-    """White-balanced sensor RGB, float32 (H, W, 3), of the central `share` of a scene."""
-    if name == "photo":
-        from sklearn.datasets import load_sample_image
-
-        srgb = linearise(load_sample_image("china.jpg")) / 65535
-    else:
-        # Red is at the top left, and three quarters are grey: both gray-world and a search find the light.
-        srgb = np.full((12, 16, 3), _GREY)
-        if name == "patches":
-            srgb[:3] = np.repeat(_PATCHES, 4, axis=0)
-            srgb *= 0.4 + 1.2 * (np.indices((12, 16, 1)).sum(axis=0) % 2)  # or it could pass for a sky
-    rgb = (srgb @ np.linalg.inv(CCM).T).astype(np.float32)
-    y, x = (
-        ((0.5 + ((np.arange(count) + 0.5) / count - 0.5) * share) * cells).astype(int)
-        for count, cells in zip(size[::-1], rgb.shape, strict=False)
-    )
-    return rgb[y][:, x]
 
 
 def shading_gains(rows: int, columns: int, share: float = 1.0) -> np.ndarray:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from isp.errors import IspError
 from isp.io.files import PathLike
@@ -13,7 +13,7 @@ from isp.layout import Size, parse_size
 from isp.sources.readout import MAINS_HZ
 
 BOARDS = ("pi4", "pi5")
-SCENES = ("patches", "grey", "photo")
+SCENES = ("patches", "grey", "photo", "pan")
 FAULTS = {
     "absent": "no camera is connected",
     "busy": "another program has it",
@@ -21,7 +21,7 @@ FAULTS = {
     "mono": "the sensor is monochrome",
     "usb": "it is a USB camera, without a raw stream",
     "compressed": "it grants PISP_COMP1 whatever was asked for",
-    "stall": "no frame comes after the first `after`",
+    "stall": "no frame comes after the first `after`, for ever or for `lasting` seconds",
     "drop": "every `after`-th frame is lost",
     "slow": "it runs at half the frame rate",
     "wrong-order": "red and blue are not where the format says",
@@ -31,6 +31,7 @@ FAULTS = {
     "stuck-colour-gains": "colour gains are reported as set, but the processed stream keeps gains of 1",
     "late": "controls take 20 frames longer",
     "deaf": "controls set while it runs never arrive",
+    "forgetful": "a control that is set while it runs arrives only when it is sent a second time",
     "wrong-awb": "its own white balance has a red gain 40% too high",
 }
 
@@ -86,6 +87,7 @@ class Rig:
     seed: int = 0
     model: str = "fake"  # whose limits it has
     flicker: int = 0  # the hertz of the mains that its lamp is on; 0 is steady light
+    lasting: float = 0  # the seconds of a stall; 0 is for ever
 
 
 class CameraKeywords(TypedDict, total=False):
@@ -112,6 +114,7 @@ class CameraKeywords(TypedDict, total=False):
     seed: int
     model: str
     flicker: int
+    lasting: float
 
 
 def is_camera(source: PathLike) -> bool:
@@ -129,6 +132,17 @@ def parse(source: str, overrides: CameraKeywords | None = None) -> tuple[CameraO
     values = parse_settings(settings, parameters, noun="option", positional="number", overrides=overrides)
     options = CameraOptions(**{key: values.pop(key) for key in own})
     return options, Rig(**values) if rig else None
+
+
+def fake_defaults(source: PathLike, **defaults: Any) -> dict[str, Any]:
+    """Return those of `defaults` that the fake's text leaves open, as keywords; none for any other source.
+
+    >>> fake_defaults("fake:Scene=grey", scene="pan", paced=False), fake_defaults("pi", scene="pan")
+    ({'paced': False}, {})
+    """
+    kind, _, settings = os.fspath(source).partition(":")
+    stated = {part.partition("=")[0].strip().lower() for part in settings.split(",")}
+    return {key: value for key, value in defaults.items() if kind == "fake" and key not in stated}
 
 
 def _faults(given: str | Iterable[str]) -> frozenset[str]:
@@ -158,5 +172,6 @@ _PARAMETERS = {
     "flicker": Parameter(_mains_hz, "50 or 60 (hertz of the mains), or 0 for steady light"),
     "fault": Parameter(_faults, f"some of {', '.join(FAULTS)}, joined by +"),
     "after": number(2, 10**9, whole=True),
+    "lasting": number(0, 3600, wanted="a number from 0 to 3600 (seconds)"),
     "seed": number(0, 10**9, whole=True),
 } | dict.fromkeys(("hflip", "vflip", "capped", "paced"), switch())

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import isp
 from isp import Camera, IspError, Sensor
+from isp.metrics import angular_error
 from isp.sources.camera import capture, fake, system
 from isp.sources.camera.controls import choose_mode, ranges_of
 from isp.sources.camera.options import CameraOptions
@@ -404,3 +405,38 @@ def test_a_pi_finds_its_tuning_file_and_honours_libcameras_variable(tmp_path, mo
     own.unlink()
     with pytest.raises(IspError, match=r"LIBCAMERA_RPI_TUNING_FILE is .*no file"):
         isp.read("pi")
+
+
+@pytest.mark.parametrize("name, value", [("ColourGains", (1.25, 3.0)), ("AnalogueGain", 2.0)])
+def test_a_control_that_was_lost_is_sent_again(name, value):
+    with Camera(f"{QUICK},fault=forgetful") as camera:
+        camera.set_controls(**{name: value})
+        shown = [camera.capture().metadata[name] == value for _ in range(24)]
+    assert not any(shown[:12]) and shown[-1]
+
+
+def test_gains_that_were_handed_back_are_not_sent_again():
+    with Camera(f"{QUICK},kelvin=6500") as camera:
+        camera.set_controls(ColourGains=(1.0, 1.0))
+        camera.set_controls(AwbEnable=True)
+        *_, last = (camera.capture() for _ in range(40))
+    assert last.metadata["ColourGains"] == pytest.approx((1 / DAYLIGHT[0], 1 / DAYLIGHT[2]), rel=0.01)
+
+
+def test_a_stall_may_pass_and_its_frames_count_as_drops():
+    with Camera(f"{QUICK},fault=stall,after=2,lasting=1.49") as camera:
+        frames = [camera.capture() for _ in range(4)]
+        assert (len(frames), camera.dropped) == (4, 45)
+    with (
+        Camera(f"{QUICK},fault=stall,after=2,lasting=3") as camera,
+        pytest.raises(IspError, match="no frame"),
+    ):
+        list(camera)
+
+
+def test_the_pan_shows_foliage_that_fools_gray_world_and_then_sky():
+    with Camera("fake:paced=no,scene=pan,fps=1,timeout=20") as camera:
+        frames, light = [camera.capture() for _ in range(10)], camera.device.light
+    trees, sky = map(isp.Pipeline(preview=False).process, (frames[0], frames[-1]))
+    assert trees.categories["foliage"].refined and sky.categories["sky"].refined
+    assert angular_error(trees.illuminant, light) < 2 < 4 < angular_error(trees.initial_illuminant, light)
