@@ -1,6 +1,6 @@
 """The tables and the report of `isp evaluate`, with error curves and the worst frames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from isp.io.spelling import printable
 from isp.metrics import STATISTICS
 from isp.report.page import Picture, Section, new_figure, plot_style, show_percent, write_page
 from isp.report.pulls import CAPTION
-from isp.report.tables import Table, number, percent
+from isp.report.tables import Table, in_full, number, percent
+from isp.studies.accuracy_baseline import TOLERANCE, Change
 from isp.studies.batch import light_errors
 from isp.studies.evaluation import HARM, WARM, DatasetScores, Evaluation, Scored, errors_of, resolutions
 
@@ -23,6 +24,7 @@ _GROUPS = {
     "all_warm": "all, warm light",
 }
 WORST_FRAMES = 6
+_LISTED, _NAMED = 20, 3  # frames that got worse: in a table, and in a line
 
 
 def evaluation_tables(scores: DatasetScores) -> list[Table]:
@@ -44,6 +46,32 @@ def verdict(scores: DatasetScores) -> str:
         for each in overall
     ]
     return f"Mean error on {len(scores.measured)} frames: {', '.join(parts)}." if parts else ""
+
+
+def change_verdict(change: Change) -> str:
+    """Return whether accuracy has held against the baseline, and if not, where it fell most."""
+    rival = f" with {change.baseline_awb}" * (change.baseline_awb != change.awb)
+    digits = 2 if change.tolerance >= TOLERANCE else 4
+    line = (
+        f"Accuracy has {'FALLEN' if change.has_fallen else 'held'} on {change.dataset}: the mean error of "
+        f"{change.awb} is {number(change.now, digits)}°, and the baseline's{rival} is "
+        f"{number(change.was, digits)}°. The tolerance is {in_full(change.tolerance)}°."
+    )
+    named = ", ".join(frame.file for frame in change.worse[:_NAMED])
+    return f"{line} It fell most on {named}." if change.has_fallen and named else line
+
+
+def worse_frames(change: Change) -> list[Table]:
+    """Return a table of the frames that got worse by more than the tolerance, if there are any."""
+    rows = [
+        [frame.file, number(frame.was), number(frame.now), f"+{number(frame.now - frame.was)}"]
+        for frame in change.worse[:_LISTED]
+    ]
+    title = f"Worse than in the baseline: {change.dataset}, {change.awb}"
+    count, tolerance = len(change.worse), in_full(change.tolerance)
+    note = f"Degrees. {count} of {change.frames} frames got worse by over {tolerance}°."
+    note += f" These are the worst {_LISTED}, and --json lists all." * (count > _LISTED)
+    return [Table(title, ("file", "baseline", "now", "change"), rows, 1, note)] if rows else []
 
 
 def _title(what: str, scores: DatasetScores, frames: list[Scored]) -> str:
@@ -114,11 +142,12 @@ def _detections(scores: DatasetScores) -> Table:
     return Table(_title("Detections", scores, scores.frames), ("category", "frames"), rows, 1, note)
 
 
-def write_report(path: PathLike, evaluation: Evaluation) -> None:
-    """Write each dataset's tables, error curves and worst frames."""
+def write_report(path: PathLike, evaluation: Evaluation, changes: Sequence[Change] = ()) -> None:
+    """Write any `changes` against a baseline, then each dataset's tables, error curves and worst frames."""
     settings, estimators = evaluation.settings(), list(evaluation.scorer.estimators)
     problems = [*evaluation.problems(), *evaluation.warnings()]
     sections = [Section(facts=settings | {"awb": "; ".join(estimators)}, problems=problems)]
+    sections += [Section(verdict=change_verdict(each), tables=worse_frames(each)) for each in changes]
     for scores in evaluation.datasets:
         tables, curves = evaluation_tables(scores), [*_curves(scores)]
         sections.append(Section(scores.name, tables=tables, pictures=curves, verdict=verdict(scores)))

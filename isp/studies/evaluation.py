@@ -207,6 +207,19 @@ class DatasetScores:
         """The frames that have a measured light."""
         return [frame for frame in self.frames if frame.row.light]
 
+    def frame_errors(self) -> list[dict[str, Any]]:
+        """Each measured frame's light, and its error after the refinement by estimator."""
+        frames = self.measured
+        errors = {awb: errors_of(frames, awb)[1].tolist() for awb in frames[0].results} if frames else {}
+        return [
+            {
+                "file": frame.row.file,
+                "light": frame.row.light,
+                "error": {awb: errors[awb][i] for awb in errors},
+            }
+            for i, frame in enumerate(frames)
+        ]
+
     def as_dict(self) -> dict[str, Any]:
         return {
             "dataset": self.name,
@@ -216,6 +229,7 @@ class DatasetScores:
             "detected": dict(Counter(name for frame in self.frames for name in frame.detected())),
             "errors": self.errors,
             "recognition": self.recognition,
+            "frame_errors": self.frame_errors(),
             "failures": [failure.as_dict() for failure in self.failures],
         }
 

@@ -105,3 +105,77 @@ def test_gray_world_on_real_frames_matches_the_published_check(data):
     assert len(rows) == 3 + 23
     assert rows[0]["file"].startswith("grass")
     assert rows[0]["initial_error"] == pytest.approx(8.5, abs=0.05)
+
+
+def keep_baseline(isp_command, *words):
+    Path("old.json").write_text(isp_command("evaluate", "set", "--no-refine", "--json", *words).out)
+
+
+def test_a_worse_estimator_fails_against_a_baseline_and_its_frames_are_named(isp_command, dataset, flat_png):
+    flat_png("set/warm.png", (9000, 9000, 9000))
+    (dataset / "frames.csv").write_text(
+        "file,sensor,r,g,b\n" + "grey.png,b,1,1,1\n" * 3 + "warm.png,b,2,1,1\n"
+    )
+    keep_baseline(isp_command)
+    # These gains are right for one frame of the four, so the mean rises from a quarter to three quarters.
+    words = ["evaluate", "set", "--awb", "manual:r=0.5,b=1", "--baseline", "old.json"]
+    ran = isp_command(*words, "--json", "--report", "page.html")
+    (change,) = ran.json[0]["baseline"]
+    assert (ran.code, change["baseline_awb"], change["has_fallen"]) == (1, "gray-world", True)
+    assert (change["was"], change["now"]) == pytest.approx((WARM_ERROR / 4, 3 * WARM_ERROR / 4), abs=0.01)
+    assert [frame["file"] for frame in change["worse"]] == ["grey.png"] * 3
+    assert "most on grey.png" in ran.messages[-1] and "FALLEN" in Path("page.html").read_text("utf-8")
+    codes = [isp_command(*words, "--tolerance", WARM_ERROR / 2 + more).code for more in (-0.05, 0.05)]
+    assert codes == [1, 0]
+
+
+def test_a_moved_dataset_is_compared_on_the_frames_that_both_have(isp_command, dataset):
+    keep_baseline(isp_command)
+    dataset.rename("moved")
+    ran = isp_command(
+        "evaluate", "moved", "--no-refine", "--split=all", "--baseline=old.json", "--tolerance=0"
+    )
+    assert ran.code == 0 and "Accuracy has held" in ran.out and "The 2 that both have" in ran.messages[-1]
+    assert (
+        "other frames" in isp_command("evaluate", "moved", "--split=train", "--baseline=old.json").refusal()
+    )
+
+
+def test_each_estimator_meets_its_own_baseline(isp_command, dataset):
+    keep_baseline(isp_command, "--awb=gray-world", "--awb=manual:r=9,b=9")
+    ran = isp_command(
+        "evaluate", "set", "--awb=manual:r=9,b=9", "--awb=max-rgb", "--baseline=old.json", "--json"
+    )
+    assert (ran.code, [each["baseline_awb"] for each in ran.json[0]["baseline"]]) == (
+        0,
+        ["manual:r=9,b=9", "gray-world"],
+    )
+
+
+def test_a_baseline_without_its_frames_still_gates_the_mean(isp_command, dataset):
+    keep_baseline(isp_command)
+    old = json.loads(Path("old.json").read_text())
+    del old["datasets"][0]["frame_errors"]
+    Path("old.json").write_text(json.dumps(old))
+    ran = isp_command("evaluate", "set", "--awb=manual:r=9,b=9", "--baseline=old.json")
+    assert ran.code == 1 and "lists no frames" in ran.messages[-2]
+
+
+@pytest.mark.parametrize(
+    "text, words, cause",
+    [
+        ("[]", [], "not an evaluation"),
+        ('{"version": 1, "stages": []}', [], "not an evaluation"),
+        ('{"version": 2}', [], "Upgrade"),
+        ('{"datasets": []}', [], "no frame with a measured light"),
+        ("{}", ["--tolerance=nan"], "tolerance = nan"),
+        ("{}", ["--csv=old.json"], "is an input"),
+    ],
+)
+def test_a_bad_baseline_is_refused(isp_command, dataset, text, words, cause):
+    Path("old.json").write_text(text)
+    assert cause in isp_command("evaluate", "set", "--baseline=old.json", *words).refusal()
+
+
+def test_a_tolerance_needs_a_baseline(isp_command, dataset):
+    assert "Add --baseline" in isp_command("evaluate", "set", "--tolerance=1").refusal()

@@ -18,6 +18,7 @@ from isp.shading import Shading, Window
 from isp.sources.dataset import Dataset
 from isp.sources.readout import Readout
 from isp.sources.recording import Recording
+from isp.studies.accuracy_baseline import AccuracyBaseline
 from isp.studies.baseline import Baseline
 from isp.studies.variation.tolerances import Tolerances
 
@@ -80,6 +81,15 @@ def test_baseline():
     ((mode, medians),) = baseline.runs
     assert (medians["front_end"][0], medians["total"][0]) == (0.52672, 3.229647)
     assert mode == written["mode"] and baseline.slowdowns(written) == []
+
+
+def test_evaluation():
+    written = json.loads((V1 / "evaluation.json").read_text())
+    baseline = AccuracyBaseline.load(V1 / "evaluation.json")
+    (frame,) = written["datasets"][0]["frame_errors"]
+    was, frame["error"]["gray-world"] = frame["error"]["gray-world"], 90
+    (change,) = baseline.compare(written).changes
+    assert change.has_fallen and change.worse == [("frames/card.png", was, 90)]
 
 
 def test_a_new_profile_has_the_mode_of_a_stored_baseline():
