@@ -12,19 +12,27 @@ from typing import Any, NoReturn, SupportsFloat
 import numpy as np
 import pytest
 
+from firmware_sim import FrameLoop, Target
+from hil_tests.light_box import LightBox
 from hil_tests.limits import Limits
 from hil_tests.scenes import SCENES, provides, shares, signal
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.report.qualification import Measurement
+from isp.report.tables import in_full
 from isp.sensor.description import Sensor
-from isp.sources.camera import Camera, is_camera
+from isp.settings import Settings
+from isp.sources.camera import Camera, fake_defaults, is_camera
 from isp.sources.inputs import expand
 
 _HIGHLIGHT, _SHORTEST, _LEAST_SIGNAL = 0.85, 800, 0.08
 KEPT_FRAMES, KEPT_BYTES = 32, 128 << 20
 DARKEST_SIGNAL = 0.02
-_FAKE_SCENES: dict[str, dict[str, Any]] = {"capped": {"capped": True}, "card": {"scene": "patches"}}
+_FAKE_SCENES: dict[str, dict[str, Any]] = {
+    "capped": {"capped": True},
+    "card": {"scene": "patches"},
+    "chart": {"scene": "chart"},
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,10 @@ class Setup:
     sensor: Sensor
     scene: str | None
     limits: Limits
+    settings: Settings  # of the pipeline under test
+    light_box: LightBox
+    chart: str  # its edition
+    corners: np.ndarray | None  # of the chart; None searches for it
 
     @property
     def is_fake(self) -> bool:
@@ -40,10 +52,10 @@ class Setup:
 
     @property
     def rig_name(self) -> str:
-        """The fake's lens cap belongs to the scene, and does not make it another rig."""
+        """The fake's lens cap and scene do not make it another rig."""
         if not self.is_fake:
             return self.source
-        kept = [part for part in re.split("[:,]", self.source)[1:] if part and not part.startswith("capped")]
+        kept = [part for part in re.split("[:,]", self.source)[1:] if not re.match("capped|scene|$", part)]
         return f"fake:{','.join(kept)}".rstrip(":")
 
 
@@ -65,16 +77,18 @@ class Bench:
 
     @cached_property
     def camera(self) -> Camera:
-        setup, arranged = self.setup, dict[str, Any]()
+        setup = self.setup
         if not self.is_live:
             self.not_run("needs a camera, not a recording")
-        if setup.is_fake:
-            # In its own time the fake loses no frames to a busy machine.
-            stated = {"paced": False, **_FAKE_SCENES.get(setup.scene or "", {})}
-            arranged = {key: value for key, value in stated.items() if key not in setup.source.lower()}
-            if not setup.scene:
-                arranged |= _FAKE_SCENES.get(self._scene, {})
+        # In its own time the fake loses no frames to a busy machine.
+        arranged = fake_defaults(setup.source, paced=False, **_FAKE_SCENES.get(setup.scene or "", {}))
+        if setup.is_fake and not setup.scene:
+            arranged |= _FAKE_SCENES.get(self._scene, {})
         return Camera(setup.source, setup.sensor, **arranged)
+
+    def loop(self, **changes: Any) -> FrameLoop:
+        """Return the frame loop of the pipeline under test, with some of `FrameLoop`'s keywords changed."""
+        return FrameLoop(Target(fps=self.camera.fps), **vars(self.setup.settings) | changes)
 
     def frames(self, most: float | None = None) -> Iterator[Frame]:
         """Return the next frames. A recording may have fewer."""
@@ -117,14 +131,27 @@ class Bench:
             self.fail(f"the middle of the picture is at {level:.1%} of white. Light it to about a third.")
 
     def at_most(self, name: str, value: SupportsFloat, limit: float, advice: str) -> None:
-        self._judge(Measurement(name, float(value), f"at most {limit:g}", float(value) <= limit), advice)
+        self._judge(
+            Measurement(name, float(value), f"at most {in_full(limit)}", float(value) <= limit), advice
+        )
+
+    def share_at_most(self, name: str, value: SupportsFloat, limit: float, advice: str) -> None:
+        """Judge a share of 1, which is shown in percent."""
+        bound = f"at most {in_full(100 * limit)}%"
+        self._judge(Measurement(name, float(value), bound, float(value) <= limit, is_share=True), advice)
 
     def at_least(self, name: str, value: SupportsFloat, limit: float, advice: str) -> None:
-        self._judge(Measurement(name, float(value), f"at least {limit:g}", float(value) >= limit), advice)
+        self._judge(
+            Measurement(name, float(value), f"at least {in_full(limit)}", float(value) >= limit), advice
+        )
 
-    def note(self, name: str, value: float) -> None:
+    def between(self, name: str, value: SupportsFloat, least: float, most: float, advice: str) -> None:
+        bounds = f"{in_full(least)} to {in_full(most)}"
+        self._judge(Measurement(name, float(value), bounds, least <= float(value) <= most), advice)
+
+    def note(self, name: str, value: SupportsFloat, is_share: bool = False) -> None:
         """Record a figure that has no limit."""
-        self.measurements.append(Measurement(name, float(value)))
+        self.measurements.append(Measurement(name, float(value), is_share=is_share))
 
     def fail(self, why: str) -> NoReturn:
         pytest.fail(why, pytrace=False)

@@ -9,18 +9,28 @@ from typing import Any
 
 import pytest
 
+from firmware_sim.loop.frame_loop import with_loaded_files
 from hil_tests.bench import Bench, Setup
+from hil_tests.light_box import LightBox
 from hil_tests.limits import Limits, load_limits
+from hil_tests.pipeline_options import add_options, pipeline_facts, settings_of
 from hil_tests.results import CHECKS, Results
 from hil_tests.scenes import SCENES
 from isp import __version__
+from isp.calibration.chart_finder import as_corners
+from isp.calibration.colorimetry import CHART_EDITIONS
 from isp.errors import IspError
-from isp.report.qualification import FORMAT_VERSION, Check, conclusion
+from isp.frame import Frame
+from isp.options import guard_inputs
+from isp.pipeline import Pipeline
+from isp.report.qualification import FORMAT_VERSION, Check, Outcome
+from isp.report.tables import in_full
 from isp.sensor.description import as_sensor, show_levels
-from isp.sources.inputs import files_of
+from isp.sources.camera.fake import FAKE_MARK
 from isp.studies.profiling.machine import describe_machine
 
 _SETUP, _RESULTS = pytest.StashKey[Setup](), pytest.StashKey[Results]()
+_IS_REHEARSAL = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -31,6 +41,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     option("--limits", metavar="FILE.toml", help="the limits that differ from the defaults")
     option("--results", default="hil-results", metavar="DIR", help="for the report and kept frames")
     option("--add", action="store_true", help="add to the results in that folder, as after a change of scene")
+    option("--waive", action="append", default=[], choices=CHECKS, metavar="CHECK", help="it need not run")
+    option("--light-command", metavar="COMMAND", help="sets the light box to the lamp named by {lamp}")
+    option("--lamps", default="D65,A", metavar="FIRST,SECOND", help="that command's names for two lamps")
+    option("--chart", default="classic", choices=list(CHART_EDITIONS), help="the ColorChecker's edition")
+    option("--corners", metavar="x,y,...", help="of its patches, clockwise from dark skin; else it is sought")
+    add_options(parser.getgroup("pipeline", "the pipeline under test, as for isp run").addoption)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -41,10 +57,23 @@ def pytest_configure(config: pytest.Config) -> None:
     if getattr(option, "numprocesses", None):
         raise pytest.UsageError("the checks share one camera, so they cannot run in parallel. Leave -n out.")
     try:
-        setup = Setup(option.camera, as_sensor(option.sensor), option.scene, load_limits(option.limits))
-        config.stash[_SETUP], rig = setup, _first_look(setup)
-        inputs = [*files_of(option.camera), *filter(None, [option.sensor, option.limits])]
-        results = Results(Path(option.results), option.xmlpath, inputs, rig, option.add)
+        pipeline = Pipeline.of(settings := settings_of(option))
+        config.stash[_SETUP] = setup = Setup(
+            option.camera,
+            as_sensor(option.sensor),
+            option.scene,
+            load_limits(option.limits),
+            with_loaded_files(settings, pipeline),
+            LightBox.of(option.light_command, option.lamps),
+            option.chart,
+            as_corners(option.corners) if option.corners else None,
+        )
+        with closing(Bench(setup)) as bench:  # a camera that does not open is one error, and not one a check
+            frame = next(bench.frames(1))
+        config.stash[_IS_REHEARSAL] = FAKE_MARK in frame.metadata
+        rig = _rig_facts(setup, frame) | pipeline_facts(settings, pipeline)
+        guard = guard_inputs(option.camera, vars(settings) | {"sensor": [option.sensor, option.limits]})
+        results = Results(Path(option.results), option.xmlpath, guard, rig, option.add)
     except IspError as error:
         raise pytest.UsageError(str(error)) from None
     config.stash[_RESULTS], option.xmlpath = results, str(results.junit)
@@ -57,10 +86,7 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     items.sort(key=lambda item: places.get(item.name, len(places)))
 
 
-def _first_look(setup: Setup) -> dict[str, str]:
-    """A camera that does not open is one error, and not a failure of every check."""
-    with closing(Bench(setup)) as bench:
-        frame = next(bench.frames(1))
+def _rig_facts(setup: Setup, frame: Frame) -> dict[str, str]:
     machine = describe_machine()
     return {
         "camera": setup.rig_name,
@@ -75,7 +101,7 @@ def _first_look(setup: Setup) -> dict[str, str]:
 
 def _changed(limits: Limits) -> str:
     return ", ".join(
-        f"{table}.{key} = {limits[table][key]:g}"
+        f"{table}.{key} = {in_full(limits[table][key])}"
         for table, defaults in load_limits().items()
         for key, default in defaults.items()
         if limits[table][key] != default
@@ -128,11 +154,15 @@ def pytest_runtest_makereport(item: Any, call: pytest.CallInfo) -> Generator[Non
     return report
 
 
+def _outcome(config: pytest.Config) -> Outcome:
+    return Outcome(config.stash[_RESULTS].checks, config.stash[_IS_REHEARSAL], config.option.waive)
+
+
 def pytest_sessionfinish(session: pytest.Session) -> None:
     if results := session.config.stash.get(_RESULTS, None):
         stopped = session.exitstatus == pytest.ExitCode.INTERRUPTED
         problems = ["The run was interrupted, so checks are missing."] if stopped else []
-        results.write(problems)
+        results.write(_outcome(session.config), problems)
         if session.exitstatus != pytest.ExitCode.OK:
             return
         if any(check.verdict == "failed" for check in results.checks):  # in the run that this one adds to
@@ -143,7 +173,7 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     if results := config.stash.get(_RESULTS, None):
-        terminalreporter.section(conclusion(results.checks))
+        terminalreporter.section(_outcome(config).conclusion())
         for check in results.checks:
             kept = f" Its frames are in {check.kept}" if check.kept else ""
             terminalreporter.line(f"{check.verdict:8}{check.name:27}{check.why}{kept}".rstrip())

@@ -14,7 +14,7 @@ DEFAULTS = Path(__file__).with_suffix(".toml")
 Limits = dict[str, dict[str, float]]
 
 # A check on fewer frames or in less time would measure nothing.
-_LEAST = {"frames": 2, "max_frames": 1, "hold_frames": 1, "seconds": 0.1}
+_LEAST = {"frames": 2, "max_frames": 1, "hold_frames": 1, "seconds": 0.1, "timeout": 0.1}
 
 
 def load_limits(path: PathLike | None = None) -> Limits:

@@ -13,14 +13,15 @@ from isp.frame import Frame
 from isp.io.documents import parse_json, require_version
 from isp.io.files import OverwriteGuard, PathLike, read_limited, write_bytes
 from isp.io.outputs import free_path
-from isp.report.qualification import FORMAT_VERSION, VERDICTS, Check, Measurement, write_report
+from isp.report.qualification import FORMAT_VERSION, VERDICTS, Check, Measurement, Outcome, write_report
 from isp.sources.recording import SUFFIX, RecordingWriter
 
 # In the order of running. Each rests on those before it, so the first failure is the one to chase.
 CHECKS = (
     *("format", "bayer_order", "black_level", "frame_rate", "drops"),
     *("linearity[exposure]", "linearity[gain]", "control_latency[exposure]", "control_latency[gain]"),
-    *("auto_exposure", "settling", "light", "backends", "latency_budget", "soak"),
+    *("flicker", "defects[dark]", "defects[lit]", "photon_transfer"),
+    *("auto_exposure", "settling", "light", "lamp_change", "colour", "backends", "latency_budget", "soak"),
 )
 _MAX_BYTES = 1 << 20
 # The files of a run, and what stands near the start of each. Another file of such a name is kept.
@@ -35,9 +36,9 @@ class Results:
     """The results folder. With `add`, checks that this run leaves out keep their earlier verdicts."""
 
     def __init__(
-        self, folder: Path, junit: PathLike | None, inputs: Iterable[PathLike], rig: dict[str, str], add: bool
+        self, folder: Path, junit: PathLike | None, guard: OverwriteGuard, rig: dict[str, str], add: bool
     ) -> None:
-        self.folder, self.rig, guard = folder, rig, OverwriteGuard(inputs)
+        self.folder, self.rig = folder, rig
         self.report, self._json, usual_junit = (
             free_path(folder / name, guard, partial(_has_mark, mark)) for name, mark in _MARKS.items()
         )
@@ -74,12 +75,18 @@ class Results:
                 writer.write(frame)
         return path
 
-    def write(self, problems: Sequence[str]) -> None:
+    def write(self, outcome: Outcome, problems: Sequence[str]) -> None:
         checks = [c._asdict() | {"measurements": [m._asdict() for m in c.measurements]} for c in self.checks]
-        qualified = all(check.verdict == "passed" for check in self.checks)
-        document = {"version": FORMAT_VERSION, "qualified": qualified, "rig": self.rig, "checks": checks}
+        document = {
+            "version": FORMAT_VERSION,
+            "qualified": outcome.is_qualified,
+            "rehearsal": outcome.is_rehearsal,
+            "waived": outcome.excused,
+            "rig": self.rig,
+            "checks": checks,
+        }
         write_bytes(self._json, json.dumps(document, indent=1).encode())
-        write_report(self.report, self.rig, self.checks, problems)
+        write_report(self.report, self.rig, outcome, problems)
 
     def _earlier(self) -> list[Check]:
         way_out = "Give the --results of the earlier run, or leave --add out."
@@ -107,5 +114,5 @@ def _has_mark(mark: bytes, path: Path) -> bool:
 def _check(measurements: list[dict], **texts: str) -> Check:
     if texts["verdict"] not in VERDICTS or not all(isinstance(text, str) for text in texts.values()):
         raise ValueError("not a check")
-    measured = [Measurement(m["name"], float(m["value"]), m["limit"], m["met"]) for m in measurements]
+    measured = [Measurement(**entry)._replace(value=float(entry["value"])) for entry in measurements]
     return Check(**texts, measurements=measured)

@@ -11,6 +11,7 @@ SCENES = {
     "capped": "the lens capped",
     "lit": "any still scene in steady light",
     "card": "a grey card that fills the view in steady light, with something red in the top left corner",
+    "chart": "a 24-patch ColorChecker in steady, even light, over half of the view's width",
 }
 
 
@@ -32,7 +33,7 @@ WHOLE, CARD, RED = Region(0, 0, 1, 1), Region(0.25, 0.45, 0.75, 0.85), Region(0,
 
 
 def provides(scene: str | None, needed: str) -> bool:
-    return scene == needed or (scene, needed) == ("card", "lit")
+    return scene == needed or (needed == "lit" and scene in ("card", "chart"))
 
 
 def shares(frame: Frame, region: Region = CARD) -> list[np.ndarray]:

@@ -32,7 +32,7 @@ def test_linearity(bench: Bench, control: str) -> None:
     responses = np.array([level / (note["ExposureTime"] * note["AnalogueGain"]) for note, level in taken])
     error = np.abs(responses / np.median(responses) - 1).max()
     advice = f"The pixels do not follow {control}, the black level is wrong, or the light flickers."
-    bench.at_most("deviation from proportion", error, bench.limits["linearity"]["error"], advice)
+    bench.share_at_most("deviation from proportion", error, bench.limits["linearity"]["error"], advice)
 
 
 @each_control

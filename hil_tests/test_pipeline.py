@@ -1,18 +1,24 @@
 """The pipeline on this machine and these frames."""
 
 import resource
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from firmware_sim import FrameLoop, Target
 from hil_tests.bench import KEPT_FRAMES, Bench, timed
 from isp.fixed.backend import native_instruction_sets
 from isp.frame import Frame
 from isp.pipeline import Pipeline
-from isp.settings import Settings
 from isp.sources.drops import DropCounter
-from isp.studies.profiling.timing import Lap, slowest_stage, time_frame, total_milliseconds
+from isp.studies.profiling.timing import (
+    Lap,
+    is_disturbed,
+    slowest_stage,
+    time_frame,
+    total_milliseconds,
+    undisturbed_p95,
+)
 from isp.studies.profiling.worst_case import WorstCasePipeline, refinable
 
 
@@ -21,7 +27,11 @@ def test_backends(bench: Bench) -> None:
     bench.need("lit")
     if not native_instruction_sets():
         bench.not_run("needs the C kernels. Reinstall with a C compiler")
-    pipelines, compared = [Pipeline(backend=name) for name in ("c", "numba")], 0
+    settings, compared = bench.setup.settings, 0
+    names = "c" if settings.backend == "numba" else settings.backend, "numba"
+    pipelines = [Pipeline.of(replace(settings, backend=name)) for name in names]
+    if pipelines[0].backend.name != "c":
+        bench.not_run(f"needs a precision that the C kernels cover, unlike {pipelines[0].precision.name}")
     for frame in bench.lit_frames(bench.limits["backends"]["frames"]):
         in_c, in_numba = (_stage_outputs(pipeline, frame) for pipeline in pipelines)
         for stage, output in in_c.items():
@@ -38,7 +48,7 @@ def test_backends(bench: Bench) -> None:
 def test_latency_budget(bench: Bench) -> None:
     """A frame fits the budget when every category is found and refined."""
     bench.need("lit")
-    limits, pipeline, laps = bench.limits["latency"], WorstCasePipeline.of(Settings()), list[Lap]()
+    limits, pipeline, laps = bench.limits["latency"], WorstCasePipeline.of(bench.setup.settings), list[Lap]()
     for frame in map(refinable, bench.lit_frames(limits["frames"])):
         if not laps:
             pipeline.process(frame)  # compiles and allocates
@@ -46,19 +56,21 @@ def test_latency_budget(bench: Bench) -> None:
     bench.note("frames", len(laps))
     bench.note("median, ms", np.median(total_milliseconds(laps)))
     advice = f"The slowest stage is {slowest_stage(laps)}. See isp profile, or take a smaller mode."
-    bench.at_most(
-        "95th percentile, ms", np.percentile(total_milliseconds(laps), 95), limits["p95_ms"], advice
-    )
+    p95, budget = np.percentile(total_milliseconds(laps), 95), limits["p95_ms"]
+    if is_disturbed(laps, budget):
+        bench.note("95th percentile without the waits for other work, ms", own := undisturbed_p95(laps))
+        if own <= budget < p95:
+            bench.not_run(f"needs a quiet machine: other work raised p95 from {own:.1f} to {p95:.1f} ms")
+    bench.at_most("95th percentile, ms", p95, budget, advice)
 
 
 def test_soak(bench: Bench) -> None:
     """The frame loop runs on, with no stall, no drops, calm gains and flat memory."""
     bench.need("lit")
     fps, limits = bench.camera.fps, bench.limits["soak"]
-    loop, drops = FrameLoop(Target(fps=fps)), DropCounter()
-    WorstCasePipeline.of(Settings()).run_every_stage(
-        next(bench.lit_frames(1))
-    )  # compiles whatever the loop may need
+    loop, drops = bench.loop(), DropCounter()
+    # This compiles whatever the loop may need.
+    WorstCasePipeline.of(bench.setup.settings).run_every_stage(next(bench.lit_frames(1)))
     for frame in bench.frames(KEPT_FRAMES + 4):  # until every buffer exists
         gains = np.array(loop.step(frame).gains)
     memory, largest_step, taken = _resident_mb(), 0.0, 0
@@ -72,7 +84,9 @@ def test_soak(bench: Bench) -> None:
     bench.note("frames", taken)
     bench.require_light(frame)
     bench.at_most("dropped frames", drops.dropped, limits["dropped"], "Check the temperature, or lower fps.")
-    bench.at_most("largest step of a gain", largest_step, limits["gain_step"], "Keep scene and light still.")
+    bench.share_at_most(
+        "largest step of a gain", largest_step, limits["gain_step"], "Keep scene and light still."
+    )
     bench.at_most("memory growth, MB", _resident_mb() - memory, limits["growth_mb"], "Something leaks.")
 
 

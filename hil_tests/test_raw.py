@@ -29,7 +29,9 @@ def test_bayer_order(bench: Bench) -> None:
         bench.not_run("needs a mode of the fake that sees the card's corner")
     card, red = (np.maximum(levels, 1e-6) for levels in (means(frame), means(frame, RED)))
     advice = f"The order is not {frame.layout.order}, or the scene is not the card with its red corner."
-    bench.at_most("mismatch of the greens", abs(card[1] / card[2] - 1), limits["green_mismatch"], advice)
+    bench.share_at_most(
+        "mismatch of the greens", abs(card[1] / card[2] - 1), limits["green_mismatch"], advice
+    )
     ratio = (red[0] / red[3]) / (card[0] / card[3])
     bench.at_least("R/B of the red corner over the card's", ratio, limits["min_red_ratio"], advice)
 
@@ -50,4 +52,4 @@ def test_black_level(bench: Bench) -> None:
         f"The pixels are at {levels.mean():.1f}, and {black.mean():g} is in use. "
         "Check the cap, then give that as black_level in a --sensor file."
     )
-    bench.at_most("black error, share of the range", np.abs(errors).max(), limits["error"], advice)
+    bench.share_at_most("black error, share of the range", np.abs(errors).max(), limits["error"], advice)

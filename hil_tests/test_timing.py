@@ -15,7 +15,7 @@ def test_frame_rate(bench: Bench) -> None:
     wanted = limits["fps"] or (bench.camera.fps if bench.is_live else 1e6 / notes[0]["FrameDuration"])
     bench.note("frames a second", fps)
     advice = f"It runs at {fps:.2f} fps and not {wanted:.2f}. Check the mode's highest rate."
-    bench.at_most("error of the rate", abs(fps / wanted - 1), limits["error"], advice)
+    bench.share_at_most("error of the rate", abs(fps / wanted - 1), limits["error"], advice)
 
 
 def test_drops(bench: Bench) -> None:

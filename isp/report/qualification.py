@@ -1,15 +1,17 @@
 """The report of a run of `hil_tests`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from isp.io.files import PathLike
 from isp.report.page import Section, write_page
-from isp.report.tables import Table
+from isp.report.tables import Table, plain
 
 FORMAT_VERSION = 1
 VERDICTS = ("failed", "not run", "passed")
+_DECIDED = "NOT qualified", "not yet qualified", "qualified"
+_REHEARSED = "rehearsal FAILED", "rehearsal is incomplete", "rehearsal passed"
 
 
 class Measurement(NamedTuple):
@@ -17,10 +19,11 @@ class Measurement(NamedTuple):
     value: float
     limit: str = ""
     met: bool = True
+    is_share: bool = False  # of 1, and shown in percent
 
     @property
     def shown(self) -> str:
-        return f"{self.value:.0f}" if self.value >= 1000 else f"{self.value:.4g}"
+        return f"{plain(100 * self.value)}%" if self.is_share else plain(self.value)
 
 
 class Check(NamedTuple):
@@ -33,22 +36,47 @@ class Check(NamedTuple):
     when: str = ""
 
 
-def conclusion(checks: Sequence[Check]) -> str:
-    """Return the rig's state with the counts. It is qualified only when every check has passed."""
-    counts = Counter(check.verdict for check in checks)
-    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS)
-    state = "NOT qualified" if counts["failed"] else "not yet qualified" if counts["not run"] else "qualified"
-    return f"{state}: {tally}"
+class Outcome(NamedTuple):
+    """What a run's checks amount to."""
+
+    checks: Sequence[Check]
+    is_rehearsal: bool = False  # the frames were the fake's
+    waived: Collection[str] = ()  # checks that need not run. One that ran and failed still counts
+
+    @property
+    def excused(self) -> list[str]:
+        """The waived checks that did not run."""
+        return [c.name for c in self.checks if c.verdict == "not run" and c.name in self.waived]
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every check has passed or is excused."""
+        return sum(check.verdict == "passed" for check in self.checks) + len(self.excused) == len(self.checks)
+
+    @property
+    def is_qualified(self) -> bool:
+        return self.is_complete and not self.is_rehearsal
+
+    def conclusion(self) -> str:
+        """Return the state with the counts. A rehearsal has words of its own."""
+        counts = Counter(check.verdict for check in self.checks)
+        tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS)
+        failed, unfinished, complete = _REHEARSED if self.is_rehearsal else _DECIDED
+        if self.excused:
+            complete += f" without {', '.join(self.excused)}"
+        return f"{failed if counts['failed'] else complete if self.is_complete else unfinished}: {tally}"
 
 
 def write_report(
-    path: PathLike, rig: Mapping[str, str], checks: Sequence[Check], problems: Sequence[str] = ()
+    path: PathLike, rig: Mapping[str, str], outcome: Outcome, problems: Sequence[str] = ()
 ) -> None:
     """Write the conclusion and every verdict, then each check that ran, the failures first."""
+    checks, conclusion = outcome.checks, outcome.conclusion()
     failed, passed = ([check for check in checks if check.verdict == v] for v in ("failed", "passed"))
     rows = [(c.name, c.verdict.upper() if c in failed else c.verdict, _gist(c)) for c in checks]
+    rehearsed = f"The {conclusion}. It ran on the fake camera, and says nothing about a real rig."
     overview = Section(
-        verdict=f"The rig is {conclusion(checks)}.",
+        verdict=rehearsed if outcome.is_rehearsal else f"The rig is {conclusion}.",
         facts=rig,
         problems=[*problems, *(f"{check.name}: {check.why}" for check in failed)],
         tables=[Table("", ("check", "verdict", ""), rows, labels=3)],

@@ -2,83 +2,37 @@
 
 import html
 import itertools
-import json
 import mmap
+import re
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
-import hil_tests
 import isp
 from firmware_sim import FrameLoop
 from hil_tests.results import CHECKS
-from isp.fixed.backend import native_instruction_sets
-from isp.sources.camera.fake import FakePicamera2, FakeRequest
+from isp.sources.camera.fake import FAKE_MARK, FakePicamera2, FakeRequest
 from isp.sources.camera.options import MODELS
 from isp.sources.recording import RecordingWriter
 from isp.stages.fused import FusedFrontEnd
-
-QUICK = Path(__file__).with_name("quick.toml")
-FAKE = "fake:mode=640x480"
-needs_c = pytest.mark.skipif(not native_instruction_sets(), reason="the C kernels are not built")
-
-
-class Ran(NamedTuple):
-    code: int
-    verdicts: dict[str, str]  # "passed", or what JUnit's element says
-    errors: str
-
-    def named(self, verdict):
-        return {name for name, text in self.verdicts.items() if text.startswith(verdict)}
-
-
-def verdicts_in(path):
-    return {
-        case.get("name").removeprefix("test_"): next(
-            (f"{part.tag}: {part.get('message')}" for part in case if part.tag != "properties"), "passed"
-        )
-        for case in (ElementTree.parse(path).iter("testcase") if path.exists() else ())
-    }
-
-
-@pytest.fixture
-def suite(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-
-    def run(camera, checks="", *options, limits=QUICK):
-        folder = str(Path(hil_tests.__file__).parent)
-        words = [f"--camera={camera}", f"--limits={limits}", "-k", checks, "-p", "no:cacheprovider"]
-        code = pytest.main([folder, *words, *options])
-        return Ran(code, verdicts_in(Path("hil-results/junit.xml")), capsys.readouterr().err.strip())
-
-    return run
-
-
-def after(monkeypatch, owner, name, tamper):
-    """Call `tamper` with a method's result and arguments, once it has run."""
-    method = getattr(owner, name)
-
-    def tampered(*arguments, **keywords):
-        tamper(result := method(*arguments, **keywords), *arguments)
-        return result
-
-    monkeypatch.setattr(owner, name, tampered)
+from tests.hil.runs import FAKE, after, document, needs_c, verdicts_in
 
 
 @needs_c
 @pytest.mark.parametrize("camera", [FAKE, "fake:board=pi5,model=imx708,hflip,vflip,kelvin=2600"])
 def test_every_check_passes_on_a_sound_fake(suite, camera):
     ran = suite(camera)
-    assert (ran.code, list(ran.verdicts.values())) == (0, ["passed"] * 15), ran
+    assert (ran.code, list(ran.verdicts.values())) == (0, ["passed"] * 21), ran
     assert tuple(ran.verdicts) == CHECKS and len([*Path("hil-results").iterdir()]) == 3
-    assert "is qualified: 0 failed, 0 not run, 15 passed" in Path("hil-results/report.html").read_text()
+    page = Path("hil-results/report.html").read_text()
+    assert "The rehearsal passed: 0 failed, 0 not run, 21 passed" in page and "qualified" not in page
+    assert (document()["qualified"], document()["rehearsal"]) == (False, True)
+    assert not re.search(r"\de[-+]\d", page)
 
 
 @pytest.mark.parametrize("model", ["ov5647", "imx219", "imx477", "imx708", "imx296"])
@@ -108,6 +62,20 @@ def test_a_short_range_of_gain_is_swept_as_far_as_it_goes(suite, monkeypatch, mo
         ("fault=late", "control_latency[gain]", "latency, frames: 29,"),
         ("fault=deaf", "control_latency[exposure]", "ExposureTime is 10000 and not"),
         ("fault=stuck-gain", "control_latency[gain]", "has not reached the pixels"),
+        ("flicker=50", "flicker", "flicker of 50 Hz mains"),
+        ("fault=hot-pixels", "defects[dark]", "faulty samples in a million"),
+        ("fault=dead-pixels", "defects[lit]", "faulty samples in a million"),
+        (
+            "fault=dead-column",
+            "defects[lit]",
+            "faulty columns: 1, but must be at most 0. The first is at x = 182",
+        ),
+        ("fault=noisy", "photon_transfer", "read noise, electrons"),
+        ("fault=shallow-wells", "photon_transfer", "electrons at white"),
+        ("fault=nonlinear", "photon_transfer", "from a line"),
+        ("fault=stuck-lamp", "lamp_change", "The lamp did not change"),
+        ("fault=stuck-colour-gains", "lamp_change", "cast at the end"),
+        ("fault=crosstalk", "colour", "mean ΔE2000"),
         ("fault=late", "auto_exposure", "does not reach the sensor"),
         ("fault=stuck-colour-gains", "settling", "cast at the end"),
         ("fault=late", "settling", "frames to settle"),
@@ -174,21 +142,29 @@ def test_drops_cannot_pass_without_timestamps(suite, monkeypatch):
 
 def test_a_check_without_its_scene_is_not_run(suite):
     ran = suite(FAKE, "", "--scene=capped")
-    assert ran.code == 0 and ran.named("passed") == {"format", "black_level", "frame_rate", "drops"}
-    assert len(ran.named("skipped: not run: needs --scene")) == 11
+    assert ran.code == 0 and ran.named("passed") == {
+        "format",
+        "black_level",
+        "frame_rate",
+        "drops",
+        "defects[dark]",
+    }
+    assert len(ran.named("skipped: not run: needs --scene")) == 16
     assert "--scene card: a grey card" in ran.verdicts["settling"]
 
 
 def results():
-    document = json.loads(Path("hil-results/results.json").read_text())
-    return document["qualified"], {check["name"]: check["verdict"] for check in document["checks"]}
+    return document()["qualified"], {check["name"]: check["verdict"] for check in document()["checks"]}
 
 
 @needs_c
-def test_two_scenes_add_up_to_a_qualified_rig(suite):
+def test_the_scenes_add_up_to_a_qualified_rig(suite, monkeypatch):
+    after(monkeypatch, FakeRequest, "get_metadata", lambda notes, _: notes.pop(FAKE_MARK))  # as a real one
     suite(f"{FAKE},capped", "", "--scene=capped")
     assert not results()[0] and "not yet qualified" in Path("hil-results/report.html").read_text()
-    assert suite(FAKE, "", "--scene=card", "--add").code == 0
+    assert suite(FAKE, "", "--scene=card", "--add", "--waive=colour").code == 0
+    assert results()[0] and "is qualified without colour:" in Path("hil-results/report.html").read_text()
+    assert suite(FAKE, "colour", "--scene=chart", "--add").code == 0
     assert results() == (True, dict.fromkeys(CHECKS, "passed"))
 
 
@@ -245,6 +221,8 @@ def test_a_forgotten_lens_cap_fails(suite):
         ("wrong-black", "black_level", "capped", "black_level"),
         ("drop", "drops", "lit", "drops"),
         ("stuck-gain", "linearity[gain]", "lit", "linearity_gain"),
+        ("noisy", "photon_transfer", "lit", "photon_transfer"),
+        ("dead-pixels", "defects[lit]", "card", "defects_lit"),
     ],
 )
 def test_kept_frames_fail_in_the_same_way_and_are_not_overwritten(suite, fault, check, scene, kept):
@@ -263,10 +241,11 @@ def test_a_recording_runs_the_checks_that_need_no_controls(suite):
         "bayer_order",
         "frame_rate",
         "drops",
+        "defects[lit]",
         "backends",
         "latency_budget",
     }
-    assert ran.code == 0 and len(ran.named("skipped: not run")) == 9
+    assert ran.code == 0 and len(ran.named("skipped: not run")) == 14 and document()["rehearsal"]
     assert "card &lt;b&gt;.isprec" in Path("hil-results/report.html").read_text()
 
 

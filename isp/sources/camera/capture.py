@@ -1,6 +1,7 @@
 """Frames from a camera, each with its metadata and within a deadline."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -98,7 +99,9 @@ class Camera:
             self.sensor = system.sensor_of(self.device).overridden_by(self.sensor)
             self._configure(system, mode)
             self._awaited = self._set_first_controls(mode)
-            self.device.start()
+            # picamera2 starts its thread in a deprecated way, which is nothing that a user can mend.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                self.device.start()
 
     def __enter__(self) -> "Camera":
         return self

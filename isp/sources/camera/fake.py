@@ -32,6 +32,7 @@ SENSOR_DELAY = 3  # frames beyond the queued buffers; colour gains skip the sens
 LATE_FRAMES = 20
 AWB_SPEED = 0.2
 NOISE_FRAMES = 4  # exposures of one state that are made and then repeated, to keep up the frame rate
+FAKE_MARK = "FakeCamera"  # a key of its metadata, which a recording keeps
 _BOOT_NANOSECONDS = 10**12
 _POLL_SECONDS = 0.02
 
@@ -57,13 +58,17 @@ class _Exposure(NamedTuple):
     seed: tuple[int, int]
     lamp: tuple[int, float, float, float] | None  # the arguments of `lamp_flicker`
     seconds: float  # 0 for a still scene
+    faults: frozenset[str]
 
     def mosaic(self) -> np.ndarray:
         scene = scene_of(self.scene, self.size, self.share, self.seconds)
         seen = scene[:: -1 if self.flips.vflip else 1, :: -1 if self.flips.hflip else 1]
         exposure = self.exposure * (lamp_flicker(*self.lamp, len(seen)) if self.lamp else 1)
+        seen = optics.with_crosstalk(seen) if "crosstalk" in self.faults else seen
         lit = seen * np.full((seen.shape[1], 3), self.light, np.float32)  # faster than broadcasting three
-        return self.readout.mosaic(lit, exposure, self.gain, self.seed)
+        mosaic = self.readout.mosaic(lit, exposure, self.gain, self.seed)
+        optics.add_defects(mosaic, self.faults, round(self.readout.black), self.readout.white)
+        return mosaic
 
 
 class FakeRequest:
@@ -111,13 +116,13 @@ class FakePicamera2:
         self._held: list[FakeRequest] = []
         self._number, self._nanoseconds, self._origin = -1, 0, 0.0
         self._gains: tuple[float, float] | None = None
-        self._job_waits = False
+        self._job_waits, self._first_kelvin = False, rig.kelvin
         self._buffers = lru_cache(NOISE_FRAMES)(self._expose)
 
     @property
     def light(self) -> Triple:
         """The true light."""
-        return optics.light_of(self.rig.kelvin)
+        return optics.light_of(self._first_kelvin if "stuck-lamp" in self.rig.fault else self.rig.kelvin)
 
     @property
     def sensor_modes(self) -> list[dict[str, Any]]:
@@ -254,6 +259,8 @@ class FakePicamera2:
             self._order[::-1] if "wrong-order" in rig.fault else self._order,
             bits,
             optics.BLACK_16BIT / 2 ** (16 - bits) * (1.5 if "wrong-black" in rig.fault else 1),
+            full_well=Readout.full_well / (4 if "shallow-wells" in rig.fault else 1),
+            read_noise=Readout.read_noise * (10 if "noisy" in rig.fault else 1),
             shading=(red, green, blue),
         )
         exposure = (microseconds / NOMINAL_EXPOSURE) ** (0.5 if "nonlinear" in rig.fault else 1)
@@ -271,6 +278,7 @@ class FakePicamera2:
                 (rig.seed, self._number % NOISE_FRAMES),
                 (rig.flicker, *seconds) if rig.flicker else None,
                 seconds[0] if rig.scene == MOVING else 0,
+                frozenset(rig.fault),
             )
         )
         gains = self._gains if self._gains and "stuck-colour-gains" not in rig.fault else (1, 1)
@@ -286,6 +294,7 @@ class FakePicamera2:
             "ColourTemperature": round(rig.kelvin),
             "ColourCorrectionMatrix": sum(optics.CCM, ()),
             "Lux": 0.0 if rig.capped else 400.0 * rig.brightness,
+            FAKE_MARK: True,
         }
         return FakeRequest({"raw": rows.copy, "main": main}, metadata)
 

@@ -1,5 +1,6 @@
 """The fake camera's pixels: its lens and tuning, and the bytes of its two streams."""
 
+from collections.abc import Collection
 from functools import cache
 from typing import Any
 
@@ -54,6 +55,22 @@ def fake_sensor(board: str) -> Sensor:
     }
     listed = [{name: settings} for name, settings in algorithms.items()]
     return Sensor.from_dict({"version": 2.0, "target": target, "algorithms": listed}, "fake")
+
+
+def with_crosstalk(rgb: np.ndarray) -> np.ndarray:
+    """Return the colours of a sensor whose channels each take a third of their signal from the others."""
+    return (rgb + rgb.mean(axis=-1, keepdims=True)) / 2
+
+
+def add_defects(mosaic: np.ndarray, faults: Collection[str], black: int, white: int) -> None:
+    """Spoil samples in place, the same ones in every frame."""
+    hot, dead = np.random.default_rng(0).integers(mosaic.size, size=(2, mosaic.size // 1000))
+    if "hot-pixels" in faults:
+        mosaic.flat[hot] = np.minimum(mosaic.flat[hot] + white // 4, white)
+    if "dead-pixels" in faults:
+        mosaic.flat[dead] = black
+    if "dead-column" in faults:
+        mosaic[:, mosaic.shape[1] * 2 // 7] = black
 
 
 def flipped_order(order: str, hflip: bool, vflip: bool) -> str:

@@ -13,7 +13,7 @@ from isp.layout import Size, parse_size
 from isp.sources.readout import MAINS_HZ
 
 BOARDS = ("pi4", "pi5")
-SCENES = ("patches", "grey", "photo", "pan")
+SCENES = ("patches", "grey", "photo", "pan", "chart")
 FAULTS = {
     "absent": "no camera is connected",
     "busy": "another program has it",
@@ -33,6 +33,13 @@ FAULTS = {
     "deaf": "controls set while it runs never arrive",
     "forgetful": "a control that is set while it runs arrives only when it is sent a second time",
     "wrong-awb": "its own white balance has a red gain 40% too high",
+    "hot-pixels": "one sample in 1,000 is a quarter of the range too bright",
+    "dead-pixels": "one sample in 1,000 stays black",
+    "dead-column": "one column stays black",
+    "noisy": "the read noise is 25 electrons, and not 2.5",
+    "shallow-wells": "white is 1,500 electrons, and not 6,000",
+    "crosstalk": "each channel takes a third of its signal from the other two",
+    "stuck-lamp": "the light stays as it was at the start, whatever `kelvin` is set to",
 }
 
 
