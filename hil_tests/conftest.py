@@ -24,7 +24,7 @@ from isp.frame import Frame
 from isp.options import guard_inputs
 from isp.pipeline import Pipeline
 from isp.report.qualification import FORMAT_VERSION, Check, Outcome
-from isp.report.tables import in_full
+from isp.report.tables import in_full, setting
 from isp.sensor.description import as_sensor, show_levels
 from isp.sources.camera.fake import FAKE_MARK
 from isp.studies.profiling.machine import describe_machine
@@ -110,8 +110,9 @@ def _changed(limits: Limits) -> str:
 
 @pytest.fixture(scope="session", autouse=True)
 def _describe_the_run(pytestconfig: pytest.Config, record_testsuite_property: Callable[..., None]) -> None:
-    scene = {"scene": pytestconfig.stash[_SETUP].scene or "not stated"}
-    for name, value in {"version": FORMAT_VERSION, **pytestconfig.stash[_RESULTS].rig, **scene}.items():
+    stash = pytestconfig.stash
+    run = {"scene": stash[_SETUP].scene or "not stated", "rehearsal": setting(stash[_IS_REHEARSAL])}
+    for name, value in {"version": FORMAT_VERSION, **run, **stash[_RESULTS].rig}.items():
         record_testsuite_property(name, value)
 
 
