@@ -1,0 +1,1 @@
+"""A stand-in camera under the real picamera2 and libcamera bindings. `scripts/try-picamera2` runs it."""
