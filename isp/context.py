@@ -1,20 +1,17 @@
-"""What the stages of the pipeline hand to each other while they work on one frame."""
+"""A stream's mode, and the view: a copy of what the stages found in a frame, which a caller may keep."""
 
 from copy import copy
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from isp.frame import Frame
 from isp.layout import Layout, Size
-from isp.result import CategoryResult, RawStatistics, Recognition
+from isp.result import RawStatistics, Recognition
 from isp.sensor.defects import DefectList
 from isp.sensor.description import SRGB, Levels, Sensor
 from isp.shading import Window
-
-if TYPE_CHECKING:
-    from isp.stages.levels import InputLevels
 
 LONG_SIDE, SHORT_SIDE = 320, 240
 FULL_TRUST = 256
@@ -85,7 +82,7 @@ class GrayWorldStatistics(NamedTuple):
 
 @dataclass(eq=False)
 class FrameContext:
-    """One frame on its way. Each stage reads what earlier ones left here, and adds its own.
+    """One frame between the pipeline's calls. Each takes what earlier ones left here, and adds its own.
 
     `Pipeline.front_end` returns it as the *view*, whose viewfinder and statistics may be kept.
     """
@@ -95,13 +92,9 @@ class FrameContext:
     warnings: list[str] = field(default_factory=list)  # about the frame
     saturations: dict[str, int] = field(default_factory=dict)  # by stage
 
-    # The front end. Full-size images lie in the stages' buffers, which the next frame overwrites.
+    # The front end.
     statistics: RawStatistics = field(init=False)
-    levels: "InputLevels" = field(init=False)
     noise: float = 0  # a viewfinder pixel's deviation, as a scalar; 0 where it cannot be told from texture
-    mosaic: np.ndarray = field(init=False)  # (rows, columns + 2 × BORDER) of `pixel`
-    rgb: np.ndarray = field(init=False)  # (rows, 3, columns)
-    clipped: np.ndarray = field(init=False)  # (rows, columns)
     viewfinder: Viewfinder = field(init=False)
     grey: GrayWorldStatistics = field(init=False)
 
@@ -109,17 +102,12 @@ class FrameContext:
     recognition: Recognition | None = None
     refines: bool = False
     given_light: np.ndarray | None = None  # normalised; stands in for the estimator's
-    is_measured: bool = False  # whether the light comes from the frame
     initial_light: np.ndarray = field(init=False)
     light: np.ndarray = field(init=False)
-    categories: dict[str, CategoryResult] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # warnings about the latest estimate
-    kelvin: int | None = None
     gains: np.ndarray = field(init=False)  # codes of `gain`
 
-    # Rendering. The first two are (3, pixels), in the stages' buffers.
-    balanced: np.ndarray = field(init=False)
-    srgb: np.ndarray = field(init=False)
+    # Rendering.
     picture: np.ndarray = field(init=False)
     given_exposure_gain: float | None = None  # None to meter
     exposure_gain: float = 1.0  # the digital gain in `picture`

@@ -10,6 +10,7 @@ import numpy as np
 from isp.awb.estimator import Estimator
 from isp.awb.gray_world import GrayWorld
 from isp.awb.lights import as_illuminant, gain_codes, gain_values, gains_for
+from isp.awb.refine import Refine
 from isp.context import LONG_SIDE, SHORT_SIDE, FrameContext, Mode, Viewfinder
 from isp.errors import IspError
 from isp.fixed.backend import select
@@ -19,15 +20,16 @@ from isp.io.files import PathLike
 from isp.layout import Size
 from isp.model import Model
 from isp.precision import Precision
+from isp.recognition.svm import Svm
 from isp.result import CategoryResult, RawStatistics, Recognition, Result
 from isp.settings import LightFunction, Settings, StageFunction, skip_names
 from isp.stage import Chain, Phase, Probe, Setup, Stage, of_type
 from isp.stage_list import STAGES
 from isp.stages.demosaic import checked_method
 from isp.stages.downscale import Downscale
-from isp.stages.exposure import Exposure, checked_gain
+from isp.stages.exposure import ChooseGain, checked_gain
 from isp.stages.fused import fuse
-from isp.stages.metering import Meter, Metering
+from isp.stages.metering import Metering, meter_for, read_meter
 from isp.stages.unpack import unpacked
 from isp.stages.user import AFTER, UserStage, stage_name
 from isp.stages.user_function import resolve
@@ -71,7 +73,7 @@ class Pipeline:
         demosaic: str = "malvar",
     ) -> None:
         self.precision, self.model, self.skip = Precision.load(precision), Model.load(model), _skipped(skip)
-        self.backend = select(backend, None if self.precision.runs_in_c else self.precision.name)
+        self.backend = select(backend, self.precision.name if self.precision.floating else None)
         self.settings = Settings(
             awb,
             refine,
@@ -89,8 +91,14 @@ class Pipeline:
         self._chains = self._build(self.setup, self.own_stages, staged, Phase)
         self.stages = [stage for chain in self._chains.values() for stage in chain.stages]
         self.estimator = of_type(Estimator, self.stages)[0]
-        self._exposure = next(iter(of_type(Exposure, self.stages)), None)
-        self._meter = Meter(Memory(self.precision))
+        self.work, self._metering = self.setup.work, Chain(of_type(ChooseGain, self.stages))
+        (self._svm,), (self._refine,) = of_type(Svm, self.stages), of_type(Refine, self.stages)
+        measuring = [
+            stage for stage in self.stages if stage.phase is not Phase.RENDER
+        ] + self._metering.stages
+        self._whole = Chain(measuring), Chain(self.stages)  # without the preview, and with it
+        self.is_timed = False  # whether `process` notes when each stage ends
+        self._meter = meter_for(Memory(self.precision))
         self.refine, self.preview, self.probe = refine and self.estimator.measures, preview, probe
         self._lock = threading.RLock()
 
@@ -102,6 +110,11 @@ class Pipeline:
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy is built anew from the settings, since buffers and compiled code belong to one process."""
         return type(self).of, (replace(self.settings, refine=self.refine, preview=self.preview), self.probe)
+
+    @property
+    def chain(self) -> Chain:
+        """The stages that `process` runs."""
+        return self._whole[bool(self.preview)]
 
     def stage(self, name: str) -> Stage:
         """Return the stage whose tap has this name."""
@@ -123,14 +136,20 @@ class Pipeline:
         return warnings
 
     def process(self, frame: Frame) -> Result:
-        """Run every stage on a frame."""
+        """Run every stage on a frame. In C, and with no probe or function of the user's, that is one call."""
+        frame, chain = _readable(frame), self.chain
+        mode = Mode.of(frame)
         with self._lock:
-            view = self.front_end(frame)
-            result = self._estimate(view, self._recognise(view))
-            if self.preview:
-                self._chains[Phase.RENDER].run(view, self.probe)
-                result.image = view.picture
-            result.exposure_gain = view.exposure_gain if self.preview else self._metered_gain(view)
+            if not chain.is_configured(mode):
+                _configure_front_end(self._chains[Phase.FRONT_END], frame, mode)
+                chain.configure(mode)
+            self.work.begin(frame, mode, self.refine)
+            chain.execute(self.probe, self.is_timed)
+            warnings = [*frame.warnings, *chain.warnings()]
+            result = self._result(
+                *self._svm.verdict(self.work.state.recognises), chain.saturations(), warnings
+            )
+            result.image = self.work.picture.copy() if self.preview else None
         return result
 
     def front_end(self, frame: Frame, statistics: RawStatistics | None = None) -> FrameContext:
@@ -148,8 +167,11 @@ class Pipeline:
     def recognise(self, view: FrameContext) -> Recognition:
         """Return what the descriptors, words and SVM find in a view."""
         self._check(view)
-        with self._lock:
-            return self._recognise(view)
+        view.recognition = None
+        if view.grey.measurable:
+            with self._lock:
+                self._chains[Phase.RECOGNITION].run(view, self.probe)
+        return view.recognition or Recognition(*self._svm.verdict(False))
 
     def estimate(self, view: FrameContext, recognition: Recognition | None = None) -> Result:
         """Return the initial light, its refinement by what was recognised, the gains and the digital gain."""
@@ -159,16 +181,31 @@ class Pipeline:
                 f"{type(recognition).__name__} is not a recognition. Take one from Pipeline.recognise."
             )
         with self._lock:
-            result = self._estimate(view, recognition)
-            result.exposure_gain = self._metered_gain(view)
-        return result
+            view.recognition, view.refines, view.notes, view.given_exposure_gain = (
+                recognition,
+                self.refine,
+                [],
+                None,
+            )
+            self._chains[Phase.WHITE_BALANCE].run(view, self.probe)
+            if self._metering.stages:  # the workspace holds the view still
+                self._metering.configure(view.mode)
+                self._metering.execute()
+            scores, detected = (
+                (recognition.scores, recognition.detected) if recognition else ({}, frozenset())
+            )
+            return self._result(scores, detected, view.saturations, view.warnings + view.notes)
 
     def meter(self, view: FrameContext, gains: Sequence[float] | None = None) -> Metering:
         """Return what the meter reads in a view under white-balance `gains`, by default gray-world's."""
         self._check(view)
         gains = gains_for(as_illuminant(view.grey.light), self.precision) if gains is None else gains
+        codes, baseline = (
+            gain_codes(gains, self.precision),
+            self.precision.scalar(view.frame.baseline_exposure),
+        )
         with self._lock:
-            return self._meter.measure(view, gain_codes(gains, self.precision))
+            return Metering(*read_meter(view.viewfinder.planes, view.valid, codes, baseline, self._meter))
 
     def render(
         self, view: FrameContext, gains: Sequence[float], exposure_gain: float | None = None
@@ -207,11 +244,12 @@ class Pipeline:
         if bits not in (8, 16):
             raise IspError(f"{bits} bits a channel. Give 8 or 16.")
         check_frame(frame)
-        if exposure_gain is None and self._exposure:
+        if exposure_gain is None and self._metering.stages:
             small = _context(frame, None).changed(gains=codes)
             with self._lock:
                 self._run_front_end(self._chains[Phase.FRONT_END], small, None)
-                exposure_gain = self._metered_gain(small)
+                self._metering.run(small)
+                exposure_gain = small.exposure_gain
         view = self.resized(frame, frame.size, self.settings.demosaic)
         chain = self._build(self._fresh_setup(), self.own_stages, False, [Phase.RENDER])[Phase.RENDER]
         (width, height), (planes, valid, one) = frame.size, view.viewfinder
@@ -221,41 +259,33 @@ class Pipeline:
         view.given_exposure_gain = exposure_gain
         image = np.empty((height, width, 3), f"uint{bits}")
         for y in [*range(0, height - rows, rows), height - rows]:
-            view.viewfinder = Viewfinder(planes[:, y : y + rows].copy(), valid[y : y + rows], one)
+            view.viewfinder = Viewfinder(planes[:, y : y + rows], valid[y : y + rows], one)
             chain.run(view)
             image[y : y + rows] = view.picture
         return image
 
-    def _metered_gain(self, view: FrameContext) -> float:
-        if self._exposure:
-            view.given_exposure_gain = None
-            self._exposure.choose_gain(view)
-        return view.exposure_gain
-
-    def _recognise(self, view: FrameContext) -> Recognition:
-        view.recognition = None
-        if view.grey.measurable:
-            self._chains[Phase.RECOGNITION].run(view, self.probe)
-        return view.recognition or Recognition({c.name: 0.0 for c in self.model.categories}, frozenset())
-
-    def _estimate(self, view: FrameContext, recognition: Recognition | None) -> Result:
-        view.recognition, view.refines = recognition, self.refine
-        view.notes, view.categories = [self.backend.note] if self.backend.note else [], {}
-        if recognition:
-            view.categories = {
-                n: CategoryResult(s, n in recognition.detected) for n, s in recognition.scores.items()
-            }
-        self._chains[Phase.WHITE_BALANCE].run(view, self.probe)
+    def _result(
+        self,
+        scores: dict[str, float],
+        detected: frozenset[str],
+        saturations: dict[str, int],
+        warnings: list[str],
+    ) -> Result:
+        """Return what the workspace holds after white balance and metering."""
+        work, backend = self.work, self.backend
+        categories = {name: CategoryResult(score, name in detected) for name, score in scores.items()}
+        self._refine.add_segments(categories)
         return Result(
-            as_illuminant(view.light),
-            as_illuminant(view.initial_light),
-            gain_values(view.gains, self.precision),
-            view.categories,
-            self.backend.name,
-            view.saturations,
-            view.warnings + view.notes,
-            kelvin=view.kelvin,
-            frame_size=view.mode.size,
+            as_illuminant(work.light),
+            as_illuminant(work.initial_light),
+            gain_values(work.gains, self.precision),
+            categories,
+            backend.name,
+            saturations,
+            [*warnings, backend.note] if backend.note else warnings,
+            exposure_gain=self._metering.stages[0].gain if self._metering.stages else 1.0,  # type: ignore[attr-defined]
+            kelvin=work.state.kelvin or None,
+            frame_size=work.mode.size,
         )
 
     def _fresh_setup(self) -> Setup:
@@ -282,11 +312,13 @@ class Pipeline:
 
     @staticmethod
     def _run_front_end(chain: Chain, view: FrameContext, probe: Probe | None) -> None:
-        try:
-            chain.configure(view.mode)
-        except IspError as error:
-            raise IspError(f"{view.frame.name}: {error}") from None
+        _configure_front_end(chain, view.frame, view.mode)
         chain.run(view, probe)
+        work = chain.stages[0].work
+        planes, valid, one = view.viewfinder = work.viewfinder(view.mode)
+        if view.mode.is_viewfinder:  # any other image has a workspace of its own
+            view.viewfinder = Viewfinder(planes.copy(), valid.copy(), one)
+        view.statistics, view.noise = work.statistics, work.state.noise
 
     def _check(self, view: FrameContext) -> None:
         """Kernels check no bounds, so raise unless `view` could have come from this pipeline's front end."""
@@ -302,10 +334,21 @@ class Pipeline:
             raise IspError("this is no viewfinder of the pipeline's precision. Take one from its front_end.")
 
 
-def _context(frame: Frame, size: Size | None) -> FrameContext:
+def _configure_front_end(chain: Chain, frame: Frame, mode: Mode) -> None:
+    try:
+        chain.configure(mode)
+    except IspError as error:
+        raise IspError(f"{frame.name}: {error}") from None
+
+
+def _readable(frame: Frame) -> Frame:
+    """Return a frame in a layout that the front end reads."""
     check_frame(frame)
-    if frame.layout.is_unpacked_first:
-        frame = unpacked(frame)
+    return unpacked(frame) if frame.layout.is_unpacked_first else frame
+
+
+def _context(frame: Frame, size: Size | None) -> FrameContext:
+    frame = _readable(frame)
     return FrameContext(frame, Mode.of(frame, size), list(frame.warnings))
 
 
@@ -333,8 +376,9 @@ def _checked(statistics: RawStatistics, frame: Frame) -> RawStatistics:
     if not (
         isinstance(statistics, RawStatistics)
         and isinstance(statistics.clip_level, int)
-        and max(frame.black) < statistics.clip_level
+        and max(frame.black) < statistics.clip_level < 1 << 20
         and isinstance(statistics.brightest, int)
+        and 0 <= statistics.brightest < 1 << 20
         and 0 <= statistics.noise < 1 << 20
     ):
         raise IspError(

@@ -31,12 +31,6 @@ class Precision(FormatTable):
         for stage in STAGES:
             stage.check(self)
 
-    @property
-    def runs_in_c(self) -> bool:
-        """Whether the C kernels give this table's results."""
-        unfused = (self.formats[name] != signal.default for name, signal in SIGNALS.items() if signal.fused)
-        return not (self.floating or any(unfused)) and all(stage.runs_in_c(self) for stage in STAGES)
-
     @staticmethod
     def load(source: "Precision | PathLike") -> "Precision":
         """`fixed`, `float`, or a TOML file whose rows replace those of `fixed`."""

@@ -19,6 +19,7 @@ from isp.stages.downscale import Downscale
 from isp.stages.exposure import Exposure
 from isp.stages.gamma import Gamma
 from isp.stages.kelvin import Kelvin
+from isp.stages.levels import DeriveLevels
 from isp.stages.matrix import ColourMatrix
 from isp.stages.offset import Offset
 from isp.stages.raw_statistics import MeasureRaw
@@ -27,6 +28,7 @@ from isp.stages.tone import Tone
 
 STAGES: tuple[type[Stage], ...] = (
     MeasureRaw,
+    DeriveLevels,
     Offset,
     Defects,
     Demosaic,

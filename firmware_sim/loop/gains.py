@@ -14,7 +14,7 @@ from firmware_sim.loop.registers import DelayedRegister
 from firmware_sim.loop.target import Control
 from isp.awb.lights import gain_codes, gain_values
 from isp.fixed.formats import SCALAR_FRACTION
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import kernel
 from isp.precision import Precision
 from isp.result import CELLS, LOOKS, Recognition, Triple
 

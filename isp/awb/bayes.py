@@ -5,21 +5,41 @@ light is (r, b) as the curve has them, before the sensor's sensitivities.
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from isp.awb.estimator import Estimator
-from isp.context import FrameContext, Mode
+from isp.context import Mode
 from isp.errors import IspError
-from isp.fixed.arithmetic import Number, as32, like, over, quotient, root, times, unit
+from isp.fixed.arithmetic import (
+    Number,
+    as32,
+    like,
+    over,
+    quotient,
+    root,
+    times,
+    unit,
+)
+from isp.fixed.arrays import (
+    Bool_2D,
+    Int16_3D,
+    Int32_1D,
+    Int32_2D,
+    Int64_2D,
+    Scalars,
+    Scalars_2D,
+)
 from isp.fixed.curves import interpolate
 from isp.fixed.formats import INTEGER, SCALAR
-from isp.fixed.jit import kernel
-from isp.fixed.memory import Memory
-from isp.sensor.tuning import Tuning, lux_of
+from isp.fixed.kernels import Call, entry, kernel
+from isp.fixed.memory import Memory, Record
+from isp.sensor.tuning import Tuning
 from isp.stage import Setup
-from isp.stages.temperature import KILO, locate
+from isp.stages.temperature import KILO, held_blend, locate
+from isp.workspace import FrameState
 
 DEFAULT_LUX = 400
 FEW_ZONES = "bayes: too few zones are neither dark nor clipped, so gray-world was used."
@@ -35,19 +55,41 @@ _NEAR_GREY = 10  # a zone is grey within one part in this of R/G and B/G
 _LARGEST = 8192  # of a log-likelihood and of a light level, so that no product overflows
 
 
-class _Search(NamedTuple):
+class Search(NamedTuple):
     """The constants of the search, as scalars."""
 
-    sensitivities: np.ndarray  # of red and blue
-    targets: np.ndarray  # R/G and B/G of a zone that is grey under the light
+    sensitivities: Scalars  # of red and blue
+    targets: Scalars  # R/G and B/G of a zone that is grey under the light
     limit: Number  # the most that one zone costs
     step: Number  # between the temperatures of the fine search, as a share of the coarse one's result
-    curve: np.ndarray  # rows of temperature, r and b
-    temperatures: np.ndarray  # of the coarse search
-    offsets: np.ndarray  # across the curve
-    luxes: np.ndarray  # at which there is a prior
-    knots: np.ndarray  # the temperatures of the priors
-    priors: np.ndarray  # (luxes, knots) log-likelihoods
+    curve: Scalars_2D  # the temperatures, then r, then b
+    temperatures: Scalars  # of the coarse search
+    offsets: Scalars  # across the curve
+    luxes: Scalars  # at which there is a prior
+    knots: Scalars  # the temperatures of the priors
+    priors: Scalars_2D  # (luxes, knots) log-likelihoods
+    lux: Number  # of a frame that states none
+    overrides_lux: bool  # and also of one that does
+
+
+class Zoning(NamedTuple):
+    """The edges of the zones, which of them count, and scratch."""
+
+    rows: Int32_1D
+    columns: Int32_1D
+    fewest_pixels: int
+    darkest: Number
+    fewest_zones: int
+    lanes: Int32_2D
+    sums: Int64_2D
+    ratios: Scalars_2D
+    costs: Scalars
+
+
+class Outcome(Record):
+    """How the search ended."""
+
+    warning: int
 
 
 class Bayes(Estimator):
@@ -57,9 +99,9 @@ class Bayes(Estimator):
 
     def __init__(self, setup: Setup, mode: str, lux: float) -> None:
         super().__init__(setup)
-        self.mode, self.lux = mode, lux
+        self.mode, self.lux, self.outcome = mode, lux, self.memory.record("bayes_outcome", Outcome)
 
-    def configure(self, mode: Mode) -> None:
+    def estimate(self, mode: Mode, light: np.ndarray) -> list[Call]:
         if not (tuning := mode.sensor.tuning):
             raise IspError(
                 f"bayes: the sensor {mode.sensor.name} has no curve of greys. "
@@ -73,33 +115,26 @@ class Bayes(Estimator):
         )
         quads = max(math.prod(mode.size) / 4 / math.prod(mode.image_size), 1)  # a Pi counts Bayer quads
         fewest_pixels = math.ceil(max(settings["min_pixels"], 1) / quads)
-        self.zoning = (
-            rows,
-            columns,
+        search, count = self._search(tuning, memory), math.prod(tuning.zones)
+        zoning = Zoning(
+            rows.astype(np.int32),
+            columns.astype(np.int32),
             fewest_pixels,
             scalar(settings["min_G"] / 65536),
             int(settings["min_regions"]),
-        )
-        self.search, count = self._search(tuning, memory), math.prod(tuning.zones)
-        candidates = max(len(self.search.temperatures), len(self.search.offsets))
-        self.scratch = (
             memory.buffer("lanes", (4, mode.image_size[0]), np.int32, "exact sums"),
             memory.buffer("sums", (4, count), np.int64, "exact sums"),
             memory.buffer("ratios", (2, count), np.int64, SCALAR),
-            memory.buffer("costs", candidates, np.int64, SCALAR),
+            memory.buffer("costs", max(len(search.temperatures), len(search.offsets)), np.int64, SCALAR),
         )
+        return [
+            likeliest_light.on(*self.work.viewfinder(mode), zoning, search, self.state, self.outcome, light)
+        ]
 
-    def estimate(self, context: FrameContext) -> np.ndarray:
-        lux = self.lux if self.lux >= 0 else lux_of(context.frame.metadata)
-        kilolux = self.precision.scalar(min((DEFAULT_LUX if lux is None else lux) / KILO, _LARGEST))
-        light = context.grey.means.copy()
-        if warning := _WARNINGS[
-            _find_light(*context.viewfinder, kilolux, self.zoning, self.search, self.scratch, light)
-        ]:
-            context.notes.append(warning)
-        return light
+    def review(self) -> Iterable[str]:
+        return filter(None, [_WARNINGS[self.outcome.warning * self.state.estimates]])
 
-    def _search(self, tuning: Tuning, memory: Memory) -> _Search:
+    def _search(self, tuning: Tuning, memory: Memory) -> Search:
         settings, scalars = tuning.settings, self.precision.scalars
         kelvins, knots, priors = [], np.empty(0), np.empty((0, 0))
         if len(tuning.curve):
@@ -118,12 +153,12 @@ class Bayes(Estimator):
             memory.table("kelvins", scalars([lowest, highest]), SCALAR, "the range of the chosen mode")
         low, high = -settings["transverse_neg"], settings["transverse_pos"]
         count = min(max(math.floor(100 * (high - low) + 0.5) + 1, 3), 12)
-        return _Search(
+        return Search(
             scalars([settings["sensitivity_r"], settings["sensitivity_b"]]),
             scalars([1 + settings["whitepoint_r"], 1 + settings["whitepoint_b"]]),
             self.precision.scalar(settings["delta_limit"]),
             self.precision.scalar(settings["coarse_step"] / 100),
-            scalars(tuning.curve / (KILO, 1, 1)),
+            scalars((tuning.curve / (KILO, 1, 1)).T),
             memory.table(
                 "coarse", scalars(np.divide(kelvins, KILO)), SCALAR, "the kilokelvins that are tried first"
             ),
@@ -131,7 +166,24 @@ class Bayes(Estimator):
             scalars(np.minimum(np.divide([*tuning.priors], KILO), _LARGEST)),
             scalars(np.clip(knots / KILO, -_LARGEST, _LARGEST)),
             scalars(priors.clip(-_LARGEST, _LARGEST)),
+            self.precision.scalar(min((self.lux if self.lux >= 0 else DEFAULT_LUX) / KILO, _LARGEST)),
+            self.lux >= 0,
         )
+
+
+@entry
+def likeliest_light(
+    view: Int16_3D,
+    valid: Bool_2D,
+    one: Number,
+    zoning: Zoning,
+    search: Search,
+    state: FrameState,
+    outcome: Outcome,
+    light: Scalars,
+) -> None:
+    lux = search.lux if search.overrides_lux or state.kilolux < 0 else state.kilolux
+    outcome.warning = _find_light(view, valid, one, lux, zoning, search, light)
 
 
 @kernel
@@ -140,13 +192,12 @@ def _find_light(
     valid: np.ndarray,
     one: Number,
     lux: Number,
-    zoning: tuple[Any, ...],
-    search: _Search,
-    scratch: tuple[np.ndarray, ...],
+    zoning: Zoning,
+    search: Search,
     light: np.ndarray,
 ) -> int:
     """Fill `light`, unless too few zones count; return which warning applies."""
-    (rows, columns, fewest_pixels, darkest, fewest_zones), (lanes, sums, ratios, costs) = zoning, scratch
+    rows, columns, fewest_pixels, darkest, fewest_zones, lanes, sums, ratios, costs = zoning
     zone_sums(view, valid, rows, columns, lanes, sums)
     count, whole = 0, unit(lux)
     code = quotient(whole, 65536)  # a Pi adds one 16-bit code to every green that it divides by
@@ -159,12 +210,12 @@ def _find_light(
     if count <= fewest_zones:
         return _FEW_ZONES
     for axis in range(2):
-        sensitivity = search.sensitivities[axis] if len(search.curve) else whole
+        sensitivity = search.sensitivities[axis] if search.curve.size else whole
         for i in range(count):
             ratio = over(times(sums[2 * axis, i], sensitivity), sums[1, i] + code)
             ratios[axis, i] = min(max(ratio, -_MAX_RATIO * whole), _MAX_RATIO * whole)
     red, blue, light[1] = ratios[0, :count], ratios[1, :count], whole
-    if not len(search.curve):
+    if not search.curve.size:
         light[0] = _middle_ratio(red, sums[0], sums[1], code)
         light[2] = _middle_ratio(blue, sums[2], sums[1], code)
         return _FOUND
@@ -189,7 +240,7 @@ def _fine_search(
     temperature: Number,
     lux: Number,
     weight: Number,
-    search: _Search,
+    search: Search,
     costs: np.ndarray,
 ) -> tuple[Number, Number]:
     """Return the best light near a temperature, along the curve and across it."""
@@ -221,29 +272,23 @@ def _fine_search(
 @kernel
 def _grey(curve: np.ndarray, temperature: Number) -> tuple[Number, Number]:
     """Return the curve's light at a temperature, extrapolated past its ends."""
-    i, share = locate(curve[:, 0], temperature)
-    return curve[i, 1] + times(share, curve[i + 1, 1] - curve[i, 1]), curve[i, 2] + times(
-        share, curve[i + 1, 2] - curve[i, 2]
-    )
+    i, share = locate(curve[0], temperature)
+    r, b = curve[1, i:], curve[2, i:]
+    return r[0] + times(share, r[1] - r[0]), b[0] + times(share, b[1] - b[0])
 
 
 @kernel
-def _held_blend(values: np.ndarray, i: int, share: Number) -> Number:
-    after = values[min(i + 1, len(values) - 1)]
-    return values[i] + times(min(max(share, like(values, 0)), unit(share)), after - values[i])
-
-
-@kernel
-def _prior(search: _Search, lux: Number, temperature: Number) -> Number:
+def _prior(search: Search, lux: Number, temperature: Number) -> Number:
     """Return the log-likelihood, blended in both and held at the ends."""
-    (dim, brightness), (i, warmth) = locate(search.luxes, lux), locate(search.knots, temperature)
-    lower = _held_blend(search.priors[dim], i, warmth)
-    upper = _held_blend(search.priors[min(dim + 1, len(search.luxes) - 1)], i, warmth)
+    dim, brightness = locate(search.luxes, lux)
+    i, warmth = locate(search.knots, temperature)
+    lower = held_blend(search.priors[dim], i, warmth)
+    upper = held_blend(search.priors[min(dim + 1, len(search.luxes) - 1)], i, warmth)
     return lower + times(min(max(brightness, like(lower, 0)), unit(lower)), upper - lower)
 
 
 @kernel
-def _misfit(red: np.ndarray, blue: np.ndarray, r: Number, b: Number, search: _Search) -> Number:
+def _misfit(red: np.ndarray, blue: np.ndarray, r: Number, b: Number, search: Search) -> Number:
     """Return the sum over zones (x, y) of min(limit, (x / r − t₀)² + (y / b − t₁)²).
 
     x and y lie within ±16 and r and b are held from 1/64, so that each product fits. Products round half up,
@@ -263,8 +308,8 @@ def _misfit(red: np.ndarray, blue: np.ndarray, r: Number, b: Number, search: _Se
 def _parabola_minimum(x: np.ndarray, costs: np.ndarray) -> Number:
     """Return where the parabola through the least of the costs at `x` and its two neighbours is lowest."""
     best = 0
-    for i in range(len(x)):
-        best = i if costs[i] < costs[best] else best
+    for other in range(len(x)):
+        best = other if costs[other] < costs[best] else best
     i = min(max(best, 1), len(x) - 2)
     if len(x) < 3 or x[i + 1] <= x[i - 1]:
         return x[best]

@@ -1,19 +1,24 @@
 """What an estimator of the initial light is, and the three that need no kernel of their own."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar
 
 import numpy as np
 
-from isp.awb.lights import MAX_GAIN, fade_light, light_formats
-from isp.context import FULL_TRUST, FrameContext
+from isp.awb.lights import MAX_GAIN, LightFormat, copy_light, fade_light, light_format
+from isp.context import FULL_TRUST, FrameContext, Mode, Viewfinder
 from isp.errors import IspError
+from isp.fixed.arrays import (
+    Scalars,
+)
 from isp.fixed.formats import SCALAR
+from isp.fixed.kernels import Call, entry, gated
 from isp.fixed.memory import Memory
 from isp.model import OTHER_ESTIMATOR
 from isp.sensor.description import Sensor, as_light
-from isp.stage import Output, Phase, Setup, Stage
+from isp.stage import Phase, Setup, Stage
 from isp.stages.user_function import call
+from isp.workspace import FrameState
 
 DROWNED = (
     "Noise drowns this frame, so the refinement and the estimator have mostly faded to gray-world. "
@@ -29,31 +34,52 @@ class Estimator(Stage):
     measures = True  # False for manual gains, which hold on a dark frame too and are never refined
     fades = False  # whether noise misleads it, so that it must fade to gray-world
     earlier: tuple[Stage, ...] = ()  # the stages whose output it reads
+    configured_by: ClassVar[tuple[str, ...]] = ("image_size",)
 
-    def __init__(self, setup: Setup) -> None:
-        super().__init__(setup)
-        self.formats = light_formats(self.precision)
+    def estimate(self, mode: Mode, light: np.ndarray) -> list[Call]:
+        """Return the calls that replace gray-world's means in `light` by three scalars, at any scale."""
+        return []
 
-    def estimate(self, context: FrameContext) -> np.ndarray:
-        """Return a new array of three scalars, at any scale."""
-        return context.grey.means.copy()
+    def configure(self, mode: Mode) -> list[Call]:
+        work, state = self.work, self.state
+        self.output, found = work.initial_light, self.memory.buffer("estimate", 3, np.int64, SCALAR)
+        formats = light_format(self.precision)
+        return [
+            begin_estimate.on(work.means, work.grey_light, self.measures, state, found),
+            *gated(self.estimate(mode, found), state, "estimates"),
+            end_estimate.on(found, work.grey_light, self.fades, formats, state, work.initial_light),
+            copy_light.on(work.initial_light, work.light),
+        ]
 
-    def run(self, context: FrameContext) -> Output:
-        grey = context.grey
-        context.is_measured = self.measures and grey.measurable
-        if (given := context.given_light) is not None:
-            context.initial_light = context.light = given
-            return given, 0
-        light = self.estimate(context) if grey.measurable or not self.measures else grey.light.copy()
-        context.initial_light = context.light = light
-        if self.fades:
-            warn_if_drowned(context)
-        return light, fade_light(light, grey.light, grey.trust if self.fades else FULL_TRUST, self.formats)
+    def review(self) -> Iterable[str]:
+        return drowned(self.state) if self.fades and not self.state.has_given_light else ()
+
+    def report(self, view: FrameContext) -> None:
+        view.initial_light = view.light = self.work.initial_light.copy()
 
 
-def warn_if_drowned(context: FrameContext) -> None:
-    if context.grey.trust < FULL_TRUST // 2 and DROWNED not in context.notes:
-        context.notes.append(DROWNED)
+def drowned(state: FrameState) -> tuple[str, ...]:
+    """Return a warning if noise drowns the frame."""
+    return (DROWNED,) if state.trust < FULL_TRUST // 2 else ()
+
+
+@entry
+def begin_estimate(means: Scalars, grey: Scalars, measures: bool, state: FrameState, light: Scalars) -> None:
+    """Decide whether the estimator runs, and start its light from gray-world's."""
+    state.is_measured = measures and state.is_measurable
+    state.estimates = (state.is_measurable or not measures) and not state.has_given_light
+    copy_light(means if state.is_measurable else grey, light)
+
+
+@entry
+def end_estimate(
+    light: Scalars, grey: Scalars, fades: bool, formats: LightFormat, state: FrameState, initial: Scalars
+) -> int:
+    """Normalise the estimate into `initial`, unless that is given; return the saturations."""
+    if state.has_given_light:
+        return 0
+    copy_light(light, initial)
+    return fade_light(initial, grey, state.trust if fades else FULL_TRUST, formats)
 
 
 def daylight_white(sensor: Sensor, memory: Memory) -> np.ndarray:
@@ -90,8 +116,8 @@ class Manual(Estimator):
             "manual_light", light, SCALAR, "the light that the given gains balance"
         )
 
-    def estimate(self, context: FrameContext) -> np.ndarray:
-        return self.light.copy()
+    def estimate(self, mode: Mode, light: np.ndarray) -> list[Call]:
+        return [copy_light.on(self.light, light)]
 
 
 class UserFunction(Estimator):
@@ -101,13 +127,16 @@ class UserFunction(Estimator):
         super().__init__(setup)
         self.function, self.label = function, label
 
-    def estimate(self, context: FrameContext) -> np.ndarray:
+    def estimate(self, mode: Mode, light: np.ndarray) -> list[Call]:
+        return [Call(self._ask, (self.work.viewfinder(mode), light))]
+
+    def _ask(self, image: Viewfinder, light: np.ndarray) -> None:
         way_out = "Make it take (image, valid, sensor) and return the light's R, G and B."
-        light = call(
-            self.function, self.label, way_out, context.linear(), context.valid.copy(), context.sensor
+        found = call(
+            self.function, self.label, way_out, image.linear(), image.valid.copy(), self.work.mode.sensor
         )
         try:
-            return self.precision.scalars(as_light(light, f"{self.label}: the light that it returned"))
+            light[:] = self.precision.scalars(as_light(found, f"{self.label}: the light that it returned"))
         except IspError as error:
             hint = " Noise takes some pixels below 0: a root or a logarithm needs image.clip(0)."
-            raise IspError(f"{error}{hint * bool(context.viewfinder.planes.min() < 0)}") from None
+            raise IspError(f"{error}{hint * bool(image.planes.min() < 0)}") from None

@@ -8,18 +8,38 @@ blanked or clipped area is then no edge, and no pixel within the filter's reach 
 import math
 from decimal import Context, Decimal
 from itertools import accumulate
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from isp.awb.estimator import Estimator
-from isp.awb.minkowski import Region, minkowski_light, minkowski_means, peak, pixel_family, power_formats
-from isp.context import FrameContext, Mode
-from isp.fixed.arithmetic import Number, as16, as64, flatten, like, narrow, over, root
+from isp.awb.minkowski import Power, minkowski_means, peak, pixel_family, power_of
+from isp.context import Mode
+from isp.fixed.arithmetic import (
+    Number,
+    as16,
+    as64,
+    flatten,
+    like,
+    narrow,
+    over,
+    root,
+)
+from isp.fixed.arrays import (
+    Bool_1D,
+    Bool_2D,
+    Int16_2D,
+    Int16_3D,
+    Int32_1D,
+    Int32_2D,
+    Int32_3D,
+    Int64_2D,
+    Scalars,
+)
 from isp.fixed.formats import Format, Rule, Signal
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import Call, entry, gated, kernel
 from isp.fixed.memory import padded, round_up
-from isp.stage import Output, Phase, Setup, Stage
+from isp.stage import Phase, Setup, Stage
 
 _FLAT = 256  # a step of 1% of a channel's mean responds with about the mean over this
 TAP_GROUP = 4  # filters are padded with zeros to a multiple of this
@@ -43,26 +63,37 @@ class GrayEdge(Estimator):
         self.family = "gray-edge" if n else pixel_family(p)
         self.edges = Edges(setup, n, sigma)
         self.earlier, self.one = (self.edges,), self.precision.one("edge")
-        self.power, self.average = power_formats(p, self.memory), power_formats(1, self.memory)
+        self.power = power_of(p, self.memory)
 
-    def estimate(self, context: FrameContext) -> np.ndarray:
-        return self._light(self.edges.strengths, self.edges.keep, context.grey.means)
+    def estimate(self, mode: Mode, light: np.ndarray) -> list[Call]:
+        return [
+            edge_light.on(
+                self.edges.strengths.reshape(3, -1), self.edges.keep.ravel(), self.one, self.power, light
+            )
+        ]
 
-    def estimate_regions(self, context: FrameContext, regions: list[Region]) -> list[np.ndarray]:
-        """The frame is filtered once, so a region's rim is no border."""
-        (planes, valid, one), edges, lights = context.viewfinder, self.edges, []
-        for rows, columns in regions:
-            means = minkowski_light(planes[:, rows, columns], valid[rows, columns], one, self.average)
-            computed = edges.computed_within(rows), columns
-            lights.append(self._light(edges.strengths[:, *computed], edges.keep[computed], means))
-        return lights
 
-    def _light(self, strengths: np.ndarray, keep: np.ndarray, means: np.ndarray) -> np.ndarray:
-        light = means.copy()
-        _edge_light(
-            np.ascontiguousarray(strengths).reshape(3, keep.size), keep.ravel(), self.one, self.power, light
-        )
-        return light
+class Filters(NamedTuple):
+    """The filters of one order and σ, and where they are applied."""
+
+    order: int
+    margin: int
+    border: int
+    row_step: int
+    source_of: Int32_1D
+    taps: Int16_3D
+    rule: Rule
+
+
+class EdgeScratch(NamedTuple):
+    """The image with a margin, and what is made from it."""
+
+    plane: Int16_2D
+    mask: Bool_2D
+    sources: Int16_2D
+    usable: Bool_2D
+    strip: Int32_1D
+    sums: Int64_2D
 
 
 class Edges(Stage):
@@ -93,15 +124,17 @@ class Edges(Stage):
         self.taps = self.memory.table("estimator_taps", taps, "tap", "by response, down then across")
         largest_gain = float(np.abs(self.taps[:, 0], dtype=np.float64).sum(axis=1).max())
         precision.require_fits(precision.highest("viewfinder") * largest_gain, "viewfinder", "tap")
-        self.source_of = np.array([response[0] for response in _RESPONSES[order]])
+        self.source_of = np.array([response[0] for response in _RESPONSES[order]], np.int32)
         self.rule = precision.rule("edge", precision.fraction("viewfinder") + 2 * precision.fraction("tap"))
         self.border, self.row_step = int(sigma) + 1, max(int(sigma / 2 + 0.5), 1)
-        self.layout = order, filters.shape[2] // 2, self.border, self.row_step
+        self.filters = Filters(
+            order, filters.shape[2] // 2, self.border, self.row_step, self.source_of, self.taps, self.rule
+        )
 
-    def configure(self, mode: Mode) -> None:
+    def configure(self, mode: Mode) -> list[Call]:
         (rows, columns), reach, memory = mode.image_shape, self.taps.shape[2], self.memory.within(self.name)
         size = rows + reach, round_up(columns + reach, 32)
-        self.scratch = (
+        scratch = EdgeScratch(
             memory.buffer("plane", size, np.int16, "viewfinder"),
             memory.buffer("valid", size, np.bool_),
             memory.buffer("differences", (2, math.prod(size)), np.int16, "viewfinder"),
@@ -110,20 +143,15 @@ class Edges(Stage):
             memory.buffer("sums", (2, columns), np.int64, "exact sums"),
         )
         computed = len(range(self.border, rows - self.border, self.row_step))
-        self.strengths = self.memory.buffer(self.name, (3, computed, columns), np.int32, "edge")
+        self.output = self.strengths = self.memory.buffer(self.name, (3, computed, columns), np.int32, "edge")
         self.keep = memory.buffer("keep", (computed, columns), np.bool_)
+        planes, valid, _ = self.work.viewfinder(mode)
+        measure = measure_edges.on(planes, valid, self.filters, scratch, self.keep, self.strengths)
+        return gated([measure], self.state, "is_measurable")
 
-    def run(self, context: FrameContext) -> Output:
-        if not context.grey.measurable:
-            return None
-        (planes, valid, _), filters = context.viewfinder, (self.source_of, self.taps, self.rule)
-        return self.strengths, _measure_edges(
-            planes, valid, self.layout, filters, self.scratch, self.keep, self.strengths
-        )
-
-    def computed_within(self, rows: slice) -> slice:
-        """Return the rows of `strengths` that lie in some rows of the image."""
-        return slice(*(max(-((self.border - end) // self.row_step), 0) for end in (rows.start, rows.stop)))
+    def computed_before(self, rows: np.ndarray) -> np.ndarray:
+        """Return how many rows of `strengths` lie above each of some rows of the image."""
+        return np.clip(-((self.border - rows) // self.row_step), 0, len(self.keep))
 
 
 def gaussian_taps(order: int, sigma: float) -> np.ndarray:
@@ -160,10 +188,8 @@ def _filters(order: int, sigma: float) -> np.ndarray:
     return np.array(responses)
 
 
-@kernel
-def _edge_light(
-    strengths: np.ndarray, keep: np.ndarray, one: Number, power: tuple[Any, ...], light: np.ndarray
-) -> None:
+@entry
+def edge_light(strengths: Int32_2D, keep: Bool_1D, one: Number, power: Power, light: Scalars) -> None:
     """Replace the scalar channel means in `light` by the edges' Minkowski means, unless a channel is flat."""
     for c in range(3):
         if over(peak(strengths[c], keep), one) * _FLAT <= light[c]:
@@ -189,22 +215,17 @@ def _both(first: np.ndarray, second: np.ndarray, count: int, out: np.ndarray) ->
         out[i] = first[i] & second[i]
 
 
-@kernel
-def _measure_edges(
-    view: np.ndarray,
-    valid: np.ndarray,
-    layout: tuple[int, int, int, int],
-    filters: tuple[Any, ...],
-    scratch: tuple[np.ndarray, ...],
-    keep: np.ndarray,
-    out: np.ndarray,
+@entry
+def measure_edges(
+    view: Int16_3D, valid: Bool_2D, filters: Filters, scratch: EdgeScratch, keep: Bool_2D, out: Int32_3D
 ) -> int:
     """Fill `keep` and the strengths; return the saturations. Values below 0 count as 0 in a difference."""
-    (order, margin, border, row_step), (source_of, taps, rule) = layout, filters
+    order, margin, border, row_step, source_of, taps, rule = filters
     plane, mask, sources, usable, strip, sums = scratch
     width, size, zero = mask.shape[1], mask.size, like(plane, 0)
     flat, pixels = flatten(mask), flatten(plane)
 
+    usable[:] = False
     # The ring around invalid pixels is given up too, since they may have bled into it.
     _replicate(valid, margin, mask)
     for step in 1, width:
@@ -212,11 +233,13 @@ def _measure_edges(
         _both(usable[0], usable[0, step:], size - 2 * step, flat[step:])
     _both(flat, flat[1:], size - 1, usable[_ACROSS])
     _both(flat, flat[width:], size - width, usable[_DOWN])
+    keep[:] = False
     for y in range(len(keep)):
         inner = mask[margin + border + y * row_step, margin + border :]
         _both(inner, inner, keep.shape[1] - 2 * border, keep[y, border:])
 
     saturations = 0
+    sources[:] = 0
     for c in range(3):
         _replicate(view[c], margin, plane)
         for axis in range(2 if order else 1):

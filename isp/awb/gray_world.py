@@ -1,15 +1,30 @@
 """Gray-world: the statistics that every later stage needs."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
-from isp.awb.lights import light_formats, normalise_light
-from isp.context import FULL_TRUST, FrameContext, GrayWorldStatistics, Viewfinder
-from isp.fixed.arithmetic import Number, as32, like, multiply_add, over, quotient, unit
+from isp.awb.lights import LightFormat, light_format, normalise_light
+from isp.context import FULL_TRUST, FrameContext, Mode, Viewfinder
+from isp.fixed.arithmetic import (
+    Number,
+    as32,
+    like,
+    multiply_add,
+    over,
+    quotient,
+    unit,
+)
+from isp.fixed.arrays import (
+    Bool_1D,
+    Int16_2D,
+    Int64_1D,
+    Scalars,
+)
 from isp.fixed.formats import SCALAR, Format, Signal
-from isp.fixed.jit import kernel
-from isp.stage import Output, Phase, Setup, Stage
+from isp.fixed.kernels import Call, entry, kernel, twinned
+from isp.stage import Phase, Stage
+from isp.workspace import FrameState
 
 _DARK = 512  # what lies under one part in this of the range is not lit
 _LEAST_LIT = 100  # one pixel in so many must be lit
@@ -22,53 +37,56 @@ class GrayWorld(Stage):
 
     name, phase, output_form = "gray_world", Phase.FRONT_END, SCALAR
     signals = {"light": Signal(False, 24, Format(17, 16), "a channel of the light; the largest is 1")}
-    configured_by = ()
+    configured_by = ("image_size",)
 
-    def __init__(self, setup: Setup) -> None:
-        super().__init__(setup)
-        self.dark = self.precision.constant(1 / _DARK, self.precision.fraction("viewfinder"))
-        self.formats = light_formats(self.precision)
-        self.new_scalars = self.memory.output(self.name, (2, 3), np.int64, SCALAR)
+    def configure(self, mode: Mode) -> list[Call]:
+        self.output = self.work.grey_light
+        return [self.call_on(self.work.viewfinder(mode))]
 
-    def run(self, context: FrameContext) -> Output:
-        context.grey, saturations = self.measure(context.viewfinder, context.noise)
-        if not context.grey.measurable:
-            context.warnings.append(NOTHING_TO_MEASURE)
-        return context.grey.light, saturations
-
-    def measure(self, image: Viewfinder, noise: float) -> tuple[GrayWorldStatistics, int]:
-        """Return the statistics and the saturations of an image of any size. `noise` is a scalar."""
-        (planes, valid, one), scalars = image, self.new_scalars()
-        means, light = scalars[0], scalars[1]
-        measurable, relative_noise, trust, saturations = _measure(
-            planes.reshape(3, -1), valid.ravel(), self.dark, one, noise, self.formats, means, light
+    def call_on(self, image: Viewfinder) -> Call:
+        """Return the call that puts the statistics of an image of any size in the workspace."""
+        (planes, valid, one), precision, work = image, self.precision, self.work
+        dark = precision.constant(1 / _DARK, precision.fraction("viewfinder"))
+        constants = dark, one, light_format(precision)
+        return gray_world.on(
+            planes.reshape(3, -1), valid.ravel(), *constants, self.state, work.means, work.grey_light
         )
-        return GrayWorldStatistics(means, light, measurable, relative_noise, trust), saturations
+
+    def review(self) -> Iterable[str]:
+        return () if self.state.is_measurable else (NOTHING_TO_MEASURE,)
+
+    def report(self, view: FrameContext) -> None:
+        view.grey = self.work.grey
 
 
-@kernel
-def _measure(
-    view: np.ndarray,
-    valid: np.ndarray,
+@entry
+def gray_world(
+    view: Int16_2D,
+    valid: Bool_1D,
     dark: Number,
     one: Number,
-    noise: Number,
-    formats: tuple[Any, ...],
-    means: np.ndarray,
-    light: np.ndarray,
-) -> tuple[bool, Number, int, int]:
-    """Fill `means` and the normalised `light`; return the other statistics and the saturations."""
-    is_lit = _LEAST_LIT * channel_means(view, valid, dark, one, means) >= len(valid)
-    measurable, relative_noise, trust = _judge_signal(means, is_lit, noise)
+    formats: LightFormat,
+    state: FrameState,
+    means: Scalars,
+    light: Scalars,
+) -> int:
+    """Fill `means` and the normalised `light`, and set the other statistics; return the saturations."""
+    counted, lit = sum_channels(view, valid, dark, means)
     for c in range(3):
-        light[c] = means[c] if measurable else unit(means[c])
-    return measurable, relative_noise, trust, normalise_light(light, formats)
+        means[c] = over(max(means[c], like(means, 0)), max(counted, 1) * one)
+    state.is_measurable, state.relative_noise, state.trust = _judge_signal(
+        means, _LEAST_LIT * lit >= len(valid), state.noise
+    )
+    state.recognises = state.is_measurable
+    for c in range(3):
+        light[c] = means[c] if state.is_measurable else unit(means[c])
+    return normalise_light(light, formats)
 
 
-@kernel
-def channel_means(view: np.ndarray, valid: np.ndarray, dark: Number, one: Number, means: np.ndarray) -> int:
-    """Means of the valid pixels, as scalars from 0; return how many of those have a channel above `dark`."""
-    means[:] = 0
+@twinned
+def sum_channels(view: Int16_2D, valid: Bool_1D, dark: Number, sums: Int64_1D) -> tuple[int, int]:
+    """Sum the valid pixels exactly; return their count, and that of those with a channel above `dark`."""
+    sums[:] = 0
     counted: Number = 0
     lit: Number = 0
     for start in range(0, len(valid), _RUN):
@@ -77,16 +95,14 @@ def channel_means(view: np.ndarray, valid: np.ndarray, dark: Number, one: Number
             plane, total = view[c, start:], as32(like(view, 0))
             for i in range(len(keep)):
                 total = multiply_add(total, keep[i], plane[i])
-            means[c] += total
+            sums[c] += total
         red, green, blue, floor = view[0, start:], view[1, start:], view[2, start:], like(view, dark)
         run_counted = run_lit = np.int16(0)
         for i in range(len(keep)):
             run_counted = np.int16(run_counted + keep[i])
             run_lit = np.int16(run_lit + keep[i] * (max(red[i], max(green[i], blue[i])) > floor))
         counted, lit = counted + run_counted, lit + run_lit
-    for c in range(3):
-        means[c] = over(max(means[c], like(means, 0)), max(counted, 1) * one)
-    return lit
+    return counted, lit
 
 
 @kernel

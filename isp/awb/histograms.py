@@ -8,19 +8,39 @@ helix, and the two-dimensional convolution becomes one long loop. All is in scal
 """
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from isp.awb.estimator import daylight_white
-from isp.context import FrameContext, GrayWorldStatistics, Mode
-from isp.fixed.arithmetic import Number, drop, like, log2, lookup, narrow, over, quotient, root, times, unit
+from isp.context import Mode
+from isp.fixed.arithmetic import (
+    Number,
+    drop,
+    like,
+    log2,
+    lookup,
+    narrow,
+    over,
+    quotient,
+    root,
+    times,
+    unit,
+)
+from isp.fixed.arrays import (
+    Bool_2D,
+    Int16_2D,
+    Scalars,
+    Scalars_2D,
+)
 from isp.fixed.curves import invert
 from isp.fixed.formats import SCALAR, Format, Rule, Signal
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import Call, entry, gated, kernel
+from isp.fixed.memory import Record
 from isp.sensor.description import Matrix, Sensor
-from isp.stage import Output, Phase, Setup, Stage
+from isp.stage import Phase, Setup, Stage
 from isp.stages.cells import CELL_COUNT, cell_buffers, shrink
+from isp.workspace import FrameState
 
 BINS_PER_STOP, ROW, BINS = 8, 32, 2048
 HISTOGRAMS = 11
@@ -54,6 +74,24 @@ def to_standard(ccm: Matrix | None) -> np.ndarray:
     return np.eye(3)
 
 
+class Counting(NamedTuple):
+    """The constants and the scratch of the histograms."""
+
+    logs: Scalars
+    fraction: int  # of `viewfinder`
+    guard: Number
+    rule: Rule
+    image: Scalars_2D
+    jitter: Scalars
+    counts: Scalars_2D
+
+
+class Texture(Record):
+    """What the histograms have seen."""
+
+    has_edges: bool
+
+
 class Histograms(Stage):
     """Gives `shares`, (HISTOGRAMS, BINS), about the sensor's daylight white or else the gray-world light."""
 
@@ -68,78 +106,63 @@ class Histograms(Stage):
         precision, memory = self.precision, self.memory.within(self.name)
         logs = precision.scalars(np.zeros(LOG_STEPS + 1))
         fill_logs(logs)
-        self.logs = self.memory.table("estimator_logs", logs, SCALAR, "8 log2(x), for x from 0 to 1")
-        self.scratch = (
+        self.counting = Counting(
+            self.memory.table("estimator_logs", logs, SCALAR, "8 log2(x), for x from 0 to 1"),
+            precision.fraction("viewfinder"),
+            precision.scalar(1),
+            precision.rule("histogram", precision.scalar_fraction),
             memory.buffer("image", (CELL_COUNT, 3), np.int64, SCALAR),
             memory.buffer("jitter", 3, np.int64, SCALAR),
             memory.buffer("counts", (HISTOGRAMS, BINS), np.int64, SCALAR),
         )
-        self.shares = self.memory.buffer(self.name, (HISTOGRAMS, BINS), np.int16, "histogram")
-        self.formats = (
-            precision.fraction("viewfinder"),
-            precision.scalar(1),
-            precision.rule("histogram", precision.scalar_fraction),
+        self.output = self.shares = self.memory.buffer(self.name, (HISTOGRAMS, BINS), np.int16, "histogram")
+        self.texture = memory.record("texture", Texture)
+
+    def configure(self, mode: Mode) -> list[Call]:
+        cells, (planes, valid, _) = (
+            cell_buffers(mode.image_shape, self.memory.within(self.name)),
+            self.work.viewfinder(mode),
         )
+        calls = [
+            shrink.on(planes.reshape(3, -1), valid, cells),
+            self.call_on(cells.planes, cells.valid, mode.sensor),
+        ]
+        return gated(calls, self.state, "is_measurable")
 
-    def configure(self, mode: Mode) -> None:
-        self.cells = cell_buffers(mode.image_shape, self.memory.within(self.name))
-        self.use_sensor(mode.sensor)
-
-    def use_sensor(self, sensor: Sensor) -> None:
-        matrix = self.precision.scalars(to_standard(sensor.ccm))
-        self.matrix = self.memory.table(
-            "estimator_matrix", matrix, SCALAR, "balanced sensor RGB to the histograms'"
+    def call_on(self, cells: np.ndarray, valid: np.ndarray, sensor: Sensor) -> Call:
+        """Return the call that counts (3, cells) under the workspace's statistics, and set `white`."""
+        matrix, daylight = (
+            self.precision.scalars(to_standard(sensor.ccm)),
+            daylight_white(sensor, self.memory),
         )
-        self.daylight = daylight_white(sensor, self.memory)
-
-    def run(self, context: FrameContext) -> Output:
-        if not context.grey.measurable:
-            self.has_edges = False
-            return None
-        planes, valid, _ = context.viewfinder
-        shrink(planes.reshape(3, -1), valid, self.cells)
-        return self.shares, self.count(self.cells[0], self.cells[1], context.grey, context.noise)
-
-    def count(self, cells: np.ndarray, valid: np.ndarray, grey: GrayWorldStatistics, noise: float) -> int:
-        """Set `shares`, `white` and `has_edges` from (3, cells) and their mask; return the saturations."""
-        self.white = self.daylight if len(self.daylight) else grey.light
-        saturations, self.has_edges = _fill_histograms(
-            cells,
-            valid,
-            grey.means,
-            noise,
-            self.white,
-            self.matrix,
-            self.logs,
-            self.formats,
-            self.scratch,
-            self.shares,
-        )
-        return saturations
+        self.memory.table("estimator_matrix", matrix, SCALAR, "balanced sensor RGB to the histograms'")
+        self.white = daylight if len(daylight) else self.work.grey_light
+        frame = self.work.means, self.state, self.white, matrix
+        return fill_histograms.on(cells, valid, *frame, self.counting, self.texture, self.shares)
 
 
-@kernel
-def _fill_histograms(
-    cells: np.ndarray,
-    valid: np.ndarray,
-    means: np.ndarray,
-    noise: Number,
-    white: np.ndarray,
-    matrix: np.ndarray,
-    logs: np.ndarray,
-    formats: tuple[Any, ...],
-    scratch: tuple[np.ndarray, ...],
-    shares: np.ndarray,
-) -> tuple[int, bool]:
-    """Fill `shares` about the light `white`; return the saturations, and whether it saw an edge."""
-    (fraction, guard, rule), (image, jitter, counts) = formats, scratch
-    standardise(cells, fraction, means, white, matrix, noise, image[: valid.size], jitter)
+@entry
+def fill_histograms(
+    cells: Int16_2D,
+    valid: Bool_2D,
+    means: Scalars,
+    state: FrameState,
+    white: Scalars,
+    matrix: Scalars_2D,
+    counting: Counting,
+    texture: Texture,
+    shares: Int16_2D,
+) -> int:
+    """Fill `shares` about the light `white`, and note whether it saw an edge; return the saturations."""
+    logs, fraction, guard, rule, image, jitter, counts = counting
+    standardise(cells, fraction, means, white, matrix, state.noise, image[: valid.size], jitter)
     contrast = count_colours(image, valid, jitter, logs, counts)
-    return root_shares(counts, guard, rule, shares), contrast * _FLAT > unit(contrast)
+    texture.has_edges = contrast * _FLAT > unit(contrast)
+    return root_shares(counts, guard, rule, shares)
 
 
-@kernel
-def fill_logs(logs: np.ndarray) -> None:
+@entry
+def fill_logs(logs: Scalars) -> None:
     """BINS_PER_STOP × log2 of LOG_STEPS + 1 values evenly from 0 to 1; 0 counts as one step."""
     for i in range(len(logs)):
         logs[i] = BINS_PER_STOP * log2(quotient(max(i, 1) * unit(logs[0]), LOG_STEPS))

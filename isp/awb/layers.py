@@ -2,8 +2,13 @@
 
 import numpy as np
 
-from isp.fixed.arithmetic import as64, drop, like, unit
-from isp.fixed.jit import kernel
+from isp.fixed.arithmetic import (
+    as64,
+    drop,
+    like,
+    unit,
+)
+from isp.fixed.kernels import kernel
 
 
 @kernel

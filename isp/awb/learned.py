@@ -9,15 +9,31 @@ import numpy as np
 
 from isp.awb.estimator import Estimator
 from isp.awb.histograms import BINS, BINS_PER_STOP, HISTOGRAMS, ROW, Histograms, to_standard
-from isp.context import FrameContext, Mode
-from isp.fixed.arithmetic import Number, as32, as64, drop, exp2, like, over, times, unit
+from isp.context import Mode
+from isp.fixed.arithmetic import (
+    Number,
+    as32,
+    as64,
+    drop,
+    exp2,
+    like,
+    over,
+    times,
+    unit,
+)
+from isp.fixed.arrays import (
+    Int16_2D,
+    Int32_1D,
+    Scalars,
+    Scalars_2D,
+)
 from isp.fixed.curves import invert
 from isp.fixed.formats import SCALAR, Format, Signal
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import Call, entry, gated
 from isp.fixed.memory import padded
 from isp.io.archive import BUILT_IN, Archive, is_table, require
 from isp.io.files import PathLike
-from isp.stage import Output, Phase, Setup, Stage
+from isp.stage import Phase, Setup, Stage
 
 CANDIDATES, ORIGIN = 48 * ROW, 16  # candidate j is the light at u = j // ROW - ORIGIN, v = j % ROW - ORIGIN
 FORMAT_VERSION = 1  # also changes with the histograms that the filters expect
@@ -55,7 +71,7 @@ class Learned(Estimator):
     """Gives the mean of the candidate lights by their likelihood, or gray-world's if there is no edge."""
 
     family, fades = "learned", True
-    configured_by = ("sensor",)
+    configured_by = ("sensor", "image_size")
 
     def __init__(self, setup: Setup, weights: Weights | PathLike) -> None:
         super().__init__(setup)
@@ -64,17 +80,13 @@ class Learned(Estimator):
         self.earlier = self.histograms, self.candidates
         self.score_one = self.precision.one("histogram") * self.precision.one("filter")
 
-    def configure(self, mode: Mode) -> None:
+    def estimate(self, mode: Mode, light: np.ndarray) -> list[Call]:
         inverse = self.precision.scalars(invert(to_standard(mode.sensor.ccm).tolist()))
-        self.inverse = self.memory.table(
-            "estimator_inverse", inverse, SCALAR, "the histograms' RGB to the sensor's"
+        self.memory.table("estimator_inverse", inverse, SCALAR, "the histograms' RGB to the sensor's")
+        weigh = expected_light.on(
+            self.candidates.scores, self.score_one, inverse, self.histograms.white, light
         )
-
-    def estimate(self, context: FrameContext) -> np.ndarray:
-        light = context.grey.means.copy()
-        if self.histograms.has_edges:
-            expected_light(self.candidates.scores, self.score_one, self.inverse, self.histograms.white, light)
-        return light
+        return gated([weigh], self.histograms.texture, "has_edges")
 
 
 class Candidates(Stage):
@@ -94,15 +106,14 @@ class Candidates(Stage):
         self.with_daylight = self._table("with_daylight", weights.with_daylight)
         self.without_daylight = self._table("without_daylight", weights.without_daylight)
         self.scores = self.memory.buffer(self.name, CANDIDATES, np.int32, self.output_form)
+        self.output = self.scores.reshape(-1, ROW)
 
-    def configure(self, mode: Mode) -> None:
-        self.filters = self.with_daylight if mode.sensor.d65_white else self.without_daylight
-
-    def run(self, context: FrameContext) -> Output:
-        if not self.histograms.has_edges:
-            return None
-        convolve(self.histograms.shares, self.filters, self.scores)
-        return self.scores.reshape(-1, ROW), 0
+    def configure(self, mode: Mode) -> list[Call]:
+        filters = self.with_daylight if mode.sensor.d65_white else self.without_daylight
+        calls = gated(
+            [convolve.on(self.histograms.shares, filters, self.scores)], self.histograms.texture, "has_edges"
+        )
+        return gated(calls, self.state, "is_measurable")
 
     def _table(self, name: str, filters: np.ndarray) -> np.ndarray:
         precision = self.precision
@@ -116,8 +127,8 @@ class Candidates(Stage):
         )
 
 
-@kernel
-def convolve(histograms: np.ndarray, filters: np.ndarray, scores: np.ndarray) -> None:
+@entry
+def convolve(histograms: Int16_2D, filters: Int16_2D, scores: Int32_1D) -> None:
     """scores[j] = Σ histograms[k, i] × filters[k, BINS + j - i], exact in 32 bits, over the bins in use.
 
     Each filter is stored twice in a row, so that no index wraps.
@@ -134,9 +145,9 @@ def convolve(histograms: np.ndarray, filters: np.ndarray, scores: np.ndarray) ->
                     scores[j] += as32(for_a * a[j] + for_b * b[j] + for_c * c[j] + for_d * d[j])
 
 
-@kernel
+@entry
 def expected_light(
-    scores: np.ndarray, score_one: Number, inverse: np.ndarray, white: np.ndarray, out: np.ndarray
+    scores: Int32_1D, score_one: Number, inverse: Scalars_2D, white: Scalars, out: Scalars
 ) -> None:
     """The mean u and v of the candidates, each weighted by 2**score, taken back to the sensor's RGB."""
     one, best = unit(out[0]), scores[0]

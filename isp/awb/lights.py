@@ -4,20 +4,35 @@ A light is three scalars (see `fixed.arithmetic`). A *normalised* one has a larg
 """
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.context import FULL_TRUST, FrameContext, Mode
 from isp.errors import IspError
-from isp.fixed.arithmetic import Number, exp2, log2, narrow, over, quotient, times, unit
+from isp.fixed.arithmetic import (
+    Number,
+    exp2,
+    log2,
+    narrow,
+    over,
+    quotient,
+    times,
+    unit,
+)
+from isp.fixed.arrays import (
+    Int64_1D,
+    Scalars,
+    Scalars_2D,
+)
 from isp.fixed.formats import Format, FormatTable, Rule, Signal
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import Call, entry, kernel
 from isp.result import Triple
-from isp.stage import Output, Phase, Setup, Stage
+from isp.stage import Phase, Stage
 from isp.stages.temperature import OUTSIDE_CALIBRATION, curve_of_greys, nearest_grey
+from isp.workspace import FrameState
 
 MAX_GAIN = 15.99
 ODD_LIGHT = (
@@ -34,42 +49,47 @@ class Gains(Stage):
     signals = {"gain": Signal(False, 24, Format(16, 12), "a white-balance gain; the smallest is 1")}
     configured_by = ("sensor",)
 
-    def __init__(self, setup: Setup) -> None:
-        super().__init__(setup)
-        self.rule = self.precision.rule("gain", self.precision.scalar_fraction)
-        self.limit = self.precision.scalar(OUTSIDE_CALIBRATION)
-        self.new_gains = self.memory.output(self.name, (3,), np.int64, "gain")
+    def configure(self, mode: Mode) -> list[Call]:
+        precision, self.output = self.precision, self.work.gains
+        rule, limit = precision.rule("gain", precision.scalar_fraction), precision.scalar(OUTSIDE_CALIBRATION)
+        return [
+            gains_of.on(self.work.light, rule, self.output),
+            judge_light.on(self.work.light, curve_of_greys(mode.sensor, self.memory), limit, self.state),
+        ]
 
-    def configure(self, mode: Mode) -> None:
-        self.curve = curve_of_greys(mode.sensor, self.memory)
+    def review(self) -> Iterable[str]:
+        return (ODD_LIGHT,) if self.state.is_light_odd else ()
 
-    def run(self, context: FrameContext) -> Output:
-        gains = context.gains = self.new_gains()
-        saturations, is_odd = _gains_for(context.light, self.rule, self.curve, self.limit, gains)
-        if is_odd and context.is_measured:
-            context.notes.append(ODD_LIGHT)
-        return gains, saturations
+    def report(self, view: FrameContext) -> None:
+        view.gains = self.work.gains.copy()
 
 
-def light_formats(precision: FormatTable) -> tuple[float, Rule, float]:
-    """Return the constants of `normalise_light`."""
+class LightFormat(NamedTuple):
+    """The constants of `normalise_light`."""
+
+    weakest: Number  # that a channel may be
+    rule: Rule
+    step: Number  # the LSB of `light` as a scalar
+
+
+def light_format(precision: FormatTable) -> LightFormat:
     step = precision.constant(1, precision.scalar_fraction - precision.fraction("light"))
-    return precision.scalar(1 / MAX_GAIN), precision.rule("light", precision.scalar_fraction), step
+    return LightFormat(
+        precision.scalar(1 / MAX_GAIN), precision.rule("light", precision.scalar_fraction), step
+    )
 
 
 def normalised(light: ArrayLike, precision: FormatTable) -> np.ndarray:
     """Return three numbers as a normalised light."""
     scalars = precision.scalars(light)
-    normalise_light(scalars, light_formats(precision))
+    normalise_light(scalars, light_format(precision))
     return scalars
 
 
 def gains_for(light: ArrayLike, precision: FormatTable) -> Triple:
     """Return the gains that the pipeline gives for a light."""
     codes, rule = precision.scalars([0, 0, 0]), precision.rule("gain", precision.scalar_fraction)
-    _gains_for(
-        normalised(light, precision), rule, precision.scalars(np.empty((0, 3))), precision.scalar(0), codes
-    )
+    gains_of(normalised(light, precision), rule, codes)
     return gain_values(codes, precision)
 
 
@@ -96,12 +116,15 @@ def as_illuminant(light: np.ndarray) -> Triple:
     return r / g, 1.0, b / g
 
 
-@kernel
-def normalise_light(light: np.ndarray, formats: tuple[Any, ...]) -> int:
-    """Scale a light (scalars below 2**39) in place so that its largest channel is 1; return the saturations.
+@entry
+def copy_light(light: Scalars, out: Scalars) -> None:
+    for c in range(3):
+        out[c] = light[c]
 
-    `formats` hold the weakest that a channel may be, the rule of `light`, and its LSB as a scalar.
-    """
+
+@entry
+def normalise_light(light: Scalars, formats: LightFormat) -> int:
+    """Scale a light (scalars below 2**39) in place to a largest channel of 1; return the saturations."""
     (weakest, rule, step), largest = formats, max(light[0], light[1], light[2])
     saturations = 0
     for c in range(3):
@@ -113,7 +136,7 @@ def normalise_light(light: np.ndarray, formats: tuple[Any, ...]) -> int:
 
 
 @kernel
-def fade_light(light: np.ndarray, plain: np.ndarray, trust: int, formats: tuple[Any, ...]) -> int:
+def fade_light(light: np.ndarray, plain: np.ndarray, trust: int, formats: LightFormat) -> int:
     """Normalise a light, keeping only `trust` 256ths of its way from `plain`, rounded down.
 
     `plain` is normalised already. Returns the saturations.
@@ -140,16 +163,17 @@ def moved_light(light: np.ndarray, stops: np.ndarray, out: np.ndarray) -> None:
         out[2 * axis] = times(over(light[2 * axis], light[1]), exp2(stops[axis]))
 
 
-@kernel
-def _gains_for(
-    light: np.ndarray, rule: Rule, curve: np.ndarray, limit: Number, gains: np.ndarray
-) -> tuple[int, bool]:
-    """Equation 1: the largest channel of the light over each, narrowed to `gain`.
-
-    Returns the saturations, and whether the light lies further than `limit` from the curve of greys.
-    """
+@entry
+def gains_of(light: Scalars, rule: Rule, gains: Int64_1D) -> int:
+    """Equation 1: the largest channel of the light over each, narrowed to `gain`; return the saturations."""
     saturations = 0
     for c in range(3):
         gains[c], overflowed = narrow(over(max(light[0], light[1], light[2]), light[c]), rule)
         saturations += overflowed
-    return saturations, nearest_grey(curve, light[0], light[1], light[2])[1] > limit
+    return saturations
+
+
+@entry
+def judge_light(light: Scalars, curve: Scalars_2D, limit: Number, state: FrameState) -> None:
+    """Note whether a measured light lies further than the scalar `limit` from the curve of greys."""
+    state.is_light_odd = state.is_measured and nearest_grey(curve, light[0], light[1], light[2])[1] > limit

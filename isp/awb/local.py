@@ -1,46 +1,62 @@
 """Local colour constancy: an estimator's light for each region, and the image balanced on those."""
 
-from functools import cache
-from itertools import pairwise, product
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from isp.awb.estimator import Estimator, GrayWorldEstimator
-from isp.awb.gray_edge import GrayEdge
-from isp.awb.lights import light_formats, normalise_light
-from isp.awb.minkowski import ShadesOfGray
-from isp.context import LONG_SIDE, FrameContext, Viewfinder
+from isp.awb.gray_edge import GrayEdge, edge_light
+from isp.awb.lights import LightFormat, copy_light, light_format, normalise_light
+from isp.awb.minkowski import Power, ShadesOfGray, minkowski_means, power_of
+from isp.context import LONG_SIDE, Mode
 from isp.errors import IspError
-from isp.fixed.arithmetic import Number, as32, as64, drop, like, narrow, over
-from isp.fixed.formats import Rule
-from isp.fixed.jit import kernel
-from isp.fixed.memory import Memory
-from isp.stage import Chain, Setup
+from isp.fixed.arithmetic import (
+    Number,
+    as32,
+    as64,
+    drop,
+    like,
+    narrow,
+    over,
+)
+from isp.fixed.arrays import (
+    Bool_1D,
+    Bool_2D,
+    Int16_2D,
+    Int16_3D,
+    Int32_1D,
+    Int32_2D,
+    Int32_3D,
+    Int64_1D,
+    Scalars,
+    Scalars_2D,
+)
+from isp.fixed.formats import SCALAR, FormatTable, Rule
+from isp.fixed.kernels import Call, entry, gated, kernel
+from isp.stage import Setup
+from isp.workspace import FrameState
 
 REGIONAL_ESTIMATORS = ("gray-world", "max-rgb", "shades-of-gray", "gray-edge")
 REGION_SIZES = range(8, LONG_SIDE + 1)
 WEIGHT_FRACTION = 7  # a 24-bit gain times a weight fits 32 bits
 
 
-class _Tiling:
-    """Near-equal regions of about `size` pixels a side, and each pixel's place between their centres."""
+class Regions(NamedTuple):
+    """The edges of a grid of regions on some planes, and room for the mask of one."""
 
-    def __init__(self, shape: tuple[int, ...], size: int, memory: Memory) -> None:
-        self.counts, precision = [max((side + size // 2) // size, 1) for side in shape], memory.precision
-        spans, self.places, whole = [], [], 1 << WEIGHT_FRACTION
-        for side, count in zip(shape, self.counts, strict=True):
-            spans.append([slice(*ends) for ends in pairwise(i * side // count for i in range(count + 1))])
-            position = (((2 * np.arange(side) + 1) * count - side) * whole + side) // (2 * side)
-            before, weight = np.divmod(np.clip(position, 0, (count - 1) * whole), whole)
-            self.places += [
-                before,
-                (weight / whole if precision.floating else weight).astype(precision.dtype(np.int32)),
-            ]
-        self.regions = list(product(spans[0], spans[1]))
-        self.gains = memory.buffer("region_gains", (*self.counts, 3), np.int32, "gain")
-        self.lines = memory.buffer("line_gains", (self.counts[0], shape[1]), np.int32, "gain")
-        self.pixel_gains = memory.buffer("pixel_gains", (3, *shape), np.int32, "gain")
+    rows: Int32_1D
+    columns: Int32_1D
+    keep: Bool_1D
+
+
+def _places(side: int, count: int, precision: FormatTable) -> tuple[np.ndarray, np.ndarray]:
+    """Return the region whose centre precedes each pixel of a side, and the weight of the next one."""
+    whole = 1 << WEIGHT_FRACTION
+    position = (((2 * np.arange(side) + 1) * count - side) * whole + side) // (2 * side)
+    before, weight = np.divmod(np.clip(position, 0, (count - 1) * whole), whole)
+    return before.astype(np.int32), (weight / whole if precision.floating else weight).astype(
+        precision.dtype(np.int32)
+    )
 
 
 class LocalBalance:
@@ -61,44 +77,122 @@ class LocalBalance:
             raise IspError(f"this estimator has no local form. Use {', '.join(REGIONAL_ESTIMATORS)}.")
         if region not in REGION_SIZES:
             raise IspError(f"a region of {region!r} pixels. Give {REGION_SIZES[0]} to {REGION_SIZES[-1]}.")
-        precision, self.estimator, self.earlier = setup.precision, estimator, Chain(estimator.earlier)
-        self.formats = light_formats(precision), precision.rule("gain", precision.scalar_fraction)
-        self.tiling_for = cache(lambda shape: _Tiling(shape, int(region), setup.memory))
-        self.rule = precision.rule("balanced", precision.guard(30) + precision.fraction("gain"))
+        self.estimator, self.region, self.memory, self.work = estimator, int(region), setup.memory, setup.work
 
-    def measure(self, context: FrameContext) -> int:
-        """Set `lights` and `gains`; return the saturations. An empty region gets the frame's gray-world."""
-        tiling = self.tiling_for(context.valid.shape)
-        grey = context.grey
-        aside = context.changed(saturations={})
-        lights = np.zeros((len(tiling.regions), 3), grey.light.dtype)
-        if grey.measurable:
-            self.earlier.run(aside)
-            lights[:] = self.estimator.estimate_regions(context, tiling.regions)
-        saturations = green_keeping_gains(lights, grey.light, *self.formats, tiling.gains.reshape(-1, 3))
-        rows, row_weights, columns, column_weights = tiling.places
-        spread_gains(
-            tiling.gains, rows, row_weights, columns, column_weights, tiling.lines, tiling.pixel_gains
+    def measure(self, mode: Mode) -> list[Call]:
+        """Return the calls that fill `lights` and `gains`. An empty region gets the frame's gray-world."""
+        memory, precision, shape, work = self.memory, self.memory.precision, mode.image_shape, self.work
+        counts = [max((side + self.region // 2) // self.region, 1) for side in shape]
+        self.lights = memory.buffer("region_lights", (*counts, 3), np.int64, SCALAR)
+        self.gains = memory.buffer("pixel_gains", (3, *shape), np.int32, "gain")
+        by_region, lights = (
+            memory.buffer("region_gains", (*counts, 3), np.int32, "gain"),
+            self.lights.reshape(-1, 3),
         )
-        self.lights, self.gains = lights.reshape(tiling.gains.shape), tiling.pixel_gains
-        return saturations + sum(aside.saturations.values())
+        lines = memory.buffer("line_gains", (counts[0], shape[1]), np.int32, "gain")
+        formats = light_format(precision), precision.rule("gain", precision.scalar_fraction)
+        places = *_places(shape[0], counts[0], precision), *_places(shape[1], counts[1], precision)
+        return [
+            *gated(self._estimate(mode, counts, lights), work.state, "is_measurable"),
+            green_keeping_gains.on(lights, work.grey_light, work.state, *formats, by_region.reshape(-1, 3)),
+            spread_gains.on(by_region, *places, lines, self.gains),
+        ]
 
-    def apply(self, view: Viewfinder, exposure: float, out: np.ndarray) -> int:
-        """Fill `out` with `balanced` codes; `exposure` takes a viewfinder code to 30 fraction bits."""
-        planes, gains = view.planes.reshape(3, -1), self.gains.reshape(3, -1)
-        return balance_pixels(planes, view.valid.ravel(), gains, exposure, self.rule, out)
+    def apply(self, mode: Mode, exposure: np.ndarray, out: np.ndarray) -> Call:
+        """Return the call that fills `out` with `balanced` codes.
+
+        `exposure[1]` takes a code to 30 fraction bits.
+        """
+        (planes, valid, _), precision = self.work.viewfinder(mode), self.memory.precision
+        rule = precision.rule("balanced", precision.guard(30) + precision.fraction("gain"))
+        return balance_pixels.on(
+            planes.reshape(3, -1), valid.ravel(), self.gains.reshape(3, -1), exposure, rule, out
+        )
+
+    def _estimate(self, mode: Mode, counts: list[int], lights: np.ndarray) -> list[Call]:
+        estimator, memory, (planes, valid, one) = self.estimator, self.memory, self.work.viewfinder(mode)
+        rows, columns = (
+            (np.arange(n + 1) * side // n).astype(np.int32)
+            for n, side in zip(counts, valid.shape, strict=True)
+        )
+        area = int(np.diff(rows).max() * np.diff(columns).max())
+        regions = Regions(rows, columns, memory.buffer("region_mask", area, np.bool_))
+        pixels = memory.buffer("region_pixels", (3, area), np.int16, "viewfinder")
+        if isinstance(estimator, ShadesOfGray):
+            return [pixel_lights.on(planes, valid, regions, pixels, one, estimator.power, lights)]
+        # The frame is filtered once, so a region's rim is no border.
+        edges, strengths = estimator.edges, memory.buffer("region_edges", (3, area), np.int32, "edge")
+        computed = regions._replace(rows=edges.computed_before(rows).astype(np.int32))
+        return [
+            *edges.calls_for(mode),
+            pixel_lights.on(planes, valid, regions, pixels, one, power_of(1, memory), lights),
+            edge_lights.on(
+                edges.strengths, edges.keep, computed, strengths, estimator.one, estimator.power, lights
+            ),
+        ]
 
 
 @kernel
+def _cut_out(planes: np.ndarray, valid: np.ndarray, regions: Regions, region: int, out: np.ndarray) -> int:
+    """Copy one region to the start of `out` and of the regions' mask; return its pixels."""
+    rows, columns, keep = regions
+    row, column, count = region // (len(columns) - 1), region % (len(columns) - 1), 0
+    for y in range(rows[row], rows[row + 1]):
+        for x in range(columns[column], columns[column + 1]):
+            keep[count] = valid[y, x]
+            for c in range(3):
+                out[c, count] = planes[c, y, x]
+            count += 1
+    return count
+
+
+@entry
+def pixel_lights(
+    planes: Int16_3D,
+    valid: Bool_2D,
+    regions: Regions,
+    pixels: Int16_2D,
+    one: Number,
+    power: Power,
+    lights: Scalars_2D,
+) -> None:
+    """Take the Minkowski means of each region."""
+    for region in range(len(lights)):
+        count = _cut_out(planes, valid, regions, region, pixels)
+        minkowski_means(pixels, regions.keep[:count], one, power, lights[region])
+
+
+@entry
+def edge_lights(
+    strengths: Int32_3D,
+    keep: Bool_2D,
+    regions: Regions,
+    edges: Int32_2D,
+    one: Number,
+    power: Power,
+    lights: Scalars_2D,
+) -> None:
+    """Replace each region's means by the light of its edges, as `edge_light` does."""
+    for region in range(len(lights)):
+        count = _cut_out(strengths, keep, regions, region, edges)
+        edge_light(edges, regions.keep[:count], one, power, lights[region])
+
+
+@entry
 def green_keeping_gains(
-    lights: np.ndarray, fallback: np.ndarray, formats: tuple[Any, ...], rule: Rule, gains: np.ndarray
+    lights: Scalars_2D,
+    fallback: Scalars,
+    state: FrameState,
+    formats: LightFormat,
+    rule: Rule,
+    gains: Int32_2D,
 ) -> int:
     """Normalise (regions, 3) lights, and narrow green over each channel to `gain`; return the saturations."""
     saturations = 0
     for i in range(len(lights)):
         light = lights[i]
-        if light[0] == 0 and light[1] == 0 and light[2] == 0:
-            light[0], light[1], light[2] = fallback[0], fallback[1], fallback[2]
+        if not state.is_measurable or (light[0] == 0 and light[1] == 0 and light[2] == 0):
+            copy_light(fallback, light)
         saturations += normalise_light(light, formats)
         for c in range(3):
             gains[i, c], overflowed = narrow(over(light[1], light[c]), rule)
@@ -112,15 +206,15 @@ def _blend(first: Number, second: Number, weight: Number) -> Number:
     return as32(first + drop(as32(as32(second - first) * weight), WEIGHT_FRACTION))
 
 
-@kernel
+@entry
 def spread_gains(
-    gains: np.ndarray,
-    rows: np.ndarray,
-    row_weights: np.ndarray,
-    columns: np.ndarray,
-    column_weights: np.ndarray,
-    lines: np.ndarray,
-    out: np.ndarray,
+    gains: Int32_3D,
+    rows: Int32_1D,
+    row_weights: Int32_1D,
+    columns: Int32_1D,
+    column_weights: Int32_1D,
+    lines: Int32_2D,
+    out: Int32_3D,
 ) -> None:
     """Interpolate (grid rows, grid columns, 3) gains to (3, rows, columns): across into `lines`, then down.
 
@@ -139,16 +233,16 @@ def spread_gains(
                 row[x] = _blend(above[x], below[x], weight)
 
 
-@kernel
+@entry
 def balance_pixels(
-    view: np.ndarray, valid: np.ndarray, gains: np.ndarray, exposure: Number, rule: Rule, out: np.ndarray
+    view: Int16_2D, valid: Bool_1D, gains: Int32_2D, exposures: Int64_1D, rule: Rule, out: Int16_2D
 ) -> int:
-    """max(pixel, 0) × its gain (31 bits) × `exposure` (30 bits), exact in 64 bits, narrowed to `balanced`.
+    """max(pixel, 0) × its gain (31 bits) × green's exposure (30 bits) in 64 bits, narrowed to `balanced`.
 
-    An invalid pixel is held at the level where it clipped, as in `colour.balance`.
+    An invalid pixel is held at the level where it clipped, as in `balance`.
     """
     red, green, blue, for_red, for_green, for_blue = view[0], view[1], view[2], gains[0], gains[1], gains[2]
-    exposure, zero, saturations = as32(exposure), like(view, 0), np.int32(0)
+    exposure, zero, saturations = as32(exposures[1]), like(view, 0), np.int32(0)
     for c in range(3):
         plane, factors, result = view[c], gains[c], out[c]
         for i in range(len(valid)):

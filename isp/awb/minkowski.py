@@ -1,19 +1,35 @@
 """The Minkowski mean, which makes a light of pixels or of edges, and the estimator that needs no more."""
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from isp.awb.estimator import Estimator
-from isp.context import FrameContext
-from isp.fixed.arithmetic import Number, as64, drop, exp2, like, log2, lookup, over, quotient, times, unit
+from isp.context import Mode
+from isp.fixed.arithmetic import (
+    Number,
+    as64,
+    drop,
+    exp2,
+    like,
+    log2,
+    lookup,
+    over,
+    quotient,
+    times,
+    unit,
+)
+from isp.fixed.arrays import (
+    Bool_1D,
+    Int16_2D,
+    Scalars,
+)
 from isp.fixed.formats import SCALAR
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import Call, entry, kernel
 from isp.fixed.memory import Memory
 from isp.stage import Setup
 
-Region = tuple[slice, slice]  # rows and columns of a viewfinder
 LARGEST_FINITE_P = 10_000  # there the mean of a viewfinder is within 0.12% of its maximum
 _POWER_STEPS = 4096
 _GUARD = 32
@@ -25,8 +41,16 @@ def pixel_family(p: float) -> str:
     return {1: "gray-world", math.inf: "max-rgb"}.get(p, "shades-of-gray")
 
 
-def power_formats(p: float, memory: Memory) -> tuple[Any, ...]:
-    """Return the constants of `minkowski_means`. An exponent of 0 stands for the maximum."""
+class Power(NamedTuple):
+    """The constants of `minkowski_means`."""
+
+    p: Number  # a scalar; 0 stands for the maximum
+    powers: Scalars
+    span: Number
+    bias: Number
+
+
+def power_of(p: float, memory: Memory) -> Power:
     precision = memory.precision
     exponent = precision.scalar(p if p <= LARGEST_FINITE_P else 0)
     powers = precision.scalars(np.zeros(_POWER_STEPS + 1 if 1 < p <= LARGEST_FINITE_P else 0))
@@ -34,14 +58,7 @@ def power_formats(p: float, memory: Memory) -> tuple[Any, ...]:
         fill_powers(exponent, powers)
         memory.table("estimator_powers", powers, SCALAR, "x to the p, for x from 0 to 1")
     span, bias = (1.0, 0.0) if precision.floating else (_POWER_STEPS << _GUARD, 1 << _GUARD - 1)
-    return exponent, powers, span, bias
-
-
-def minkowski_light(planes: np.ndarray, keep: np.ndarray, one: float, formats: tuple[Any, ...]) -> np.ndarray:
-    """Return `minkowski_means` of three planes, or of parts of them, as a new array."""
-    light = np.empty(3, formats[1].dtype)
-    minkowski_means(np.ascontiguousarray(planes).reshape(3, keep.size), keep.ravel(), one, formats, light)
-    return light
+    return Power(exponent, powers, span, bias)
 
 
 class ShadesOfGray(Estimator):
@@ -51,22 +68,22 @@ class ShadesOfGray(Estimator):
 
     def __init__(self, setup: Setup, p: float) -> None:
         super().__init__(setup)
-        self.family, self.power = pixel_family(p), power_formats(p, self.memory)
+        self.family, self.power = pixel_family(p), power_of(p, self.memory)
 
-    def estimate(self, context: FrameContext) -> np.ndarray:
-        return minkowski_light(*context.viewfinder, self.power)
+    def estimate(self, mode: Mode, light: np.ndarray) -> list[Call]:
+        planes, valid, one = self.work.viewfinder(mode)
+        return [pixel_light.on(planes.reshape(3, -1), valid.ravel(), one, self.power, light)]
 
-    def estimate_regions(self, context: FrameContext, regions: list[Region]) -> list[np.ndarray]:
-        planes, valid, one = context.viewfinder
-        return [minkowski_light(planes[:, *region], valid[region], one, self.power) for region in regions]
+
+@entry
+def pixel_light(planes: Int16_2D, valid: Bool_1D, one: Number, power: Power, light: Scalars) -> None:
+    minkowski_means(planes, valid, one, power, light)
 
 
 @kernel
-def minkowski_means(
-    planes: np.ndarray, keep: np.ndarray, one: Number, formats: tuple[Any, ...], out: np.ndarray
-) -> None:
+def minkowski_means(planes: np.ndarray, keep: np.ndarray, one: Number, power: Power, out: np.ndarray) -> None:
     """Take (mean of value**p) ** (1/p) of each plane's kept values, as scalars. `one` is the code of 1."""
-    (p, powers, span, bias), kept, flags = formats, np.int32(0), keep.view(np.uint8)
+    (p, powers, span, bias), kept, flags = power, np.int32(0), keep.view(np.uint8)
     for i in range(len(flags)):
         kept = np.int32(kept + flags[i])
     count = max(as64(kept), 1)
@@ -96,8 +113,8 @@ def mean(values: np.ndarray, keep: np.ndarray, count: int, one: Number) -> Numbe
     return over(total, count * one)
 
 
-@kernel
-def fill_powers(p: Number, powers: np.ndarray) -> None:
+@entry
+def fill_powers(p: Number, powers: Scalars) -> None:
     """x**p for x evenly from 0 to 1 and a scalar p, in UQ1.36."""
     one = unit(p)
     powers[0] = 0

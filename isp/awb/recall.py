@@ -6,13 +6,13 @@ from gray-world's light. All is in scalars (see `fixed.arithmetic`), unless a fo
 
 import zlib
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from isp.awb.estimator import Estimator, daylight_white
 from isp.awb.layers import layer, rectified_layer
-from isp.awb.lights import fade_light, light_formats, moved_light, stops_between
+from isp.awb.lights import LightFormat, copy_light, fade_light, light_format, moved_light, stops_between
 from isp.awb.segment import why_unrefined
 from isp.context import FULL_TRUST, FrameContext, Mode
 from isp.errors import IspError
@@ -31,12 +31,20 @@ from isp.fixed.arithmetic import (
     times,
     unit,
 )
+from isp.fixed.arrays import (
+    Int16_2D,
+    Int32_2D,
+    Int64_2D,
+    Scalars,
+    Scalars_2D,
+)
 from isp.fixed.formats import SCALAR, Format, Rule, Signal
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import IDLE, Call, entry, gated, kernel
 from isp.frame import is_plain
 from isp.model import OTHER_ESTIMATOR, step_key
 from isp.result import CELLS, LIGHT, LOOKS, SURFACE, Recognition, WordLooks
-from isp.stage import Output, Phase, Setup, Stage, of_type
+from isp.stage import Phase, Setup, Stage, of_type
+from isp.workspace import FrameState
 
 DAYLIGHT_INPUTS = 3  # gray-world's stops from daylight, and whether daylight is known
 BALLOTS = 2  # of the surfaces' colours, and of the edges'
@@ -54,18 +62,48 @@ def looks_key(setup: Setup) -> tuple[float, ...]:
     return setup.precision.one("look"), zlib.crc32(setup.model.features[-1].words.astype("<f4").tobytes())
 
 
-class Recall(Stage):
-    """Moves the light from the initial estimate towards the words' own, by the share that suits it.
+class Network(NamedTuple):
+    """The words' memory colours, and the weights of the network. Its four layers have their biases last."""
 
-    Attributes
-    ----------
-    has_run
-        Whether it worked on the last frame.
-    light
-        What it gave for that frame.
-    trust
-        Out of FULL_TRUST: less as that frame's colours vanish.
-    """
+    colours: Int16_2D
+    weights: Int16_2D
+    biases: Int16_2D
+    to_context: Int16_2D
+    to_queries: Int16_2D
+    to_hidden: Int16_2D
+    to_output: Int16_2D
+    look_one: Number
+    fraction: int  # of the weights
+    unit_rule: Rule
+    query_rule: Rule  # this and the next are meant to level off, so they saturate, also where `look` wraps
+    power_rule: Rule
+
+
+class Activations(NamedTuple):
+    """The network's scratch."""
+
+    units: Int16_2D
+    loudness: Int64_2D
+    queries: Scalars
+    values: (
+        Scalars  # each layer reads a run of: pooled units, daylight, the context, the ballots, hidden units
+    )
+    # The words' step, the initial light's, that held within reach of gray-world, and the move from the
+    # initial.
+    stops: Scalars_2D
+
+
+class Heeding(NamedTuple):
+    """How the words' light is used, for one sensor and one estimator."""
+
+    daylight: Scalars
+    share: Number
+    reads_colours: bool
+    formats: LightFormat
+
+
+class Recall(Stage):
+    """Moves the light from the initial estimate towards the words' own, by the share that suits it."""
 
     name, phase, output_form = "recall", Phase.WHITE_BALANCE, SCALAR
     signals = {
@@ -91,129 +129,127 @@ class Recall(Stage):
         def table(name: str, values: np.ndarray, signal: str, meaning: str) -> np.ndarray:
             return memory.table(name, precision.quantise(values, signal, np.int16), signal, meaning)
 
-        self.word_tables = (
+        tables = (
             table("colours", trained.colours, "look", "each word's memory colour, and that of its edges"),
             table("looks", trained.looks, "recall", "from a word's looks to its units"),
             table("biases", trained.biases, "recall", "of the units, by word"),
-        )
-        self.layers = (
             table("context", trained.context, "recall", "from pooled units and daylight; biases last"),
             table("queries", trained.queries, "recall", "what each ballot seeks in a word's units"),
             table("hidden", trained.hidden, "recall", "from daylight, the context and the ballots"),
             table("output", trained.output, "recall", "from those to the correction of the ballots' mean"),
         )
         rule = precision.product_rule("look", "look", "recall")
-        sizes = [np.abs(codes, dtype=np.float64) for codes in self.word_tables[1:]]
+        sizes = [np.abs(codes, dtype=np.float64) for codes in tables[1:3]]
         reach = sizes[0].sum(axis=1).max() * -precision.lowest("look") + sizes[1].max() * precision.one(
             "look"
         )
         precision.require_fits(reach, "look", "recall", rule=rule)
-        levelling = (
-            precision.rule("look", precision.scalar_fraction),
-            precision.product_rule("look", "look", "look"),
-        )
-        self.formats = (
+        self.network = Network(
+            *tables,
             precision.one("look"),
             precision.fraction("recall"),
             rule,
-            tuple(each if precision.floating else each._replace(mask=-1) for each in levelling),
-            light_formats(precision),
+            precision.saturating_rule("look", precision.scalar_fraction),
+            precision.saturating_rule("look", 2 * precision.fraction("look")),
         )
-        self.scratch = (
+        self.scratch = Activations(
             memory.buffer("units", (units, words), np.int16, "look"),
             memory.buffer("loudness", (BALLOTS, words), np.int64, "exact sums"),
             memory.buffer("queries_now", BALLOTS * units, np.int64, SCALAR),
-            # Each layer reads a run of these: pooled units, daylight, the context, the ballots, hidden units.
             memory.buffer(
                 "values", units + DAYLIGHT_INPUTS + context + 2 * BALLOTS + hidden, np.int64, SCALAR
             ),
+            memory.buffer("stops", (4, 2), np.int64, SCALAR),
         )
-        self.stops = memory.buffer("stops", (4, 2), np.int64, SCALAR)
-        self.new_light = self.memory.output(self.name, (3,), np.int64, SCALAR)
-        self.has_run, self.trust = False, FULL_TRUST
-        self.kinds = precision.dtype(np.int16), precision.dtype(np.int32)
+        self.seen = self.work.looks(words)
+        self.output = self.light = self.memory.buffer(self.name, 3, np.int64, SCALAR)
 
-    def configure(self, mode: Mode) -> None:
+    def configure(self, mode: Mode) -> list[Call]:
         shares, has_daylight = self.trained.shares, mode.sensor.d65_white is not None
         share = shares.get(
             step_key(self.family, has_daylight), shares[step_key(OTHER_ESTIMATOR, has_daylight)]
         )
         table = self.precision.scalars([share])
         self.memory.table("recall_share", table, SCALAR, "of the way from the estimate to the words' light")
-        self.sensor_tables = (
-            daylight_white(mode.sensor, self.memory),
-            table[0],
-            self.family != OTHER_ESTIMATOR,
+        daylight, work = daylight_white(mode.sensor, self.memory), self.work
+        self.heeding = Heeding(
+            daylight, table[0], self.family != OTHER_ESTIMATOR, light_format(self.precision)
         )
-        self.is_refused = bool(why_unrefined(mode.sensor))
+        self.is_allowed, lights = (
+            not why_unrefined(mode.sensor),
+            (work.grey_light, work.initial_light, self.light),
+        )
+        recall = recall_light.on(*self.seen, self.network, self.heeding, self.scratch, self.state, *lights)
+        return [
+            begin_recall.on(self.is_allowed, self.state),
+            *gated([recall, copy_light.on(self.light, work.light)], self.state, "is_recalled"),
+        ]
 
-    def run(self, context: FrameContext) -> Output:
-        grey, self.has_run = context.grey, False
-        recognition = context.recognition
-        if self.is_refused or not (recognition and context.refines and grey.measurable):
-            return None
-        if (seen := recognition.looks) is None:
-            return None
-        if not self._can_read(recognition, context.mode):
-            raise IspError(
-                "the recognition is of another model, precision or shape of frame. Recognise this view."
-            )
-        light, self.has_run = self.new_light(), True
-        self.trust, saturations = _recall(
-            tuple(seen),
-            (context.initial_light, grey.light, grey.relative_noise, grey.trust),
-            (self.word_tables, self.layers),
-            self.sensor_tables,
-            self.formats,
-            self.scratch,
-            self.stops,
-            light,
-        )
-        context.light = self.light = light
-        return light, saturations
+    def take(self, view: FrameContext) -> None:
+        recognition = view.recognition
+        self.state.has_looks = bool(recognition and recognition.looks is not None)
+        if (
+            recognition
+            and recognition.looks is not None
+            and self.is_allowed
+            and view.refines
+            and view.grey.measurable
+        ):
+            if not self._can_read(recognition, view.mode):
+                raise IspError(
+                    "the recognition is of another model, precision or shape of frame. Recognise this view."
+                )
+            self.seen.looks[:], self.seen.amounts[:] = recognition.looks
+
+    def report(self, view: FrameContext) -> None:
+        view.light = self.work.light.copy()
 
     def _can_read(self, recognition: Recognition, mode: Mode) -> bool:
         seen, words = recognition.looks, self.trained.biases.shape[1]
         return (
             (recognition.looks_key, recognition.word_layout) == (self.key, (*mode.image_shape, words))
             and isinstance(seen, WordLooks)
-            and is_plain(seen.looks, self.kinds[0])
-            and is_plain(seen.amounts, self.kinds[1])
+            and is_plain(seen.looks, self.seen.looks.dtype)
+            and is_plain(seen.amounts, self.seen.amounts.dtype)
             and (seen.looks.shape, seen.amounts.shape) == ((LOOKS, words), (3, words))
         )
 
-    def pulls(self, context: FrameContext) -> tuple[np.ndarray, np.ndarray]:
+    def pulls(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the last run's moves in stops: each word's, and that of an estimate out of reach."""
-        assert context.recognition and context.recognition.looks
-        precision, loudness = self.precision, self.scratch[1].astype(np.float64)
-        seen, one = context.recognition.looks.looks[: 2 * BALLOTS].astype(np.float64), precision.scalar(1)
-        votes = (seen - self.word_tables[0]).reshape(BALLOTS, 2, -1) / precision.one("look")
+        precision, loudness = self.precision, self.scratch.loudness.astype(np.float64)
+        seen, one = self.seen.looks[: 2 * BALLOTS].astype(np.float64), precision.scalar(1)
+        votes = (seen - self.network.colours).reshape(BALLOTS, 2, -1) / precision.one("look")
         shares = loudness / loudness.sum(axis=1, keepdims=True).clip(np.finfo(float).tiny)
-        (estimate, start), kept = self.stops[1:3] / one, context.grey.trust / FULL_TRUST
-        heeded = kept * self.sensor_tables[1] / one * self.trust / FULL_TRUST
+        (estimate, start), kept = self.scratch.stops[1:3] / one, self.state.trust / FULL_TRUST
+        heeded = kept * self.heeding.share / one * self.state.colour_trust / FULL_TRUST
         by_word = (shares[:, None] * (votes - estimate[:, None])).mean(axis=0).T
         return heeded * by_word, (kept - heeded) * (start - estimate)
 
 
-@kernel
-def _recall(
-    seen: tuple[np.ndarray, ...],
-    frame: tuple[Any, ...],
-    tables: tuple[Any, ...],
-    sensor: tuple[Any, ...],
-    formats: tuple[Any, ...],
-    scratch: tuple[np.ndarray, ...],
-    stops: np.ndarray,
-    light: np.ndarray,
-) -> tuple[int, int]:
-    """Fill the normalised `light`; return the trust that the frame's variety allows, and the saturations.
+@entry
+def begin_recall(is_allowed: bool, state: FrameState) -> int:
+    """Decide whether the words vote."""
+    has_votes = state.has_recognition and state.has_looks
+    state.is_recalled = is_allowed and has_votes and state.refines and state.is_measurable
+    return IDLE
 
-    The rows of `stops` become the words' step, the initial light's, that held within reach of gray-world,
-    and the move from the initial light.
-    """
-    (initial, grey, noise, noise_trust), (daylight, share, reads_colours) = frame, sensor
-    (words_step, estimate, start, move), one = (stops[0], stops[1], stops[2], stops[3]), unit(share)
-    inputs = scratch[3][len(scratch[0]) :]
+
+@entry
+def recall_light(
+    looks: Int16_2D,
+    amounts: Int32_2D,
+    network: Network,
+    heeding: Heeding,
+    scratch: Activations,
+    state: FrameState,
+    grey: Scalars,
+    initial: Scalars,
+    light: Scalars,
+) -> int:
+    """Fill the normalised `light`, and set the trust that the variety allows; return the saturations."""
+    (daylight, share, reads_colours, formats), stops = heeding, scratch.stops
+    words_step, estimate, start, move, one = stops[0], stops[1], stops[2], stops[3], unit(share)
+    inputs = scratch.values[len(scratch.units) :]
     inputs[0] = inputs[1] = inputs[2] = 0
     if len(daylight):
         stops_between(daylight, grey, inputs)
@@ -222,9 +258,9 @@ def _recall(
             _held(inputs[1], _FARTHEST * one),
             one,
         )
-    saturations = vote(seen, tables, formats, scratch, words_step)
+    saturations = vote(looks, amounts, network, scratch, words_step)
 
-    variety = colour_variety(seen, noise, formats[0])
+    variety = colour_variety(looks, amounts, state.relative_noise, network.look_one)
     trust = min(_VARIED * variety, one)
     stops_between(grey, initial, estimate)
     for axis in range(2):
@@ -232,11 +268,12 @@ def _recall(
         way = _held(words_step[axis], _FARTHEST * one) - start[axis]
         move[axis] = start[axis] - estimate[axis] + times(times(share, trust), way)
     if move[0] == 0 and move[1] == 0:
-        light[0], light[1], light[2] = initial[0], initial[1], initial[2]
+        copy_light(initial, light)
     else:
         moved_light(initial, move, light)
-        saturations += fade_light(light, initial, noise_trust, formats[4])
-    return int(quotient(FULL_TRUST * trust, one)), saturations
+        saturations += fade_light(light, initial, state.trust, formats)
+    state.colour_trust = int(quotient(FULL_TRUST * trust, one))
+    return saturations
 
 
 @kernel
@@ -245,14 +282,14 @@ def _held(value: Number, limit: Number) -> Number:
 
 
 @kernel
-def colour_variety(seen: tuple[np.ndarray, ...], noise: Number, look_one: Number) -> Number:
+def colour_variety(looks: np.ndarray, amounts: np.ndarray, noise: Number, look_one: Number) -> Number:
     """How far the words' colours lie from grey, as the RMS over their light that noise does not explain.
 
     `noise` is a pixel's, relative to the mean; a cell's colour has half of its variance, in stops, where
     the mosaic is 640×480, and less where it is larger. The mean square is rounded down in units of `look`
     squared, and so is its root.
     """
-    (looks, amounts), one = seen, unit(noise)
+    one = unit(noise)
     total = squares = like(noise, 0)
     for w in range(looks.shape[1]):
         red, blue = as64(looks[SURFACE, w]), as64(looks[SURFACE + 1, w])
@@ -265,37 +302,31 @@ def colour_variety(seen: tuple[np.ndarray, ...], noise: Number, look_one: Number
 
 @kernel
 def vote(
-    seen: tuple[np.ndarray, ...],
-    tables: tuple[Any, ...],
-    formats: tuple[Any, ...],
-    scratch: tuple[np.ndarray, ...],
-    step: np.ndarray,
+    looks: np.ndarray, amounts: np.ndarray, network: Network, scratch: Activations, step: np.ndarray
 ) -> int:
     """Run the network: the step is the ballots' mean and a correction. Return the saturations.
 
-    The daylight inputs must be in their place in the last buffer of `scratch`.
+    The daylight inputs must be in their place among the values of `scratch`.
     """
-    (looks, amounts), ((colours, weights, biases), (to_context, to_queries, to_hidden, to_output)) = (
-        seen,
-        tables,
-    )
-    (look_one, fraction, product_rule, rules, _), (units, loudness, queries, values) = formats, scratch
+    (units, loudness, queries, values, _), look_one, fraction = scratch, network.look_one, network.fraction
     daylight = values[len(units) :]
     context = daylight[DAYLIGHT_INPUTS:]
-    ballots = context[len(to_context) :]
+    ballots = context[len(network.to_context) :]
     hidden = ballots[2 * BALLOTS :]
 
-    saturations = word_units(looks, weights, biases, look_one, product_rule, units)
+    saturations = word_units(looks, network.weights, network.biases, look_one, network.unit_rule, units)
     pool_units(units, amounts[CELLS], look_one, values)
-    rectified_layer(to_context, values, fraction, context)
-    layer(to_queries, context, fraction, queries)
+    rectified_layer(network.to_context, values, fraction, context)
+    layer(network.to_queries, context, fraction, queries)
     for k in range(BALLOTS):
         sought = queries[k * len(units) :]
-        weigh_words(units, sought, amounts[LIGHT + k], look_one, rules, loudness[k])
+        weigh_words(
+            units, sought, amounts[LIGHT + k], look_one, (network.query_rule, network.power_rule), loudness[k]
+        )
         for row in range(2 * k, 2 * k + 2):
-            ballots[row] = count_ballot(looks[row], colours[row], loudness[k], look_one)
-    rectified_layer(to_hidden, daylight, fraction, hidden)
-    layer(to_output, hidden, fraction, step)
+            ballots[row] = count_ballot(looks[row], network.colours[row], loudness[k], look_one)
+    rectified_layer(network.to_hidden, daylight, fraction, hidden)
+    layer(network.to_output, hidden, fraction, step)
     for axis in range(2):
         step[axis] += quotient(ballots[axis] + ballots[2 + axis], BALLOTS)
     return saturations
@@ -343,8 +374,7 @@ def weigh_words(
 ) -> None:
     """Each word's amount × 2 ** (`query` · its units), with 4 fraction bits, rounded down.
 
-    `rules` narrow the query to `look`, and then its products, which are summed in 64 bits. Both are meant
-    to level off, so they saturate uncounted, also where `look` wraps.
+    `rules` narrow the query to `look`, and then its products, which are summed in 64 bits, uncounted.
     """
     one = unit(query[0])
     loudness[:] = 0

@@ -5,15 +5,14 @@ All is in scalars (see `fixed.arithmetic`).
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from isp.awb.estimator import Estimator, daylight_white
 from isp.awb.layers import layer, rectified_layer
-from isp.awb.lights import fade_light, light_formats, moved_light
-from isp.awb.recall import Recall
-from isp.awb.segment import Segment
+from isp.awb.lights import LightFormat, copy_light, fade_light, light_format, moved_light
+from isp.awb.segment import Segment, Segments
 from isp.context import FULL_TRUST, FrameContext, Mode
 from isp.errors import IspError
 from isp.fixed.arithmetic import (
@@ -28,11 +27,23 @@ from isp.fixed.arithmetic import (
     times,
     unit,
 )
+from isp.fixed.arrays import (
+    Bool_1D,
+    Int16_2D,
+    Int32_1D,
+    Int64_1D,
+    Int64_3D,
+    Scalars,
+    Scalars_2D,
+    Scalars_3D,
+)
 from isp.fixed.curves import invert
 from isp.fixed.formats import SCALAR, Format, Signal
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import Call, entry, gated, kernel
 from isp.model import OTHER_ESTIMATOR, step_key
-from isp.stage import Output, Phase, Setup, Stage, of_type
+from isp.result import CategoryResult
+from isp.stage import Phase, Setup, Stage, of_type
+from isp.workspace import FrameState
 
 STEP_LIGHTS = 5
 STEP_INPUTS, STEP_OUTPUTS = 2 * STEP_LIGHTS + 2, 3
@@ -43,16 +54,50 @@ _OWN_STEP_ONLY = ("learned",)
 _WHOLE_COVERAGE = 4
 
 
+class Steps(NamedTuple):
+    """By category with a memory colour: what turns its segment into a light."""
+
+    places: Int32_1D  # among the model's categories
+    ellipses: Scalars_3D
+    fewest: Int32_1D  # pixels
+    has_step: Bool_1D
+    hidden: Int64_3D
+    output: Int64_3D
+    fraction: int  # of those weights
+    grows: bool  # the step is gradual
+    formats: LightFormat
+
+
+class Scene(NamedTuple):
+    """What a step reads beside its segment."""
+
+    grey_light: Scalars
+    means: Scalars
+    cells: Int16_2D  # none for the published step
+    valid: Bool_1D
+    one: Number  # of `viewfinder`
+    inverse: Scalars_2D  # of the sensor's matrix
+    daylight: Scalars
+
+
+class Proposals(NamedTuple):
+    """By category: its light, the weight of that in the mean, and whether it moved the light.
+
+    Then scratch.
+    """
+
+    proposed: Scalars_2D
+    weights: Int64_1D
+    refined: Bool_1D
+    lights: Scalars_2D
+    values: Scalars
+
+
 class Refine(Stage):
     """Each segment that is large enough proposes a light, and the result is their mean, weighted by coverage.
 
     It starts from the light that the words recalled, or else the initial one, and fades to that as noise
     drowns the frame.
-
-    Attributes
-    ----------
-    proposals, weights
-        By category, for the last run: its light, and the weight of that in the mean.
     """
 
     name, phase, output_form = "refine", Phase.WHITE_BALANCE, SCALAR
@@ -61,14 +106,12 @@ class Refine(Stage):
 
     @classmethod
     def build(cls, setup: Setup, earlier: Sequence[Stage]) -> list[Stage]:
-        family, recall = of_type(Estimator, earlier)[-1].family, next(iter(of_type(Recall, earlier)), None)
-        return [cls(setup, of_type(Segment, earlier)[-1], family, recall)]
+        return [cls(setup, of_type(Segment, earlier)[-1], of_type(Estimator, earlier)[-1].family)]
 
-    def __init__(self, setup: Setup, segments: Segment, family: str, recall: Recall | None) -> None:
+    def __init__(self, setup: Setup, segments: Segment, family: str) -> None:
         """`family` is that of the initial estimator, which a learned step must suit."""
         super().__init__(setup)
         self.segments, self.source, self.categories = segments, segments.source, segments.source.categories
-        self.recall = recall
         precision, memory, count = self.precision, self.memory, len(self.categories)
         self.ellipses, self.limits = precision.scalars(np.zeros((count, 4, 2))), []
         for ellipse, category in zip(self.ellipses, self.categories, strict=True):
@@ -91,79 +134,62 @@ class Refine(Stage):
             )
         self.networks = {daylight: self._networks(family, daylight) for daylight in (False, True)}
         units = max(hidden.shape[1] for _, hidden, _ in self.networks.values())
-        self.values = memory.buffer("step_values", STEP_INPUTS + units + STEP_OUTPUTS, np.int64, SCALAR)
-        self.lights = memory.buffer("step_lights", (STEP_LIGHTS + 1, 3), np.int64, SCALAR)
-        self.proposals = memory.buffer("step_proposals", (count, 3), np.int64, SCALAR)
-        self.weights = memory.buffer("step_weights", count, np.int64)
-        self.scores = memory.buffer("step_scores", count, np.int64, SCALAR)
-        self.refined = np.zeros(count, np.bool_)
-        self.formats = precision.fraction("step"), light_formats(precision), setup.model.gradual_step
+        self.proposals = Proposals(
+            memory.buffer("step_proposals", (count, 3), np.int64, SCALAR),
+            memory.buffer("step_weights", count, np.int64),
+            memory.buffer("step_refined", count, np.bool_),
+            memory.buffer("step_lights", (STEP_LIGHTS + 1, 3), np.int64, SCALAR),
+            memory.buffer("step_values", STEP_INPUTS + units + STEP_OUTPUTS, np.int64, SCALAR),
+        )
+        self.output, self.formats = (
+            self.work.light,
+            (precision.fraction("step"), setup.model.gradual_step, light_format(precision)),
+        )
 
-    def configure(self, mode: Mode) -> None:
-        sensor, pixels = mode.sensor, math.prod(self.source.shape)
+    def configure(self, mode: Mode) -> list[Call]:
+        sensor, source, work, pixels = mode.sensor, self.source, self.work, math.prod(self.source.shape)
         inverse = self.precision.scalars(invert(sensor.ccm) if sensor.ccm else np.empty((0, 3)))
         self.memory.table("inverse_matrix", inverse, SCALAR, "linear sRGB to balanced sensor RGB")
-        fewest = np.searchsorted(np.arange(pixels + 1) / pixels, self.limits, "right")
-        self.sensor_tables = inverse, daylight_white(sensor, self.memory)
-        self.tables = self.ellipses, fewest, *self.networks[sensor.d65_white is not None]
+        fewest = np.searchsorted(np.arange(pixels + 1) / pixels, self.limits, "right").astype(np.int32)
+        steps = Steps(
+            source.places, self.ellipses, fewest, *self.networks[sensor.d65_white is not None], *self.formats
+        )
         planes, valid = (
-            self.source.cells[:2]
-            if self.source.on_cells
-            else (np.empty((3, 0), self.source.chroma.dtype), np.empty(0, np.bool_))
+            source.cells[:2]
+            if source.on_cells
+            else (np.empty((3, 0), source.chroma.dtype), np.empty(0, np.bool_))
         )
-        self.cells = planes, valid.ravel(), self.precision.one("viewfinder")
-
-    def run(self, context: FrameContext) -> Output:
-        source, segments, recognition, grey = self.source, self.segments, context.recognition, context.grey
-        if not (source.has_run and recognition):
-            return None
-        self.scores[:] = [self.precision.scalar(recognition.scores.get(c.name, 0)) for c in self.categories]
-        light = context.light = context.light.copy()
-        found = source.wanted, segments.masks, segments.counts, segments.means, self.scores
-        colours = self.recall.trust if self.recall and self.recall.has_run else FULL_TRUST
-        saturations = _refine(
-            light,
-            found,
-            0 if segments.is_colourless else min(grey.trust, colours),
-            (grey.light, grey.means),
-            self.cells,
-            self.tables,
-            self.sensor_tables,
-            self.formats,
-            (self.lights, self.values, self.proposals, self.weights),
-            self.refined,
+        cells = planes, valid.ravel(), self.precision.one("viewfinder")
+        self.scene = Scene(work.grey_light, work.means, *cells, inverse, daylight_white(sensor, self.memory))
+        found = self.segments.found, work.scores
+        return gated(
+            [refine_light.on(work.light, *found, steps, self.scene, self.state, self.proposals)],
+            self.state,
+            "is_segmented",
         )
-        masks = iter(segments.masks)
-        for category, is_wanted, count, refined in zip(
-            self.categories,
-            source.wanted.tolist(),
-            segments.counts.tolist(),
-            self.refined.tolist(),
-            strict=False,
-        ):
-            if is_wanted:
-                outcome, mask = context.categories[category.name], next(masks)
-                outcome.segment = mask.reshape(source.shape)
-                outcome.coverage = count / mask.size
-                outcome.refined = refined
-        return light, saturations
 
-    def network_inputs(self, context: FrameContext, index: int, initial: np.ndarray) -> np.ndarray:
+    def report(self, view: FrameContext) -> None:
+        view.light = self.work.light.copy()
+
+    def add_segments(self, outcomes: dict[str, CategoryResult]) -> None:
+        """Give each category that was just segmented its mask, its coverage, and whether it counted."""
+        if not self.state.is_segmented:
+            return
+        wanted, masks, counts, _ = self.segments.found
+        each = zip(
+            self.categories, wanted.tolist(), counts.tolist(), self.proposals.refined.tolist(), strict=False
+        )
+        for place, (category, _, count, refined) in enumerate(row for row in each if row[1]):
+            outcome = outcomes[category.name]
+            outcome.segment = masks[place].reshape(self.source.shape).copy()
+            outcome.coverage, outcome.refined = count / masks.shape[1], refined
+
+    def network_inputs(self, index: int, initial: np.ndarray) -> np.ndarray:
         """Return the learned step's inputs for a category of the last run, from another initial light."""
-        segments, place = self.segments, int(np.count_nonzero(self.source.wanted[:index]))
-        segment = segments.masks[place], segments.counts[index], segments.means[index], self.scores[index]
-        grey = context.grey.light, context.grey.means
-        _fill_inputs(
-            initial,
-            segment,
-            grey,
-            self.cells,
-            self.ellipses[index],
-            self.sensor_tables,
-            self.lights,
-            self.values,
-        )
-        return self.values[:STEP_INPUTS].copy()
+        found, score = self.segments.found, self.work.scores[self.source.places[index]]
+        place = int(np.count_nonzero(found.wanted[:index]))
+        fill_inputs(initial, found, index, place, score, self.scene, self.ellipses[index], self.proposals)
+        return self.proposals.values[:STEP_INPUTS].copy()
 
     def _networks(self, family: str, daylight: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return which categories have a step, and its two layers. Idle units bring all to one size."""
@@ -199,49 +225,42 @@ class Refine(Stage):
         return np.array([bool(step) for step in steps], np.bool_), hidden, output
 
 
-@kernel
-def _refine(
-    light: np.ndarray,
-    found: tuple[np.ndarray, ...],
-    trust: int,
-    grey: tuple[np.ndarray, np.ndarray],
-    cells: tuple[Any, ...],
-    tables: tuple[np.ndarray, ...],
-    sensor: tuple[np.ndarray, np.ndarray],
-    formats: tuple[Any, ...],
-    scratch: tuple[np.ndarray, ...],
-    refined: np.ndarray,
+@entry
+def refine_light(
+    light: Scalars,
+    found: Segments,
+    scores: Scalars,
+    steps: Steps,
+    scene: Scene,
+    state: FrameState,
+    out: Proposals,
 ) -> int:
     """Move `light` in place, and mark the categories that moved it; return the saturations.
 
-    The step is learned where there are `cells`. The mean of the proposals is rounded down. Where the step
+    The step is learned where the scene has cells. The mean of the proposals is rounded down. Where the step
     `grows`, a proposal's strength in 256ths scales its weight, and the greatest scales the whole step.
     """
-    (wanted, masks, counts, means, scores), (ellipses, fewest, has_step, hidden, output) = found, tables
-    (fraction, light_format, grows), (lights, values, proposals, weights) = formats, scratch
+    (wanted, _, counts, means), (proposals, weights, refined, lights, values) = found, out
+    places, ellipses, fewest, has_step, hidden, output, fraction, grows, formats = steps
+    trust = (
+        0
+        if state.is_colourless
+        else min(state.trust, state.colour_trust if state.is_recalled else FULL_TRUST)
+    )
     done = weight = strongest = 0
     r = g = b = like(light, 0)
     for i in range(len(wanted)):
         proposal, refined[i], weights[i] = proposals[i], False, 0
         if wanted[i] and trust > 0 and counts[i] >= fewest[i]:
-            if not len(cells[1]):
+            if not len(scene.valid):
                 refined[i] = closest_point(means[i], ellipses[i], values)
-                move_light(light, means[i], values, sensor[0], proposal)
+                move_light(light, means[i], values, scene.inverse, proposal)
             elif has_step[i]:
-                _fill_inputs(
-                    light,
-                    (masks[done], counts[i], means[i], scores[i]),
-                    grey,
-                    cells,
-                    ellipses[i],
-                    sensor,
-                    lights,
-                    values,
-                )
+                fill_inputs(light, found, i, done, scores[places[i]], scene, ellipses[i], out)
                 refined[i] = learned_step(light, values, hidden[i], output[i], fraction, proposal)
             strength = int(refined[i])
             if grows and has_step[i]:
-                strength = step_strength(scores[i], counts[i], fewest[i])
+                strength = step_strength(scores[places[i]], counts[i], fewest[i])
                 refined[i] &= strength > 0
             weights[i], strongest = counts[i] * strength, max(strongest, strength)
         if weights[i]:
@@ -252,8 +271,8 @@ def _refine(
         return 0
     mean = lights[STEP_LIGHTS]
     mean[0], mean[1], mean[2] = quotient(r, weight), quotient(g, weight), quotient(b, weight)
-    saturations = fade_light(mean, light, trust * strongest // FULL_TRUST if grows else trust, light_format)
-    light[0], light[1], light[2] = mean[0], mean[1], mean[2]
+    saturations = fade_light(mean, light, trust * strongest // FULL_TRUST if grows else trust, formats)
+    copy_light(mean, light)
     return saturations
 
 
@@ -265,27 +284,28 @@ def step_strength(score: Number, count: int, fewest: int) -> int:
     return certainty * min(count - fewest, span) // max(span, 1)
 
 
-@kernel
-def _fill_inputs(
-    initial: np.ndarray,
-    segment: tuple[Any, ...],
-    grey: tuple[np.ndarray, np.ndarray],
-    cells: tuple[Any, ...],
-    ellipse: np.ndarray,
-    sensor: tuple[np.ndarray, np.ndarray],
-    lights: np.ndarray,
-    values: np.ndarray,
+@entry
+def fill_inputs(
+    initial: Scalars,
+    found: Segments,
+    category: int,
+    place: int,
+    score: Number,
+    scene: Scene,
+    ellipse: Scalars_2D,
+    out: Proposals,
 ) -> None:
-    """Put the network's inputs at the start of `values`. The segment was taken under gray-world.
+    """Put the network's inputs at the start of the values. The mask at `place` was taken under gray-world.
 
     The lights are: the one that takes the segment's mean to the ellipse's centre; daylight; gray-world; and
     the mean colours inside and outside the segment.
     """
-    (mask, count, mean, score), (grey_light, means), (inverse, daylight) = segment, grey, sensor
+    (grey_light, means, cells, valid, one, inverse, daylight), lights, values = scene, out.lights, out.values
+    mask, count, mean = found.masks[place], found.counts[category], found.means[category]
     move_light(grey_light, mean, ellipse[0], inverse, lights[0])
     for c in range(3):
         lights[1, c], lights[2, c] = daylight[c] if len(daylight) else initial[c], grey_light[c]
-    side_colours(cells[0], mask, cells[1], means, cells[2], lights[3], lights[4])
+    side_colours(cells, mask, valid, means, one, lights[3], lights[4])
     coverage = over(like(initial, count), like(initial, len(mask)))
     step_inputs(initial, lights[:STEP_LIGHTS], coverage, score, values)
 

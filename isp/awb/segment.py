@@ -1,29 +1,49 @@
 """Finding each detected category's pixels, by its wider ellipse in the chromaticity plane."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from isp.awb.estimator import warn_if_drowned
+from isp.awb.estimator import drowned
 from isp.context import FrameContext, Mode
 from isp.errors import IspError
-from isp.fixed.arithmetic import Number, as32, as64, like, multiply_add, narrow, over, quotient
+from isp.fixed.arithmetic import (
+    Number,
+    as32,
+    as64,
+    like,
+    multiply_add,
+    narrow,
+    over,
+    quotient,
+)
+from isp.fixed.arrays import (
+    Bool_1D,
+    Bool_2D,
+    Int16_2D,
+    Int32_1D,
+    Int32_2D,
+    Int32_3D,
+    Int64_1D,
+    Scalars_2D,
+)
 from isp.fixed.formats import INTEGER, SCALAR, Format, Rule, Signal
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import IDLE, Call, entry, gated, kernel
+from isp.fixed.program import Program
 from isp.model import MemoryColour
 from isp.sensor.description import Sensor
-from isp.stage import Output, Phase, Setup, Stage, of_type
-from isp.stages.balance import balanced_buffer, expose, exposure_formats
+from isp.stage import Phase, Setup, Stage, of_type
+from isp.stages.balance import expose, exposing_for
 from isp.stages.cells import cell_buffers, shrink
-from isp.stages.matrix import apply_matrix, matrix_table, srgb_buffer
+from isp.stages.matrix import apply_matrix, mixing_for
+from isp.workspace import FrameState
 
 DARK = 1 / 512  # of the normalised image, whose mean is 1/8: below it chromaticity is noise
 _CIRCLE_FRACTION = 12
 # An image has no colours when 3 in 5 of its pixels lie within 0.03 of grey. Real scenes reach 2 in 5.
 _GREY, _GREY_FIFTHS = MemoryColour(np.ones(2), np.eye(2), np.full(2, 0.03), 1, 1, 0), 3
-_NO_WORDS = np.empty(0, np.int32)
 NO_MATRIX = "The sensor has no colour matrix, so the light is not refined. Give one with --sensor."
 NOIR = (
     "The tuning is for a NoIR camera, to which foliage is not green, so the light is not refined. "
@@ -53,73 +73,83 @@ class Chromaticity(Stage):
         super().__init__(setup)
         precision, self.on_cells = self.precision, setup.model.learned_step and not on_pixels
         self.categories = [category for category in setup.model.categories if category.colour]
-        self.wanted = np.zeros(len(self.categories), np.bool_)
-        self.exposure, self.shape = exposure_formats(precision), (0, 0)
+        self.names = [category.name for category in setup.model.categories]
+        self.places = np.array([self.names.index(category.name) for category in self.categories], np.int32)
+        self.wanted = self.memory.buffer("wanted", len(self.categories), np.bool_)
+        self.exposing = exposing_for(self.memory.within(self.name))
         self.formats = (
             precision.constant(DARK, precision.fraction("linear")) or 1,
             precision.constant(1, precision.guard(15)),
             precision.rule("chromaticity", precision.guard(15)),
         )
 
-    def configure(self, mode: Mode) -> None:
-        self.matrix, self.refusal = matrix_table(mode.sensor.ccm, self.memory), why_unrefined(mode.sensor)
-        memory, self.shape = self.memory, mode.image_shape
+    def configure(self, mode: Mode) -> list[Call]:
+        work, self.refusal = self.work, why_unrefined(mode.sensor)
+        calls = self.measure(mode, work.grey_light if self.on_cells else work.initial_light)
+        begin = choose_categories.on(work.detected, self.places, not self.refusal, self.state, self.wanted)
+        return [begin, *gated(calls, self.state, "is_segmented")]
+
+    def measure(self, mode: Mode, light: np.ndarray) -> list[Call]:
+        """Return the calls that fill `chroma` and `usable` under a normalised light."""
+        (planes, valid, _), memory, calls = self.work.viewfinder(mode), self.memory.within(self.name), []
+        planes = planes.reshape(3, -1)
         if self.on_cells:
-            memory = memory.within(self.name)
             self.cells = cell_buffers(mode.image_shape, memory)
-            self.shape = self.cells[1].shape
-        pixels = math.prod(self.shape)
-        self.chroma = self.memory.buffer(self.name, (2, pixels), np.int16, "chromaticity")
-        self.usable = self.memory.buffer("usable", pixels, np.bool_)
-        self.buffers = balanced_buffer(pixels, memory), srgb_buffer(pixels, memory), self.chroma, self.usable
-
-    def run(self, context: FrameContext) -> Output:
-        recognition, self.has_run = context.recognition, False
-        if self.refusal:
-            context.notes.append(self.refusal)
-        elif context.refines:
-            warn_if_drowned(context)
-            if recognition and context.grey.measurable:
-                wanted = self.wanted[:] = [
-                    category.name in recognition.detected for category in self.categories
-                ]
-                self.has_run = any(wanted)
-        if not self.has_run:
-            return None
-        return self.chroma, self.measure(
-            context, context.grey.light if self.on_cells else context.initial_light
-        )
-
-    def measure(self, context: FrameContext, light: np.ndarray) -> int:
-        """Fill `chroma` and `usable` under a normalised light; return the saturations."""
-        planes, valid = context.viewfinder.planes.reshape(3, -1), context.valid
-        if self.on_cells:
-            shrink(planes, valid, self.cells)
+            calls.append(shrink.on(planes, valid, self.cells))
             planes, valid = self.cells[:2]
-        return _look(
-            planes,
-            valid.ravel(),
-            light,
-            context.grey.means,
-            self.exposure,
-            self.matrix,
-            self.formats,
-            self.buffers,
+        image = (
+            memory.buffer("linear", planes.shape, np.int16, "linear")
+            if self.on_cells
+            else self.work.balanced(mode)
         )
+        self.output = self.chroma = self.memory.buffer(self.name, (2, valid.size), np.int16, "chromaticity")
+        self.shape, self.usable = valid.shape, self.memory.buffer("usable", valid.size, np.bool_)
+        return [
+            *calls,
+            expose.on(planes, valid.ravel(), light, self.work.means, self.exposing, image),
+            apply_matrix.on(image, mixing_for(mode.sensor.ccm, self.memory)),
+            chromaticities.on(image, valid.ravel(), *self.formats, self.chroma, self.usable),
+        ]
+
+    def measure_now(self, view: FrameContext, light: np.ndarray) -> None:
+        """Fill `chroma` and `usable` for a view, whatever was detected."""
+        self.work.load(view)
+        Program([self.measure(view.mode, light)], self.backend).run()
+
+    def take(self, view: FrameContext) -> None:
+        if recognition := view.recognition:
+            self.work.detected[:] = [name in recognition.detected for name in self.names]
+            self.work.scores[:] = [
+                self.precision.scalar(recognition.scores.get(name, 0)) for name in self.names
+            ]
+
+    def review(self) -> Iterable[str]:
+        return (self.refusal,) if self.refusal else drowned(self.state) if self.state.refines else ()
+
+
+class Ellipses(NamedTuple):
+    """The categories' segment ellipses, and last that of grey."""
+
+    centres: Int32_2D
+    whitening: Int32_3D
+    votes: Bool_2D  # by category: whether a colour word's cells may join its segment
+    rule: Rule
+    radius: Number
+    one: Number  # of `chromaticity`
+    grey_fifths: int  # an image with more fifths than so many in the last ellipse has no colours
+
+
+class Segments(NamedTuple):
+    """For each wanted category: its pixels, and their mean (R/G, B/G) as scalars."""
+
+    wanted: Bool_1D
+    masks: Bool_2D  # of the wanted ones alone, in their order
+    counts: Int64_1D
+    means: Scalars_2D
 
 
 class Segment(Stage):
-    """Gives a mask for each detected category: the pixels inside its ellipse whose colour word votes for it.
-
-    Attributes
-    ----------
-    masks
-        (detected, pixels), new for each frame.
-    counts, means
-        By category: the pixels in its mask, and their mean (R/G, B/G) as scalars.
-    is_colourless
-        As a black-and-white photograph is, whose trees are known by their texture and are still grey.
-    """
+    """Gives each detected category's mask: the pixels inside its ellipse whose colour word votes for it."""
 
     name, phase = "segment", Phase.WHITE_BALANCE
     signals = {
@@ -171,76 +201,77 @@ class Segment(Stage):
         )
         self.formats = rule, radius, precision.one("chromaticity")
 
-    def configure(self, mode: Mode) -> None:
-        pixels = math.prod(self.source.shape)
-        self.memory.output(self.name, (len(self.source.categories), pixels), np.bool_, INTEGER)
-        self.scratch = self.memory.buffer("segment_scratch", (2, pixels), np.bool_)
-        self.word_layout = *mode.image_shape, self.word_count
-
-    def run(self, context: FrameContext) -> Output:
-        source, recognition = self.source, context.recognition
-        if not (source.has_run and recognition):
-            return None
-        words = recognition.words if self.word_count and recognition.words is not None else _NO_WORDS
-        if len(words) and (recognition.word_layout, len(words)) != (self.word_layout, len(source.usable)):
-            raise IspError("the recognition is of another model or shape of frame. Recognise this view.")
-        self.masks = np.empty((np.count_nonzero(source.wanted), len(source.usable)), np.bool_)
-        self.is_colourless = _segment_all(
-            source.chroma,
-            source.usable,
-            words,
-            source.wanted,
-            self.tables,
-            self.formats,
-            self.grey_fifths,
-            self.scratch,
-            self.masks,
-            self.counts,
-            self.means,
+    def configure(self, mode: Mode) -> list[Call]:
+        source, pixels = self.source, math.prod(self.source.shape)
+        self.output = self.memory.buffer(self.name, (len(source.categories), pixels), np.bool_)
+        self.found = Segments(source.wanted, self.output, self.counts, self.means)
+        self.words, self.word_layout = (
+            self.work.words(pixels * bool(self.word_count)),
+            (*mode.image_shape, self.word_count),
         )
-        return self.masks.reshape(-1, *source.shape), 0
+        ellipses = Ellipses(*self.tables, *self.formats, self.grey_fifths)
+        scratch = self.memory.buffer("segment_scratch", pixels, np.bool_)
+        find = find_segments.on(
+            source.chroma, source.usable, self.words, ellipses, scratch, self.state, self.found
+        )
+        return gated([find], self.state, "is_segmented")
+
+    def take(self, view: FrameContext) -> None:
+        recognition, source = view.recognition, self.source
+        words = recognition.words if recognition and self.word_count else None
+        self.state.has_words = words is not None and len(words) > 0
+        if not (recognition and words is not None and len(words)):
+            return
+        if (recognition.word_layout, np.shape(words)) == (self.word_layout, self.words.shape):
+            self.words[:] = words
+        elif (
+            view.refines
+            and view.grey.measurable
+            and not source.refusal
+            and self.work.detected[source.places].any()
+        ):
+            raise IspError("the recognition is of another model or shape of frame. Recognise this view.")
+
+    def tap(self) -> np.ndarray:
+        return self.found.masks[: np.count_nonzero(self.found.wanted)].reshape(-1, *self.source.shape)
 
 
-@kernel
-def _look(
-    view: np.ndarray,
-    valid: np.ndarray,
-    light: np.ndarray,
-    means: np.ndarray,
-    exposure: tuple[Any, ...],
-    matrix: tuple[np.ndarray, Rule],
-    formats: tuple[Any, ...],
-    buffers: tuple[np.ndarray, ...],
+@entry
+def choose_categories(
+    detected: Bool_1D, places: Int32_1D, is_allowed: bool, state: FrameState, wanted: Bool_1D
 ) -> int:
-    """Normalise an image, apply the matrix, and take its chromaticities; return the saturations."""
-    (balanced, srgb, chroma, usable), (dark, scale, rule) = buffers, formats
-    saturations = expose(view, valid, light, means, exposure, balanced)
-    saturations += apply_matrix(balanced, matrix[0], matrix[1], srgb)
-    return saturations + chromaticities(srgb, valid, dark, scale, rule, chroma, usable)
+    """Mark the categories with a memory colour that are to be segmented, and note whether there are any."""
+    may_refine = is_allowed and state.refines and state.has_recognition and state.is_measurable
+    state.is_segmented = False
+    for i in range(len(places)):
+        wanted[i] = may_refine and detected[places[i]]
+        state.is_segmented |= wanted[i]
+    return IDLE
 
 
-@kernel
-def _segment_all(
-    chroma: np.ndarray,
-    usable: np.ndarray,
-    words: np.ndarray,
-    wanted: np.ndarray,
-    tables: tuple[np.ndarray, ...],
-    formats: tuple[Any, ...],
-    grey_fifths: int,
-    scratch: np.ndarray,
-    masks: np.ndarray,
-    counts: np.ndarray,
-    means: np.ndarray,
-) -> bool:
-    """Segment the wanted categories; return whether over `grey_fifths` fifths of the usable pixels are grey.
+@entry
+def find_segments(
+    chroma: Int16_2D,
+    usable: Bool_1D,
+    words: Int32_1D,
+    ellipses: Ellipses,
+    scratch: Bool_1D,
+    state: FrameState,
+    found: Segments,
+) -> None:
+    """Segment the wanted categories. Without words, every pixel may join a segment.
 
-    The last ellipse of `tables` is that of grey. Without `words`, every pixel may join a segment.
+    It also notes whether the image is colourless, as a black-and-white photograph is, whose trees are known
+    by their texture and are still grey.
     """
-    (centres, whitening, votes), (rule, radius, one), done = tables, formats, 0
+    (centres, whitening, votes, rule, radius, one, grey_fifths), (wanted, masks, counts, means) = (
+        ellipses,
+        found,
+    )
+    words, done = words[: len(words) * state.has_words], 0
     for i in range(len(wanted)):
         if wanted[i]:
-            allowed, voting = scratch[0] if len(words) else usable, votes[i]
+            allowed, voting = scratch if len(words) else usable, votes[i]
             for pixel in range(len(words)):
                 allowed[pixel] = (
                     usable[pixel] & voting[min(np.uint32(words[pixel]), np.uint32(len(voting) - 1))]
@@ -249,26 +280,18 @@ def _segment_all(
                 chroma, allowed, centres[i], whitening[i], rule, radius, one, masks[done], means[i]
             )
             done += 1
-    if grey_fifths >= 5:
-        return False
-    total, flags = np.int32(0), usable.view(np.uint8)
-    for pixel in range(len(flags)):
-        total = np.int32(total + flags[pixel])
-    return bool(
-        5 * segment(chroma, usable, centres[-1], whitening[-1], rule, radius, one, scratch[1], means[-1])
-        > grey_fifths * total
-    )
+    state.is_colourless = False
+    if grey_fifths < 5:
+        total, flags = np.int32(0), usable.view(np.uint8)
+        for pixel in range(len(flags)):
+            total = np.int32(total + flags[pixel])
+        greys = segment(chroma, usable, centres[-1], whitening[-1], rule, radius, one, scratch, means[-1])
+        state.is_colourless = 5 * greys > grey_fifths * total
 
 
-@kernel
+@entry
 def chromaticities(
-    linear: np.ndarray,
-    valid: np.ndarray,
-    dark: Number,
-    scale: Number,
-    rule: Rule,
-    out: np.ndarray,
-    usable: np.ndarray,
+    linear: Int16_2D, valid: Bool_1D, dark: Number, scale: Number, rule: Rule, out: Int16_2D, usable: Bool_1D
 ) -> int:
     """(R/G, B/G), toward zero with the fraction that `scale` gives, narrowed to `chromaticity`.
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -14,23 +14,15 @@ _SECONDS_BETWEEN_BARS, _SECONDS_BETWEEN_LINES = 0.2, 10
 
 @contextmanager
 def announce_compiling() -> Iterator[None]:
-    """Say once that Numba is compiling. A kernel loaded from the cache raises no such event."""
-    from numba.core import event
+    """Say once that Numba is compiling."""
+    from isp.fixed.kernels import watch_compiling
 
-    class Announcer(event.Listener):
-        announced = False
-
-        def on_start(self, _: event.Event) -> None:
-            if not self.announced:
-                self.announced = True
-                note(
-                    "Compiling kernels, for up to half a minute. A writable cache keeps them for later runs."
-                )
-
-        def on_end(self, _: event.Event) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Announcer()):
+    announce = cache(
+        lambda: note(
+            "Compiling kernels, for up to half a minute. A writable cache keeps them for later runs."
+        )
+    )
+    with watch_compiling(lambda _: announce()):
         yield
 
 

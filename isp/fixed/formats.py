@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from isp.errors import IspError
+from isp.fixed.arithmetic import SCALAR_FRACTION, Number
 
-SCALAR_FRACTION = 24  # once-a-frame arithmetic is Q40.24 in 64 bits
 INTEGER, SCALAR = "integer", "scalar"
 
 # What an array's codes stand for: a signal's name, INTEGER, SCALAR, or for an exact sum of products the
@@ -20,12 +20,12 @@ Form = str | tuple[str, ...]
 class Rule(NamedTuple):
     """How `arithmetic.narrow` brings a value into a signal's format. For floats, `left` is a factor."""
 
-    left: float  # the shift to the left
-    bias: float  # added for rounding
-    right: float  # the shift to the right
-    lowest: float
-    highest: float
-    mask: float  # of the bits that are kept when the signal wraps; else -1
+    left: Number  # the shift to the left
+    bias: Number  # added for rounding
+    right: Number  # the shift to the right
+    lowest: Number
+    highest: Number
+    mask: Number  # of the bits that are kept when the signal wraps; else -1
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Signal(NamedTuple):
     meaning: str
     extra_sign: bool = False  # it has a sign bit that its row's `bits` do not count
     constant: bool = False  # it is a table that is quantised once, and so always saturates
-    fused: bool = False  # the C never stores it, and so runs only its default format
+    fused: bool = False  # the folded front end never stores it, and so runs only with its default format
 
 
 @dataclass(frozen=True)
@@ -151,6 +151,11 @@ class FormatTable:
         bias = (1 << shift) >> 1 if form.rounding == "nearest" else 0
         mask = (1 << self.width(signal)) - 1 if form.overflow == "wrap" else -1
         return Rule(max(form.fraction - source_fraction, 0), bias, shift, lowest, highest, mask)
+
+    def saturating_rule(self, signal: str, source_fraction: int) -> Rule:
+        """As `rule`, but it saturates also where the signal wraps, as constants and limits do."""
+        rule = self.rule(signal, source_fraction)
+        return rule if self.floating else rule._replace(mask=-1)
 
     def product_rule(self, signal: str, first: str, second: str) -> Rule:
         """Return how a product of two signals, or a sum of such, becomes `signal`."""

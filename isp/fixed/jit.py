@@ -1,4 +1,4 @@
-"""The decorator that compiles kernels, and their disk cache."""
+"""Numba's form of the kernels, and its disk cache. Only `isp.fixed.kernels` imports this, on first use."""
 
 import hashlib
 import os
@@ -9,13 +9,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
+from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
+from numba.extending import overload
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from isp.fixed import intrinsics
+from isp.fixed.kernels import COMPILE_WATCHERS, OPERATIONS
 
 # Without the reference-counting runtime a kernel cannot allocate, and taking a row costs nothing.
 # Reassociation lets float sums vectorise; it leaves division and square root exact.
@@ -23,12 +26,38 @@ OPTIONS: Any = {"nogil": True, "error_model": "numpy", "_nrt": False, "fastmath"
 # A call that is not inlined goes to one of several copies, whose float sums differ in their order.
 _KERNEL_OPTIONS = OPTIONS | {"forceinline": True, "no_cfunc_wrapper": True}
 _PACKAGES = Path(__file__).parents[2]
-_IMPORT = re.compile(r"^from ((?:isp|firmware_sim)\.[\w.]+) import", re.MULTILINE)
+_IMPORT = re.compile(r"^from ((?:isp|firmware_sim)\.[\w.]+) import (?!native$|arithmetic$)", re.MULTILINE)
+_MARK = re.compile(r"^@(kernel|entry|twinned|primitive)\b", re.MULTILINE)
 _SETTINGS: Any = numba.config  # filled at run time, so its names have no types
 
 
-def kernel(function: Function) -> Function:
-    """Compile `function` on first use, cached on disk where there is a folder to write to."""
+def _register(operation: Callable[..., Any], forms: tuple[Callable[..., Any], ...]) -> None:
+    def choose(*kinds: Any) -> Callable[..., Any]:
+        return forms[intrinsics.is_float(kinds[0])]
+
+    if chooser := choose if forms else getattr(intrinsics, operation.__name__, None):
+        overload(operation, jit_options=OPTIONS, strict=False)(chooser)
+
+
+class _Watch(event.Listener):
+    """Tells the watchers when Numba compiles. A kernel that is loaded from the cache raises no such event."""
+
+    def on_start(self, _: event.Event) -> None:
+        for watcher in COMPILE_WATCHERS:
+            watcher(True)
+
+    def on_end(self, _: event.Event) -> None:
+        for watcher in COMPILE_WATCHERS:
+            watcher(False)
+
+
+event.register("numba:compile", _Watch())
+for _operation in OPERATIONS:
+    _register(*_operation)
+
+
+def compile_on_use(function: Callable[..., Any]) -> Any:
+    """Return Numba's dispatcher of `function`, cached on disk where there is a folder to write to."""
     compiled: Any = numba.njit(**_KERNEL_OPTIONS)(function)
     if folder := _cache_folder(function.__module__):
         setting, _SETTINGS.CACHE_DIR = _SETTINGS.CACHE_DIR, folder
@@ -106,5 +135,6 @@ def _fingerprint(module: str) -> str:
     Numba itself would miss an edit to an imported kernel or constant.
     """
     source = _PACKAGES.joinpath(*module.split(".")).with_suffix(".py").read_text("utf-8")
-    imported = _IMPORT.findall(source) if "@kernel" in source else []
+    imported = _IMPORT.findall(source) if _MARK.search(source) else []
+    imported += [intrinsics.__name__] * (module == "isp.fixed.arithmetic")
     return hashlib.sha256("".join([source, *map(_fingerprint, imported)]).encode()).hexdigest()[:16]

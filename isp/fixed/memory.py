@@ -1,10 +1,10 @@
 """Memory for kernels, and the record of it from which budgets and exported tables are made."""
 
+import ctypes
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,11 +13,33 @@ from isp.fixed.formats import INTEGER, Form, FormatTable
 
 TABLE, BUFFER = "table", "buffer"
 _CACHE_LINE = 64
+Shape = int | tuple[int, ...]
+
+
+class Record:
+    """Numbers that kernels and Python both read and write by name. A subclass lists them as annotations.
+
+    A `bool` takes a byte and an `int` 32 bits. A `Number` takes 64, and is a float under a float table.
+    """
+
+
+RecordType = TypeVar("RecordType", bound=Record)
+
+
+@cache
+def _structure(kind: type[Record], floating: bool) -> Any:
+    members = {bool: ctypes.c_bool, int: ctypes.c_int32, Any: ctypes.c_double if floating else ctypes.c_int64}
+    fields = [(name, members[annotation]) for name, annotation in kind.__annotations__.items()]
+    return type("Float" * floating + kind.__name__, (ctypes.Structure,), {"_fields_": fields})
 
 
 @dataclass(frozen=True, eq=False)
 class Allocation:
-    """A table or a buffer that a stage holds."""
+    """A table or a buffer that a stage holds.
+
+    A buffer is scratch, which firmware lays over others: it holds anything at first, and lasts only from the
+    first to the last call of a phase that takes it. One that `is_kept` starts as zeros, and lasts for good.
+    """
 
     name: str
     kind: str
@@ -25,6 +47,7 @@ class Allocation:
     form: Form
     meaning: str
     precision: FormatTable
+    is_kept: bool = False
 
     @property
     def format(self) -> str:
@@ -58,6 +81,7 @@ class Memory:
     precision: FormatTable
     prefix: str = ""
     allocations: dict[str, Allocation] = field(default_factory=dict)
+    common: dict[Any, Any] = field(default_factory=dict)  # what all its stages share
 
     def within(self, name: str) -> "Memory":
         """Return the same record, with `name` before every name that is declared through it."""
@@ -65,39 +89,43 @@ class Memory:
 
     def table(self, name: str, values: np.ndarray, form: Form, meaning: str) -> np.ndarray:
         """Declare constants, and return them."""
-        return self.declare(name, TABLE, values, form, meaning)
+        return self._declare(name, TABLE, values, form, meaning)
 
     def buffer(
-        self, name: str, shape: int | tuple[int, ...], dtype: DTypeLike, form: Form = INTEGER
+        self, name: str, shape: Shape, dtype: DTypeLike, form: Form = INTEGER, is_kept: bool = False
     ) -> np.ndarray:
-        """Declare and return zeros. Unless they are plain integers, they are floats under a float table."""
+        """Declare and return scratch. Unless it holds plain integers, it holds floats under a float table."""
         values = buffer(shape, dtype if form == INTEGER else self.precision.dtype(dtype))
-        return self.declare(name, BUFFER, values, form)
+        return self._declare(name, BUFFER, values, form, is_kept=is_kept)
 
-    def shared(self, name: str, shape: tuple[int, ...], dtype: DTypeLike, form: Form) -> np.ndarray:
-        """Return the buffer of this name and shape, which stages use in turn. Declare it if it is new."""
-        known = self.allocations.get(self.prefix + name)
-        return (
-            known.values if known and known.values.shape == shape else self.buffer(name, shape, dtype, form)
-        )
+    def kept(self, name: str, shape: Shape, dtype: DTypeLike, form: Form = INTEGER) -> np.ndarray:
+        """As `buffer`, for zeros that keep what is written to them across phases and frames."""
+        return self.buffer(name, shape, dtype, form, is_kept=True)
 
-    def output(
-        self, name: str, shape: tuple[int, ...], dtype: DTypeLike, form: Form
-    ) -> Callable[[], np.ndarray]:
-        """Declare a buffer that callers may keep. Return the function that makes one for each frame."""
-        example = np.empty(shape, dtype if form == INTEGER else self.precision.dtype(dtype))
-        self.declare(name, BUFFER, np.broadcast_to(example.dtype.type(0), shape), form)
-        return partial(np.empty, shape, example.dtype)
+    def shared(
+        self, name: str, shape: Shape, dtype: DTypeLike, form: Form = INTEGER, is_kept: bool = False
+    ) -> np.ndarray:
+        """As `buffer`, but every stage that asks for this name and shape gets the same one."""
+        key = self.prefix + name, shape
+        if key not in self.common:
+            self.common[key] = self.buffer(name, shape, dtype, form, is_kept)
+        return self._declare(name, BUFFER, self.common[key], form, is_kept=is_kept)
 
-    def declare(self, name: str, kind: str, values: np.ndarray, form: Form, meaning: str = "") -> np.ndarray:
-        """Declare an array of either kind, unless it is empty, and return it."""
+    def record(self, name: str, kind: type[RecordType]) -> RecordType:
+        """Declare and return a record of zeros, which is kept."""
+        structure = _structure(kind, self.precision.floating)
+        return structure.from_buffer(self.kept(name, ctypes.sizeof(structure), np.uint8))
+
+    def _declare(
+        self, name: str, kind: str, values: np.ndarray, form: Form, meaning: str = "", is_kept: bool = False
+    ) -> np.ndarray:
         if values.size:
             name = self.prefix + name
-            self.allocations[name] = Allocation(name, kind, values, form, meaning, self.precision)
+            self.allocations[name] = Allocation(name, kind, values, form, meaning, self.precision, is_kept)
         return values
 
 
-def buffer(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+def buffer(shape: Shape, dtype: DTypeLike) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector load straddles two."""
     size = math.prod(shape if isinstance(shape, tuple) else (shape,)) * np.dtype(dtype).itemsize
     memory = np.zeros(size + _CACHE_LINE, np.uint8)

@@ -1,118 +1,108 @@
-"""The C kernels behind the signatures of their Numba twins. Callers guarantee shapes and types."""
+"""The generated C, as far as it has been built: its entries, and their arguments as rows of 64-bit words."""
 
+import ctypes
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from isp.fixed._native import ffi, lib
-from isp.fixed.formats import Rule
+from isp.translator.entries import fingerprint
 
-_PACKINGS = {"u16": lib.ISP_U16, "u8": lib.ISP_U8, "csi2p10": lib.ISP_CSI2P10, "csi2p12": lib.ISP_CSI2P12}
-_I16, _U16, _I32, _U8, _F32 = map(
-    ffi.typeof, ("int16_t[]", "uint16_t[]", "int32_t[]", "uint8_t[]", "float[]")
-)
-_pointer = ffi.from_buffer
+_MOST_RESULTS = 8
+_NAMES = {
+    np.dtype(name): name for name in ("bool", "uint8", "int8", "int16", "uint16", "int32", "uint32", "int64")
+}
 
 
-@cache
-def instruction_sets() -> dict[str, int]:
-    """The variants that this CPU runs and their flags, the fastest last."""
-    found = lib.isp_detect_cpu()
-    known = {
-        "avx2": lib.ISP_CPU_AVX2,
-        "avx512": lib.ISP_CPU_AVX2 | lib.ISP_CPU_AVX512,
-        "neon": lib.ISP_CPU_NEON,
-    }
-    return {"scalar": 0} | {name: flag for name, flag in known.items() if found & flag == flag}
-
-
-def _rule_fields(rule: Rule) -> dict[str, float]:
-    return {"bias": rule.bias, "shift": rule.right, "lowest": rule.lowest, "highest": rule.highest}
+class Entry(NamedTuple):
+    number: int
+    signature: str
+    results: str  # a letter each: i for an integer, b for a flag
 
 
 @cache
-def _rule(rule: Rule) -> Any:
-    return ffi.new("isp_rule *", _rule_fields(rule))
+def library() -> Any:
+    """Return the extension; None if it is not built, or was made from kernels that have changed since."""
+    try:
+        from isp.fixed import _native  # type: ignore[attr-defined]
+
+        made_from, *files = _native.ffi.string(_native.lib.isp_sources).decode().split()
+        return _native if fingerprint(Path(__file__).parents[2], files) == made_from else None
+    except (ImportError, AttributeError, OSError):
+        return None
 
 
-class Kernels:
-    """One instruction set's kernels."""
+@cache
+def instruction_sets() -> dict[str, Any]:
+    """The table of entries for each variant that this CPU runs, the fastest last."""
+    if not (built := library()):
+        return {}
+    tables = {name: built.lib.isp_entries(name.encode()) for name in ("scalar", "avx2", "avx512", "neon")}
+    return {name: table for name, table in tables.items() if table}
 
-    def __init__(self, instruction_set: str) -> None:
-        self.cpu = instruction_sets()[instruction_set]
 
-    @staticmethod
-    def plan(fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:
-        """Return an `isp_front_plan`. The caller keeps `arrays` alive."""
-        pointers = {name: _pointer(f"{array.dtype}_t[]", array) for name, array in arrays.items()}
-        coded = {"packing": _PACKINGS[fields["packing"]], "rule": _rule_fields(fields["rule"])}
-        return ffi.new("isp_front_plan *", fields | coded | pointers)
+@cache
+def entries() -> dict[str, Entry]:
+    lines = library().ffi.string(library().lib.isp_entry_list).decode().splitlines() if library() else []
+    fields = (line.split(" ") for line in lines)
+    return {name: Entry(number, *rest) for number, (name, *rest) in enumerate(fields)}
 
-    def front_end(
-        self, plan: Any, pixels: np.ndarray, view: np.ndarray, valid: np.ndarray
-    ) -> tuple[int, tuple[int, ...]]:
-        """Return the largest sample, and the saturations of the offset, the demosaic and the downscale."""
-        counts = ffi.new("isp_front_counts *")
-        stride = pixels.shape[1] * pixels.itemsize
-        lib.isp_front_end(
-            self.cpu, plan, _pointer(_U8, pixels), stride, _pointer(_I16, view), _pointer(_U8, valid), counts
+
+def flatten(value: Any, leaves: list[Any]) -> str:
+    """Add the numbers, arrays and records of some arguments to `leaves`; return their signature."""
+    if isinstance(value, tuple):
+        return f"({','.join([flatten(item, leaves) for item in value])})"
+    leaves.append(value)
+    if isinstance(value, np.ndarray):
+        return f"{_NAMES.get(value.dtype)}[{value.ndim}]" if value.flags.c_contiguous else "strided"
+    if isinstance(value, ctypes.Structure):
+        return type(value).__name__
+    return "int" if isinstance(value, int | np.integer | np.bool_) else "other"
+
+
+def call_words(name: str, arguments: tuple[Any, ...], pixels: np.ndarray | None = None) -> list[int] | None:
+    """Return an entry's number, where `pixels` lies among its words or else -1, and then the words.
+
+    An array's are its address and its shape. None means that there is no C for this name and these types.
+    """
+    leaves: list[Any] = []
+    if name not in entries() or flatten(arguments, leaves) != entries()[name].signature:
+        return None
+    words = [entries()[name].number, -1]
+    for leaf in leaves:
+        if leaf is pixels:
+            words[1] = len(words) - 2
+        if isinstance(leaf, np.ndarray):
+            words += address_of(leaf), *leaf.shape
+        else:
+            words.append(ctypes.addressof(leaf) if isinstance(leaf, ctypes.Structure) else int(leaf))
+    return words
+
+
+def address_of(array: np.ndarray) -> int:
+    return array.__array_interface__["data"][0]
+
+
+def call(name: str, arguments: tuple[Any, ...], instruction_set: str | None = None) -> Any:
+    """Return what an entry does, by default on the fastest variant; `NotImplemented` if it has no C."""
+    if (words := call_words(name, arguments)) is None:
+        return NotImplemented
+    tables, letters = instruction_sets(), entries()[name].results
+    results = library().ffi.new("int64_t[]", _MOST_RESULTS)
+    tables[instruction_set or next(reversed(tables))][words[0]](words[2:], results)
+    found = tuple(bool(results[i]) if letter == "b" else results[i] for i, letter in enumerate(letters))
+    return found if len(found) > 1 else found[0] if found else None
+
+
+def chi2_floats(instruction_set: str, x: np.ndarray, y: np.ndarray, out: np.ndarray) -> Any:
+    """The twin of the one kernel on floats; `NotImplemented` where the instruction set has none."""
+    if instruction_set in ("host", "scalar"):
+        return NotImplemented
+    built = library()
+    rows_x, rows_y, distances = (built.ffi.from_buffer("float[]", each) for each in (x, y, out))
+    return bool(
+        built.lib.isp_chi2_floats(
+            instruction_set == "avx512", rows_x, len(x), rows_y, len(y), x.shape[1], distances
         )
-        return counts.peak, (counts.below_black, 0, counts.saturated)
-
-    def unpack_rows(self, packed: np.ndarray, start: int, stop: int, bits: int, samples: np.ndarray) -> None:
-        """Unlike its twin's, `samples` is no ring."""
-        packing = _PACKINGS["u8" if bits == 8 else f"csi2p{bits}"]
-        rows, out = _pointer(_U8, packed[start:]), _pointer(_U16, samples[start:])
-        lib.isp_unpack(self.cpu, rows, packed.shape[1], samples.shape[1], stop - start, packing, out)
-
-    def demosaic(self, mosaic: np.ndarray, red_site: int, out: np.ndarray) -> None:
-        height, width = mosaic.shape
-        lib.isp_demosaic(self.cpu, _pointer(_U16, mosaic), width, height, red_site, _pointer(_U16, out))
-
-    def project(
-        self,
-        descriptors: np.ndarray,
-        basis: np.ndarray,
-        offsets: np.ndarray,
-        rule: Rule,
-        scratch: np.ndarray,
-        out: np.ndarray,
-    ) -> int:
-        operands = _product_operands(descriptors, basis, offsets)
-        return lib.isp_project(self.cpu, *operands, _rule(rule), _pointer(_I16, scratch), _pointer(_I16, out))
-
-    def nearest(
-        self, points: np.ndarray, words: np.ndarray, offsets: np.ndarray, scratch: np.ndarray, out: np.ndarray
-    ) -> None:
-        operands = _product_operands(points, words, offsets)
-        lib.isp_nearest(self.cpu, *operands, _pointer(_I16, scratch), _pointer(_I32, out))
-
-    def chi2_counts(
-        self, histogram: np.ndarray, support: np.ndarray, totals: np.ndarray, one: int, out: np.ndarray
-    ) -> None:
-        lib.isp_chi2_counts(
-            self.cpu,
-            _pointer(_I32, histogram),
-            len(histogram),
-            _pointer(_U16, support),
-            _pointer(_I32, totals),
-            len(out),
-            _reciprocals(one),
-            one.bit_length() - 1,
-            _pointer(_I32, out),
-        )
-
-    def chi2_floats(self, x: np.ndarray, y: np.ndarray, out: np.ndarray) -> bool:
-        rows_x, rows_y, distances = _pointer(_F32, x), _pointer(_F32, y), _pointer(_F32, out)
-        return bool(lib.isp_chi2_floats(self.cpu, rows_x, len(x), rows_y, len(y), x.shape[1], distances))
-
-
-def _product_operands(points: np.ndarray, matrix: np.ndarray, offsets: np.ndarray) -> tuple[Any, ...]:
-    return _pointer(_I16, points), *points.shape, _pointer(_I16, matrix), _pointer(_I32, offsets), len(matrix)
-
-
-@cache
-def _reciprocals(one: int) -> Any:
-    """χ²'s table, for every sum of two counts below 2**15."""
-    return _pointer(_I32, (one // np.maximum(np.arange(1 << 16), 1)).astype(np.int32))
+    )

@@ -1,15 +1,30 @@
 """Colour centiles, after Silvén and Kauppinen: the colours of a patch, whatever their arrangement."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from isp.fixed.arithmetic import as32, like, narrow
+from isp.fixed.arithmetic import (
+    as32,
+    like,
+    narrow,
+)
+from isp.fixed.arrays import (
+    Bool_1D,
+    Int16_1D,
+    Int16_2D,
+    Int16_3D,
+    Int32_1D,
+    Int32_2D,
+    UInt16_2D,
+)
 from isp.fixed.formats import INTEGER, Rule
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import Call, entry, kernel
 from isp.fixed.memory import Memory, round_up
-from isp.recognition.sift import FIRST_CENTRE, RADII, PatchGrid, Tone, deal_phases
+from isp.recognition.patches import FIRST_CENTRE, RADII, PatchGrid, channel_tones
 from isp.sensor.description import Sensor
+from isp.workspace import FrameState
 
 PERCENTS = range(5, 100, 10)
 _TILE = 256  # patches at a time, so that their pixels stay in the second-level cache
@@ -58,7 +73,22 @@ def _network() -> tuple[np.ndarray, ...]:
         order = network.merge(order, network.sort(list(range(len(order), len(offsets)))))
         stages.append(len(network.comparators))
         picks.append([order[-(-percent * len(order) // 100) - 1] for percent in PERCENTS])
-    return np.array(offsets), np.array(network.comparators, np.uint16), np.array(stages), np.array(picks)
+    return (
+        np.array(offsets),
+        np.array(network.comparators, np.uint16),
+        np.array(stages, np.int32),
+        np.array(picks, np.int32),
+    )
+
+
+class Wiring(NamedTuple):
+    """The sorting network on a grid of patches."""
+
+    starts: Int32_1D
+    comparators: UInt16_2D
+    stages: Int32_1D
+    picks: Int32_2D
+    live: Bool_1D
 
 
 class Centile:
@@ -69,20 +99,23 @@ class Centile:
     def __init__(self, shape: tuple[int, int], step: int, memory: Memory) -> None:
         precision = memory.precision
         self.grid = grid = PatchGrid(shape, step)
-        self.patches, self.tone = grid.patches, Tone(precision)
+        self.patches, self.precision = grid.patches, precision
         offsets, comparators, stages, picks = _network()
         (square_y, square_x), (phase_y, phase_x) = np.divmod(FIRST_CENTRE + offsets.T, step)
         phase = (phase_y + 1) * (step + 2) + phase_x + 1
         starts = phase * grid.squares + square_y * grid.columns + square_x
         tables = {
-            "starts": starts,
+            "starts": starts.astype(np.int32),
             "comparators": comparators,
             "stages": stages,
             "picks": picks,
             "live": grid.live,
         }
-        self.layout = tuple(
-            memory.table(name, values, INTEGER, "of the sorting network") for name, values in tables.items()
+        self.layout = Wiring(
+            *(
+                memory.table(name, values, INTEGER, "of the sorting network")
+                for name, values in tables.items()
+            )
         )
         self.rule = precision.rule("descriptor", precision.fraction("tone"))
 
@@ -93,13 +126,39 @@ class Centile:
             "values", (round_up(self.length, 8), len(RADII) * grid.lanes), np.int16, "descriptor"
         )
 
-    def compute(self, balanced: np.ndarray, sensor: Sensor, noise: float) -> int:
-        saturations = self.tone.channels(balanced, self.planes)
+    def calls(self, balanced: np.ndarray, sensor: Sensor, state: FrameState) -> list[Call]:
+        calls = channel_tones(balanced, self.planes, self.precision)
         for channel, plane in enumerate(self.planes):
-            deal_phases(plane, self.grid.step, self.grid.columns, self.phases)
             out = self.values[channel * len(PERCENTS) :]
-            saturations += centiles(self.phases.ravel(), self.layout, self.rule, self.wires, out)
-        return saturations
+            calls.append(deal_phases.on(plane, self.grid.step, self.grid.columns, self.phases))
+            calls.append(centiles.on(self.phases.ravel(), self.layout, self.rule, self.wires, out))
+        return calls
+
+
+@entry
+def deal_phases(plane: Int16_2D, step: int, columns: int, phases: Int16_3D) -> None:
+    """Fill (step + 2, step + 2, squares) with the phases, and one more on each side. Borders replicate.
+
+    Phase (y, x) holds pixel (y, x) of every grid square, so the pixel at one offset from every patch is a
+    run.
+    """
+    height, width = plane.shape
+    for phase_y in range(step + 2):
+        for square_y in range(phases.shape[2] // columns):
+            row = plane[min(max(square_y * step + phase_y - 1, 0), height - 1)]
+            for phase_x in range(1, step + 1):
+                out, source = phases[phase_y, phase_x, square_y * columns :], row[phase_x - 1 :]
+                inside = min(columns, (len(source) + step - 1) // step)
+                for square_x in range(np.uint64(inside)):
+                    out[square_x] = source[square_x * np.uint64(step)]
+                if inside < columns:
+                    out[inside] = row[width - 1]
+        before, first = phases[phase_y, 0], phases[phase_y, 1]
+        last, after = phases[phase_y, step], phases[phase_y, step + 1]
+        for i in range(len(first) - 1):
+            before[i + 1], after[i] = last[i], first[i + 1]
+        for i in range(0, len(first), columns):
+            before[i], after[i + columns - 1] = first[i], last[i + columns - 1]
 
 
 @kernel
@@ -112,24 +171,23 @@ def _exchange(wires: np.ndarray, comparators: np.ndarray) -> None:
             low[i], high[i] = min(a, b), max(a, b)
 
 
-@kernel
-def centiles(
-    phases: np.ndarray, network: tuple[np.ndarray, ...], rule: Rule, wires: np.ndarray, out: np.ndarray
-) -> int:
+@entry
+def centiles(phases: Int16_1D, network: Wiring, rule: Rule, wires: Int16_2D, out: Int16_2D) -> int:
     """Fill (centiles, radii × lanes) from the flat phases of one channel; return the saturations.
 
     Wire w starts as the run at `starts[w]`. Comparators `stages[r]` to `stages[r + 1]` sort the patch
     of radius r, whose centiles then lie on the wires `picks[r]`. Sorting is exact; the results are
-    narrowed from `tone` to `descriptor`. Lanes that are not `live` get zeros.
+    narrowed from `tone` to `descriptor`. Lanes that are not `live`, and further rows, get zeros.
     """
     starts, comparators, stages, picks, live = network
     lanes, tile = len(live), wires.shape[1]
+    out[picks.shape[1] :] = 0
     saturations = np.int32(0)
     for first in range(0, lanes, tile):
         wanted = live[first : first + tile]
         for w in range(len(starts)):
             wire, run = wires[w], phases[starts[w] + first :]
-            for i in range(len(wanted)):
+            for i in range(min(len(wanted), len(run))):
                 wire[i] = run[i]
         for radius in range(len(picks)):
             _exchange(wires, comparators[stages[radius] : stages[radius + 1]])

@@ -6,21 +6,31 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isp.context import FrameContext
+from isp.context import Mode
 from isp.errors import IspError
-from isp.fixed.arithmetic import Number, as32, like, quotient
+from isp.fixed import native
+from isp.fixed.arithmetic import (
+    Number,
+    as32,
+    like,
+    quotient,
+)
+from isp.fixed.arrays import (
+    Int32_1D,
+    UInt16_2D,
+)
 from isp.fixed.backend import named
 from isp.fixed.formats import INTEGER, Format, FormatTable, Signal
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import Call, kernel, twinned
 from isp.fixed.memory import padded, read_only
-from isp.recognition.words import CountWords
-from isp.stage import Output, Phase, Setup, Stage, of_type
+from isp.recognition.words import CountWords, bags_of
+from isp.stage import Phase, Setup, Stage
 
 
 class ChiSquared(Stage):
     """Gives each feature's distance to every support vector, which all categories share."""
 
-    name, phase, output_form, c_function = "chi2", Phase.RECOGNITION, ("reciprocal",), "isp_chi2_counts"
+    name, phase, output_form = "chi2", Phase.RECOGNITION, ("reciprocal",)
     signals = {
         "reciprocal": Signal(
             False, 23, Format(18, 17, "floor"), "1 / (x + y) in χ², for counts x and y", constant=True
@@ -30,7 +40,7 @@ class ChiSquared(Stage):
 
     @classmethod
     def build(cls, setup: Setup, earlier: Sequence[Stage]) -> list[Stage]:
-        return [cls(setup, of_type(CountWords, earlier))]
+        return [cls(setup, bags_of(setup.model, earlier))]
 
     @classmethod
     def check(cls, precision: FormatTable) -> None:
@@ -47,7 +57,6 @@ class ChiSquared(Stage):
     def __init__(self, setup: Setup, bags: list[CountWords]) -> None:
         super().__init__(setup)
         self.bags = bags
-        self.kernel = self.backend.twin(chi2_counts)
         self.one = self.precision.one("reciprocal")
         self.tables, largest = [], 0
         for bag in bags:
@@ -71,13 +80,17 @@ class ChiSquared(Stage):
             self.tables.append((support, totals))
             largest = max(largest, int(support.max()), int(bag.bin_values.max()))
         reciprocals = (self.one // np.maximum(np.arange(2 * largest + 1), 1)).astype(np.int32)
-        self.memory.table("reciprocals", reciprocals, "reciprocal", "1 / s, rounded down")
-        self.distances = self.memory.buffer(self.name, (len(bags), len(totals)), np.int32, self.output_form)
+        self.reciprocals = self.memory.table("reciprocals", reciprocals, "reciprocal", "1 / s, rounded down")
+        self.output = self.distances = self.memory.buffer(
+            self.name, (len(bags), len(totals)), np.int32, self.output_form
+        )
 
-    def run(self, context: FrameContext) -> Output:
-        for i, (support, totals) in enumerate(self.tables):
-            self.kernel(self.bags[i].histogram, support, totals, self.one, self.distances[i])
-        return self.distances, 0
+    def configure(self, mode: Mode) -> list[Call]:
+        each = zip(self.bags, self.tables, self.distances, strict=True)
+        return [
+            chi2_counts.on(bag.histogram, *tables, self.one, self.reciprocals, out)
+            for bag, tables, out in each
+        ]
 
 
 def chi2_distances(x: ArrayLike, y: ArrayLike, *, backend: str = "auto") -> np.ndarray:
@@ -96,9 +109,10 @@ def chi2_distances(x: ArrayLike, y: ArrayLike, *, backend: str = "auto") -> np.n
         raise IspError(f"the histograms have shapes {a.shape} and {b.shape}. Give (n, d) and (m, d).")
     out = np.empty((len(a), len(b)), np.float32)
     chosen = named(str(backend))
-    if chosen.name == "numba":
-        a, b = read_only(a), read_only(b)
-    if chosen.twin(chi2_floats)(a, b, out) or not out.max(initial=0) < np.inf:
+    is_negative = native.chi2_floats(chosen.instruction_set, a, b, out)
+    if is_negative is NotImplemented:
+        is_negative = chi2_floats.compiled(read_only(a), read_only(b), out)
+    if is_negative or not out.max(initial=0) < np.inf:
         raise IspError("a histogram has a negative, infinite or NaN bin. Give counts or frequencies.")
     return out
 
@@ -111,13 +125,18 @@ def _as_float32(rows: ArrayLike) -> np.ndarray:
     return np.require(floats, requirements=("C", "A"))
 
 
-@kernel
+@twinned
 def chi2_counts(
-    histogram: np.ndarray, support: np.ndarray, totals: np.ndarray, one: Number, out: np.ndarray
+    histogram: Int32_1D,
+    support: UInt16_2D,
+    totals: Int32_1D,
+    one: Number,
+    reciprocals: Int32_1D,
+    out: Int32_1D,
 ) -> None:
     """Σ (x - y)² × R(x + y) against each column of `support`, in 32 bits, with `reciprocal`'s fraction.
 
-    R(s) is `one` / s rounded down, so firmware reads it from a table and never divides. Where x is 0
+    R(s) is `one` / s rounded down, which a twin may read from `reciprocals`. Where x is 0
     the term is y exactly: the sum starts from each column's total and visits only the other bins.
     """
     whole = like(out, one)

@@ -1,19 +1,37 @@
 """The descriptor behind colour words: the colour and roughness of each 5×5 cell."""
 
 from dataclasses import replace
-from functools import lru_cache, partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from isp.fixed.arithmetic import Number, as32, narrow, quotient, root
+from isp.fixed.arithmetic import (
+    Number,
+    as32,
+    flatten,
+    narrow,
+    quotient,
+    root,
+)
+from isp.fixed.arrays import (
+    Int16_2D,
+    Int32_1D,
+)
 from isp.fixed.formats import Rule
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import Call, entry, kernel
 from isp.fixed.memory import Memory
 from isp.sensor.description import Sensor
-from isp.stages.balance import balanced_buffer
 from isp.stages.cells import CELL, cell_means
-from isp.stages.matrix import apply_matrix, matrix_table
+from isp.stages.matrix import apply_matrix, mixing_for
+from isp.workspace import FrameState
+
+
+class CellFormats(NamedTuple):
+    """Those of `colour_cells`."""
+
+    scale: Number
+    one: Number
+    rule: Rule
 
 
 class ColourCells:
@@ -23,61 +41,43 @@ class ColourCells:
 
     def __init__(self, shape: tuple[int, int], step: int, memory: Memory) -> None:
         precision, self.columns, count = memory.precision, shape[1], shape[0] * shape[1] // CELL**2
-        self.patches = np.arange(count, dtype=np.uint32)
-        self.matrix_for = lru_cache(4)(partial(matrix_table, memory=replace(memory, prefix="")))
-        self.means = balanced_buffer(count, memory)  # of each cell, in the sensor's RGB
-        self.scratch = (
-            memory.buffer("sums", self.columns, np.int32, "exact sums"),
-            self.means,
-            memory.buffer("srgb", (3, count), np.int16, "linear"),
-            memory.buffer("tones", count + 2 * self.columns // CELL, np.int32, "exact sums"),
-        )
+        self.patches, self.memory = np.arange(count, dtype=np.uint32), replace(memory, prefix="")
+        self.means = memory.buffer("balanced", (3, count), np.int16, "balanced")  # in the sensor's RGB
+        self.sums = memory.buffer("sums", self.columns, np.int32, "exact sums")
+        self.srgb = memory.buffer("srgb", (3, count), np.int16, "linear")
+        self.tones = memory.buffer("tones", count + 2 * self.columns // CELL, np.int32, "exact sums")
         self.values = memory.buffer("values", (8, count), np.int16, "descriptor")
-        scale = precision.constant(1, precision.guard(24) - precision.fraction("linear"))
-        self.formats = (
-            scale,
+        self.formats = CellFormats(
+            precision.constant(1, precision.guard(24) - precision.fraction("linear")),
             precision.constant(1, precision.guard(12)),
             precision.rule("descriptor", precision.guard(12)),
         )
 
-    def compute(self, balanced: np.ndarray, sensor: Sensor, noise: float) -> int:
-        return _describe(
-            balanced, self.columns, self.matrix_for(sensor.ccm), self.formats, self.scratch, self.values
-        )
+    def calls(self, balanced: np.ndarray, sensor: Sensor, state: FrameState) -> list[Call]:
+        return [
+            cell_means.on(balanced, self.columns, self.sums, self.means),
+            copy_planes.on(self.means, self.srgb),
+            apply_matrix.on(self.srgb, mixing_for(sensor.ccm, self.memory)),
+            colour_cells.on(self.srgb, self.columns // CELL, self.formats, self.tones, self.values),
+        ]
 
 
-@kernel
-def _describe(
-    balanced: np.ndarray,
-    columns: int,
-    matrix: tuple[np.ndarray, Rule],
-    formats: tuple[Any, ...],
-    scratch: tuple[np.ndarray, ...],
-    out: np.ndarray,
-) -> int:
-    """Take the cells' means, apply the matrix, and describe them; return the saturations."""
-    (sums, means, srgb, tones), (scale, one, rule) = scratch, formats
-    cell_means(balanced, columns, sums, means)
-    saturations = apply_matrix(means, matrix[0], matrix[1], srgb)
-    return saturations + colour_cells(srgb, columns // CELL, scale, one, rule, tones, out)
+@entry
+def copy_planes(planes: Int16_2D, out: Int16_2D) -> None:
+    source, target = flatten(planes), flatten(out)
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
-@kernel
-def colour_cells(
-    linear: np.ndarray,
-    columns: int,
-    scale: Number,
-    one: Number,
-    rule: Rule,
-    tones: np.ndarray,
-    out: np.ndarray,
-) -> int:
+@entry
+def colour_cells(linear: Int16_2D, columns: int, formats: CellFormats, tones: Int32_1D, out: Int16_2D) -> int:
     """Describe each cell by two chroma contrasts, its lightness, and its contrast across and down.
 
     All come from square roots with 12 fraction bits (`scale` as in `tone_plane`, `one` their 1).
     Quotients are rounded toward zero, and results are narrowed to `descriptor`.
     """
-    count = linear.shape[1]
+    (scale, one, rule), count = formats, linear.shape[1]
+    out[5:] = 0
     one, haze = as32(one), quotient(as32(one * one), 256)  # keeps noise in the shadows from being colour
     red, green, blue, lightness = linear[0], linear[1], linear[2], tones[columns : columns + count]
     saturations = np.int32(0)
@@ -99,8 +99,8 @@ def colour_cells(
     for i in range(count):
         down[i] = narrow(_contrast(lightness[i], above[i], below[i], one), rule)[0]
     for start in range(0, count, columns):  # at the ends of a row, a cell stands in for its neighbour
-        for i, inner in (start, start + 1), (start + columns - 1, start + columns - 2):
-            across[i] = narrow(_contrast(lightness[i], lightness[i], lightness[inner], one), rule)[0]
+        for end, inner in (start, start + 1), (start + columns - 1, start + columns - 2):
+            across[end] = narrow(_contrast(lightness[end], lightness[end], lightness[inner], one), rule)[0]
     return int(saturations)
 
 

@@ -7,12 +7,23 @@ import math
 
 import numpy as np
 
-from isp.fixed.arithmetic import Number, as32, like, narrow, quotient
-from isp.fixed.formats import FormatTable, Rule
-from isp.fixed.jit import kernel
+from isp.fixed.arithmetic import (
+    Number,
+    as32,
+    like,
+    quotient,
+)
+from isp.fixed.arrays import (
+    Int16_2D,
+)
+from isp.fixed.formats import FormatTable
+from isp.fixed.kernels import Call, entry
 from isp.fixed.memory import Memory
-from isp.recognition.sift import LENGTH, PatchGrid, SiftBlock, Tone
+from isp.recognition.gradients import Weighting, weighting_for
+from isp.recognition.patches import PatchGrid, channel_tones
+from isp.recognition.sift import LENGTH, SiftBlock
 from isp.sensor.description import Sensor
+from isp.workspace import FrameState
 
 DARKEST = 3 / 32  # the floor under R + G + B in tones: seven stops below the frame's mean
 # Blocks are normalised alone, so these only place each in the range of `tone`. Chroma is weak, and gets
@@ -24,30 +35,34 @@ _W_FRACTION = 18
 
 
 class ColourSift:
-    """The buffers of a descriptor with a block of 128 for each of three planes."""
+    """A block of 128 for each of three planes, which is normalised alone."""
 
     length = 3 * LENGTH
 
     def __init__(self, shape: tuple[int, int], step: int, memory: Memory) -> None:
         grid = PatchGrid(shape, step)
-        self.patches, self.tone, self.block = grid.patches, Tone(memory.precision), SiftBlock(grid, memory)
+        self.patches, self.precision, self.block = grid.patches, memory.precision, SiftBlock(grid, memory)
         self.planes = memory.buffer("planes", (3, *shape), np.int16, "tone")
         self.values = memory.buffer("values", (self.length, self.block.count), np.int16, "descriptor")
 
+    def calls(self, balanced: np.ndarray, sensor: Sensor, state: FrameState) -> list[Call]:
+        pooled = map(self.block.pool, self.planes, np.split(self.values, 3), self.weightings())
+        normalised = (self.block.normalise(cells, state) for cells in self.normalised_together())
+        return [*channel_tones(balanced, self.planes, self.precision), *self.mix(), *pooled, *normalised]
 
-def block_of(rows: np.ndarray, channel: int) -> np.ndarray:
-    return rows[channel * LENGTH : (channel + 1) * LENGTH]
+    def mix(self) -> list[Call]:
+        """Return the calls that turn the tones of R, G and B into the planes."""
+        return []
+
+    def weightings(self) -> list[Weighting]:
+        return 3 * [self.block.unweighted]
+
+    def normalised_together(self) -> list[np.ndarray]:
+        return np.split(self.values, 3)
 
 
 class RgbSift(ColourSift):
     """Each channel is normalised alone, which cancels any global white balance."""
-
-    def compute(self, balanced: np.ndarray, sensor: Sensor, noise: float) -> int:
-        saturations = self.tone.channels(balanced, self.planes)
-        for channel, plane in enumerate(self.planes):
-            self.block.differentiate(plane)
-            saturations += self.block.describe(block_of(self.values, channel), noise)
-        return saturations
 
 
 class JointRgbSift(ColourSift):
@@ -56,91 +71,63 @@ class JointRgbSift(ColourSift):
     A cell's orientations sum to under 1.5, so the squares of all 48 cells still fit 32 bits.
     """
 
-    def compute(self, balanced: np.ndarray, sensor: Sensor, noise: float) -> int:
-        saturations = self.tone.channels(balanced, self.planes)
-        for channel, plane in enumerate(self.planes):
-            self.block.differentiate(plane)
-            saturations += self.block.pool(block_of(self.values, channel))
-        return saturations + self.block.normalise(self.values, noise)
+    def normalised_together(self) -> list[np.ndarray]:
+        return [self.values]
 
 
 def intensity_floor(precision: FormatTable) -> float:
     return precision.constant(DARKEST, precision.fraction("tone")) or 1
 
 
-def _scaling(gain: float, fraction: int, precision: FormatTable) -> tuple[float, Rule]:
-    """The formats of `scale_gradients` for a plane with `fraction` bits after the point."""
+def _scaling(gain: float, fraction: int, precision: FormatTable) -> Weighting:
+    """For a plane with `fraction` bits after the point.
+
+    Sizes are below 2**14, and the gain's code below 2**16.
+    """
     guard = precision.guard(_GAIN_FRACTION)
-    return precision.constant(gain, guard), precision.rule("tone", fraction + guard)
+    return weighting_for(precision, precision.constant(gain, guard), fraction + guard)
 
 
 class OpponentSift(ColourSift):
     """Blocks of dO1, dO2 and dO3."""
 
-    def __init__(self, shape: tuple[int, int], step: int, memory: Memory) -> None:
-        super().__init__(shape, step, memory)
-        precision = memory.precision
+    def mix(self) -> list[Call]:
+        return [to_opponents.on(self.planes.reshape(3, -1))]
+
+    def weightings(self) -> list[Weighting]:
         gains = *(gain / math.sqrt(3) for gain in CHROMA_GAINS), 1 / 3
-        self.scalings = [_scaling(gain, precision.fraction("tone"), precision) for gain in gains]
-
-    def compute(self, balanced: np.ndarray, sensor: Sensor, noise: float) -> int:
-        block, saturations = self.block, self.tone.channels(balanced, self.planes)
-        self._mix(self.planes.reshape(3, -1))
-        for opponent, plane in enumerate(self.planes):
-            block.differentiate(plane)
-            for gradients in (block.across, block.down):
-                saturations += scale_gradients(gradients.ravel(), *self.scalings[opponent])
-            saturations += block.describe(block_of(self.values, opponent), noise)
-        return saturations
-
-    def _mix(self, planes: np.ndarray) -> None:
-        to_opponents(planes)
+        return [_scaling(gain, self.precision.fraction("tone"), self.precision) for gain in gains]
 
 
 class CSift(OpponentSift):
     """Blocks of d(O1 / O3), d(O2 / O3) and dO3."""
 
-    def __init__(self, shape: tuple[int, int], step: int, memory: Memory) -> None:
-        super().__init__(shape, step, memory)
-        precision = memory.precision
-        fraction = precision.guard(_RATIO_FRACTION)
-        self.ratio_formats = intensity_floor(precision), precision.constant(1, fraction)
-        self.scalings[:2] = [_scaling(gain, fraction, precision) for gain in CHROMA_GAINS]
+    def mix(self) -> list[Call]:
+        one = self.precision.constant(1, self.precision.guard(_RATIO_FRACTION))
+        return [
+            *super().mix(),
+            divide_chroma.on(self.planes.reshape(3, -1), intensity_floor(self.precision), one),
+        ]
 
-    def _mix(self, planes: np.ndarray) -> None:
-        to_opponents(planes)
-        divide_chroma(planes, *self.ratio_formats)
-
-
-class WSift(ColourSift):
-    """Blocks of dO1 / O3, dO2 / O3 and dO3 / O3."""
-
-    def __init__(self, shape: tuple[int, int], step: int, memory: Memory) -> None:
-        super().__init__(shape, step, memory)
-        precision = memory.precision
-        self.intensity = memory.buffer("intensity", self.block.phases.shape, np.int16, "tone")
-        self.floor = intensity_floor(precision)
-        self.gains = [precision.constant(gain, precision.guard(_W_FRACTION)) for gain in W_GAINS]
-        self.rule = precision.rule("tone", precision.guard(_W_FRACTION))
-
-    def compute(self, balanced: np.ndarray, sensor: Sensor, noise: float) -> int:
-        block = self.block
-        saturations = self.tone.channels(balanced, self.planes)
-        to_opponents(self.planes.reshape(3, -1))
-        for opponent in (2, 0, 1):  # intensity first, as it divides all three
-            block.differentiate(self.planes[opponent])
-            if opponent == 2:
-                np.copyto(self.intensity, block.phases)
-            for gradients in (block.across, block.down):
-                saturations += divide_gradients(
-                    gradients, self.intensity, self.floor, self.gains[opponent], self.rule
-                )
-            saturations += block.describe(block_of(self.values, opponent), noise)
-        return saturations
+    def weightings(self) -> list[Weighting]:
+        fraction = self.precision.guard(_RATIO_FRACTION)
+        return [*(_scaling(gain, fraction, self.precision) for gain in CHROMA_GAINS), super().weightings()[2]]
 
 
-@kernel
-def to_opponents(planes: np.ndarray) -> None:
+class WSift(OpponentSift):
+    """Blocks of dO1 / O3, dO2 / O3 and dO3 / O3. Sizes are below 2**11, and the gains' codes below 2**20."""
+
+    def weightings(self) -> list[Weighting]:
+        precision, fraction = self.precision, self.precision.guard(_W_FRACTION)
+        divisor = self.planes[2], intensity_floor(precision)
+        return [
+            weighting_for(precision, precision.constant(gain, fraction), fraction, *divisor)
+            for gain in W_GAINS
+        ]
+
+
+@entry
+def to_opponents(planes: Int16_2D) -> None:
     """(3, pixels) of R, G, B become R - G, R + G - 2B and R + G + B in place.
 
     Exact: signed, with the fraction of `tone` and two more whole bits.
@@ -151,30 +138,8 @@ def to_opponents(planes: np.ndarray) -> None:
         first[i], second[i], third[i] = r - g, r + g - b - b, r + g + b
 
 
-@kernel
-def divide_gradients(
-    gradients: np.ndarray, intensity: np.ndarray, floor: Number, gain: Number, rule: Rule
-) -> int:
-    """Each gradient becomes gradient × `gain` / max(intensity, `floor`); return the saturations.
-
-    `intensity` is in phases (see `sift.deal_phases`). A gradient's size is below 2**11 and `gain`
-    below 2**20, so their product fits 32 bits. The quotient is rounded down and narrowed to `tone`,
-    then takes its sign back, so that opposite directions round alike.
-    """
-    floor, gain = like(intensity, floor), as32(gain)
-    saturations = np.int32(0)
-    for y in range(gradients.shape[0]):
-        for x in range(gradients.shape[1]):
-            run, divisors = gradients[y, x], intensity[y + 1, x + 1]
-            for i in range(len(run)):
-                size, overflowed = narrow(quotient(as32(abs(run[i]) * gain), max(divisors[i], floor)), rule)
-                run[i] = -size if run[i] < 0 else size
-                saturations = np.int32(saturations + overflowed)
-    return int(saturations)
-
-
-@kernel
-def divide_chroma(planes: np.ndarray, floor: Number, one: Number) -> None:
+@entry
+def divide_chroma(planes: Int16_2D, floor: Number, one: Number) -> None:
     """The first two opponents become opponent × `one` / max(intensity, `floor`), toward zero, in place.
 
     Neither is over twice the intensity, so with `one` up to 2**12 they and their differences fit 16 bits.
@@ -184,17 +149,3 @@ def divide_chroma(planes: np.ndarray, floor: Number, one: Number) -> None:
         chroma = planes[c]
         for i in range(len(chroma)):
             chroma[i] = quotient(as32(chroma[i] * one), max(intensity[i], floor))
-
-
-@kernel
-def scale_gradients(gradients: np.ndarray, gain: Number, rule: Rule) -> int:
-    """Multiply flat gradients by `gain`; return the saturations.
-
-    Sizes are below 2**14 and `gain` below 2**16. The product is narrowed to `tone`, then takes its sign back.
-    """
-    gain, saturations = as32(gain), np.int32(0)
-    for i in range(len(gradients)):
-        size, overflowed = narrow(as32(abs(gradients[i]) * gain), rule)
-        gradients[i] = -size if gradients[i] < 0 else size
-        saturations = np.int32(saturations + overflowed)
-    return int(saturations)

@@ -6,9 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from isp.context import LONG_SIDE, SHORT_SIDE, FrameContext, Mode
+from isp.context import LONG_SIDE, SHORT_SIDE, Mode
 from isp.errors import IspError
 from isp.fixed.formats import INTEGER, Format, Signal
+from isp.fixed.kernels import Call
 from isp.fixed.memory import Memory
 from isp.recognition.centile import Centile
 from isp.recognition.colour_cells import ColourCells
@@ -16,7 +17,8 @@ from isp.recognition.colour_sift import CSift, JointRgbSift, OpponentSift, RgbSi
 from isp.recognition.normalise import Normalise, correction_of
 from isp.recognition.sift import SIFT_SIGNALS, Sift
 from isp.sensor.description import Sensor
-from isp.stage import Output, Phase, Setup, Stage, of_type
+from isp.stage import Phase, Setup, Stage, of_type
+from isp.workspace import FrameState
 
 
 class Descriptor(Protocol):
@@ -26,8 +28,8 @@ class Descriptor(Protocol):
     values: np.ndarray  # (length up to a multiple of 8, lanes in multiples of 32), in `descriptor` format
     patches: np.ndarray  # uint32: the lanes that are patches
 
-    def compute(self, balanced: np.ndarray, sensor: Sensor, noise: float) -> int:
-        """Fill `values` from a normalised (3, pixels) image and its noise; return the saturations."""
+    def calls(self, balanced: np.ndarray, sensor: Sensor, state: FrameState) -> list[Call]:
+        """Return those that fill all of `values` from a normalised (3, pixels) image and its noise."""
         ...
 
 
@@ -61,7 +63,7 @@ class Describe(Stage):
 
     phase, output_form = Phase.RECOGNITION, "descriptor"
     signals = {**SIFT_SIGNALS, "descriptor": Signal(False, 15, Format(10, 10), "an element of a descriptor")}
-    configured_by = ("image_size",)
+    configured_by = ("image_size", "sensor")
 
     def __init__(self, setup: Setup, feature: str, step: int, earlier: Iterable[Stage]) -> None:
         """`earlier` holds the stage that makes the feature's correction."""
@@ -71,10 +73,7 @@ class Describe(Stage):
         self.source = next(s for s in of_type(Normalise, earlier) if s.correction == correction_of(feature))
         self.descriptor = self.for_shape((SHORT_SIDE, LONG_SIDE))
 
-    def configure(self, mode: Mode) -> None:
+    def configure(self, mode: Mode) -> list[Call]:
         self.descriptor = self.for_shape(mode.image_shape)
-
-    def run(self, context: FrameContext) -> Output:
-        return self.descriptor.values, self.descriptor.compute(
-            self.source.image, context.sensor, context.grey.relative_noise
-        )
+        self.output = self.descriptor.values
+        return self.descriptor.calls(self.source.image, mode.sensor, self.state)

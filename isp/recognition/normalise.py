@@ -7,13 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from isp.awb.estimators import ESTIMATORS
-from isp.awb.lights import light_formats, normalise_light
+from isp.awb.lights import copy_light, light_format, normalise_light
 from isp.awb.local import REGIONAL_ESTIMATORS, LocalBalance
-from isp.context import FrameContext, Mode
+from isp.context import Mode
 from isp.errors import IspError
+from isp.fixed.formats import SCALAR
+from isp.fixed.kernels import Call, gated
 from isp.io.spec import number, parse_settings, plain_name, split_spec, split_specs
-from isp.stage import Chain, Output, Phase, Setup, Stage
-from isp.stages.balance import HEADROOM, balanced_buffer, expose, exposure_formats, exposure_gains
+from isp.stage import Phase, Setup, Stage
+from isp.stages.balance import expose, exposing_for, exposure_gains
 
 USUAL = "gray-world"  # of a feature that names no correction
 REGION = 40
@@ -47,19 +49,17 @@ class Normalise(Stage):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self.exposure = exposure_formats(self.precision)
+        self.exposing = exposing_for(self.memory)
 
-    def configure(self, mode: Mode) -> None:
-        self.image = balanced_buffer(math.prod(mode.image_size), self.memory)
+    def configure(self, mode: Mode) -> list[Call]:
+        self.output = self.image = self.work.balanced(mode)
+        return [self.balance(mode, self.work.grey_light)]
 
-    def run(self, context: FrameContext) -> Output:
-        return self.image, self.balance(context, context.grey.light)
-
-    def balance(self, context: FrameContext, light: np.ndarray) -> int:
-        """Fill `image` under a normalised light; return the saturations."""
-        planes, valid, _ = context.viewfinder
-        return expose(
-            planes.reshape(3, -1), valid.ravel(), light, context.grey.means, self.exposure, self.image
+    def balance(self, mode: Mode, light: np.ndarray) -> Call:
+        """Return the call that fills `image` under a normalised light."""
+        planes, valid, _ = self.work.viewfinder(mode)
+        return expose.on(
+            planes.reshape(3, -1), valid.ravel(), light, self.work.means, self.exposing, self.image
         )
 
 
@@ -71,7 +71,6 @@ class Correction(Normalise):
         super().__init__(setup)
         self.name = f"{Normalise.name}@{correction}"
         self.correction = correction
-        self.formats = light_formats(self.precision)
         family, settings = split_spec(correction.removeprefix("local-"))
         # A model file names its corrections, so they must not reach the estimators that open files.
         if correction != "none" and family not in REGIONAL_ESTIMATORS:
@@ -91,23 +90,29 @@ class Correction(Normalise):
             size = arguments.pop("region", None)
             self.estimator = entry.build(setup, **arguments)
             self.local = LocalBalance(self.estimator, size, setup) if is_local else None
-        self.earlier = Chain(self.estimator.earlier if self.estimator else ())
 
-    def run(self, context: FrameContext) -> Output:
-        light = self.precision.scalars([1, 1, 1])
-        if self.local:
-            one, span, gains, caps, *_ = self.exposure
-            exposure_gains(light, context.grey.means, HEADROOM, one, span, gains, caps)
-            return self.image, self.local.measure(context) + self.local.apply(
-                context.viewfinder, gains[1], self.image
-            )
-        aside = context.changed(saturations={})  # the initial light's estimator has stages of the same names
-        if self.estimator and context.grey.measurable:
-            self.earlier.run(aside)
-            light = self.estimator.estimate(context)
-        return self.image, normalise_light(light, self.formats) + self.balance(context, light) + sum(
-            aside.saturations.values()
+    def configure(self, mode: Mode) -> list[Call]:
+        memory, work, neutral = self.memory, self.work, self.precision.scalars([1, 1, 1])
+        self.output = self.image = memory.buffer(
+            "balanced", (3, math.prod(mode.image_size)), np.int16, "balanced"
         )
+        if self.local:
+            expose_green = exposure_gains.on(neutral, work.means, self.exposing)
+            return [
+                expose_green,
+                *self.local.measure(mode),
+                self.local.apply(mode, self.exposing.gains, self.image),
+            ]
+        light, estimate = memory.buffer("light", 3, np.int64, SCALAR), []
+        if self.estimator:
+            estimate = [call for stage in self.estimator.earlier for call in stage.calls_for(mode)]
+            estimate += [copy_light.on(work.means, light), *self.estimator.estimate(mode, light)]
+        return [
+            copy_light.on(neutral, light),
+            *gated(estimate, self.state, "is_measurable"),
+            normalise_light.on(light, light_format(self.precision)),
+            self.balance(mode, light),
+        ]
 
 
 def normalisers(features: Iterable[str], setup: Setup) -> list[Normalise]:

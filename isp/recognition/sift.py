@@ -1,111 +1,131 @@
 """Dense SIFT on a grid of patches, with one vector lane a patch.
 
-The image is first dealt into step × step *phases*: phase (y, x) holds pixel (y, x) of every grid
-square, a lane a square. The pixel at a given offset from every patch is then one contiguous run,
-so each loop here is a long flat one, and the orientation planes serve all radii.
+The image goes by once, from the top. Each orientation's share of the gradients is summed down its column
+twice over. A triangle of any size is then the second difference of three rows of those sums, so the sums
+serve all radii, and only a ring of them is kept.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from isp.errors import IspError
-from isp.fixed.arithmetic import Number, as16, as32, as64, like, narrow, quotient, root, times, unit
-from isp.fixed.formats import INTEGER, Format, FormatTable, Rule, Signal
-from isp.fixed.jit import kernel
+from isp.fixed.arithmetic import (
+    Number,
+    as16,
+    as32,
+    as64,
+    like,
+    narrow,
+    quotient,
+    root,
+    times,
+    unit,
+)
+from isp.fixed.arrays import (
+    Int16_1D,
+    Int16_2D,
+    Int16_3D,
+    Int32_1D,
+    Int32_3D,
+)
+from isp.fixed.formats import INTEGER, Format, Rule, Signal
+from isp.fixed.kernels import Call, entry, kernel, twinned
 from isp.fixed.memory import Memory, round_up
+from isp.recognition.gradients import Gradients, Weighting, gradients_for, row_gradients, weighting_for
+from isp.recognition.patches import FIRST_CENTRE, RADII, REACH, PatchGrid, tone_call
 from isp.sensor.description import Sensor
+from isp.workspace import FrameState
 
 SIFT_SIGNALS = {
     "tone": Signal(False, 9, Format(9, 9), "the square root of a balanced value, which descriptors read"),
     "cell": Signal(False, 12, Format(12, 12), "a SIFT cell before normalisation"),
 }
-RADII = (4, 8, 12)
-REACH = 14  # the largest patch's cells end this far from its centre
-FIRST_CENTRE = 15
-GRID_STEPS = range(8, 41)
 LENGTH = 128
 FAINT = 128  # a patch whose cells are shorter than one over this is flat: its descriptor is zero
 _NOISE_EIGHTHS = 5  # the length of the cells of a patch that holds only noise, for a relative noise of 1
 LUMA = (1, 2, 1)
-_ALONE = ((4, 0, 0), (0, 4, 0), (0, 0, 4))
 # The mean, over an outer and an inner cell, of a Gaussian window with a deviation of two cells.
 _WINDOW = np.array([0.741, 0.932, 0.932, 0.741])
 _ROOT_2 = 1.4142135623730951
+_ORIENTATIONS, _SIDE = 8, 4  # a patch has so many cells on a side
 
 
-class PatchGrid:
-    """Centres every `step` pixels, as far as the largest patch fits.
+class Pooling(NamedTuple):
+    """Where the cells of the patches lie, their weights, and scratch."""
 
-    A lane is a grid square, counted along the rows. Each row ends in a few lanes whose patch
-    would not fit; those are not `live`.
-    """
-
-    def __init__(self, shape: tuple[int, int], step: int) -> None:
-        if step not in GRID_STEPS:
-            raise IspError(f"a grid step of {step} pixels. Give {GRID_STEPS[0]} to {GRID_STEPS[-1]}.")
-        self.shape, self.step = shape, step
-        self.rows, self.columns = (-(-side // step) for side in shape)
-        self.centre_rows, self.centre_columns = (
-            np.arange(FIRST_CENTRE, side - REACH, step) for side in shape
-        )
-        self.lanes = round_up(len(self.centre_rows) * self.columns, 32)
-        row, column = np.divmod(np.arange(self.lanes), self.columns)
-        self.live = (row < len(self.centre_rows)) & (column < len(self.centre_columns))
-        self.patches = np.flatnonzero(np.tile(self.live, len(RADII))).astype(np.uint32)
-
-    @property
-    def squares(self) -> int:
-        return self.rows * self.columns
+    # When each row of cells can be pooled: the image's row, the radius, the row in its patch, and the first
+    # lane.
+    schedule: Int16_2D
+    sizes: Int32_1D  # a cell's side, by radius
+    column_starts: Int32_1D  # where each column of a row of patches starts among the phases
+    windows: Int32_3D  # by radius and row of cells: the weight of each cell and orientation
+    patches: int  # in a row; the lanes after them get zeros
+    columns: int  # lanes in a row
+    rule: Rule
+    ring: Int16_3D  # of the double sums: row, orientation, place
+    strip: Int16_1D
+    sums: Int32_1D
 
 
-class Tone:
-    """Square roots of mixes of the balanced channels: contrast that shadows and highlights share."""
+class Norms(NamedTuple):
+    """The formats and scratch of `normalise`."""
 
-    def __init__(self, precision: FormatTable) -> None:
-        self.scale = precision.constant(1, precision.guard(24) - precision.fraction("balanced") - 2)
-        self.rule = precision.rule("tone", precision.guard(12))
-
-    def run(self, balanced: np.ndarray, quarters: tuple[int, int, int], out: np.ndarray) -> int:
-        return tone_plane(balanced, quarters, self.scale, self.rule, out.ravel())
-
-    def channels(self, balanced: np.ndarray, out: np.ndarray) -> int:
-        """Fill three planes with the tones of R, G and B."""
-        return sum(self.run(balanced, alone, plane) for alone, plane in zip(_ALONE, out, strict=True))
+    one: Number  # of `cell`
+    span: Number
+    rule: Rule
+    limits: Int16_1D
+    scales: Int32_1D
 
 
 class SiftBlock:
     """One channel's 128 numbers a patch. Descriptors are doubled, so that they fill 0 to 1."""
 
     def __init__(self, grid: PatchGrid, memory: Memory) -> None:
-        self.grid, precision, step, squares = grid, memory.precision, grid.step, grid.squares
-        self.phases = memory.buffer("phases", (step + 2, step + 2, squares), np.int16, "tone")
-        self.across = memory.buffer("across", (step, step, squares), np.int16, "differences")
-        self.down = memory.buffer("down", (step, step, squares), np.int16, "differences")
-
-        square, phase = np.divmod(FIRST_CENTRE + np.arange(-REACH, REACH + 1), step)
-        row_starts, column_starts = phase * step * squares + square * grid.columns, phase * squares + square
-        strip = memory.buffer("strip", int(column_starts.max()) + grid.lanes, np.int16, "exact sums")
-        plane = memory.buffer(
-            "plane", max(int(row_starts.max()) + len(strip), self.across.size), np.int16, "differences"
-        )
-        self.scratch = plane, strip, memory.buffer("sums", grid.lanes, np.int32, "exact sums")
-
-        sizes, fraction = np.array(RADII) // 2, precision.guard(30 - precision.formats["tone"].bits)
+        precision, length = memory.precision, round_up(grid.step * grid.columns, 16)
+        self.gradients, self.count = gradients_for(grid, length, memory), len(RADII) * grid.lanes
+        self.unweighted = weighting_for(precision)
+        square, phase = np.divmod(FIRST_CENTRE + np.arange(-REACH, REACH + 1), grid.step)
+        sizes, fraction = np.array(RADII, np.int32) // 2, precision.guard(30 - precision.formats["tone"].bits)
         windows = (
             np.multiply.outer(np.outer(_WINDOW, _WINDOW), [1, _ROOT_2] * 4).ravel() / sizes[:, None] ** 4
         )
-        windows = np.array(
-            [[precision.constant(w, fraction) for w in row] for row in windows], precision.dtype(np.int32)
+        codes = np.array(
+            [precision.constant(w, fraction) for w in windows.ravel()], precision.dtype(np.int32)
         )
-        self.layout = (
-            memory.table("row_starts", row_starts, INTEGER, "where each row of a patch starts in the phases"),
-            memory.table("column_starts", column_starts, INTEGER, "where each column of a patch starts"),
+        schedule = sorted(
+            (centre + (2 * j - 1) * size // 2 - 1, radius, j, radius * grid.lanes + row * grid.columns)
+            for row, centre in enumerate(grid.centre_rows)
+            for radius, size in enumerate(sizes)
+            for j in range(_SIDE)
+        )
+        ring_type = (
+            np.int64 if precision.floating else np.int16
+        )  # integers may wrap, but floats would be rounded
+        self.pooling = Pooling(
+            memory.table(
+                "schedule", np.array(schedule, np.int16), INTEGER, "when each row of cells is pooled"
+            ),
             memory.table("sizes", sizes, INTEGER, "a cell's side, by radius"),
-            memory.table("windows", windows, f"Q{32 - fraction}.{fraction}", "cell weights, by radius"),
-            memory.table("live", grid.live, INTEGER, "whether a lane's patch fits"),
+            memory.table(
+                "column_starts",
+                (phase * grid.columns + square).astype(np.int32),
+                INTEGER,
+                "of a patch, in the phases",
+            ),
+            memory.table(
+                "windows",
+                codes.reshape(len(RADII), _SIDE, -1),
+                f"Q{32 - fraction}.{fraction}",
+                "cell weights, by radius",
+            ),
+            len(grid.centre_columns),
+            grid.columns,
             precision.rule("cell", precision.fraction("tone") + fraction),
+            memory.buffer("ring", (2 * int(sizes.max()) + 1, _ORIENTATIONS, length), ring_type, "exact sums"),
+            memory.buffer("strip", length + 32, np.int16, "exact sums"),
+            memory.buffer("sums", grid.columns, np.int32, "exact sums"),
         )
-        self.count = len(RADII) * grid.lanes
-        self.norms = (
+        self.norms = Norms(
             precision.one("cell"),
             precision.constant(2 * 16, precision.guard(23)),
             precision.rule("descriptor", precision.guard(23)),
@@ -113,21 +133,13 @@ class SiftBlock:
             memory.buffer("scales", self.count, np.int32, "exact sums"),
         )
 
-    def differentiate(self, plane: np.ndarray) -> None:
-        """Fill `across` and `down` from a (rows, columns) image in the format of `tone`."""
-        deal_phases(plane, self.grid.step, self.grid.columns, self.phases)
-        gradients(self.phases, self.across, self.down)
+    def pool(self, plane: np.ndarray, cells: np.ndarray, weighting: Weighting | None = None) -> Call:
+        """Return the call that fills (128, radii × lanes) from a (rows, columns) image of tones."""
+        return pool.on(plane, weighting or self.unweighted, self.gradients, self.pooling, cells)
 
-    def describe(self, out: np.ndarray, noise: float) -> int:
-        """Fill (128, radii × lanes) from `across` and `down`; return the saturations."""
-        return self.pool(out) + self.normalise(out, noise)
-
-    def pool(self, cells: np.ndarray) -> int:
-        return pool(self.across.ravel(), self.down.ravel(), *self.layout, *self.scratch, cells)
-
-    def normalise(self, cells: np.ndarray, noise: float) -> int:
+    def normalise(self, cells: np.ndarray, state: FrameState) -> Call:
         """In place. `cells` may hold the rows of several channels, which then share one length."""
-        return normalise(cells, noise, *self.norms)
+        return normalise.on(cells, state, self.norms)
 
 
 class Sift:
@@ -137,87 +149,100 @@ class Sift:
 
     def __init__(self, shape: tuple[int, int], step: int, memory: Memory) -> None:
         grid = PatchGrid(shape, step)
-        self.patches, self.tone, self.block = grid.patches, Tone(memory.precision), SiftBlock(grid, memory)
+        self.patches, self.precision, self.block = grid.patches, memory.precision, SiftBlock(grid, memory)
         self.grey = memory.buffer("grey", shape, np.int16, "tone")
         self.values = memory.buffer("values", (LENGTH, self.block.count), np.int16, "descriptor")
 
-    def compute(self, balanced: np.ndarray, sensor: Sensor, noise: float) -> int:
-        saturations = self.tone.run(balanced, LUMA, self.grey)
-        self.block.differentiate(self.grey)
-        return saturations + self.block.describe(self.values, noise)
+    def calls(self, balanced: np.ndarray, sensor: Sensor, state: FrameState) -> list[Call]:
+        tones = tone_call(balanced, LUMA, self.grey, self.precision)
+        return [tones, self.block.pool(self.grey, self.values), self.block.normalise(self.values, state)]
 
 
-@kernel
-def tone_plane(
-    balanced: np.ndarray, mix: tuple[int, int, int], scale: Number, rule: Rule, out: np.ndarray
+@entry
+def pool(
+    plane: Int16_2D, weighting: Weighting, gradients: Gradients, pooling: Pooling, cells: Int16_2D
 ) -> int:
-    """The square root of `mix` · pixel, with `mix` in quarters, narrowed to `tone`.
+    """Sum the orientations over 4 × 4 triangular cells, into (128, radii × lanes); return the saturations."""
+    schedule, ring, lanes = pooling.schedule, pooling.ring, cells.shape[1] // len(pooling.sizes)
+    ring[len(ring) - 2 :] = 0  # the sums above the image
+    y = saturations = 0
+    for turn in range(len(schedule)):
+        radius, j, lane = schedule[turn, 1], schedule[turn, 2], schedule[turn, 3]
+        while y <= schedule[turn, 0]:
+            saturations += row_gradients(plane, y, weighting, gradients)
+            earlier, last = ring[(y + len(ring) - 2) % len(ring)], ring[(y + len(ring) - 1) % len(ring)]
+            sum_orientations(gradients.across, gradients.down, earlier, last, ring[y % len(ring)])
+            y += 1
+        saturations += pool_cells(pooling, y - 1, radius, j, lane, cells)
+    used = len(schedule) // (_SIDE * len(pooling.sizes)) * pooling.columns
+    for element in range(len(cells) if used < lanes else 0):
+        for first in range(0, cells.shape[1], lanes):
+            cells[element, first + used : first + lanes] = 0
+    return saturations
 
-    `scale` brings the sum to 24 fraction bits, so the root, rounded down, has 12.
+
+@twinned
+def sum_orientations(
+    across: Int16_1D, down: Int16_1D, earlier: Int16_2D, last: Int16_2D, out: Int16_2D
+) -> None:
+    """Add each gradient's share of eight directions to the double sums of the rows above, modulo 2**16.
+
+    A gradient is split between the two directions beside it by the parallelogram rule. That is within 9% of
+    splitting its length by angle, and needs neither a root nor an arc tangent. A diagonal still lacks its √2.
     """
-    red, green, blue = balanced[0], balanced[1], balanced[2]
-    from_r, from_g, from_b = as32(mix[0] * scale), as32(mix[1] * scale), as32(mix[2] * scale)
-    saturations = np.int32(0)
-    for i in range(len(out)):
-        out[i], overflowed = narrow(root(as32(from_r * red[i] + from_g * green[i] + from_b * blue[i])), rule)
-        saturations = np.int32(saturations + overflowed)
+    zero = like(across, 0)
+    for quarter in range(4):
+        along, beside = (down, across) if quarter % 2 else (across, down)
+        sign, turn = (
+            like(zero, 1 if quarter < 2 else -1),
+            like(zero, 1 if quarter == 0 or quarter == 3 else -1),
+        )
+        first, second, straight = earlier[2 * quarter], last[2 * quarter], out[2 * quarter]
+        for i in range(len(along)):
+            share = max(as16(sign * along[i] - max(beside[i], as16(-beside[i]))), zero)
+            straight[i] = second[i] + second[i] - first[i] + share
+        first, second, diagonal = earlier[2 * quarter + 1], last[2 * quarter + 1], out[2 * quarter + 1]
+        for i in range(len(along)):
+            share = max(min(as16(sign * along[i]), as16(turn * beside[i])), zero)
+            diagonal[i] = second[i] + second[i] - first[i] + share
+
+
+@twinned
+def pool_cells(pooling: Pooling, y: int, radius: int, j: int, lane: int, cells: Int16_2D) -> int:
+    """Fill row j of the cells of one row of patches, whose triangles end on row y; return the saturations.
+
+    Sums down are 16-bit (9 bits × 36) and those across 32-bit, both exact. They are scaled by their window
+    and narrowed to `cell`.
+    """
+    ring, strip, sums, starts, size = (
+        pooling.ring,
+        pooling.strip,
+        pooling.sums,
+        pooling.column_starts,
+        pooling.sizes[radius],
+    )
+    bottom, middle, top = (
+        ring[y % len(ring)],
+        ring[(y + len(ring) - size) % len(ring)],
+        ring[(y + len(ring) - 2 * size) % len(ring)],
+    )
+    saturations, zero = np.int32(0), like(strip, 0)
+    for orientation in range(_ORIENTATIONS):
+        lower, centre, upper = bottom[orientation], middle[orientation], top[orientation]
+        for x in range(len(lower)):
+            strip[x] = max(like(strip, lower[x] - centre[x] - centre[x] + upper[x]), zero)
+        for i in range(_SIDE):
+            _triangle(strip, starts, REACH + (2 * i - 3) * size // 2, size, sums)
+            element = _ORIENTATIONS * i + orientation
+            out, window = (
+                cells[_ORIENTATIONS * _SIDE * j + element, lane:],
+                pooling.windows[radius, j, element],
+            )
+            for x in range(len(sums)):
+                total = as32(sums[x] * window) if np.int32(x) < np.int32(pooling.patches) else like(sums, 0)
+                out[x], overflowed = narrow(total, pooling.rule)
+                saturations = np.int32(saturations + overflowed)
     return int(saturations)
-
-
-@kernel
-def deal_phases(plane: np.ndarray, step: int, columns: int, phases: np.ndarray) -> None:
-    """Fill (step + 2, step + 2, squares): the phases, and one more on each side. Borders replicate."""
-    height, width = plane.shape
-    for phase_y in range(step + 2):
-        for square_y in range(phases.shape[2] // columns):
-            row = plane[min(max(square_y * step + phase_y - 1, 0), height - 1)]
-            for phase_x in range(1, step + 1):
-                out, source = phases[phase_y, phase_x, square_y * columns :], row[phase_x - 1 :]
-                inside = min(columns, (len(source) + step - 1) // step)
-                for square_x in range(np.uint64(inside)):
-                    out[square_x] = source[square_x * np.uint64(step)]
-                if inside < columns:
-                    out[inside] = row[width - 1]
-        before, first = phases[phase_y, 0], phases[phase_y, 1]
-        last, after = phases[phase_y, step], phases[phase_y, step + 1]
-        for i in range(len(first) - 1):
-            before[i + 1], after[i] = last[i], first[i + 1]
-        for i in range(0, len(first), columns):
-            before[i], after[i + columns - 1] = first[i], last[i + columns - 1]
-
-
-@kernel
-def gradients(phases: np.ndarray, across: np.ndarray, down: np.ndarray) -> None:
-    """Central differences, not halved, as (step, step, squares). Exact: one bit more than `tone`."""
-    for y in range(across.shape[0]):
-        for x in range(across.shape[1]):
-            left = phases[y + 1, x]
-            right = phases[y + 1, x + 2]
-            top = phases[y, x + 1]
-            bottom = phases[y + 2, x + 1]
-            out_across, out_down = across[y, x], down[y, x]
-            for i in range(len(out_across)):
-                out_across[i], out_down[i] = right[i] - left[i], bottom[i] - top[i]
-
-
-@kernel
-def _orientation_plane(across: np.ndarray, down: np.ndarray, orientation: int, out: np.ndarray) -> None:
-    """Each gradient's share of one of eight directions; that of a diagonal still lacks its √2.
-
-    A gradient is split between the two directions beside it by the parallelogram rule. That is
-    within 9% of splitting its length by angle, and needs neither a root nor an arc tangent.
-    """
-    quarter = orientation // 2
-    along, beside = (down, across) if quarter % 2 else (across, down)
-    sign = like(out, 1 if quarter < 2 else -1)
-    turn = like(out, 1 if quarter in (0, 3) else -1)
-    zero = like(out, 0)
-    if orientation % 2:
-        for i in range(len(along)):
-            out[i] = max(min(as16(sign * along[i]), as16(turn * beside[i])), zero)
-    else:
-        for i in range(len(along)):
-            out[i] = max(as16(sign * along[i] - max(beside[i], as16(-beside[i]))), zero)
 
 
 @kernel
@@ -235,65 +260,20 @@ def _triangle(source: np.ndarray, starts: np.ndarray, centre: int, size: int, ou
             out[i] += near * (low[i] + high[i]) + far * (lower[i] + higher[i])
 
 
-@kernel
-def pool(
-    across: np.ndarray,
-    down: np.ndarray,
-    row_starts: np.ndarray,
-    column_starts: np.ndarray,
-    sizes: np.ndarray,
-    windows: np.ndarray,
-    live: np.ndarray,
-    rule: Rule,
-    plane: np.ndarray,
-    strip: np.ndarray,
-    sums: np.ndarray,
-    cells: np.ndarray,
-) -> int:
-    """Sum the orientation planes over 4 × 4 triangular cells, into (128, radii × lanes).
-
-    Vertical sums are 16-bit (9 bits × 36) and horizontal ones 32-bit, both exact. They are scaled
-    by `windows[radius, element]` and narrowed to `cell`. Lanes that are not `live` get zeros.
-    """
-    lanes, middle = len(live), len(row_starts) // 2
-    saturations = np.int32(0)
-    for orientation in range(8):
-        _orientation_plane(across, down, orientation, plane)
-        for radius in range(len(sizes)):
-            size = sizes[radius]
-            for j in range(4):
-                _triangle(plane, row_starts, middle + (2 * j - 3) * size // 2, size, strip)
-                for i in range(4):
-                    _triangle(strip, column_starts, middle + (2 * i - 3) * size // 2, size, sums)
-                    element = 32 * j + 8 * i + orientation
-                    out, window = cells[element, radius * lanes :], windows[radius, element]
-                    for lane in range(lanes):
-                        out[lane], overflowed = narrow(
-                            as32(sums[lane] * window) if live[lane] else like(sums, 0), rule
-                        )
-                        saturations = np.int32(saturations + overflowed)
-    return int(saturations)
+@entry
+def normalise(cells: Int16_2D, state: FrameState, norms: Norms) -> int:
+    """A patch is flat when it has no more gradient than the frame's relative noise explains."""
+    return normalise_columns(cells, _flat_length(state.relative_noise, norms.one), norms)
 
 
-@kernel
-def normalise(
-    cells: np.ndarray,
-    noise: Number,
-    one: Number,
-    span: Number,
-    rule: Rule,
-    limits: np.ndarray,
-    scales: np.ndarray,
-) -> int:
-    """Scale each column to length 1, clip it at 0.2 and scale it again; zero it if it is flat.
+@twinned
+def normalise_columns(cells: Int16_2D, faint: Number, norms: Norms) -> int:
+    """Scale each column to length 1, clip it at 0.2 and scale it again; zero it if it is under `faint`.
 
-    A patch is flat when it has no more gradient than the scalar relative `noise` explains.
-
-    `one` is that of `cell`. Lengths are rounded down. An element is multiplied by `span` over the length in
+    Lengths are rounded down. An element is multiplied by `span` over the length in
     sixteenths, in 32 bits, and narrowed to `descriptor`, in place.
     """
-    eighths = min(max(_NOISE_EIGHTHS * noise, quotient(8 * unit(noise), FAINT)), 8 * unit(noise))
-    faint = times(quotient(eighths * one, 8), like(noise, 1))
+    _, span, rule, limits, scales = norms
     scales[:] = 0
     for element in range(len(cells)):
         row = cells[element]
@@ -317,3 +297,10 @@ def normalise(
             row[i], overflowed = narrow(as32(min(row[i], limits[i]) * scales[i]), rule)
             saturations = np.int32(saturations + overflowed)
     return int(saturations)
+
+
+@kernel
+def _flat_length(noise: Number, one: Number) -> Number:
+    """The length, in codes of `cell`, under which a patch is flat."""
+    eighths = min(max(_NOISE_EIGHTHS * noise, quotient(8 * unit(noise), FAINT)), 8 * unit(noise))
+    return times(quotient(eighths * one, 8), like(noise, 1))

@@ -1,21 +1,50 @@
 """χ² distances to a score for each category."""
 
 from collections.abc import Sequence
-from typing import Any
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
-from isp.context import FrameContext
-from isp.fixed.arithmetic import Number, as64, drop, exp2, narrow
+from isp.context import FrameContext, Mode
+from isp.fixed.arithmetic import (
+    Number,
+    as64,
+    drop,
+    exp2,
+    narrow,
+)
+from isp.fixed.arrays import (
+    Bool_1D,
+    Int32_1D,
+    Int32_2D,
+    Int64_1D,
+    Scalars,
+)
 from isp.fixed.formats import Format, Rule, Signal
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import Call, entry, kernel
 from isp.recognition.chi2 import ChiSquared
 from isp.recognition.word_looks import MeasureWords
-from isp.result import Recognition
-from isp.stage import Output, Phase, Setup, Stage, of_type
+from isp.result import Recognition, WordLooks
+from isp.stage import Phase, Setup, Stage, of_type
+from isp.workspace import FrameState
 
 _LOG2_E = 1.4426950408889634
 _RATE_BITS = 51  # γ < 100 times χ² ≤ 2, in base 2, has 9 whole bits; 3 more allow for several features
+
+
+class Machine(NamedTuple):
+    """The SVM's tables and formats."""
+
+    rates: Int64_1D
+    weights: Int32_2D
+    biases: Int64_1D
+    vectors: int
+    guard: int
+    chi2_rule: Rule
+    chi2_step: Number  # the LSB of `chi2` as a scalar
+    kernel_rule: Rule
+    score_rule: Rule
 
 
 class Svm(Stage):
@@ -31,7 +60,7 @@ class Svm(Stage):
         "weight": Signal(True, 24, Format(20, 12), "a support vector's weight", constant=True),
         "score": Signal(True, 24, Format(16, 10), "the SVM's score"),
     }
-    configured_by = ()
+    configured_by = ("image_size",)
     threshold = 0.0  # a category is detected above this score
 
     @classmethod
@@ -47,7 +76,7 @@ class Svm(Stage):
         memory = self.memory.within(self.name)
         self.source, self.looks = source, looks
         scalar, fraction = precision.dtype(np.int64), precision.fraction
-        self.names, self.unit_score = [category.name for category in model.categories], precision.one("score")
+        self.names, self.words = [category.name for category in model.categories], np.empty(0, np.int32)
         self.keeps_words = bool(model.word_memory) or any(c.votes is not None for c in model.categories)
 
         rate_fraction = precision.guard(_RATE_BITS) - fraction("reciprocal")
@@ -61,7 +90,7 @@ class Svm(Stage):
             weights = np.hstack([weights.astype(np.float64) * t for t in model.kernel_weights.tolist()])
         sum_fraction = fraction("weight") + fraction("kernel")
         biases = np.array([precision.constant(c.bias, sum_fraction) for c in model.categories], scalar)
-        self.tables = (
+        self.machine = Machine(
             memory.table(
                 "rates",
                 np.array(rates, scalar),
@@ -75,8 +104,6 @@ class Svm(Stage):
                 "by category, kernel of a sum, and support vector",
             ),
             memory.table("biases", biases, ("weight", "kernel"), "the SVM's biases, by category"),
-        )
-        self.formats = (
             vectors,
             precision.guard(_RATE_BITS) - precision.scalar_fraction,
             precision.rule("chi2", precision.scalar_fraction),
@@ -85,35 +112,44 @@ class Svm(Stage):
             precision.rule("score", sum_fraction),
         )
         self.values = memory.buffer("values", weights.shape[1], np.int64, "exact sums")
-        self.scores = self.memory.buffer(self.name, len(biases), np.int64, "score")
+        self.output = self.scores = self.memory.buffer(self.name, len(biases), np.int64, "score")
 
-    def run(self, context: FrameContext) -> Output:
-        saturations = _score(self.source.distances, self.tables, self.formats, self.values, self.scores)
+    def configure(self, mode: Mode) -> list[Call]:
+        precision, work, bag = self.precision, self.work, self.source.bags[-1]
+        step = precision.constant(1, precision.scalar_fraction - precision.fraction("score"))
+        self.words = work.words(len(bag.chosen) * self.keeps_words)
+        self.word_layout = (*mode.image_shape, len(bag.histogram)) if self.keeps_words else ()
+        verdict = precision.scalar(self.threshold), work.scores, work.detected
+        return [
+            score_categories.on(self.source.distances, self.machine, self.values, self.scores),
+            detect.on(self.scores, step, *verdict),
+            keep_recognition.on(bag.chosen, self.looks is not None, self.state, self.words),
+        ]
+
+    def verdict(self, has_run: bool) -> tuple[dict[str, float], frozenset[str]]:
+        """Return the last run's scores and detections; or those of a frame with nothing to recognise."""
+        if not has_run:
+            return dict.fromkeys(self.names, 0.0), frozenset()
+        one = 2**self.precision.scalar_fraction
         scores = {
-            name: code / self.unit_score for name, code in zip(self.names, self.scores.tolist(), strict=True)
+            name: score / one for name, score in zip(self.names, self.work.scores.tolist(), strict=True)
         }
-        detected = frozenset([name for name, score in scores.items() if score > self.threshold])
-        bag, looks = self.source.bags[-1], self.looks
-        words, layout = (
-            (bag.chosen.copy(), (*context.valid.shape, len(bag.histogram)))
-            if self.keeps_words
-            else (None, ())
-        )
-        seen, key = (looks.found, looks.key) if looks else (None, ())
-        context.recognition = Recognition(scores, detected, words, layout, seen, key)
-        return self.scores, saturations
+        return scores, frozenset(compress(self.names, self.work.detected.tolist()))
+
+    def report(self, view: FrameContext) -> None:
+        view.recognition = self.recognition()
+
+    def recognition(self) -> Recognition:
+        """Return a copy of the workspace's."""
+        words, looks = self.words.copy() if self.keeps_words else None, self.looks
+        seen = (WordLooks(*map(np.copy, looks.found)), looks.key) if looks else (None, ())
+        return Recognition(*self.verdict(True), words, self.word_layout, *seen)
 
 
-@kernel
-def _score(
-    distances: np.ndarray,
-    tables: tuple[np.ndarray, ...],
-    formats: tuple[Any, ...],
-    values: np.ndarray,
-    out: np.ndarray,
-) -> int:
+@entry
+def score_categories(distances: Int32_2D, machine: Machine, values: Int64_1D, out: Int64_1D) -> int:
     """Fill `out` with codes of `score`; return the saturations. `values` has room for each kernel."""
-    (rates, weights, biases), (vectors, guard, chi2_rule, code, kernel_rule, rule) = tables, formats
+    rates, weights, biases, vectors, guard, chi2_rule, code, kernel_rule, rule = machine
     terms, saturations = len(values) // vectors, 0
     features = len(rates) // terms
     for term in range(terms):
@@ -121,7 +157,23 @@ def _score(
         saturations += kernel_values(
             distances[first : first + features], rates[first:], guard, chi2_rule, code, kernel_rule, run
         )
-    return saturations + scores(values, weights, biases, rule, out)
+    return saturations + weigh_kernels(values, weights, biases, rule, out)
+
+
+@entry
+def detect(codes: Int64_1D, step: Number, threshold: Number, scores: Scalars, detected: Bool_1D) -> None:
+    """Turn codes of `score`, whose LSB is `step`, into scalars, and mark those above the threshold. Exact."""
+    for category in range(len(codes)):
+        scores[category] = codes[category] * step
+        detected[category] = scores[category] > threshold
+
+
+@entry
+def keep_recognition(chosen: Int32_1D, has_looks: bool, state: FrameState, words: Int32_1D) -> None:
+    """Keep the cells' words, if the model segments by them, and note what the recognition has."""
+    for cell in range(len(words)):
+        words[cell] = chosen[cell]
+    state.has_recognition, state.has_words, state.has_looks = True, len(words) > 0, has_looks
 
 
 @kernel
@@ -153,7 +205,9 @@ def kernel_values(
 
 
 @kernel
-def scores(values: np.ndarray, weights: np.ndarray, biases: np.ndarray, rule: Rule, out: np.ndarray) -> int:
+def weigh_kernels(
+    values: np.ndarray, weights: np.ndarray, biases: np.ndarray, rule: Rule, out: np.ndarray
+) -> int:
     """`weights` × `values` + `biases` in 64 bits, narrowed to `score`."""
     saturations = 0
     for category in range(len(out)):

@@ -1,19 +1,35 @@
 """How each colour word looks in one frame: the colour, edges, lightness and roughness of its cells."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from isp.awb.recall import looks_key
-from isp.context import FrameContext, Mode
-from isp.fixed.arithmetic import Number, as16, as32, drop, flatten, like, narrow, quotient
-from isp.fixed.formats import INTEGER, Form, Format, Signal
-from isp.fixed.jit import kernel
+from isp.context import Mode
+from isp.fixed.arithmetic import (
+    Number,
+    as16,
+    as32,
+    drop,
+    flatten,
+    like,
+    narrow,
+    quotient,
+)
+from isp.fixed.arrays import (
+    Bool_2D,
+    Int16_2D,
+    Int32_1D,
+    Int32_2D,
+    UInt8_1D,
+)
+from isp.fixed.formats import INTEGER, Form, Format, Rule, Signal
+from isp.fixed.kernels import Call, entry, kernel
 from isp.recognition.colour_cells import ColourCells
-from isp.recognition.words import CountWords
-from isp.result import CELLS, EDGES, LIGHT, LIGHTNESS, LOOKS, ROUGHNESS, WordLooks
-from isp.stage import Output, Phase, Setup, Stage, of_type
+from isp.recognition.words import CountWords, bags_of
+from isp.result import CELLS, EDGES, LIGHT, LIGHTNESS, ROUGHNESS
+from isp.stage import Phase, Setup, Stage
 from isp.stages.balance import HEADROOM
 from isp.stages.cells import CELL, CELL_COUNT, valid_cells
 
@@ -22,6 +38,27 @@ HAZE = 1 / 32  # of the frame's mean is added to every colour, so that noise in 
 SPECKS = 4  # a cell may have so many invalid pixels: one stuck sample must not silence a small, loud word
 _FLAT = 16  # an edge also gets its cell's colour over this, so that a flat word's edge is not its noise
 _STOPS_PER_CONTRAST = 2.8853900817779268  # 2 / ln 2
+
+
+class LookFormats(NamedTuple):
+    """Those of `describe_sums`."""
+
+    one: Number
+    guard: int
+    scale: Number
+    haze: Number
+    usual: Number
+    rule: Rule
+
+
+class LookScratch(NamedTuple):
+    """The valid cells, and what is summed over them."""
+
+    valid: Bool_2D
+    counts: UInt8_1D
+    differences: Int16_2D
+    edges: Int32_2D
+    sums: Int32_2D
 
 
 class MeasureWords(Stage):
@@ -33,17 +70,17 @@ class MeasureWords(Stage):
 
     @classmethod
     def build(cls, setup: Setup, earlier: Sequence[Stage]) -> list[Stage]:
-        return [cls(setup, of_type(CountWords, earlier)[-1])] if setup.model.word_memory else []
+        return [cls(setup, bags_of(setup.model, earlier)[-1])] if setup.model.word_memory else []
 
     def __init__(self, setup: Setup, source: CountWords) -> None:
         super().__init__(setup)
         precision, words, self.source = self.precision, len(source.feature.words), source
         self.key = looks_key(setup)
         self.sums = self.memory.buffer("word_sums", (6, words), np.int32, "exact sums")
-        self.new_looks = self.memory.output(self.name, (LOOKS, words), np.int16, "look")
-        self.new_amounts = self.memory.output("word_amounts", (3, words), np.int32, "exact sums")
+        self.found = self.work.looks(words)
+        self.output = self.found.looks
         guard, balanced = precision.guard(_CONTRAST_FRACTION), precision.fraction("balanced")
-        self.formats = (
+        self.formats = LookFormats(
             precision.constant(1, guard),
             guard,
             precision.constant(_STOPS_PER_CONTRAST, guard),
@@ -52,42 +89,39 @@ class MeasureWords(Stage):
             precision.rule("look", guard),
         )
 
-    def configure(self, mode: Mode) -> None:
+    def configure(self, mode: Mode) -> list[Call]:
         memory, (rows, columns) = self.memory.within(self.name), mode.image_shape
         descriptor = self.source.describe.descriptor
         assert isinstance(descriptor, ColourCells)
-        valid = memory.buffer("valid_cells", (rows // CELL, columns // CELL), np.bool_)
-        self.cells = descriptor.means, self.source.chosen, valid
-        self.scratch = (
+        scratch = LookScratch(
+            memory.buffer("valid_cells", (rows // CELL, columns // CELL), np.bool_),
             memory.buffer("valid_columns", columns, np.uint8),
             memory.buffer("differences", (2, CELL_COUNT + columns // CELL), np.int16, "balanced"),
             memory.buffer("edges", (3, CELL_COUNT), np.int32, "exact sums"),
+            self.sums,
         )
+        cells = self.work.viewfinder(mode).valid, descriptor.means, self.source.chosen
+        return [measure_words.on(*cells, self.formats, scratch, *self.found)]
 
-    def run(self, context: FrameContext) -> Output:
-        looks, amounts = self.found = WordLooks(self.new_looks(), self.new_amounts())
-        valid = context.viewfinder.valid
-        return looks, _measure(valid, self.cells, self.formats, self.scratch, self.sums, looks, amounts)
-
-    def vectors(self, output: np.ndarray) -> dict[str, tuple[np.ndarray, Form, str | None]]:
-        return super().vectors(output) | {"word_amounts": (self.found.amounts, INTEGER, None)}
+    def vectors(self, output: np.ndarray) -> dict[str, tuple[np.ndarray, Form]]:
+        return super().vectors(output) | {"word_amounts": (self.found.amounts, INTEGER)}
 
 
-@kernel
-def _measure(
-    valid_pixels: np.ndarray,
-    cells: tuple[np.ndarray, ...],
-    formats: tuple[Any, ...],
-    scratch: tuple[np.ndarray, ...],
-    sums: np.ndarray,
-    looks: np.ndarray,
-    amounts: np.ndarray,
+@entry
+def measure_words(
+    valid_pixels: Bool_2D,
+    means: Int16_2D,
+    words: Int32_1D,
+    formats: LookFormats,
+    scratch: LookScratch,
+    looks: Int16_2D,
+    amounts: Int32_2D,
 ) -> int:
     """Sum the valid cells of `balanced` by their words, exactly, and describe those sums.
 
     Returns the saturations.
     """
-    (means, words, valid), (run, differences, edges) = cells, scratch
+    valid, run, differences, edges, sums = scratch
     valid_cells(valid_pixels, SPECKS, run, valid)
     keep = flatten(valid).view(np.uint8)
     for c in range(3):
@@ -108,12 +142,10 @@ def _measure(
 def cell_edges(
     plane: np.ndarray, keep: np.ndarray, columns: int, differences: np.ndarray, out: np.ndarray
 ) -> None:
-    """Each cell's absolute differences from its four neighbours, summed exactly; only kept pairs count.
-
-    The first `columns` entries of both rows of `differences` must be 0.
-    """
+    """Each cell's absolute differences from its four neighbours, summed exactly; only kept pairs count."""
     across, down, count = differences[0, columns:], differences[1, columns:], len(plane)
     right, keep_right, below, keep_below = plane[1:], keep[1:], plane[columns:], keep[columns:]
+    differences[0, :columns], differences[1, :columns], down[count - columns :] = 0, 0, 0
     for i in range(count - 1):
         across[i] = as16(keep[i] & keep_right[i]) * abs(as16(plane[i] - right[i]))
     for i in range(columns - 1, count, columns):
@@ -126,7 +158,7 @@ def cell_edges(
 
 
 @kernel
-def describe_sums(sums: np.ndarray, formats: tuple[Any, ...], looks: np.ndarray, amounts: np.ndarray) -> int:
+def describe_sums(sums: np.ndarray, formats: LookFormats, looks: np.ndarray, amounts: np.ndarray) -> int:
     """Turn the words' sums into looks, narrowed to `look`, and amounts; return the saturations.
 
     The sums are replaced by four times the cells' means, rounded down, and `haze` more. `usual` is half the

@@ -9,15 +9,25 @@ from functools import cache
 
 import numpy as np
 
-from isp.context import FrameContext, Mode
+from isp.context import Mode
 from isp.errors import IspError
-from isp.fixed.arithmetic import Number, as32, multiply_add, narrow
-from isp.fixed.formats import INTEGER, Form, Format, FormatTable, Rule, Signal
-from isp.fixed.jit import kernel
+from isp.fixed.arithmetic import (
+    Number,
+    as32,
+    multiply_add,
+    narrow,
+)
+from isp.fixed.arrays import (
+    Int16_2D,
+    Int32_1D,
+    UInt32_1D,
+)
+from isp.fixed.formats import INTEGER, Form, Format, Rule, Signal
+from isp.fixed.kernels import Call, entry, kernel, twinned
 from isp.fixed.memory import padded
-from isp.model import Feature
-from isp.recognition.descriptors import Describe
-from isp.stage import Output, Phase, Setup, Stage
+from isp.model import Feature, Model
+from isp.recognition.descriptors import Describe, descriptor_of
+from isp.stage import Phase, Setup, Stage, of_type
 
 TILE = 512  # patches at a time, so that their coordinates stay in the first-level cache
 
@@ -34,25 +44,17 @@ def bin_values(patches: int, damped: bool) -> np.ndarray:
 class Project(Stage):
     """Gives a feature's descriptors in the space of its words, by PCA."""
 
-    phase, output_form, c_function = Phase.RECOGNITION, "word", "isp_project"
+    phase, output_form = Phase.RECOGNITION, "word"
     signals = {
         "basis": Signal(True, 16, Format(12, 11), "an entry of the PCA basis", constant=True),
         "word": Signal(True, 16, Format(12, 9), "a coordinate of a visual word or a projected descriptor"),
     }
     configured_by = ("image_size",)
 
-    @classmethod
-    def runs_in_c(cls, precision: FormatTable) -> bool:
-        """The C neither wraps nor shifts left."""
-        return (
-            precision.formats["word"].overflow == "saturate"
-            and not precision.product_rule("word", "descriptor", "basis").left
-        )
-
     def __init__(self, setup: Setup, feature: Feature, source: Describe) -> None:
         super().__init__(setup)
         precision, memory = self.precision, self.memory.within(feature.descriptor)
-        self.name, self.source, self.kernel = f"{feature.descriptor}_pca", source, self.backend.twin(project)
+        self.name, self.source = f"{feature.descriptor}_pca", source
         if source.descriptor.length != len(feature.mean):
             raise IspError(f"the model's PCA does not fit {feature.descriptor}. Train the model again.")
         exact = precision.dtype(np.int64)
@@ -66,16 +68,12 @@ class Project(Stage):
         self.offsets = memory.table("basis_offsets", offsets, ("descriptor", "basis"), "-basis . mean")
         self.scratch = memory.buffer("products", max(5 * TILE, 16 * basis.shape[1]), np.int32, "exact sums")
 
-    def configure(self, mode: Mode) -> None:
-        self.points = self.memory.buffer(
-            self.name, (len(self.basis), self.source.descriptor.values.shape[1]), np.int16, "word"
-        )
-
-    def run(self, context: FrameContext) -> Output:
+    def configure(self, mode: Mode) -> list[Call]:
         values = self.source.descriptor.values
-        return self.points, self.kernel(
-            values, self.basis, self.offsets, self.rule, self.scratch, self.points
+        self.output = self.points = self.memory.buffer(
+            self.name, (len(self.basis), values.shape[1]), np.int16, "word"
         )
+        return [project.on(values, self.basis, self.offsets, self.rule, self.scratch, self.points)]
 
 
 class CountWords(Stage):
@@ -88,7 +86,7 @@ class CountWords(Stage):
         super().__init__(setup)
         precision, memory = self.precision, self.memory.within(feature.descriptor)
         self.name, self.feature, self.source = f"{feature.descriptor}_words", feature, source
-        self.describe, self.nearest = source.source, self.backend.twin(nearest)
+        self.describe = source.source
         # Repeats of the last word fill the table. Their offsets are lowered, so that none is ever chosen:
         # in floats, equal words need not give equal sums.
         words = np.pad(feature.words, ((0, -len(feature.words) % 4), (0, 0)), "edge")
@@ -105,22 +103,18 @@ class CountWords(Stage):
         self.patch_count = len(self.describe.descriptor.patches)
         bins = bin_values(self.patch_count, feature.damped)
         self.bin_values = memory.table("bin_values", bins, INTEGER, "the histogram's bin for each count")
-        self.histogram = self.memory.buffer(self.name, len(feature.words), np.int32)
+        self.output = self.histogram = self.memory.buffer(self.name, len(feature.words), np.int32)
 
-    def configure(self, mode: Mode) -> None:
-        self.chosen = self.memory.buffer(
-            f"{self.feature.descriptor}_nearest", self.source.points.shape[1], np.int32
-        )
+    def configure(self, mode: Mode) -> list[Call]:
+        points = self.source.points
+        self.chosen = self.memory.buffer(f"{self.feature.descriptor}_nearest", points.shape[1], np.int32)
+        return [
+            nearest.on(points, self.words, self.offsets, self.source.scratch, self.chosen),
+            count_words.on(self.chosen, self.describe.descriptor.patches, self.bin_values, self.histogram),
+        ]
 
-    def run(self, context: FrameContext) -> Output:
-        self.nearest(self.source.points, self.words, self.offsets, self.source.scratch, self.chosen)
-        count_words(self.chosen, self.describe.descriptor.patches, self.bin_values, self.histogram)
-        return self.histogram, 0
-
-    def vectors(self, output: np.ndarray) -> dict[str, tuple[np.ndarray, Form, str | None]]:
-        return {
-            f"{self.feature.descriptor}_nearest": (self.chosen, INTEGER, "isp_nearest")
-        } | super().vectors(output)
+    def vectors(self, output: np.ndarray) -> dict[str, tuple[np.ndarray, Form]]:
+        return {f"{self.feature.descriptor}_nearest": (self.chosen, INTEGER)} | super().vectors(output)
 
 
 class BagsOfWords(Stage):
@@ -128,11 +122,20 @@ class BagsOfWords(Stage):
 
     name, phase = "words", Phase.RECOGNITION
     signals = {**Describe.signals, **Project.signals}
-    runs_in_c = Project.runs_in_c
 
     @classmethod
     def build(cls, setup: Setup, earlier: Sequence[Stage]) -> list[Stage]:
-        return [stage for feature in setup.model.features for stage in bag_of_words(feature, setup, earlier)]
+        # Cells come first, so that the normalised image and the patches' descriptors are never needed at
+        # once.
+        features = sorted(
+            setup.model.features, key=lambda feature: descriptor_of(feature.descriptor) != "colour"
+        )
+        return [stage for feature in features for stage in bag_of_words(feature, setup, earlier)]
+
+
+def bags_of(model: Model, stages: Iterable[Stage]) -> list[CountWords]:
+    """Return the stage that counts the words of each of a model's features, in the model's order."""
+    return sorted(of_type(CountWords, stages), key=lambda bag: model.features.index(bag.feature))
 
 
 def bag_of_words(
@@ -170,14 +173,9 @@ def _four_products(points: np.ndarray, start: int, stop: int, rows: np.ndarray, 
             sums[3 * TILE + i] = _add_four(sums[3 * TILE + i], d, x)
 
 
-@kernel
+@twinned
 def project(
-    descriptors: np.ndarray,
-    basis: np.ndarray,
-    offsets: np.ndarray,
-    rule: Rule,
-    scratch: np.ndarray,
-    out: np.ndarray,
+    descriptors: Int16_2D, basis: Int16_2D, offsets: Int32_1D, rule: Rule, scratch: Int32_1D, out: Int16_2D
 ) -> int:
     """`basis` × `descriptors` + `offsets`, summed in 32 bits and narrowed to `word`."""
     saturations = np.int32(0)
@@ -199,17 +197,15 @@ def _closer(lead: tuple[Number, Number], closeness: Number, index: int) -> tuple
     return max(lead[0], closeness), np.int32(index) if closeness > lead[0] else lead[1]
 
 
-@kernel
-def nearest(
-    points: np.ndarray, words: np.ndarray, offsets: np.ndarray, scratch: np.ndarray, out: np.ndarray
-) -> None:
+@twinned
+def nearest(points: Int16_2D, words: Int16_2D, offsets: Int32_1D, scratch: Int32_1D, out: Int32_1D) -> None:
     """The index of each point's nearest word; the lowest on a tie.
 
     It maximises point · word + offset in 32 bits, where the offset is -|word|² / 2, rounded down.
     """
     for start in range(0, len(out), TILE):
         chosen = out[start : start + TILE]
-        scratch[4 * TILE : 5 * TILE] = -(2**31)  # the best closeness so far
+        scratch[4 * TILE : 5 * TILE] = -(1 << 31)  # the best closeness so far
         for first in range(0, len(words), 4):
             scratch[: 4 * TILE] = 0
             _four_products(points, start, start + len(chosen), words[first:], scratch)
@@ -222,10 +218,8 @@ def nearest(
                 scratch[4 * TILE + i], chosen[i] = _closer(lead, as32(scratch[3 * TILE + i] + o3), first + 3)
 
 
-@kernel
-def count_words(
-    chosen: np.ndarray, patches: np.ndarray, bin_values: np.ndarray, histogram: np.ndarray
-) -> None:
+@entry
+def count_words(chosen: Int32_1D, patches: UInt32_1D, bin_values: Int32_1D, histogram: Int32_1D) -> None:
     """How many of `patches` chose each word, looked up in `bin_values`."""
     histogram[:] = 0
     for patch in patches:

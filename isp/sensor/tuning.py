@@ -20,7 +20,7 @@ from isp.shading import DEFAULT_KELVIN, KELVIN_RANGE, Shading, are_kelvins
 
 DAYLIGHT_KELVIN = 6500
 MAX_CURVE_POINTS = 1024
-_LUMA = 0.299, 0.587, 0.114  # BT.601, about which libcamera scales the saturation
+LUMA = 0.299, 0.587, 0.114  # BT.601, about which libcamera scales the saturation
 
 # The numbers of rpi.awb: libcamera's default, and the least and the most that make sense.
 _SEARCH_SETTINGS = {
@@ -129,7 +129,7 @@ class Tuning:
         if not len(self.matrices):
             return None
         rows = interpolate(self.matrices[:, 0], self.matrices[:, 1:], kelvin).reshape(3, 3)
-        luma = sum(weight * row for weight, row in zip(_LUMA, rows, strict=True))
+        luma = sum(weight * row for weight, row in zip(LUMA, rows, strict=True))
         return tuple(map(tuple, (saturation * rows + (1 - saturation) * luma).tolist()))
 
     def as_dict(self) -> dict[str, Any]:

@@ -1,34 +1,55 @@
 """White-balance gains on a planar image, (3, pixels): for the picture, and normalised for recognition."""
 
-import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from isp.context import FrameContext, Mode
-from isp.fixed.arithmetic import Number, as32, drop, like, narrow, over, quotient, times, unit
+from isp.context import Mode
+from isp.fixed.arithmetic import (
+    Number,
+    as32,
+    drop,
+    like,
+    narrow,
+    over,
+    quotient,
+    times,
+    unit,
+)
+from isp.fixed.arrays import (
+    Bool_1D,
+    Int16_2D,
+    Int64_1D,
+    Scalars,
+)
 from isp.fixed.formats import Format, FormatTable, Rule, Signal
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import Call, entry, twinned
 from isp.fixed.memory import Memory
-from isp.stage import Image, Output, Phase, Stage
+from isp.stage import Image, Phase, Stage
 from isp.stages.downscale import VIEWFINDER
+from isp.workspace import Workspace
 
 HEADROOM = 8  # a normalised image has its mean green at 1/8
 
 
-def planar_codes(planes: np.ndarray, context: FrameContext, one: float) -> tuple[np.ndarray, float, float]:
-    """Return a (3, pixels) image of the context as `Image.codes` does."""
-    return np.moveaxis(planes.reshape(3, *context.valid.shape), 0, -1), 0, one
+def planar_codes(work: Workspace, signal: str) -> tuple[np.ndarray, float, float]:
+    """Return the image that is being rendered as `Image.codes` does."""
+    planes = work.balanced(work.mode).reshape(3, *work.mode.image_shape)
+    return np.moveaxis(planes, 0, -1), 0, work.precision.one(signal)
 
 
-BALANCED = Image(
-    "linear", lambda context, precision: planar_codes(context.balanced, context, precision.one("balanced"))
-)
+BALANCED = Image("linear", lambda work: planar_codes(work, "balanced"))
 
 
-def balanced_buffer(pixels: int, memory: Memory) -> np.ndarray:
-    """Return the buffer that recognition, segmentation and rendering use in turn."""
-    return memory.shared("balanced" if memory.prefix else "normalise", (3, pixels), np.int16, "balanced")
+class Exposing(NamedTuple):
+    """The constants and the scratch of `expose`."""
+
+    one: Number  # of `viewfinder`
+    span: Number
+    gains: Int64_1D
+    caps: Int64_1D
+    guard: int
+    rule: Rule
 
 
 class Balance(Stage):
@@ -46,17 +67,14 @@ class Balance(Stage):
         left_shift = precision.product_rule("balanced", "viewfinder", "gain").left
         precision.require_fits(gained * 2**left_shift, "viewfinder", "gain")
 
-    def configure(self, mode: Mode) -> None:
-        precision = self.precision
-        self.out = balanced_buffer(math.prod(mode.image_size), self.memory)
-        self.no_caps = np.full(3, precision.highest("viewfinder"), precision.dtype(np.int64))
-        self.formats = _formats(precision, precision.fraction("viewfinder") + precision.fraction("gain"))
-
-    def run(self, context: FrameContext) -> Output:
-        (planes, valid, _), context.balanced = context.viewfinder, self.out
-        return self.out, balance(
-            planes.reshape(3, -1), valid.ravel(), context.gains, self.no_caps, *self.formats, self.out
-        )
+    def configure(self, mode: Mode) -> list[Call]:
+        precision, (planes, valid, _) = self.precision, self.work.viewfinder(mode)
+        self.output = self.work.balanced(mode)
+        no_caps = np.full(3, precision.highest("viewfinder"), precision.dtype(np.int64))
+        formats = _formats(precision, precision.fraction("viewfinder") + precision.fraction("gain"))
+        return [
+            balance.on(planes.reshape(3, -1), valid.ravel(), self.work.gains, no_caps, *formats, self.output)
+        ]
 
 
 def _formats(precision: FormatTable, fraction: int) -> tuple[int, Rule]:
@@ -65,58 +83,41 @@ def _formats(precision: FormatTable, fraction: int) -> tuple[int, Rule]:
     return guard, precision.rule("balanced", fraction - guard)
 
 
-def exposure_formats(precision: FormatTable) -> tuple[Any, ...]:
-    """Return the constants and the scratch of `expose`."""
-    gains, caps = np.zeros((2, 3), precision.dtype(np.int64))
+def exposing_for(memory: Memory) -> Exposing:
+    precision = memory.precision
+    gains, caps = (
+        memory.buffer(name, 3, np.int64, "30 bits") for name in ("exposure_gains", "exposure_caps")
+    )
     span = precision.constant(1, precision.guard(30))
-    return precision.one("viewfinder"), span, gains, caps, *_formats(precision, precision.guard(30))
+    return Exposing(precision.one("viewfinder"), span, gains, caps, *_formats(precision, precision.guard(30)))
 
 
-@kernel
+@entry
 def expose(
-    view: np.ndarray,
-    valid: np.ndarray,
-    light: np.ndarray,
-    means: np.ndarray,
-    formats: tuple[Any, ...],
-    out: np.ndarray,
+    view: Int16_2D, valid: Bool_1D, light: Scalars, means: Scalars, exposing: Exposing, out: Int16_2D
 ) -> int:
     """Balance `light` at a brightness that the exposure does not change; return the saturations."""
-    one, span, gains, caps, guard, rule = formats
-    exposure_gains(light, means, HEADROOM, one, span, gains, caps)
-    return balance(view, valid, gains, caps, guard, rule, out)
+    exposure_gains(light, means, exposing)
+    return balance(view, valid, exposing.gains, exposing.caps, exposing.guard, exposing.rule, out)
 
 
-@kernel
-def exposure_gains(
-    light: np.ndarray,
-    means: np.ndarray,
-    headroom: int,
-    one: Number,
-    span: Number,
-    gains: np.ndarray,
-    caps: np.ndarray,
-) -> None:
-    """Gains that balance `light` and take `headroom` times the mean green to `span` (2**30, or 1.0).
+@entry
+def exposure_gains(light: Scalars, means: Scalars, exposing: Exposing) -> None:
+    """Gains that balance `light` and take `HEADROOM` times the mean green to `span` (2**30, or 1.0).
 
     `caps` are the viewfinder codes that reach `span`; held there, no product can overflow.
     """
+    one, span, gains, caps, _, _ = exposing
     for c in range(3):
-        full = times(headroom * means[1], over(light[c], light[1])) * one
+        full = times(HEADROOM * means[1], over(light[c], light[1])) * one
         full = max(full, quotient(unit(full) * one, 4096))  # keeps the gain of an empty channel finite
-        gains[c] = min(quotient(span * unit(full), full), 2**30)
+        gains[c] = min(quotient(span * unit(full), full), 1 << 30)
         caps[c] = min(quotient(span, gains[c]), one)
 
 
-@kernel
+@twinned
 def balance(
-    view: np.ndarray,
-    valid: np.ndarray,
-    gains: np.ndarray,
-    caps: np.ndarray,
-    guard: int,
-    rule: Rule,
-    out: np.ndarray,
+    view: Int16_2D, valid: Bool_1D, gains: Int64_1D, caps: Int64_1D, guard: int, rule: Rule, out: Int16_2D
 ) -> int:
     """A pixel, held between 0 and its cap, × its gain in 32 bits, narrowed to `balanced`.
 

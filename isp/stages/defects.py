@@ -8,17 +8,34 @@ The viewfinder saves time by looking only at samples that are stuck near black o
 averages the milder ones away.
 """
 
-from typing import Any
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from isp.context import BORDER, FrameContext, Mode
-from isp.fixed.arithmetic import Number, as32, as64, flatten, like, quotient
-from isp.fixed.formats import INTEGER
-from isp.fixed.jit import kernel
+from isp.context import BORDER, Mode
+from isp.fixed.arithmetic import (
+    Number,
+    as32,
+    as64,
+    flatten,
+    half,
+    like,
+    narrow,
+    quotient,
+)
+from isp.fixed.arrays import (
+    Int32_1D,
+    Int32_2D,
+    Int32_3D,
+    UInt8_1D,
+    UInt8_2D,
+)
+from isp.fixed.formats import INTEGER, Rule
+from isp.fixed.kernels import Call, entry, kernel
 from isp.sensor.defects import DefectList
-from isp.stage import Output, Phase, Stage
-from isp.stages.levels import DefectLimits
+from isp.stage import Phase, Stage
+from isp.stages.levels import Levels
 from isp.stages.offset import MOSAIC
 
 REACH = 2  # rows above and below that are read
@@ -27,8 +44,35 @@ _LARGEST_BINNED = 640  # in RGB up to this size, each pixel is a mean of many sa
 # An echo is one part in so many of a level. A still keeps highlights with a fainter one, while in the
 # viewfinder a hot sample that stays would move the light.
 _ECHO_PARTS, _FAINT_PARTS = 4, 8
-_STRETCH = 256  # pixels that are searched at once; a multiple of 8
+STRETCH = 256  # pixels that are searched at once; a multiple of 8
 _NO_PLACES = np.empty(0, np.int32)
+
+
+class DefectLimits(NamedTuple):
+    """The levels and steps that tell a defect, as codes of `pixel`."""
+
+    black: Number
+    least_step: Number  # from a defect to its neighbours
+    dead: Number  # a sample at or under it may be stuck at black
+    high: Number  # and one at or over it at white: 15/16 of the range, or far above a dim frame's surfaces
+    high_step: Number  # from such a sample to its neighbours
+    faint_step: Number  # from a dead sample to its neighbours, in a still
+
+
+class Mending(NamedTuple):
+    """The size of the frame, the sensor's list of its defects, and scratch."""
+
+    is_on: bool
+    is_quick: bool  # only stuck samples are looked for
+    width: int
+    height: int
+    columns: Int32_1D  # the faulty ones
+    starts: (
+        Int32_1D  # where each row's faulty samples start, and where the last row's end; none without a list
+    )
+    samples: Int32_1D  # the column of each
+    marks: UInt8_1D  # a byte for each pixel of a stretch
+    suspects: Int32_1D
 
 
 class Defects(Stage):
@@ -36,46 +80,44 @@ class Defects(Stage):
 
     name, phase, output_form, optional = "defects", Phase.FRONT_END, "pixel", True
     reads = writes = MOSAIC
-    configured_by = ("size", "layout", "is_photograph", "defects")
+    configured_by = ("size", "layout", "is_photograph", "is_viewfinder", "defects")
     needs_raw_levels = True
 
-    def configure(self, mode: Mode) -> None:
-        self.is_idle, self.warnings = not is_mended(mode), list_warnings(mode)
-        memory, self.listed = self.memory.within(self.name), listed_tables(listed_defects(mode))
-        self.scratch = (
-            memory.buffer("marks", _STRETCH, np.uint8),
-            memory.buffer("suspects", mode.size[0], np.int32),
+    def configure(self, mode: Mode) -> list[Call]:
+        mending, work = self.prepare(mode), self.work
+        arguments = (
+            0,
+            mode.size[1],
+            mending,
+            work.levels,
+            self.precision.saturating_rule("pixel", 16),
+            work.clipped,
         )
-        for (name, meaning), values in zip(LISTED.items(), self.listed, strict=True):
-            memory.table(name, values, INTEGER, meaning)
+        if not mending.is_on:
+            return []
+        self.output = work.mosaic[:, BORDER:-BORDER] if mode.layout.order else work.rgb.transpose(1, 0, 2)
+        return [
+            mend_mosaic.on(*arguments, work.mosaic)
+            if mode.layout.order
+            else mend_rgb.on(*arguments, work.rgb)
+        ]
 
-    def arguments(self, context: FrameContext) -> tuple[Any, ...]:
-        """Return what the kernels take between the rows and the images."""
-        return (
-            context.mode.size,
-            context.levels.for_defects,
-            context.mode.is_viewfinder,
-            self.listed,
-            self.scratch,
+    def prepare(self, mode: Mode, is_wanted: bool = True) -> Mending:
+        self.warnings, memory = list_warnings(mode) if is_wanted else [], self.memory.within(self.name)
+        columns, starts, samples = listed_tables(listed_defects(mode))
+        return Mending(
+            is_wanted and is_mended(mode),
+            mode.is_viewfinder,
+            *mode.size,
+            memory.table("columns", columns, INTEGER, "the faulty columns"),
+            memory.table("starts", starts, INTEGER, "where each row's faulty samples start"),
+            memory.table("samples", samples, INTEGER, "the column of each faulty sample"),
+            memory.buffer("marks", STRETCH, np.uint8),
+            memory.buffer("suspects", mode.size[0] + len(columns) + 1, np.int32),
         )
 
-    def run(self, context: FrameContext) -> Output:
-        context.warnings += self.warnings
-        if self.is_idle:
-            return None
-        height, arguments = context.mode.size[1], self.arguments(context)
-        if context.mode.layout.order:
-            mend_mosaic(0, height, arguments, context.mosaic, context.clipped)
-            return context.mosaic[:, BORDER:-BORDER], 0
-        mend_rgb(0, height, arguments, context.rgb, context.clipped)
-        return context.rgb.transpose(1, 0, 2), 0
-
-
-LISTED = {
-    "columns": "the faulty columns",
-    "starts": "where each row's faulty samples start, and where the last row's end",
-    "samples": "the column of each faulty sample",
-}
+    def review(self) -> Iterable[str]:
+        return self.warnings
 
 
 def is_mended(mode: Mode) -> bool:
@@ -101,7 +143,7 @@ def list_warnings(mode: Mode) -> list[str]:
 
 
 def listed_tables(defects: DefectList | None) -> tuple[np.ndarray, ...]:
-    """Return the int32 tables of `LISTED`, which are empty without a list."""
+    """Return the three tables of `Mending`, which are empty without a list."""
     if not defects:
         return _NO_PLACES, _NO_PLACES, _NO_PLACES
     x, y = defects.samples.T
@@ -109,62 +151,103 @@ def listed_tables(defects: DefectList | None) -> tuple[np.ndarray, ...]:
     return tuple(np.array(table, np.int32) for table in (defects.columns, starts, x))
 
 
-@kernel
+@entry
 def mend_mosaic(
-    start: int, stop: int, arguments: tuple[Any, ...], pixels: np.ndarray, clipped: np.ndarray
+    start: int, stop: int, mending: Mending, levels: Levels, rule: Rule, clipped: UInt8_2D, mosaic: Int32_2D
 ) -> None:
     """Mend some rows in the format of `pixel`, and renew their flags. `REACH` more must lie below them.
 
-    `arguments` are the size, `InputLevels.for_defects`, whether only stuck samples are looked for, the listed
-    tables, and the scratch of `_find_suspects`.
+    `rule` takes a level from UQ0.16 to `pixel`.
     """
     for y in range(start, stop):
-        _mend_row(flatten(pixels), len(pixels), BORDER, y, y & 1, arguments, clipped[y % len(clipped)])
+        rows = rows_around(flatten(mosaic), len(mosaic), BORDER, y, mending.height)
+        whites = white_of(levels, 2 * (y & 1), rule), white_of(levels, 2 * (y & 1) + 1, rule)
+        _mend_row(rows, y, mending, limits_of(levels.limits), whites, clipped[y % len(clipped)])
 
 
-@kernel
-def mend_rgb(start: int, stop: int, arguments: tuple[Any, ...], rgb: np.ndarray, clipped: np.ndarray) -> None:
+@entry
+def mend_rgb(
+    start: int, stop: int, mending: Mending, levels: Levels, rule: Rule, clipped: UInt8_2D, rgb: Int32_3D
+) -> None:
     """As `mend_mosaic`, for each plane of (rows, 3, width)."""
-    width, whites = rgb.shape[2], arguments[1][0]
     for y in range(start, stop):
         flags = clipped[y % len(clipped)]
         for c in range(3):
-            _mend_row(flatten(rgb), len(rgb), c * width, y, c, arguments, flags)
+            rows, white = (
+                rows_around(flatten(rgb), len(rgb), c * len(flags), y, mending.height),
+                white_of(levels, c, rule),
+            )
+            _mend_row(rows, y, mending, limits_of(levels.limits), (white, white), flags)
         for c in range(3):  # mending one plane has cleared the flags that the others set
-            plane, white = rgb[y % len(rgb), c], whites[c]
-            for x in range(width):
-                flags[x] |= plane[x] >= white[x]
+            plane, white = rgb[y % len(rgb), c], white_of(levels, c, rule)
+            for x in range(len(flags)):
+                flags[x] |= plane[x] >= white
+
+
+@kernel
+def limits_of(codes: np.ndarray) -> DefectLimits:
+    return DefectLimits(codes[0], codes[1], codes[2], codes[3], codes[4], codes[5])
+
+
+@kernel
+def white_of(levels: Levels, place: int, rule: Rule) -> Number:
+    """Return the code of `pixel` that a clipped sample has at a place of the 2×2, or in a channel."""
+    return narrow(
+        as32(like(levels.black, levels.white[place] << levels.scaling.justify) - levels.black[place]), rule
+    )[0]
+
+
+@kernel
+def rows_around(ring: np.ndarray, count: int, first: int, y: int, height: int) -> tuple[np.ndarray, ...]:
+    """Return row y and two on either side, each from its element `first`, of a flat ring of `count` rows."""
+    pitch = len(ring) // count
+    return (
+        ring[_beside(y, -2, height) % count * pitch + first :],
+        ring[_beside(y, -1, height) % count * pitch + first :],
+        ring[y % count * pitch + first :],
+        ring[_beside(y, 1, height) % count * pitch + first :],
+        ring[_beside(y, 2, height) % count * pitch + first :],
+    )
 
 
 @kernel
 def _mend_row(
-    ring: np.ndarray, count: int, first: int, y: int, kind: int, arguments: tuple[Any, ...], flags: np.ndarray
+    rows: tuple[np.ndarray, ...],
+    y: int,
+    mending: Mending,
+    limits: DefectLimits,
+    whites: tuple[Number, Number],
+    flags: np.ndarray,
 ) -> None:
-    """Mend row y, which starts at element `first` of its row in a flat ring of `count`: first what is listed.
+    """Mend the middle row: first what is listed. `whites` are those of its even and odd columns."""
+    here, width, is_quick, suspects = rows[2], mending.width, mending.is_quick, mending.suspects
+    for x in suspects[: mend_listed(rows, y, mending, limits)]:
+        flags[x] = here[x] >= (whites[1] if x & 1 else whites[0])
+    count = find_at_end(here, 0, width, is_quick, limits, suspects, 0)
+    for start in range(4, width - 4, STRETCH):
+        stop = min(start + STRETCH, width - 4)
+        if not is_quick or _has_stuck(here[start:stop], limits):
+            count = find_in_stretch(here, start, stop, is_quick, limits, mending.marks, suspects, count)
+    for x in suspects[: find_at_end(here, width - 4, width, is_quick, limits, suspects, count)]:
+        if mend_suspect(rows, x, width, is_quick, limits):
+            flags[x] = here[x] >= (whites[1] if x & 1 else whites[0])
 
-    `kind` picks the row's white levels.
+
+@kernel
+def mend_listed(rows: tuple[np.ndarray, ...], y: int, mending: Mending, limits: DefectLimits) -> int:
+    """Mend what the sensor lists in the middle row.
+
+    Put those columns in the suspects, and return their count.
     """
-    (width, height), (whites, limits), is_quick, (columns, starts, samples), scratch = arguments
-    pitch, white, suspects = len(ring) // count, whites[kind], scratch[1]
-    here = ring[y % count * pitch + first :]
-    rows = (
-        ring[_beside(y, -2, height) % count * pitch + first :],
-        ring[_beside(y, -1, height) % count * pitch + first :],
-        here,
-        ring[_beside(y, 1, height) % count * pitch + first :],
-        ring[_beside(y, 2, height) % count * pitch + first :],
-    )
-    if len(starts):
-        for i in range(len(columns)):
-            here[columns[i]] = _across(here, columns[i], width)
-            flags[columns[i]] = here[columns[i]] >= white[columns[i]]
-        for i in range(starts[y], starts[y + 1]):
-            here[samples[i]] = _replacement(rows, samples[i], width, is_quick, limits)
-            flags[samples[i]] = here[samples[i]] >= white[samples[i]]
-    for i in range(_find_suspects(here, width, is_quick, limits, scratch)):
-        x = suspects[i]
-        if _mend(rows, x, width, is_quick, limits):
-            flags[x] = here[x] >= white[x]
+    here, count = rows[2], 0
+    if len(mending.starts):
+        for x in mending.columns:
+            here[x] = _across(here, x, mending.width)
+            mending.suspects[count], count = x, count + 1
+        for x in mending.samples[mending.starts[y] : mending.starts[y + 1]]:
+            here[x] = _replacement(rows, x, mending.width, mending.is_quick, limits)
+            mending.suspects[count], count = x, count + 1
+    return count
 
 
 @kernel
@@ -201,32 +284,34 @@ def _is_stuck_suspect(
 
 
 @kernel
-def _find_suspects(
-    here: np.ndarray, width: int, is_quick: bool, limits: DefectLimits, scratch: tuple[np.ndarray, np.ndarray]
+def find_in_stretch(
+    here: np.ndarray,
+    start: int,
+    stop: int,
+    is_quick: bool,
+    limits: DefectLimits,
+    marks: np.ndarray,
+    suspects: np.ndarray,
+    count: int,
 ) -> int:
-    """List the columns of a row that need a closer look, from the left, and return their count.
+    """Add the columns that need a closer look to `count` suspects, from the left, and return the new count.
 
-    `scratch` is a byte for each pixel of a stretch, and the list. The few marks are searched for 8 at a time.
+    The stretch lies at least 4 from the row's ends. The few marks are searched for 8 at a time.
     """
-    marks, suspects = scratch
-    groups, count = marks.view(np.uint64), _find_at_end(here, 0, width, is_quick, limits, suspects, 0)
-    for start in range(4, width - 4, _STRETCH):
-        length = min(_STRETCH, width - 4 - start)
-        if is_quick and not _has_stuck(here[start:], length, limits):
-            continue
-        if _mark_suspects(here[start - 4 :], length, is_quick, limits, marks):
-            for group in range((length + 7) // 8):
-                if groups[group]:
-                    for x in range(8 * group, min(8 * group + 8, length)):
-                        suspects[count] = start + x
-                        count += marks[x]
-    return _find_at_end(here, width - 4, width, is_quick, limits, suspects, count)
+    length, groups = stop - start, marks.view(np.int64)
+    if _mark_suspects(here[start - 4 :], length, is_quick, limits, marks):
+        for group in range((length + 7) // 8):
+            if groups[group]:
+                for x in range(8 * group, min(8 * group + 8, length)):
+                    suspects[count] = start + x
+                    count += marks[x]
+    return count
 
 
 @kernel
-def _has_stuck(pixels: np.ndarray, length: int, limits: DefectLimits) -> bool:
+def _has_stuck(pixels: np.ndarray, limits: DefectLimits) -> bool:
     found = np.int32(0)
-    for x in range(length):
+    for x in range(len(pixels)):
         found = np.int32(found + ((pixels[x] >= limits.high) | (pixels[x] <= limits.dead)))
     return bool(found)
 
@@ -250,7 +335,7 @@ def _mark_suspects(
 
 
 @kernel
-def _find_at_end(
+def find_at_end(
     here: np.ndarray,
     start: int,
     width: int,
@@ -275,7 +360,9 @@ def _find_at_end(
 
 
 @kernel
-def _mend(rows: tuple[np.ndarray, ...], x: int, width: int, is_quick: bool, limits: DefectLimits) -> bool:
+def mend_suspect(
+    rows: tuple[np.ndarray, ...], x: int, width: int, is_quick: bool, limits: DefectLimits
+) -> bool:
     """Replace a suspect if it is a lone defect or part of a faulty column; return whether it was."""
     here, median = rows[2], _median(rows, x, width)
     sign = 1 if here[x] > median else -1
@@ -371,7 +458,7 @@ def _is_echo(
 @kernel
 def _across(here: np.ndarray, x: int, width: int) -> Number:
     """Return the mean of the two samples of one colour beside another, rounded down."""
-    return like(here, quotient(here[_beside(x, -2, width)] + here[_beside(x, 2, width)], 2))
+    return like(here, half(here[_beside(x, -2, width)] + here[_beside(x, 2, width)]))
 
 
 @kernel
@@ -428,7 +515,7 @@ def _median(rows: tuple[np.ndarray, ...], x: int, width: int) -> Number:
     """Return the median of the four nearest samples of one colour in the row and the column, rounded down."""
     top, _, here, _, bottom = rows
     first, second = _middle_two(here[_beside(x, -2, width)], here[_beside(x, 2, width)], top[x], bottom[x])
-    return like(here, quotient(first + second, 2))
+    return like(here, half(first + second))
 
 
 @kernel

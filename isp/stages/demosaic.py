@@ -1,30 +1,50 @@
 """The demosaic, bilinear or by Malvar, He and Cutler, as a stage and on its own. Rows lie as in `offset`."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isp.context import BORDER, FrameContext, Mode
+from isp.context import BORDER, Mode
 from isp.errors import IspError
-from isp.fixed.arithmetic import as32, narrow
+from isp.fixed.arithmetic import (
+    as32,
+    narrow,
+)
+from isp.fixed.arrays import (
+    Int32_2D,
+    Int32_3D,
+    UInt16_2D,
+)
 from isp.fixed.backend import named
-from isp.fixed.formats import Format, FormatTable, Rule, Signal
-from isp.fixed.jit import kernel
+from isp.fixed.formats import Format, Rule, Signal
+from isp.fixed.kernels import Call, entry, kernel, twinned
 from isp.fixed.memory import read_only
 from isp.layout import ORDERS
-from isp.stage import Image, Output, Phase, Stage
+from isp.stage import Image, Phase, Stage
 from isp.stages.geometry import geometry_of, red_site
+from isp.stages.levels import ends_of
 from isp.stages.offset import MOSAIC, flag_as_clipped
+from isp.workspace import Workspace
 
 # By method: the rows above and below that it reads, and the fraction bits that its sums add.
 METHODS = {"bilinear": (1, 2), "malvar": (2, 4)}
 
 
-def _rgb_codes(context: FrameContext, precision: FormatTable) -> tuple[np.ndarray, float, np.ndarray]:
-    signal = "demosaic" if context.mode.layout.order else "pixel"
-    return context.rgb.transpose(0, 2, 1), *context.levels.ends(signal, False)
+def _rgb_codes(work: Workspace) -> tuple[np.ndarray, float, np.ndarray]:
+    return work.rgb.transpose(0, 2, 1), *ends_of(work, True)
 
 
 FULL_SIZE = Image("linear", _rgb_codes, flag_as_clipped)
+
+
+class Demosaicing(NamedTuple):
+    """How a mosaic is read."""
+
+    height: int
+    reach: int  # of the method
+    red_site: int  # 2y + x of red in the top-left 2×2
+    rule: Rule  # narrows the method's sums
 
 
 class Demosaic(Stage):
@@ -35,23 +55,23 @@ class Demosaic(Stage):
     reads, writes = MOSAIC, FULL_SIZE
     configured_by = ("size", "layout", "demosaic")
 
-    def configure(self, mode: Mode, rows: int | None = None) -> None:
-        """With `rows`, the buffer is a ring of so many."""
-        (width, height), self.is_idle = mode.size, not mode.layout.order
-        if not self.is_idle:
-            self.rgb = self.memory.buffer(self.name, (rows or height, 3, width), np.int32, "demosaic")
-            reach, extra_bits = METHODS[mode.demosaic]
-            rule = self.precision.rule("demosaic", self.precision.fraction("pixel") + extra_bits)
-            self.arguments = height, reach, geometry_of(mode).red_site, rule, self.rgb
+    def configure(self, mode: Mode) -> list[Call]:
+        if not mode.layout.order:
+            return []
+        demosaicing, work = self.prepare(mode, mode.size[1]), self.work
+        self.output = work.rgb.transpose(1, 0, 2)
+        return [demosaic_rows.on(work.mosaic, 0, mode.size[1], demosaicing, work.rgb)]
 
-    def run(self, context: FrameContext) -> Output:
-        if self.is_idle:
-            return None
-        context.rgb = self.rgb
-        return self.rgb.transpose(1, 0, 2), demosaic_rows(context.mosaic, 0, len(self.rgb), *self.arguments)
+    def prepare(self, mode: Mode, rows: int) -> Demosaicing:
+        """Make the workspace's RGB image, of so many rows."""
+        (width, height), (reach, extra_bits) = mode.size, METHODS[mode.demosaic]
+        self.work.rgb = self.memory.buffer(self.name, (rows, 3, width), np.int32, "demosaic")
+        rule = self.precision.rule("demosaic", self.precision.fraction("pixel") + extra_bits)
+        return Demosaicing(height, reach, geometry_of(mode).red_site, rule)
 
-    def stand_aside(self, context: FrameContext) -> None:
-        context.rgb = self.rgb
+    def stand_aside(self, mode: Mode) -> list[Call]:
+        self.calls_for(mode)
+        return []
 
 
 def checked_method(method: object) -> str:
@@ -95,40 +115,28 @@ def demosaic(
         raise IspError("out is strided, read-only or part of the mosaic. Give a contiguous array of its own.")
 
     chosen, (reach, extra_bits) = named(str(backend)), METHODS[checked_method(method)]
-    if chosen.name == "c" and reach == 1:
-        chosen.native.demosaic(samples, site, out)
-    else:
-        rings = np.empty((2 * reach + 1, width + 2 * BORDER), np.int32), np.empty((1, 3, width), np.int32)
-        whole_samples = Rule(0, 1 << extra_bits - 1, extra_bits, 0, 65535, -1)
-        demosaic_image(read_only(samples), reach, site, whole_samples, *rings, out.reshape(height, -1))
+    rings = np.empty((2 * reach + 1, width + 2 * BORDER), np.int32), np.empty((1, 3, width), np.int32)
+    whole_samples = Demosaicing(height, reach, site, Rule(0, 1 << extra_bits - 1, extra_bits, 0, 65535, -1))
+    chosen.run(demosaic_image.on(read_only(samples), whole_samples, *rings, out.reshape(height, -1)))
     return out
 
 
-@kernel
-def demosaic_rows(
-    pixels: np.ndarray,
-    start: int,
-    stop: int,
-    height: int,
-    reach: int,
-    red_site: int,
-    rule: Rule,
-    rgb: np.ndarray,
-) -> int:
-    """Demosaic into (rows, 3, width) by the method of this `reach`; return the saturations.
-
-    `red_site` is 2y + x of red in the top-left 2×2, and `rule` narrows the method's sums.
-    """
+@entry
+def demosaic_rows(pixels: Int32_2D, start: int, stop: int, demosaicing: Demosaicing, rgb: Int32_3D) -> int:
+    """Demosaic some rows into (rows, 3, width); return the saturations."""
+    height, reach, red_site, rule = demosaicing
     saturations = 0
     for y in range(start, stop):
         blue_row, planes = (y ^ (red_site >> 1)) & 1, rgb[y % len(rgb)]
         out, site = (planes[2 * blue_row], planes[1], planes[2 - 2 * blue_row]), (red_site & 1) ^ blue_row
-        above, below = pixels[_padded(pixels, y - 1, height)], pixels[_padded(pixels, y + 1, height)]
+        above = pixels[_padded(pixels, y - 1, height)]
+        below = pixels[_padded(pixels, y + 1, height)]
         here = pixels[_padded(pixels, y, height)]
         if reach == 1:
             saturations += _bilinear_row(above[1:], here[1:], below[1:], site, rule, out)
         else:
-            top, bottom = pixels[_padded(pixels, y - 2, height)], pixels[_padded(pixels, y + 2, height)]
+            top = pixels[_padded(pixels, y - 2, height)]
+            bottom = pixels[_padded(pixels, y + 2, height)]
             saturations += _malvar_row((top, above, here, below, bottom), site, rule, out)
     return saturations
 
@@ -197,25 +205,22 @@ def _malvar_row(rows: tuple[np.ndarray, ...], site: int, rule: Rule, out: tuple[
     return int(saturations)
 
 
-@kernel
+@twinned
 def demosaic_image(
-    mosaic: np.ndarray,
-    reach: int,
-    red_site: int,
-    rule: Rule,
-    pixels: np.ndarray,
-    rgb: np.ndarray,
-    out: np.ndarray,
+    mosaic: UInt16_2D, demosaicing: Demosaicing, pixels: Int32_2D, rgb: Int32_3D, out: UInt16_2D
 ) -> None:
-    """uint16 to rows of interleaved uint16. `pixels` is a ring of the rows that one row of `out` reads."""
-    height, width = mosaic.shape
+    """Whole samples to rows of interleaved ones.
+
+    `pixels` is a ring of the rows that one row of `out` reads.
+    """
+    (height, width), reach = mosaic.shape, demosaicing.reach
     for y in range(height + reach):
         if y < height:
             padded, row = pixels[y % len(pixels)], mosaic[y]
             for x in range(width):
                 padded[x + BORDER] = row[x]
         if y >= reach:
-            demosaic_rows(pixels, y - reach, y - reach + 1, height, reach, red_site, rule, rgb)
+            demosaic_rows(pixels, y - reach, y - reach + 1, demosaicing, rgb)
             red, green, blue, line = rgb[0, 0], rgb[0, 1], rgb[0, 2], out[y - reach]
             for x in range(width):
                 line[3 * x], line[3 * x + 1], line[3 * x + 2] = red[x], green[x], blue[x]

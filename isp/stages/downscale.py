@@ -1,25 +1,63 @@
 """The area downscale to the viewfinder. Rows lie as in `offset`."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from isp.context import FrameContext, Mode, Viewfinder
-from isp.fixed.arithmetic import as32, as64, drop, like, narrow
-from isp.fixed.formats import INTEGER, Form, Format, FormatTable, Rule, Signal
-from isp.fixed.jit import kernel
-from isp.stage import Image, Output, Phase, Stage
+from isp.context import Mode
+from isp.fixed.arithmetic import (
+    as32,
+    as64,
+    drop,
+    like,
+    narrow,
+)
+from isp.fixed.arrays import (
+    Bool_2D,
+    Int16_3D,
+    Int32_2D,
+    Int32_3D,
+    Int64_2D,
+    UInt8_1D,
+    UInt8_2D,
+    UInt32_2D,
+)
+from isp.fixed.formats import INTEGER, Form, Format, Rule, Signal
+from isp.fixed.kernels import Call, entry
+from isp.stage import Image, Phase, Stage
 from isp.stages.demosaic import FULL_SIZE
 from isp.stages.geometry import geometry_of
+from isp.stages.levels import Levels, guard_of, viewfinder_rule
+from isp.workspace import Workspace
 
 
-def _viewfinder_codes(context: FrameContext, precision: FormatTable) -> tuple[np.ndarray, float, float]:
-    return np.moveaxis(context.viewfinder.planes, 0, -1), 0, context.viewfinder.one
+def _viewfinder_codes(work: Workspace) -> tuple[np.ndarray, float, float]:
+    planes, _, one = work.viewfinder(work.mode)
+    return np.moveaxis(planes, 0, -1), 0, one
 
 
-def _invalidate(context: FrameContext, mask: np.ndarray) -> None:
-    context.valid[mask] = False
+def _invalidate(work: Workspace, mask: np.ndarray) -> None:
+    work.viewfinder(work.mode).valid[mask] = False
 
 
 VIEWFINDER = Image("linear", _viewfinder_codes, _invalidate)
+
+
+class Downscaling(NamedTuple):
+    """The `AreaWeights` of the rows and of the columns, the levels, scratch, and the viewfinder."""
+
+    row_spans: Int32_2D
+    row_weights: Int32_2D
+    column_spans: Int32_2D
+    column_weights: Int32_2D
+    levels: Levels
+    guard: int
+    rule: Rule
+    sums: UInt32_2D
+    marks: UInt8_1D
+    totals: Int64_2D
+    view: Int16_3D
+    valid: Bool_2D
 
 
 class Downscale(Stage):
@@ -34,75 +72,54 @@ class Downscale(Stage):
     reads, writes = FULL_SIZE, VIEWFINDER
     configured_by = ("size", "layout", "image_size")
 
-    @classmethod
-    def runs_in_c(cls, precision: FormatTable) -> bool:
-        return precision.formats["viewfinder"].overflow == "saturate"
+    def configure(self, mode: Mode) -> list[Call]:
+        downscaling = self.prepare(mode)
+        self.output, self.valid = downscaling.view, downscaling.valid
+        return [downscale_rows.on(self.work.rgb, self.work.clipped, 0, len(self.valid), downscaling)]
 
-    def configure(self, mode: Mode) -> None:
+    def prepare(self, mode: Mode) -> Downscaling:
         geometry, memory, width = geometry_of(mode), self.memory.within(self.name), mode.size[0]
-        self.c_function = "isp_front_end" if mode.layout.order else None
-        self.declare_output(mode)
-        names = "row_spans", "row_weights", "column_spans", "column_weights"
-        meanings = "the inputs that lie under each output", "how far each of those inputs overlaps the output"
-        self.areas = tuple(
-            memory.table(name, values, INTEGER, meaning)
-            for name, values, meaning in zip(
-                names, (*geometry.rows, *geometry.columns), 2 * meanings, strict=True
-            )
-        )
-        self.scratch = (
+        spans, weights = "the inputs that lie under each output", "how far each of those overlaps the output"
+        return Downscaling(
+            memory.table("row_spans", geometry.rows.spans, INTEGER, spans),
+            memory.table("row_weights", geometry.rows.weights, INTEGER, weights),
+            memory.table("column_spans", geometry.columns.spans, INTEGER, spans),
+            memory.table("column_weights", geometry.columns.weights, INTEGER, weights),
+            self.work.levels,
+            guard_of(mode, self.precision),
+            self.precision.rule("viewfinder", self.precision.fraction("viewfinder")),
             memory.buffer("sums", (3, width), np.uint32, "exact sums"),
             memory.buffer("marks", width, np.uint8),
             memory.buffer("totals", (3, mode.image_size[0]), np.int64, "exact sums"),
+            *self.work.viewfinder(mode)[:2],
         )
 
-    def declare_output(self, mode: Mode) -> None:
-        self.new_planes = self.memory.output("viewfinder", (3, *mode.image_shape), np.int16, "viewfinder")
-        self.new_valid = self.memory.output("valid", mode.image_shape, np.bool_, INTEGER)
-        self.one = self.precision.one("viewfinder")
-
-    def new_viewfinder(self) -> Viewfinder:
-        return Viewfinder(self.new_planes(), self.new_valid(), self.one)
-
-    def run(self, context: FrameContext) -> Output:
-        planes, self.valid, _ = context.viewfinder = self.new_viewfinder()
-        scaling = context.levels.for_downscale
-        return planes, downscale_rows(
-            context.rgb,
-            context.clipped,
-            0,
-            len(self.valid),
-            self.areas,
-            scaling,
-            self.scratch,
-            planes,
-            self.valid,
-        )
-
-    def vectors(self, output: np.ndarray) -> dict[str, tuple[np.ndarray, Form, str | None]]:
-        return super().vectors(output) | {"valid": (self.valid, INTEGER, self.c_function)}
+    def vectors(self, output: np.ndarray) -> dict[str, tuple[np.ndarray, Form]]:
+        return super().vectors(output) | {"valid": (self.valid, INTEGER)}
 
 
-@kernel
-def downscale_rows(
-    rgb: np.ndarray,
-    clipped: np.ndarray,
-    start: int,
-    stop: int,
-    areas: tuple[np.ndarray, ...],
-    scaling: tuple[int, np.ndarray, np.ndarray, Rule],
-    scratch: tuple[np.ndarray, ...],
-    view: np.ndarray,
-    valid: np.ndarray,
-) -> int:
-    """Area-average into output rows `start` to `stop`. `areas` is the rows' `AreaWeights`, then the columns'.
+@entry
+def downscale_rows(rgb: Int32_3D, clipped: UInt8_2D, start: int, stop: int, downscaling: Downscaling) -> int:
+    """Area-average into output rows `start` to `stop`; return the saturations.
 
-    Column sums are unsigned 32-bit and totals 64-bit, both exact. A total is cut to 31 bits by
-    `guard`, multiplied by its channel's 31-bit scale, freed of the pedestal by its offset, and rounded
-    once, by `rule`.
+    Column sums are unsigned 32-bit and totals 64-bit, both exact. A total is cut to 31 bits by the
+    guard, multiplied by its channel's 31-bit scale, freed of the pedestal by its offset, and rounded once.
     """
-    row_spans, row_weights, column_spans, column_weights = areas
-    (guard, scales, offsets, rule), (sums, marks, totals) = scaling, scratch
+    (
+        row_spans,
+        row_weights,
+        column_spans,
+        column_weights,
+        levels,
+        guard,
+        rule,
+        sums,
+        marks,
+        totals,
+        view,
+        valid,
+    ) = downscaling
+    scales, offsets, rule = levels.scales, levels.offsets, viewfinder_rule(rule, levels)
     red, green, blue = sums[0], sums[1], sums[2]
     saturations = 0
     for out_y in range(start, stop):

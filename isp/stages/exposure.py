@@ -5,40 +5,71 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from isp.context import FrameContext
+from isp.context import FrameContext, Mode
 from isp.errors import IspError
-from isp.fixed.arithmetic import Number, as32, exp2, narrow, unit
+from isp.fixed.arithmetic import (
+    Number,
+    as32,
+    exp2,
+    narrow,
+    unit,
+)
+from isp.fixed.arrays import (
+    Bool_2D,
+    Int16_1D,
+    Int16_3D,
+    Int64_1D,
+)
 from isp.fixed.formats import Format, FormatTable, Rule, Signal
-from isp.fixed.jit import kernel
-from isp.stage import Output, Phase, Setup, Stage
+from isp.fixed.kernels import Call, entry, kernel, twinned
+from isp.stage import Phase, Setup, Stage
 from isp.stages.balance import BALANCED
 from isp.stages.gamma import Gamma
-from isp.stages.metering import Meter
+from isp.stages.metering import Meter, meter_for, read_meter
+from isp.workspace import FrameState
 
 MAX_GAIN = 8
 _MAX_STOPS = 3
 _CAPPED_LENS = 1024  # a mean under one part in this of the range gets no gain
 
 
+class ChooseGain(Stage):
+    """Sets the digital gain, unless it is given: the metered one, or 1 for a photograph. It has no output."""
+
+    name, phase = "metering", Phase.RENDER
+    configured_by = ("image_size", "is_photograph")
+
+    def configure(self, mode: Mode) -> list[Call]:
+        rule, (planes, valid, _) = (
+            self.precision.rule("exposure", self.precision.scalar_fraction),
+            self.work.viewfinder(mode),
+        )
+        meter, one = meter_for(self.memory), self.precision.one("exposure")
+        return [
+            choose_gain.on(planes, valid, self.work.gains, meter, rule, one * mode.is_photograph, self.state)
+        ]
+
+    @property
+    def gain(self) -> float:
+        """That of the last run."""
+        return self.state.exposure_gain / self.precision.one("exposure")
+
+    def report(self, view: FrameContext) -> None:
+        view.exposure_gain = self.gain
+
+
 class Exposure(Stage):
-    """Multiplies the balanced image by the gain that it is given, or else by the one that it meters."""
+    """Multiplies the balanced image by the digital gain."""
 
     name, phase, output_form, optional = "exposure", Phase.RENDER, "balanced", True
     signals = {"exposure": Signal(False, 16, Format(14, 10), "the digital gain")}
     reads = writes = BALANCED
-    configured_by = ()
-
-    def __init__(self, setup: Setup) -> None:
-        super().__init__(setup)
-        self.meter = Meter(self.memory)
-        self.gain_rule = self.precision.rule("exposure", self.precision.scalar_fraction)
-        self.rule = self.precision.product_rule("balanced", "balanced", "exposure")
-        self.one = self.precision.one("exposure")
+    configured_by = ("image_size",)
 
     @classmethod
     def build(cls, setup: Setup, earlier: Sequence[Stage]) -> list[Stage]:
         is_linear = Gamma.name in setup.skip  # such a picture is for measuring
-        return [] if is_linear else super().build(setup, earlier)
+        return [] if is_linear or cls.name in setup.skip else [ChooseGain(setup), cls(setup)]
 
     @classmethod
     def check(cls, precision: FormatTable) -> None:
@@ -46,22 +77,12 @@ class Exposure(Stage):
         rule = precision.product_rule("balanced", "balanced", "exposure")
         precision.require_fits(gained, "balanced", "exposure", rule=rule)
 
-    def choose_gain(self, context: FrameContext) -> float:
-        """Set and return the context's gain. Unless one is given it is metered, or 1 for a photograph."""
-        if context.given_exposure_gain is not None:
-            code = self.precision.quantise(context.given_exposure_gain, "exposure", np.int64).item()
-        elif context.mode.is_photograph:
-            code = self.one
-        else:
-            reading = self.meter.measure(context, context.gains)
-            baseline = self.precision.scalar(context.frame.baseline_exposure)
-            code = digital_gain(reading.factor, reading.headroom, reading.mean, baseline, self.gain_rule)
-        context.exposure_gain = code / self.one
-        return code
-
-    def run(self, context: FrameContext) -> Output:
-        balanced = context.balanced
-        return balanced, amplify(balanced.ravel(), self.choose_gain(context), self.rule)
+    def configure(self, mode: Mode) -> list[Call]:
+        self.output, rule = (
+            self.work.balanced(mode),
+            self.precision.product_rule("balanced", "balanced", "exposure"),
+        )
+        return [amplify.on(self.output.ravel(), self.state, rule)]
 
 
 def checked_gain(gain: float | None) -> float | None:
@@ -72,6 +93,27 @@ def checked_gain(gain: float | None) -> float | None:
     except (TypeError, ValueError, OverflowError):
         pass
     raise IspError(f"the exposure gain is {gain!r}. Give a finite number above 0, or None to meter.")
+
+
+@entry
+def choose_gain(
+    planes: Int16_3D,
+    valid: Bool_2D,
+    gains: Int64_1D,
+    meter: Meter,
+    rule: Rule,
+    fixed: Number,
+    state: FrameState,
+) -> None:
+    """Set the gain as a code of `exposure`: `fixed`, or if that is 0, what the meter asks for."""
+    if state.has_given_gain:
+        return
+    state.exposure_gain = fixed
+    if not fixed:
+        reading = read_meter(planes, valid, gains, state.baseline_exposure, meter)
+        state.exposure_gain = digital_gain(
+            reading.factor, reading.headroom, reading.mean, state.baseline_exposure, rule
+        )
 
 
 @kernel
@@ -86,10 +128,10 @@ def digital_gain(factor: Number, headroom: Number, mean: Number, baseline: Numbe
     return narrow(max(min(max(factor, least), headroom, _CAPPED_LENS * mean, MAX_GAIN * one), one), rule)[0]
 
 
-@kernel
-def amplify(balanced: np.ndarray, gain: Number, rule: Rule) -> int:
-    """Multiply codes of `balanced` in place by one of `exposure`, in 32 bits, and narrow them again."""
-    factor, saturations = as32(gain), np.int32(0)
+@twinned
+def amplify(balanced: Int16_1D, state: FrameState, rule: Rule) -> int:
+    """Multiply codes of `balanced` in place by the digital gain, in 32 bits, and narrow them again."""
+    factor, saturations = as32(state.exposure_gain), np.int32(0)
     for i in range(len(balanced)):
         balanced[i], overflowed = narrow(as32(balanced[i] * factor), rule)
         saturations = np.int32(saturations + overflowed)

@@ -1,43 +1,31 @@
 """Offset, defects, demosaic and downscale in one pass, with no full-size image and the same bits.
 
-On Numba, the four kernels take turns on bands of rows. The C goes further. In quarters, bilinear red and
-blue are their samples filtered by [1 2 1] both ways, and green is its samples filtered by [1 2 1] down plus
-[1 2 1] across. Nothing is rounded before the downscale, so those filters are folded into the area weights.
+The four kernels take turns on rings of rows, so a frame can also be fed a few rows at a time. The usual case,
+a mosaic's viewfinder, has a shorter way in `folded`.
 """
 
-import math
-from collections.abc import Callable
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from isp.context import FrameContext, Mode
-from isp.fixed.formats import INTEGER
-from isp.fixed.jit import kernel
-from isp.fixed.memory import BUFFER, Memory, buffer, round_up
-from isp.sensor.defects import DefectList
-from isp.stage import COUNTED_APART, Output, Phase, Setup, Stage
-from isp.stages.defects import (
-    LISTED,
-    REACH,
-    Defects,
-    is_mended,
-    list_warnings,
-    listed_defects,
-    listed_tables,
-    mend_mosaic,
-    mend_rgb,
+from isp.context import Mode
+from isp.fixed.arrays import (
+    Int32_2D,
+    Int32_3D,
+    UInt8_2D,
 )
-from isp.stages.demosaic import METHODS, Demosaic, demosaic_rows
-from isp.stages.downscale import Downscale, downscale_rows
+from isp.fixed.formats import INTEGER, Form, Rule
+from isp.fixed.kernels import PIXELS, Call, entry, kernel
+from isp.stage import Phase, Setup, Stage
+from isp.stages.defects import REACH, Defects, Mending, mend_mosaic, mend_rgb
+from isp.stages.demosaic import METHODS, Demosaic, Demosaicing, demosaic_rows
+from isp.stages.downscale import Downscale, Downscaling, downscale_rows
+from isp.stages.folded import Progress, begin_frame, can_fold, fold_rows, folding_for
 from isp.stages.gamma import Gamma
-from isp.stages.geometry import AreaWeights, Geometry, geometry_of
-from isp.stages.levels import InputLevels
-from isp.stages.offset import Offset, offset_mosaic, offset_rgb
+from isp.stages.geometry import geometry_of
+from isp.stages.offset import Offset, Offsetting, offset_mosaic_row, offset_rgb_row
 from isp.stages.tone import Tone, TonedGamma
-
-_BAND_PIXELS = 40_000  # at 17 bytes each, a band stays in the second-level cache
+from isp.workspace import FrameState
 
 
 class FusedFrontEnd(Stage):
@@ -51,57 +39,36 @@ class FusedFrontEnd(Stage):
         super().__init__(setup)
         self.offset, self.demosaic, self.downscale = Offset(setup), Demosaic(setup), Downscale(setup)
         self.defects, self.has_defects = Defects(setup), has_defects
-        self.native_plans = lru_cache(4)(NativePlan)
+        self.progress = self.memory.record("front_progress", Progress)
 
-    def configure(self, mode: Mode) -> None:
-        geometry, self.plan_for = geometry_of(mode), None
-        self.counted = [
-            part.name for part in (Offset, Demosaic, Downscale) if mode.layout.order or part is not Demosaic
-        ]
-        self.mends = self.has_defects and is_mended(mode)
-        self.warnings = list_warnings(mode) if self.has_defects else []
-        if self.backend.native and mode.layout.order and mode.is_viewfinder:
-            plan = self.native_plans(geometry, self.mends, listed_defects(mode))
-            native = self.backend.native
-            memory = self.memory.within("front")
-            plan.declare(memory)
-            self.plan_for = lru_cache(16)(
-                lambda levels: native.plan(plan.fields(levels), plan.tables | plan.scratch)
-            )
-            self.downscale.declare_output(mode)
-            return
-        out_height, spans = mode.image_size[1], geometry.rows.spans
-        self.band = max(_BAND_PIXELS * out_height // math.prod(mode.size), 1)
-        starts = np.arange(0, out_height, self.band)
-        tallest = (spans[np.minimum(starts + self.band, out_height) - 1, 1] - spans[starts, 0]).max()
-        reach, _ = METHODS[mode.demosaic]
-        ring = min(int(tallest) + 2 * reach + REACH, geometry.height)
-        self.offset.configure(mode, ring)
-        self.defects.configure(mode)
-        self.demosaic.configure(mode, ring)
-        self.downscale.configure(mode)
+    def configure(self, mode: Mode) -> list[Call]:
+        work, (self.output, self.valid, _) = self.work, self.work.viewfinder(mode)
+        mending, self.is_mosaic = self.defects.prepare(mode, self.has_defects), bool(mode.layout.order)
+        self.mends, first = mending.is_on, (PIXELS, self.state, self.progress)
+        if can_fold(mode, self.precision):
+            folding = folding_for(mode, self.memory.within("front"))
+            return [fold_rows.on(*first, work.levels, mending, folding, self.output, self.valid)]
+        spans, (reach, _) = geometry_of(mode).rows.spans, METHODS[mode.demosaic]
+        ring = min(int(np.diff(spans).max()) + 2 * reach + REACH, mode.size[1])
+        steps = self.offset.prepare(mode, ring), mending, self.precision.saturating_rule("pixel", 16)
+        if not self.is_mosaic:
+            return [rgb_in_rings.on(*first, *steps, self.downscale.prepare(mode), work.rgb)]
+        later = self.demosaic.prepare(mode, ring), self.downscale.prepare(mode)
+        return [mosaic_in_rings.on(*first, *steps, *later, work.mosaic, work.rgb)]
 
-    def run(self, context: FrameContext) -> Output:
-        offset, downscale, levels = self.offset, self.downscale, context.levels
-        planes, valid, _ = context.viewfinder = downscale.new_viewfinder()
-        if self.plan_for:
-            peak, counts = self.backend.native.front_end(
-                self.plan_for(levels), context.frame.pixels, planes, valid
-            )
-        else:
-            first = self.band, offset.arguments(context), self.mends, self.defects.arguments(context)
-            down = downscale.areas, levels.for_downscale, downscale.scratch, planes, valid
-            if offset.is_mosaic:
-                peak, counts = _mosaic_in_bands(*first, self.demosaic.arguments, down)
-            else:
-                peak, counts = _rgb_in_bands(*first, down)
-        context.frame.check_peak(peak)
-        context.warnings += self.warnings
-        for i, name in enumerate(self.counted):
-            context.saturations[name] = counts[i]
+    def vectors(self, output: np.ndarray) -> dict[str, tuple[np.ndarray, Form]]:
+        return {Downscale.name: (output, self.output_form), "valid": (self.valid, INTEGER)}
+
+    def saturations(self, count: int) -> dict[str, int]:
+        found = {Offset.name: self.progress.below_black}
         if self.mends:
-            context.saturations[Defects.name] = 0
-        return planes, COUNTED_APART
+            found[Defects.name] = 0
+        if self.is_mosaic:
+            found[Demosaic.name] = self.progress.overflowed
+        return found | {Downscale.name: self.progress.saturated}
+
+    def review(self) -> Iterable[str]:
+        return *self.offset.review(), *self.defects.review()
 
 
 def fuse(stages: list[Stage], setup: Setup) -> list[Stage]:
@@ -118,129 +85,64 @@ def fuse(stages: list[Stage], setup: Setup) -> list[Stage]:
     return stages
 
 
+@entry
+def mosaic_in_rings(
+    pixels: UInt8_2D,
+    state: FrameState,
+    progress: Progress,
+    offsetting: Offsetting,
+    mending: Mending,
+    limit_rule: Rule,
+    demosaicing: Demosaicing,
+    downscaling: Downscaling,
+    mosaic: Int32_2D,
+    rgb: Int32_3D,
+) -> None:
+    """Take the next rows of a frame. Each kernel stays as many rows ahead as the next one reads."""
+    begin_frame(state, progress)
+    for i in range(len(pixels)):
+        y, clipped = state.first_row + i, offsetting.clipped
+        progress.below_black += offset_mosaic_row(pixels[i], y, state, offsetting, mosaic)
+        is_last = y == mending.height - 1
+        ready = y + 1 if is_last else max(y + 1 - REACH, 0)
+        if mending.is_on:
+            mend_mosaic(progress.mended, ready, mending, offsetting.levels, limit_rule, clipped, mosaic)
+        for row in range(
+            max(progress.mended - demosaicing.reach, 0), ready - (0 if is_last else demosaicing.reach)
+        ):
+            progress.overflowed += demosaic_rows(mosaic, row, row + 1, demosaicing, rgb)
+            _give_rows(row + 1, progress, rgb, clipped, downscaling)
+        progress.mended = ready
+
+
+@entry
+def rgb_in_rings(
+    pixels: UInt8_2D,
+    state: FrameState,
+    progress: Progress,
+    offsetting: Offsetting,
+    mending: Mending,
+    limit_rule: Rule,
+    downscaling: Downscaling,
+    rgb: Int32_3D,
+) -> None:
+    """As `mosaic_in_rings`, with no demosaic."""
+    begin_frame(state, progress)
+    for i in range(len(pixels)):
+        y, clipped = state.first_row + i, offsetting.clipped
+        progress.below_black += offset_rgb_row(pixels[i], y, state, offsetting, rgb)
+        ready = y + 1 if y == mending.height - 1 else max(y + 1 - REACH, 0)
+        if mending.is_on:
+            mend_rgb(progress.mended, ready, mending, offsetting.levels, limit_rule, clipped, rgb)
+        _give_rows(ready, progress, rgb, clipped, downscaling)
+        progress.mended = ready
+
+
 @kernel
-def _mosaic_in_bands(
-    band: int,
-    offset: tuple[Any, ...],
-    mends: bool,
-    defects: tuple[Any, ...],
-    demosaic: tuple[Any, ...],
-    downscale: tuple[Any, ...],
-) -> tuple[int, tuple[int, int, int]]:
-    """Run the four kernels, `band` output rows at a time; return the largest sample and the saturations.
-
-    Each kernel runs as many rows ahead as the next one reads.
-    """
-    source, levels, pixels, clipped = offset
-    (height, reach, red_site, rule, rgb), (areas, scaling, scratch, view, valid) = demosaic, downscale
-    peak = offset_done = mended = demosaic_done = below_black = overflowed = saturated = 0
-    for start in range(0, len(valid), band):
-        stop = min(start + band, len(valid))
-        end = int(np.int64(areas[0][stop - 1, 1]))
-        needed, ahead = min(end + reach, height), min(end + reach + REACH, height)
-        below, largest = offset_mosaic(offset_done, ahead, source, levels, pixels, clipped)
-        if mends:
-            mend_mosaic(mended, needed, defects, pixels, clipped)
-        overflowed += demosaic_rows(pixels, demosaic_done, end, height, reach, red_site, rule, rgb)
-        saturated += downscale_rows(rgb, clipped, start, stop, areas, scaling, scratch, view, valid)
-        peak, below_black = max(peak, largest), below_black + below
-        offset_done, mended, demosaic_done = ahead, needed, end
-    return peak, (below_black, overflowed, saturated)
-
-
-@kernel
-def _rgb_in_bands(
-    band: int, offset: tuple[Any, ...], mends: bool, defects: tuple[Any, ...], downscale: tuple[Any, ...]
-) -> tuple[int, tuple[int, int]]:
-    """As `_mosaic_in_bands`, with no demosaic."""
-    (samples, levels, rgb, clipped), (areas, scaling, scratch, view, valid) = offset, downscale
-    peak = offset_done = mended = below_black = saturated = 0
-    for start in range(0, len(valid), band):
-        stop = min(start + band, len(valid))
-        end = int(np.int64(areas[0][stop - 1, 1]))
-        ahead = min(end + REACH, len(samples))
-        below, largest = offset_rgb(offset_done, ahead, samples, levels, rgb, clipped)
-        if mends:
-            mend_rgb(mended, end, defects, rgb, clipped)
-        saturated += downscale_rows(rgb, clipped, start, stop, areas, scaling, scratch, view, valid)
-        peak, below_black, offset_done, mended = max(peak, largest), below_black + below, ahead, end
-    return peak, (below_black, saturated)
-
-
-class NativePlan:
-    """The tables, scratch and numbers of an `isp_front_plan` (native/isp.h) for one geometry."""
-
-    def __init__(self, geometry: Geometry, mends: bool, defects: DefectList | None) -> None:
-        pairs = round_up((geometry.width + 1) // 2, 16)
-        row_weights = _smoothed_and_plain(geometry.rows, geometry.height).astype(np.int16)
-        pair_weights, pair_starts = _pair_weights(geometry.columns, geometry.width)
-        row_taps, pair_taps = row_weights.shape[1], pair_weights.shape[1] // 4
-        self.geometry, self.sizes = geometry, {"pairs": pairs, "row_taps": row_taps, "pair_taps": pair_taps}
-        listed = dict(zip(LISTED, listed_tables(defects), strict=True))
-        self.sizes |= {"mends": int(mends), "listed_column_count": len(listed["columns"])}
-        self.tables = {f"listed_{name}": table for name, table in listed.items() if table.size} | {
-            "row_spans": geometry.rows.spans,
-            "column_spans": geometry.columns.spans,
-            "row_weights": row_weights,
-            "pair_starts": pair_starts,
-            "pair_weights": pair_weights,
-        }
-        self.scratch = {
-            "ring": buffer((row_taps + REACH, 2 * pairs), np.int16),
-            "clips": buffer(row_taps + REACH, np.uint8),
-            "suspects": buffer(2 * pairs, np.int32),
-            "sums": buffer(6 * (pairs + 16) + 16, np.uint32),
-            "quads": buffer((pairs + pair_taps, 4), np.uint32),
-            "marks": buffer(2 * pairs + 16, np.int16),
-        }
-
-    def declare(self, memory: Memory) -> None:
-        for name, values in self.tables.items():
-            memory.table(name, values, INTEGER, "see isp_front_plan")
-        for name, values in self.scratch.items():
-            memory.declare(name, BUFFER, values, INTEGER)
-
-    def fields(self, levels: InputLevels) -> dict[str, Any]:
-        """Return every field that is no pointer. The packing is a `Layout`'s, and the rule a `Rule`."""
-        geometry, shift = self.geometry, int(levels.rule.right)
-        # The C shifts only positive numbers: it adds whole codes before the shift, and takes them off after.
-        lift = -(-int(max(levels.offsets)) >> shift)
-        return {
-            "packing": geometry.layout.packing,
-            "width": geometry.width,
-            "height": geometry.height,
-            "red_site": geometry.red_site,
-            "out_width": geometry.out_size[0],
-            "out_height": geometry.out_size[1],
-            "lift": lift,
-            "lifts": [(lift << shift) - offset for offset in levels.offsets],
-            **self.sizes,
-            **{
-                name: getattr(levels, name)
-                for name in ("rule", "justify", "white", "black", "defect_limits", "guard", "scales")
-            },
-        }
-
-
-def _smoothed_and_plain(area: AreaWeights, inputs: int) -> np.ndarray:
-    """(outputs, taps + 2, 2), from one input before each span: the weights with and without [1 2 1]."""
-    plain = np.pad(area.weights, ((0, 0), (1, 1)))
-    smoothed = 2 * plain + np.roll(plain, 1, axis=1) + np.roll(plain, -1, axis=1)
-    positions = area.spans[:, :1] - 1 + np.arange(plain.shape[1])
-    for outside, mirror in ((-1, 2), (inputs, -2)):
-        output, tap = np.nonzero(positions == outside)
-        smoothed[output, tap + mirror] += smoothed[output, tap]
-        smoothed[output, tap] = 0
-    return np.stack([smoothed, plain], axis=-1)
-
-
-def _pair_weights(columns: AreaWeights, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """The column weights by Bayer pair, each distinct set once, and where each output's start."""
-    weights = _smoothed_and_plain(columns, width)
-    first_pair = np.maximum(columns.spans[:, 0] - 1, 0) // 2
-    output, tap = np.nonzero(weights[..., 0])
-    column = columns.spans[output, 0] - 1 + tap - 2 * first_pair[output]
-    table = np.zeros((len(weights), round_up(int(column.max()) + 1, 4), 2), np.uint32)
-    table[output, column] = weights[output, tap]
-    distinct, which = np.unique(table.reshape(len(table), -1), axis=0, return_inverse=True)
-    return distinct, np.stack([4 * first_pair, which.ravel() * distinct.shape[1]], axis=1).astype(np.int32)
+def _give_rows(
+    ready: int, progress: Progress, rgb: np.ndarray, clipped: np.ndarray, downscaling: Downscaling
+) -> None:
+    """Give the viewfinder's rows that lie over no more than the first `ready` of the frame."""
+    while progress.given < len(downscaling.valid) and downscaling.row_spans[progress.given, 1] <= ready:
+        progress.saturated += downscale_rows(rgb, clipped, progress.given, progress.given + 1, downscaling)
+        progress.given += 1

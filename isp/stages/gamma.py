@@ -7,20 +7,30 @@ from typing import ClassVar
 import numpy as np
 
 from isp.context import FrameContext, Mode
-from isp.fixed.arithmetic import exp2, log2, lookup, quotient, unit
+from isp.fixed.arithmetic import (
+    exp2,
+    log2,
+    lookup,
+    quotient,
+    unit,
+)
+from isp.fixed.arrays import (
+    Int16_2D,
+    Scalars,
+    UInt8_1D,
+    UInt16_1D,
+)
 from isp.fixed.curves import interpolate
 from isp.fixed.formats import INTEGER, Format, FormatTable
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import Call, entry, kernel, twinned
 from isp.sensor.description import Curve
-from isp.stage import Image, Output, Phase, Setup, Stage
+from isp.stage import Image, Phase, Setup, Stage
 from isp.stages.matrix import LINEAR_SRGB
 
 _FLOAT_CURVE_STEPS = 1 << 18
 _STRAIGHT = ((0.0, 0.0), (1.0, 1.0))
 
-PICTURE = Image(
-    "display", lambda context, precision: (context.picture, 0, np.iinfo(context.picture.dtype).max)
-)
+PICTURE = Image("display", lambda work: (work.picture, 0, np.iinfo(work.picture.dtype).max))
 
 
 class Gamma(Stage):
@@ -38,17 +48,24 @@ class Gamma(Stage):
     def build(cls, setup: Setup, earlier: Sequence[Stage]) -> list[Stage]:
         return [cls(setup)]  # when skipped, its curve is straight
 
-    def configure(self, mode: Mode) -> None:
-        dtype = np.dtype(f"uint{mode.picture_bits}")
-        points = _STRAIGHT if self.is_skipped else mode.sensor.gamma
-        curve = gamma_table(self.precision.floating, self.precision.formats["linear"], dtype, points)
-        self.curve = self.memory.table("gamma_curve", curve, INTEGER, "the output code of each linear code")
-        self.new_picture = self.memory.output(self.name, (*mode.image_shape, 3), dtype, INTEGER)
+    def configure(self, mode: Mode) -> list[Call]:
+        curve, shape = self.curve_for(mode), (*mode.image_shape, 3)
+        self.memory.table("gamma_curve", curve, INTEGER, "the output code of each linear code")
+        self.output = self.work.picture = self.memory.shared(
+            f"picture{mode.picture_bits}", shape, curve.dtype
+        )
+        apply = apply_curve if mode.picture_bits == 8 else apply_deep_curve
+        return [apply.on(self.work.balanced(mode), curve, self.output.ravel())]
 
-    def run(self, context: FrameContext) -> Output:
-        picture = context.picture = self.new_picture()
-        apply_curve(context.srgb, self.curve, picture.ravel())
-        return picture, 0
+    def curve_for(self, mode: Mode) -> np.ndarray:
+        points, dtype = (
+            _STRAIGHT if self.is_skipped else mode.sensor.gamma,
+            np.dtype(f"uint{mode.picture_bits}"),
+        )
+        return gamma_table(self.precision.floating, self.precision.formats["linear"], dtype, points)
+
+    def report(self, view: FrameContext) -> None:
+        view.picture = self.work.picture.copy()
 
 
 def linear_values(floating: bool, form: Format) -> np.ndarray:
@@ -73,8 +90,20 @@ def gamma_table(floating: bool, form: Format, dtype: np.dtype, gamma: Curve | No
     return np.floor(encoded / 2**precision.scalar_fraction * np.iinfo(dtype).max + 0.5).astype(dtype)
 
 
+@twinned
+def apply_curve(linear: Int16_2D, curve: UInt8_1D, out: UInt8_1D) -> None:
+    """For a picture of 8 bits."""
+    _look_up(linear, curve, out)
+
+
+@entry
+def apply_deep_curve(linear: Int16_2D, curve: UInt16_1D, out: UInt16_1D) -> None:
+    """For one of 16."""
+    _look_up(linear, curve, out)
+
+
 @kernel
-def apply_curve(linear: np.ndarray, curve: np.ndarray, out: np.ndarray) -> None:
+def _look_up(linear: np.ndarray, curve: np.ndarray, out: np.ndarray) -> None:
     """Look every value up in `curve`, and interleave the planes into the flat `out`."""
     red, green, blue = linear[0], linear[1], linear[2]
     for i in range(len(red)):
@@ -83,8 +112,8 @@ def apply_curve(linear: np.ndarray, curve: np.ndarray, out: np.ndarray) -> None:
         out[3 * i + 2] = lookup(curve, blue[i])
 
 
-@kernel
-def srgb_curve(values: np.ndarray) -> None:
+@entry
+def srgb_curve(values: Scalars) -> None:
     """Encode scalars in 0 to 1 with the sRGB transfer function, in place."""
     one = unit(values[0])
     for i in range(len(values)):

@@ -3,13 +3,21 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isp.context import FrameContext, Mode
-from isp.fixed.arithmetic import Number, times
+from isp.context import Mode
+from isp.fixed.arithmetic import (
+    Number,
+    times,
+)
+from isp.fixed.arrays import (
+    Scalars,
+    Scalars_2D,
+)
 from isp.fixed.formats import SCALAR
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import Call, entry
 from isp.sensor.srgb import SRGB_TO_XYZ
 from isp.stage import Phase, Stage
 from isp.stages.temperature import KILO, OUTSIDE_CALIBRATION, curve_of_greys, in_steps, nearest_grey
+from isp.workspace import FrameState
 
 _KELVIN_STEP = 10
 # Kelvin, and a black body's CIE 1960 u and v.
@@ -42,7 +50,7 @@ class Kelvin(Stage):
     name, phase = "kelvin", Phase.WHITE_BALANCE
     configured_by = ("sensor",)
 
-    def configure(self, mode: Mode) -> None:
+    def configure(self, mode: Mode) -> list[Call]:
         sensor, scalars = mode.sensor, self.precision.scalars
         curve, matrix, furthest = curve_of_greys(sensor, self.memory), np.eye(3), OUTSIDE_CALIBRATION
         if not len(curve) and sensor.ccm and sensor.d65_white:
@@ -52,10 +60,11 @@ class Kelvin(Stage):
             curve = scalars(np.divide(_BLACK_BODIES, (KILO, 1, 1)))
             self.memory.table("black_bodies", curve, SCALAR, "kilokelvin, and CIE 1960 u and v")
             self.memory.table("light_to_uv", scalars(matrix), SCALAR, "u and v are rows 0 and 2 over row 1")
-        self.tables = scalars(matrix), curve, self.precision.scalar(furthest)
-
-    def run(self, context: FrameContext) -> None:
-        context.kelvin = kelvin_of(context.light, context.grey.measurable, *self.tables) or None
+        return [
+            find_kelvin.on(
+                self.work.light, scalars(matrix), curve, self.precision.scalar(furthest), self.state
+            )
+        ]
 
 
 def _product(left: ArrayLike, right: ArrayLike) -> np.ndarray:
@@ -64,11 +73,11 @@ def _product(left: ArrayLike, right: ArrayLike) -> np.ndarray:
     return terms[:, 0] + terms[:, 1] + terms[:, 2]
 
 
-@kernel
-def kelvin_of(
-    light: np.ndarray, is_lit: bool, matrix: np.ndarray, curve: np.ndarray, furthest: Number
-) -> int:
-    """Return the temperature of `matrix` × `light` on a curve, rounded to 10 K. All is in scalars.
+@entry
+def find_kelvin(
+    light: Scalars, matrix: Scalars_2D, curve: Scalars_2D, furthest: Number, state: FrameState
+) -> None:
+    """Set the temperature of `matrix` × `light` on a curve, rounded to 10 K. All is in scalars.
 
     It is 0 without a curve or a light, and for a light that lies too far from the curve.
     """
@@ -76,6 +85,5 @@ def kelvin_of(
     green = times(matrix[1, 0], light[0]) + times(matrix[1, 1], light[1]) + times(matrix[1, 2], light[2])
     blue = times(matrix[2, 0], light[0]) + times(matrix[2, 1], light[1]) + times(matrix[2, 2], light[2])
     temperature, distance = nearest_grey(curve, red, green, blue)
-    if not is_lit or len(curve) == 0 or green <= 0 or distance > furthest:
-        return 0
-    return in_steps(temperature, _KELVIN_STEP)
+    is_known = state.is_measurable and len(curve) > 0 and green > 0 and distance <= furthest
+    state.kelvin = in_steps(temperature, _KELVIN_STEP) if is_known else 0

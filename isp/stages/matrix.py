@@ -1,40 +1,69 @@
 """The colour matrix, from balanced sensor RGB to linear sRGB."""
 
-import math
 from collections.abc import Sequence
-from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from isp.context import FrameContext, Mode
-from isp.fixed.arithmetic import as32, like, narrow, over, unit
+from isp.context import Mode
+from isp.fixed.arithmetic import (
+    as32,
+    like,
+    narrow,
+    over,
+    quotient,
+    times,
+    unit,
+)
+from isp.fixed.arrays import (
+    Int16_2D,
+    Int32_2D,
+    Int64_1D,
+    Scalars,
+    Scalars_2D,
+)
 from isp.fixed.formats import SCALAR, Format, FormatTable, Rule, Signal
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import Call, entry, kernel, twinned
 from isp.fixed.memory import Memory
-from isp.sensor.description import Matrix
-from isp.sensor.tuning import lux_of
-from isp.stage import Image, Output, Phase, Setup, Stage
+from isp.sensor.description import Matrix, Sensor
+from isp.sensor.tuning import LUMA
+from isp.stage import Image, Phase, Setup, Stage
 from isp.stages.balance import BALANCED, planar_codes
-from isp.stages.temperature import curve_of_greys, in_steps, nearest_grey
+from isp.stages.temperature import KILO, curve_of_greys, held_blend, in_steps, locate, nearest_grey
+from isp.workspace import MOST_KILOLUX, FrameState
 
 _IDENTITY = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
-_KELVIN_STEP = 10  # so that the frames of a steady scene share one matrix
+_KELVIN_STEP = 10  # so that the frames of a steady scene get one matrix
 
-LINEAR_SRGB = Image(
-    "linear", lambda context, precision: planar_codes(context.srgb, context, precision.one("linear"))
-)
+_LARGEST = 128  # of a tuned matrix's entries and of a factor on chroma, so that no product overflows
+
+LINEAR_SRGB = Image("linear", lambda work: planar_codes(work, "linear"))
 
 
-def matrix_table(ccm: Matrix | None, memory: Memory) -> tuple[np.ndarray, Rule]:
-    """Return the codes of a sensor's matrix, or of none, and the rule for `apply_matrix`."""
+class Mixing(NamedTuple):
+    """A matrix's codes, and the rule of `apply_matrix`."""
+
+    matrix: Int32_2D
+    rule: Rule
+
+
+class TunedMatrices(NamedTuple):
+    """A tuning's matrices, as scalars."""
+
+    curve: Scalars_2D  # of greys
+    temperatures: Scalars  # kilokelvin
+    entries: Scalars_2D  # (9, temperatures)
+    kiloluxes: Scalars
+    saturations: Scalars  # the factor on chroma at each of those
+    luma: Scalars  # the weights of R, G and B in the grey about which chroma is scaled
+    rule: Rule  # from a scalar to `matrix`
+
+
+def mixing_for(ccm: Matrix | None, memory: Memory) -> Mixing:
+    """Return a sensor's matrix, or none."""
     codes = memory.precision.quantise(ccm or _IDENTITY, "matrix", np.int32)
     memory.table("colour_matrix", codes, "matrix", "balanced sensor RGB to linear sRGB")
-    return codes, memory.precision.product_rule("linear", "balanced", "matrix")
-
-
-def srgb_buffer(pixels: int, memory: Memory) -> np.ndarray:
-    """Return the buffer that segmentation and rendering use in turn."""
-    return memory.shared("linear" if memory.prefix else "matrix", (3, pixels), np.int16, "linear")
+    return Mixing(codes, memory.precision.product_rule("linear", "balanced", "matrix"))
 
 
 class ColourMatrix(Stage):
@@ -63,41 +92,54 @@ class ColourMatrix(Stage):
             mixed, "balanced", "matrix", rule=precision.product_rule("linear", "balanced", "matrix")
         )
 
-    def configure(self, mode: Mode) -> None:
-        precision, memory, tuning = self.precision, self.memory, mode.sensor.tuning
-        self.out = srgb_buffer(math.prod(mode.image_size), memory)
-        self.matrix, self.rule = matrix_table(mode.sensor.ccm, memory)
+    def configure(self, mode: Mode) -> list[Call]:
+        self.output, mixing, calls = self.work.balanced(mode), mixing_for(mode.sensor.ccm, self.memory), []
+        tuned = self._tuned(mode.sensor) if mode.sensor.tuning else None
         if self.is_skipped:
-            self.matrix = precision.quantise(_IDENTITY, "matrix", np.int32)
-        self.tuning = tuning if tuning and len(tuning.matrices) and not self.is_skipped else None
-        if tuning:
-            self.curve = curve_of_greys(mode.sensor, memory)
-            self.blended = lru_cache(64)(
-                lambda *at: precision.quantise(np.array(tuning.matrix(*at)), "matrix", np.int32)
-            )
-            matrices = precision.quantise(tuning.matrices[:, 1:], "matrix", np.int32)
-            memory.table(
-                "tuned_matrices", matrices, "matrix", "by temperature; the preview's is interpolated"
-            )
-            memory.table(
-                "tuned_kelvins",
-                precision.scalars(tuning.matrices[:, 0]),
-                SCALAR,
-                "the temperatures of tuned_matrices",
-            )
-            memory.table(
-                "tuned_saturations",
-                precision.scalars(tuning.saturations),
-                SCALAR,
-                "lux, and the factor on chroma",
-            )
+            mixing = mixing._replace(matrix=self.precision.quantise(_IDENTITY, "matrix", np.int32))
+        elif tuned and len(tuned.temperatures):
+            mixing = mixing._replace(matrix=self.memory.buffer("blended_matrix", (3, 3), np.int32, "matrix"))
+            calls.append(blend_matrices.on(tuned, self.work.gains, self.state, mixing.matrix))
+        return [*calls, apply_matrix.on(self.output, mixing)]
 
-    def run(self, context: FrameContext) -> Output:
-        matrix, context.srgb = self.matrix, self.out
-        if self.tuning:
-            saturation = round(self.tuning.saturation(lux_of(context.frame.metadata)), 2)
-            matrix = self.blended(_kelvin_of_gains(self.curve, context.gains), saturation)
-        return self.out, apply_matrix(context.balanced, matrix, self.rule, self.out)
+    def _tuned(self, sensor: Sensor) -> TunedMatrices:
+        tuning = sensor.tuning
+        assert tuning
+        precision, table, scalars = self.precision, self.memory.table, self.precision.scalars
+        matrices, saturations = tuning.matrices.reshape(-1, 10), np.reshape(tuning.saturations, (-1, 2))
+        codes = precision.quantise(matrices[:, 1:], "matrix", np.int32)
+        table("tuned_matrices", codes, "matrix", "by temperature; the preview's is interpolated")
+        table("tuned_kelvins", scalars(matrices[:, 0]), SCALAR, "the temperatures of tuned_matrices")
+        table("tuned_saturations", scalars(saturations), SCALAR, "lux, and the factor on chroma")
+        return TunedMatrices(
+            curve_of_greys(sensor, self.memory),
+            scalars((matrices[:, 0] / KILO).clip(-MOST_KILOLUX, MOST_KILOLUX)),
+            scalars(matrices[:, 1:].T.clip(-_LARGEST, _LARGEST)),
+            scalars((saturations[:, 0] / KILO).clip(-MOST_KILOLUX, MOST_KILOLUX)),
+            scalars(saturations[:, 1].clip(-_LARGEST, _LARGEST)),
+            scalars(LUMA),
+            precision.saturating_rule("matrix", precision.scalar_fraction),
+        )
+
+
+@entry
+def blend_matrices(tuned: TunedMatrices, gains: Int64_1D, state: FrameState, out: Int32_2D) -> None:
+    """The matrix of the light that `gains` balance, held at the ends, with the light level's chroma.
+
+    Products of scalars are rounded half up, and the entries are narrowed to `matrix`.
+    """
+    one = saturation = unit(tuned.luma[0])
+    if state.kilolux >= 0 and len(tuned.saturations):
+        dim, brightness = locate(tuned.kiloluxes, state.kilolux)
+        saturation = held_blend(tuned.saturations, dim, brightness)
+    cool, warmth = locate(tuned.temperatures, quotient(_kelvin_of_gains(tuned.curve, gains) * one, KILO))
+    for column in range(3):
+        luma = like(one, 0)
+        for row in range(3):
+            luma += times(tuned.luma[row], held_blend(tuned.entries[3 * row + column], cool, warmth))
+        for row in range(3):
+            chroma = held_blend(tuned.entries[3 * row + column], cool, warmth) - luma
+            out[row, column] = narrow(luma + times(saturation, chroma), tuned.rule)[0]
 
 
 @kernel
@@ -113,14 +155,23 @@ def _kelvin_of_gains(curve: np.ndarray, gains: np.ndarray) -> int:
     )
 
 
-@kernel
-def apply_matrix(balanced: np.ndarray, matrix: np.ndarray, rule: Rule, out: np.ndarray) -> int:
-    """`matrix` × `balanced`, summed in 32 bits and narrowed to `linear`."""
-    red, green, blue = balanced[0], balanced[1], balanced[2]
-    saturations = np.int32(0)
-    for c in range(3):
-        plane, from_r, from_g, from_b = out[c], matrix[c, 0], matrix[c, 1], matrix[c, 2]
-        for i in range(len(plane)):
-            plane[i], overflowed = narrow(as32(from_r * red[i] + from_g * green[i] + from_b * blue[i]), rule)
-            saturations = np.int32(saturations + overflowed)
+@twinned
+def apply_matrix(image: Int16_2D, mixing: Mixing) -> int:
+    """The matrix × planes of `balanced`, summed in 32 bits and narrowed to `linear`, in place."""
+    (red, green, blue), (matrix, rule), saturations = (image[0], image[1], image[2]), mixing, np.int32(0)
+    rr, rg, rb, gr, gg, gb = (
+        matrix[0, 0],
+        matrix[0, 1],
+        matrix[0, 2],
+        matrix[1, 0],
+        matrix[1, 1],
+        matrix[1, 2],
+    )
+    br, bg, bb = matrix[2, 0], matrix[2, 1], matrix[2, 2]
+    for i in range(len(red)):
+        r, g, b = red[i], green[i], blue[i]
+        red[i], first = narrow(as32(rr * r + rg * g + rb * b), rule)
+        green[i], second = narrow(as32(gr * r + gg * g + gb * b), rule)
+        blue[i], third = narrow(as32(br * r + bg * g + bb * b), rule)
+        saturations = np.int32(saturations + first + second + third)
     return int(saturations)

@@ -1,12 +1,27 @@
 """Centre-weighted metering: how much brighter a viewfinder should be."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from isp.context import FrameContext
-from isp.fixed.arithmetic import Number, as64, exp2, like, over, quotient, root, times, unit
-from isp.fixed.jit import kernel
+from isp.fixed.arithmetic import (
+    Number,
+    as64,
+    exp2,
+    like,
+    over,
+    quotient,
+    root,
+    times,
+    unit,
+)
+from isp.fixed.arrays import (
+    Bool_2D,
+    Int16_3D,
+    Int32_1D,
+    Int64_1D,
+)
+from isp.fixed.kernels import entry, kernel
 from isp.fixed.memory import Memory
 
 TARGET = 0.18  # the linear level that the tone curve and sRGB's show as a mid grey
@@ -27,50 +42,43 @@ class Metering(NamedTuple):
     white: Number  # the share of the pixels that count as highlights and are within 3% of white
 
 
-class Meter:
-    """Reads every fifth pixel of every fifth row, with the centre weighted 25 times as much as a corner.
+class Meter(NamedTuple):
+    """The meter's constants and scratch."""
 
-    The frame's level is the squared mean of the root of luma, which follows how bright a picture looks more
-    closely than the mean does. Highlights may hold the factor back by one stop at most, so that a lamp or a
-    window does not leave the rest dark. Clipped pixels count in the level, but as highlights only
-    `for_sensor`, whose exposure can bring them back.
-    """
-
-    def __init__(self, memory: Memory, for_sensor: bool = False) -> None:
-        precision = memory.precision
-        self._scalar = precision.scalar
-        self._constants = (
-            precision.constant(1, precision.scalar_fraction - precision.fraction("viewfinder")),
-            precision.constant(1, precision.scalar_fraction - precision.fraction("gain")),
-            precision.scalar(TARGET),
-            for_sensor,
-        )
-        self._histogram = memory.buffer("highlight_histogram", _BINS, np.int32)
-
-    def measure(self, view: FrameContext, gains: np.ndarray) -> Metering:
-        """Meter a view as it would be after white-balance `gains`, which are codes of `gain`."""
-        planes, valid, _ = view.viewfinder
-        baseline = self._scalar(view.frame.baseline_exposure)
-        return Metering(*meter(planes, valid, gains, baseline, self._constants, self._histogram))
+    pixel_step: Number  # a code of `viewfinder` as a scalar
+    gain_step: Number  # and one of `gain`
+    grey: Number  # the target
+    # Clipped pixels count in the level, but as highlights only for a sensor, whose exposure can bring them
+    # back.
+    for_sensor: bool
+    histogram: Int32_1D
 
 
-@kernel
-def meter(
-    planes: np.ndarray,
-    valid: np.ndarray,
-    gains: np.ndarray,
-    baseline: Number,
-    constants: tuple[Any, ...],
-    histogram: np.ndarray,
-) -> tuple[Number, Number, Number, Number, Number, Number]:
-    """Return the members of `Metering`. Blanked pixels are left out.
+def meter_for(memory: Memory, for_sensor: bool = False) -> Meter:
+    precision = memory.precision
+    steps = (
+        precision.constant(1, precision.scalar_fraction - precision.fraction(s))
+        for s in ("viewfinder", "gain")
+    )
+    return Meter(
+        *steps, precision.scalar(TARGET), for_sensor, memory.buffer("highlight_histogram", _BINS, np.int32)
+    )  # type: ignore[call-arg]
+
+
+@entry
+def read_meter(planes: Int16_3D, valid: Bool_2D, gains: Int64_1D, baseline: Number, meter: Meter) -> Metering:
+    """Meter a viewfinder as it would be after white-balance `gains`, which are codes of `gain`.
+
+    It reads every fifth pixel of every fifth row, with the centre weighted 25 times as much as a corner.
+    Blanked pixels are left out. The frame's level is the squared mean of the root of luma, which follows how
+    bright a picture looks more closely than the mean does. Highlights may hold the factor back by one stop at
+    most, so that a lamp or a window does not leave the rest dark.
 
     `baseline` moves the target by its stops, but by one at most: more is what a camera held back, and shows
-    in the level. `constants` are a code of `viewfinder` and one of `gain` as scalars, the target, and whether
-    clipped pixels are highlights. Balanced values are scalars held within ±1, roots are UQ1.12 rounded down,
-    and the weighted sums are exact in 64 bits.
+    in the level. Balanced values are scalars held within ±1, roots are UQ1.12 rounded down, and the weighted
+    sums are exact in 64 bits.
     """
-    pixel_step, gain_step, grey, for_sensor = constants
+    pixel_step, gain_step, grey, for_sensor, histogram = meter
     one = unit(grey)
     target = times(grey, exp2(min(max(baseline, -one), one)))
     gain_r = min(gains[0] * gain_step, 16 * one)
@@ -108,7 +116,9 @@ def meter(
     floor = quotient(factor, 2)
     factor = min(factor, max(unclipped, floor))
     white = quotient(histogram[_BINS - 1] * one, counted)
-    return factor, quotient(clipped * one, counted), quotient(lumas, weights), headroom, floor, white
+    return Metering(
+        factor, quotient(clipped * one, counted), quotient(lumas, weights), headroom, floor, white
+    )
 
 
 @kernel

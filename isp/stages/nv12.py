@@ -3,7 +3,10 @@
 import numpy as np
 
 from isp.errors import IspError
-from isp.fixed.jit import kernel
+from isp.fixed.arrays import (
+    UInt8_2D,
+)
+from isp.fixed.kernels import entry, kernel
 
 
 def to_nv12(rgb: np.ndarray) -> np.ndarray:
@@ -22,8 +25,8 @@ def to_nv12(rgb: np.ndarray) -> np.ndarray:
     return planes
 
 
-@kernel
-def encode_nv12(rgb: np.ndarray, luma: np.ndarray, chroma: np.ndarray) -> None:
+@entry
+def encode_nv12(rgb: UInt8_2D, luma: UInt8_2D, chroma: UInt8_2D) -> None:
     """Convert rows of interleaved bytes. Weights are Q1.16, and each result is rounded once, half up.
 
     Chroma comes from the sum of a 2×2, so it is sited at the centre, and saturates at 255.

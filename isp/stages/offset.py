@@ -3,36 +3,59 @@
 Row y of a buffer lives at `y % len(buffer)`, so the same kernels fill whole images or small rings.
 """
 
-from typing import Any
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from isp.context import BORDER, FrameContext, Mode
-from isp.fixed.arithmetic import Number, as32, like, narrow
-from isp.fixed.formats import Format, FormatTable, Rule, Signal
-from isp.fixed.jit import kernel
-from isp.fixed.memory import read_only
-from isp.stage import Image, Output, Phase, Stage
-from isp.stages.unpack import is_in_bytes, samples_of, unpack_rows, unpacked_width
+from isp.context import BORDER, Mode
+from isp.fixed.arithmetic import (
+    Number,
+    as32,
+    like,
+    narrow,
+)
+from isp.fixed.arrays import (
+    Int32_2D,
+    Int32_3D,
+    UInt8_2D,
+    UInt16_1D,
+    UInt16_2D,
+)
+from isp.fixed.formats import Format, Rule, Signal
+from isp.fixed.kernels import PIXELS, Call, entry, kernel
+from isp.stage import Image, Phase, Stage
+from isp.stages.levels import Levels, ends_of
+from isp.stages.unpack import packed_bits, samples_of, unpack_row, unpacked_width
+from isp.workspace import FrameState, Workspace
 
-_NO_BYTES = read_only(np.empty((0, 0), np.uint8))
+
+def _raw_codes(work: Workspace) -> tuple[np.ndarray, float, float]:
+    return samples_of(work.frame), 0, int(work.levels.white.max())
 
 
-def _raw_codes(context: FrameContext, precision: FormatTable) -> tuple[np.ndarray, float, float]:
-    return samples_of(context.frame), 0, max(context.levels.white)
+def _offset_codes(work: Workspace) -> tuple[np.ndarray, float, np.ndarray]:
+    codes = work.mosaic[:, BORDER:-BORDER] if work.mode.layout.order else work.rgb.transpose(0, 2, 1)
+    return codes, *ends_of(work, False)
 
 
-def _offset_codes(context: FrameContext, precision: FormatTable) -> tuple[np.ndarray, float, np.ndarray]:
-    is_mosaic = bool(context.mode.layout.order)
-    codes = context.mosaic[:, BORDER:-BORDER] if is_mosaic else context.rgb.transpose(0, 2, 1)
-    return codes, *context.levels.ends("pixel", is_mosaic)
-
-
-def flag_as_clipped(context: FrameContext, mask: np.ndarray) -> None:
-    context.clipped |= mask
+def flag_as_clipped(work: Workspace, mask: np.ndarray) -> None:
+    work.clipped |= mask
 
 
 RAW, MOSAIC = Image("bayer", _raw_codes), Image("bayer", _offset_codes, flag_as_clipped)
+
+
+class Offsetting(NamedTuple):
+    """What the offset works with."""
+
+    bits: int  # as `unpack_row` takes them
+    samples: UInt16_1D  # a row
+    levels: Levels
+    whites: UInt16_2D  # those levels at each column, by the row's parity or by channel
+    blacks: Int32_2D
+    rule: Rule
+    clipped: UInt8_2D
 
 
 class Offset(Stage):
@@ -51,66 +74,92 @@ class Offset(Stage):
     reads, writes = RAW, MOSAIC
     configured_by = ("size", "layout")
 
-    def configure(self, mode: Mode, rows: int | None = None) -> None:
-        """With `rows`, the buffers are rings of so many."""
-        (width, height), memory, layout = mode.size, self.memory, mode.layout
-        rows = rows or height
-        self.is_mosaic, self.is_in_bytes = bool(layout.order), is_in_bytes(layout)
-        self.out = memory.buffer(
-            self.name, (rows, width + 2 * BORDER) if layout.order else (rows, 3, width), np.int32, "pixel"
+    def configure(self, mode: Mode) -> list[Call]:
+        offsetting, work = self.prepare(mode, mode.size[1]), self.work
+        if mode.layout.order:
+            self.output = work.mosaic[:, BORDER:-BORDER]
+            return [offset_mosaic.on(PIXELS, self.state, offsetting, work.mosaic)]
+        self.output = work.rgb.transpose(1, 0, 2)
+        return [offset_rgb.on(PIXELS, self.state, offsetting, work.rgb)]
+
+    def prepare(self, mode: Mode, rows: int) -> Offsetting:
+        """Make the workspace's images, of so many rows."""
+        width, memory, work, kinds = mode.size[0], self.memory, self.work, 2 if mode.layout.order else 3
+        if mode.layout.order:
+            work.mosaic = memory.buffer(self.name, (rows, width + 2 * BORDER), np.int32, "pixel")
+        else:
+            work.rgb = memory.buffer(self.name, (rows, 3, width), np.int32, "pixel")
+        work.clipped = memory.buffer("clipped", (rows, width), np.uint8)
+        return Offsetting(
+            packed_bits(mode.layout),
+            memory.buffer("unpacked", unpacked_width(mode), np.uint16),
+            work.levels,
+            memory.buffer("offset_whites", (kinds, width), np.uint16),
+            memory.buffer("offset_blacks", (kinds, width), np.int32, "UQ0.16"),
+            self.precision.rule("pixel", 16),
+            work.clipped,
         )
-        self.clipped = memory.buffer("clipped", (rows, width), np.uint8)
-        self.unpacked = memory.buffer("unpacked", (int(self.is_in_bytes), unpacked_width(mode)), np.uint16)
 
-    def arguments(self, context: FrameContext) -> tuple[Any, ...]:
-        """Return all that the kernel takes after the first and the last row."""
-        pixels, mode, levels = read_only(context.frame.pixels), context.mode, context.levels.for_offset
-        if not self.is_mosaic:
-            return pixels.reshape(len(pixels), -1), levels, self.out, self.clipped
-        packed, samples = (pixels, read_only(self.unpacked)) if self.is_in_bytes else (_NO_BYTES, pixels)
-        source = packed, mode.layout.bits, self.unpacked, samples
-        return source, levels, self.out, self.clipped
+    def review(self) -> Iterable[str]:
+        self.work.frame.check_peak(self.state.peak)
+        return ()
 
-    def run(self, context: FrameContext) -> Output:
-        offset = offset_mosaic if self.is_mosaic else offset_rgb
-        saturations, peak = offset(0, len(self.out), *self.arguments(context))
-        context.frame.check_peak(peak)
-        context.clipped = self.clipped
-        if self.is_mosaic:
-            context.mosaic = self.out
-            return self.out[:, BORDER:-BORDER], saturations
-        context.rgb = self.out
-        return self.out.transpose(1, 0, 2), saturations
+
+@entry
+def offset_mosaic(pixels: UInt8_2D, state: FrameState, offsetting: Offsetting, mosaic: Int32_2D) -> int:
+    """Offset the rows that are fed; return the saturations."""
+    saturations = 0
+    for i in range(len(pixels)):
+        saturations += offset_mosaic_row(pixels[i], state.first_row + i, state, offsetting, mosaic)
+    return saturations
+
+
+@entry
+def offset_rgb(pixels: UInt8_2D, state: FrameState, offsetting: Offsetting, rgb: Int32_3D) -> int:
+    """As `offset_mosaic`, from rows of interleaved RGB into planes."""
+    saturations = 0
+    for i in range(len(pixels)):
+        saturations += offset_rgb_row(pixels[i], state.first_row + i, state, offsetting, rgb)
+    return saturations
 
 
 @kernel
-def offset_mosaic(
-    start: int,
-    stop: int,
-    source: tuple[np.ndarray, int, np.ndarray, np.ndarray],
-    levels: tuple[Any, ...],
-    pixels: np.ndarray,
-    clipped: np.ndarray,
-) -> tuple[int, int]:
-    """Unpack and offset some rows of a mosaic; return the saturations and the largest sample.
+def _begin(state: FrameState, offsetting: Offsetting) -> None:
+    """Spread this frame's levels along the rows."""
+    state.peak, kinds = 0, len(offsetting.whites)
+    for kind in range(kinds):
+        whites, blacks = offsetting.whites[kind], offsetting.blacks[kind]
+        for x in range(len(whites)):
+            place = 2 * kind + (x & 1) if kinds == 2 else kind
+            whites[x], blacks[x] = offsetting.levels.white[place], offsetting.levels.black[place]
 
-    `source` holds the rows of bytes, if there are any, their bits, a ring to unpack them into, and the
-    samples: that ring or the frame. `levels` are `InputLevels.for_offset`, whose `white` and `black` are
-    (2, width), for even and odd rows. `pixels` has `BORDER` spare columns on either side.
+
+@kernel
+def offset_mosaic_row(
+    packed: np.ndarray, y: int, state: FrameState, offsetting: Offsetting, mosaic: np.ndarray
+) -> int:
+    """Unpack and offset row y, and note its largest sample; return the saturations.
+
+    `mosaic` has `BORDER` spare columns on either side.
     """
-    (packed, bits, ring, samples), (white, justify, black, rule) = source, levels
+    if y == 0:
+        _begin(state, offsetting)
+    row, rule, justify = (
+        offsetting.samples,
+        offsetting.rule,
+        like(mosaic, 1 << offsetting.levels.scaling.justify),
+    )
+    unpack_row(packed, offsetting.bits, row)
+    out, flags = mosaic[y % len(mosaic), BORDER:], offsetting.clipped[y % len(mosaic)]
+    whites, blacks = offsetting.whites[y & 1], offsetting.blacks[y & 1]
     saturations, peak = np.int32(0), np.uint16(0)
-    for y in range(start, stop):
-        if len(packed):
-            unpack_rows(packed, y, y + 1, bits, ring)
-        row, padded, flags = samples[y % len(samples)], pixels[y % len(pixels)], clipped[y % len(clipped)]
-        out, whites, blacks = padded[BORDER:], white[y & 1], black[y & 1]
-        for x in range(len(flags)):
-            peak = max(peak, row[x])
-            flags[x] = row[x] >= whites[x]
-            out[x], overflowed = _offset(row[x], whites[x], as32(justify), blacks[x], rule)
-            saturations = np.int32(saturations + overflowed)
-    return int(saturations), int(peak)
+    for x in range(len(flags)):
+        peak = max(peak, row[x])
+        flags[x] = row[x] >= whites[x]
+        out[x], overflowed = _offset(row[x], whites[x], justify, blacks[x], rule)
+        saturations = np.int32(saturations + overflowed)
+    state.peak = max(state.peak, peak)
+    return int(saturations)
 
 
 @kernel
@@ -120,21 +169,28 @@ def _offset(sample: Number, white: Number, justify: Number, black: Number, rule:
 
 
 @kernel
-def offset_rgb(
-    start: int, stop: int, samples: np.ndarray, levels: tuple[Any, ...], rgb: np.ndarray, clipped: np.ndarray
-) -> tuple[int, int]:
-    """As `offset_mosaic`, from rows of interleaved RGB into planes. Blanked pixels count as clipped."""
-    white, justify, black, rule = levels
+def offset_rgb_row(
+    packed: np.ndarray, y: int, state: FrameState, offsetting: Offsetting, rgb: np.ndarray
+) -> int:
+    """As `offset_mosaic_row`, into (rows, 3, width). Blanked pixels count as clipped."""
+    if y == 0:
+        _begin(state, offsetting)
+    row, rule, justify = (
+        packed.view(np.uint16),
+        offsetting.rule,
+        like(rgb, 1 << offsetting.levels.scaling.justify),
+    )
+    flags, whites = offsetting.clipped[y % len(rgb)], offsetting.whites
+    white_r, white_g, white_b = whites[0, 0], whites[1, 0], whites[2, 0]
     saturations, peak = np.int32(0), np.uint16(0)
-    for y in range(start, stop):
-        row, flags = samples[y], clipped[y % len(clipped)]
+    for x in range(len(flags)):
+        r, g, b = row[3 * x], row[3 * x + 1], row[3 * x + 2]
+        peak = max(peak, r, g, b)
+        flags[x] = (r >= white_r) | (g >= white_g) | (b >= white_b) | ((r | g | b) == 0)
+    for c in range(3):
+        out, channel, top, bottom = rgb[y % len(rgb), c], row[c:], whites[c, 0], offsetting.blacks[c, 0]
         for x in range(len(flags)):
-            r, g, b = row[3 * x], row[3 * x + 1], row[3 * x + 2]
-            peak = max(peak, r, g, b)
-            flags[x] = (r >= white[0]) | (g >= white[1]) | (b >= white[2]) | ((r | g | b) == 0)
-        for c in range(3):
-            out, channel, top, bottom = rgb[y % len(rgb), c], row[c:], white[c], black[c]
-            for x in range(len(flags)):
-                out[x], overflowed = _offset(channel[3 * x], top, as32(justify), bottom, rule)
-                saturations = np.int32(saturations + overflowed)
-    return int(saturations), int(peak)
+            out[x], overflowed = _offset(channel[3 * x], top, justify, bottom, rule)
+            saturations = np.int32(saturations + overflowed)
+    state.peak = max(state.peak, peak)
+    return int(saturations)

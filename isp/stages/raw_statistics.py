@@ -6,28 +6,37 @@ is one place in that pattern, in the even or in the odd rows. `masks[k]` is all 
 """
 
 import math
-from functools import lru_cache, partial
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from isp.context import FrameContext, Mode
+from isp.context import Mode
 from isp.errors import IspError
-from isp.fixed.arithmetic import Number
-from isp.fixed.jit import kernel
-from isp.fixed.memory import read_only
-from isp.frame import COMPRESSED_STEP, Frame, justified_white
-from isp.result import RawStatistics
+from isp.fixed.arithmetic import (
+    Number,
+    flatten,
+)
+from isp.fixed.arrays import (
+    Int32_1D,
+    Int32_2D,
+    UInt8_2D,
+    UInt16_2D,
+)
+from isp.fixed.formats import INTEGER
+from isp.fixed.kernels import PIXELS, Call, entry, gated, kernel
+from isp.fixed.memory import Record
+from isp.frame import COMPRESSED_STEP, Frame
 from isp.stage import Phase, Stage
-from isp.stages.geometry import geometry_of
-from isp.stages.levels import InputLevels, hot_shift_for, is_quiet, least_step_for, pedestal_for
-from isp.stages.unpack import is_in_bytes, unpack_rows, unpacked_width
+from isp.stages.levels import is_justified_step
+from isp.stages.unpack import packed_bits, unpack_row, unpacked_width
+from isp.workspace import NOISE_FRACTION, FrameState
 
 _ROWS = 64  # that are read; a clipped area is seen when it is as tall as the frame over this
 _PAIRS = 16  # of neighbouring rows, which show the Bayer phase
 _DEMOSAIC_SAMPLES = 2.25  # the demosaic smooths about as much as averaging so many more samples
-NOISE_FRACTION = 4  # the noise is UQ16.4
 BLOCKS, BLOCK = 2, 60  # so many stretches of each row measure the noise, of so many samples
-PEAK = 3  # the column of `tops` after those of the places
+PEAK = 3  # the row of `tops` after those of the places
 TEN_BITS = 1023
 SWAPPED_BYTES, WRONG_PHASE, FEWER_BITS = 1, 2, 3  # doubts about the format
 _RUN = 4  # so many samples of a site in a row are no hot pixels
@@ -38,84 +47,78 @@ _STUCK_ROWS = 4
 _UNUSED = 1 << 30
 
 
-class MeasureRaw(Stage):
-    """Measures the raw statistics, unless the caller gave them, and derives the front end's levels.
+class Sampling(NamedTuple):
+    """Which rows are measured, and what the frame's format states."""
 
-    It has no output of its own, so its time counts toward the next stage.
-    """
+    rows: Int32_1D  # those of the frame that are kept, rising
+    picked: Int32_1D  # among the kept ones
+    pairs: Int32_2D  # likewise: an even row and the one below it
+    bits: int  # of packed samples; 0 for words
+    period: int
+    green_first: bool
+    lowest_black: int
+    black: int  # the highest
+    white: int
+    top_step: int  # between the format's top codes
+    may_be_justified: bool
+
+
+class Doubt(Record):
+    """What the samples say against the stated format."""
+
+    kind: int  # 0 for nothing
+    white: int  # the level that they were judged by
+
+
+class MeasureRaw(Stage):
+    """Measures the raw statistics, unless the caller gave them. It has no output of its own."""
 
     name, phase = "raw_statistics", Phase.FRONT_END
-    configured_by = ("size", "layout", "black", "white", "image_size")
+    configured_by = ("size", "layout", "black", "white", "is_photograph")
 
-    def configure(self, mode: Mode) -> None:
+    def configure(self, mode: Mode) -> list[Call]:
         (width, height), layout, memory = mode.size, mode.layout, self.memory.within(self.name)
-        period, self.length = (2, width) if layout.order else (3, 3 * width)
-        self.pattern = period, str(layout.order).startswith("G")
-        self.black, self.white = math.ceil(max(mode.black)), math.ceil(max(mode.white))
-        self.lowest_black = math.floor(min(mode.black))
-        self.top_step = COMPRESSED_STEP if mode.white[0] == 65536 - COMPRESSED_STEP else 1
-        self.may_be_justified = bool(layout.order) and self.white == 65535
-
-        levels = partial(InputLevels, mode.black, mode.white, geometry_of(mode), self.precision)
-        self.levels_for = lru_cache(16)(levels)
-        # In a frame that is smaller than the output, neighbours differ by texture far more than by noise.
-        samples = math.prod(mode.size) / math.prod(mode.image_size)
-        self.noise_left = 1 / math.sqrt(samples + _DEMOSAIC_SAMPLES) if samples >= 1 else 0.0
+        period, length = (2, width) if layout.order else (3, 3 * width)
+        white, self.doubt = math.ceil(max(mode.white)), memory.record("doubt", Doubt)
+        if mode.is_photograph:
+            return gated([assume_statistics.on(white, self.state)], self.state, "measures_raw")
 
         count = min(height // 2 * 2, _ROWS)
         turns = np.arange(count)
         picked = (2 * turns + 1) * (height // 2) // (2 * count) * 2 + turns % 2
         evens = picked[:: _ROWS // _PAIRS] if layout.order and count == _ROWS else picked[:0]
-        self.rows = picked, np.stack([evens, evens + 1], axis=1)
-        self.unpack = self.backend.twin(unpack_rows) if is_in_bytes(layout) else None
-        if self.unpack:
-            self.packed_rows = np.union1d(picked, evens + 1)
-            self.rows = (
-                np.searchsorted(self.packed_rows, picked),
-                np.searchsorted(self.packed_rows, self.rows[1]),
-            )
-            self.samples = memory.buffer("samples", (len(self.packed_rows), unpacked_width(mode)), np.uint16)
-
-        masks = memory.buffer("masks", (3, self.length), np.uint16)
-        for place in range(period):
-            masks[place, place::period] = 0xFFFF
-        tops = memory.buffer("tops", (count, PEAK + 1), np.uint16)
-        self.scratch = masks, tops, memory.buffer("roughness", count * BLOCKS, np.int32)
-
-    def run(self, context: FrameContext) -> None:
-        if not hasattr(context, "statistics"):
-            # A photograph's white is its last code, and its noise has been removed or shaped.
-            is_photograph = context.mode.is_photograph
-            context.statistics = RawStatistics(self.white, 0.0) if is_photograph else self._measure(context)
-        statistics = context.statistics
-        levels = context.levels = self.levels_for(
-            statistics.clip_level,
-            pedestal_for(statistics.noise),
-            least_step_for(statistics, self.black),
-            hot_shift_for(statistics, self.black),
-            is_quiet(statistics, self.black),
+        rows = np.union1d(picked, evens + 1)
+        tables = (
+            rows,
+            np.searchsorted(rows, picked),
+            np.searchsorted(rows, np.stack([evens, evens + 1], axis=1)),
         )
-        context.noise = self.precision.scalar(statistics.noise / levels.range * self.noise_left)
+        sampling = Sampling(
+            *(table.astype(np.int32) for table in tables),  # type: ignore[call-arg]
+            packed_bits(layout),
+            period,
+            str(layout.order).startswith("G"),
+            math.floor(min(mode.black)),
+            math.ceil(max(mode.black)),
+            white,
+            COMPRESSED_STEP if mode.white[0] == 65536 - COMPRESSED_STEP else 1,
+            bool(layout.order) and white == 65535,
+        )
+        masks = np.where(np.arange(length) % period == np.arange(3)[:, None], 0xFFFF, 0).astype(np.uint16)
+        memory.table("masks", masks, INTEGER, "all ones at one place of the colours' pattern")
+        samples = memory.buffer("samples", (len(rows), unpacked_width(mode) * length // width), np.uint16)
+        tops = memory.buffer("tops", (PEAK + 1, count), np.uint16)
+        roughness = memory.buffer("roughness", count * BLOCKS, np.int32)
+        calls = [
+            keep_rows.on(PIXELS, self.state, sampling, samples),
+            measure_samples.on(samples, sampling, masks, tops, roughness, self.state, self.doubt),
+        ]
+        return gated(calls, self.state, "measures_raw")
 
-    def _measure(self, context: FrameContext) -> RawStatistics:
+    def review(self) -> Iterable[str]:
         """Warn where the samples put the format in doubt; raise if their bytes are swapped."""
-        frame = context.frame
-        samples, white = frame.pixels, self.white
-        if self.unpack:
-            packed = read_only(samples.take(self.packed_rows, 0))
-            self.unpack(packed, 0, len(packed), frame.layout.bits, self.samples)
-            samples = self.samples
-        elif samples.ndim == 3:
-            samples = samples.reshape(len(samples), -1)
-        if self.may_be_justified and (top := justified_white(samples[:, : self.length])) > self.black:
-            white = int(top)
-        levels = self.lowest_black, self.black, white, self.top_step
-        level, noise, brightest, doubt = measure_samples(
-            read_only(samples), self.rows, self.pattern, levels, self.scratch
-        )
-        if doubt:
-            context.warnings.append(_explain(doubt, frame, white))
-        return RawStatistics(level, noise / (1 << NOISE_FRACTION), brightest)
+        is_in_doubt = self.doubt.kind and self.state.measures_raw
+        return [_explain(self.doubt.kind, self.work.frame, self.doubt.white)] if is_in_doubt else ()
 
 
 def _explain(doubt: int, frame: Frame, white: int) -> str:
@@ -139,6 +142,21 @@ def _explain(doubt: int, frame: Frame, white: int) -> str:
     )
 
 
+@entry
+def assume_statistics(white: int, state: FrameState) -> None:
+    """A photograph's white is its last code, and its noise has been removed or shaped."""
+    state.clip_level, state.raw_noise, state.brightest = white, 0, 65535
+
+
+@entry
+def keep_rows(pixels: UInt8_2D, state: FrameState, sampling: Sampling, samples: UInt16_2D) -> None:
+    """Keep the samples of those rows that are to be measured."""
+    for i in range(len(samples)):
+        y = sampling.rows[i] - state.first_row
+        if 0 <= y < len(pixels):
+            unpack_row(pixels[y], sampling.bits, samples[i])
+
+
 @kernel
 def _row_tops(
     samples: np.ndarray, picked: np.ndarray, period: int, masks: np.ndarray, tops: np.ndarray
@@ -155,15 +173,14 @@ def _row_tops(
             top_1 = max(top_1, np.uint16(least & second[x]))
             top_2 = max(top_2, np.uint16(least & third[x]))
             peak = max(peak, a[x])
-        tops[i, 0], tops[i, 1], tops[i, 2], tops[i, PEAK] = top_0, top_1, top_2, peak
+        tops[0, i], tops[1, i], tops[2, i], tops[PEAK, i] = top_0, top_1, top_2, peak
 
 
 @kernel
-def _largest(codes: np.ndarray) -> int:
+def _largest(codes: np.ndarray, start: int, step: int) -> int:
     largest = np.uint16(0)
-    for i in range(codes.shape[0]):
-        for j in range(codes.shape[1]):
-            largest = max(largest, codes[i, j])
+    for i in range(start, len(codes), step):
+        largest = max(largest, codes[i])
     return int(np.int64(largest))
 
 
@@ -191,6 +208,7 @@ def _highest_below(row: np.ndarray, mask: np.ndarray, limit: int) -> int:
 def _is_pile(
     samples: np.ndarray,
     picked: np.ndarray,
+    parity: int,
     tops: np.ndarray,
     mask: np.ndarray,
     top: int,
@@ -199,13 +217,13 @@ def _is_pile(
 ) -> bool:
     """Whether one site's samples end in a heap within `spread` of `top`.
 
-    `tops` are those of the site's rows. Noise thins an even surface out toward its top, so there the next
-    lower code in use has more samples, and some lie just above. That code is searched for, since
-    left-justified and compressed samples skip codes.
+    `tops` are those of the site's place, and its rows have `parity`. Noise thins an even surface out toward
+    its top, so there the next lower code in use has more samples, and some lie just above. That code is
+    searched for, since left-justified and compressed samples skip codes.
     """
     reach = top // 16 + 1 + spread
     heap = below = above = rows = 0
-    for i in range(len(picked)):
+    for i in range(parity, len(picked), 2):
         if tops[i] >= top - spread and rows < _ROWS_COUNTED:
             row, rows = samples[picked[i]], rows + 1
             heap += _count(row, mask, top - spread, min(top + spread, white))
@@ -245,14 +263,16 @@ def _clip_level(
     blur = min(3 * noise >> NOISE_FRACTION, (white - black) // 64) if is_tinted else 0
     for site in range(2 * period):
         parity, mask = site // period, masks[site % period]
-        rows, of_site = picked[parity::2], tops[parity::2, site % period]
-        top = min(_largest(tops[parity::2, site % period : site % period + 1]), white)
+        of_site = tops[site % period]
+        top = min(_largest(of_site, parity, 2), white)
         highest, lowest = max(highest, top), min(lowest, top)
         if top <= black or top == white:
             continue
-        if _is_pile(samples, rows, of_site, mask, top, 0, white):
-            lowest_pile, piles = min(lowest_pile or top, top), piles + 1
-        blurred_piles += _is_pile(samples, rows, of_site, mask, top, max((top - black) >> 9, blur), white)
+        if _is_pile(samples, picked, parity, of_site, mask, top, 0, white):
+            lowest_pile, piles = min(lowest_pile, top) if piles else top, piles + 1
+        blurred_piles += _is_pile(
+            samples, picked, parity, of_site, mask, top, max((top - black) >> 9, blur), white
+        )
 
     # Noise of half a step or more would have spread an even surface over several codes.
     if piles and 2 * noise >= step << NOISE_FRACTION:
@@ -276,8 +296,8 @@ def _clip_level(
         level = max(lowest - 3 * spread // 2, black + 1)
         return white if _is_even(samples, picked, masks.shape[1], level, black) else level
 
-    peak, stuck_rows = _largest(tops[:, PEAK:]), 0
-    for reached in tops[:, PEAK]:
+    peak, stuck_rows = _largest(tops[PEAK], 0, 1), 0
+    for reached in tops[PEAK]:
         stuck_rows += reached == peak
     is_stuck = stuck_rows >= _STUCK_ROWS and 16 * (peak - highest) > max(peak - black, 4 * noise)
     return peak if is_stuck and black < peak < white and _is_near_full_scale(peak, black, white) else white
@@ -378,12 +398,12 @@ def _compare_sites(
 def _bits_in_use(samples: np.ndarray, picked: np.ndarray, length: int) -> int:
     """The bits that are 1 in some samples and 0 in others, of every fourth row. Saturated ones set none."""
     some, every = np.uint16(0), np.uint16(0xFFFF)
-    for y in picked[::4]:
-        row = samples[y]
+    for i in range(0, len(picked), 4):
+        row = samples[picked[i]]
         for x in range(length):
             some = np.uint16(some | (row[x] if row[x] < 0xFFFF else np.uint16(0)))
             every = np.uint16(every & row[x])
-    return int(np.int64(some & ~every))
+    return int(np.int64(some & (every ^ 0xFFFF)))
 
 
 @kernel
@@ -402,44 +422,62 @@ def _has_ten_bits(tops: np.ndarray, black: int, noise: int) -> bool:
 
     It may be a deep frame that is very dim, but the light is the same, and it could not be measured so.
     """
-    is_lit = _largest(tops[:, :PEAK]) - black > max(32, 8 * noise >> NOISE_FRACTION)
-    return noise > 0 and black <= 128 and is_lit and _largest(tops[:, PEAK:]) <= TEN_BITS
+    is_lit = _largest(flatten(tops[:PEAK]), 0, 1) - black > max(32, 8 * noise >> NOISE_FRACTION)
+    return noise > 0 and black <= 128 and is_lit and _largest(tops[PEAK], 0, 1) <= TEN_BITS
 
 
 @kernel
-def measure_samples(
-    samples: np.ndarray,
-    rows: tuple[np.ndarray, np.ndarray],
-    pattern: tuple[int, bool],
-    levels: tuple[int, int, int, int],
-    scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
-) -> tuple[int, int, int, int]:
-    """The clip level, the noise in UQ16.4, the brightest surface's code, and a doubt about the format or 0.
+def _justified_white(samples: np.ndarray, length: int) -> int:
+    """Where 16-bit samples clip if they are left-justified from 14, 12, 10 or 8 bits; otherwise 0."""
+    used = np.uint16(0)
+    for y in range(len(samples)):
+        row = samples[y]
+        for x in range(length):
+            used = np.uint16(used | row[x])
+    step = np.int64(used) & -np.int64(used)
+    return 65536 - step if is_justified_step(step) else 0
 
-    `rows` are the picked rows and the pairs, `pattern` the period and whether green comes first, `levels`
-    the lowest and the highest black, the stated white and the format's step between its top codes, and
-    `scratch` the masks, tops and roughness.
-    """
-    (picked, pairs), (period, green_first), (masks, tops, roughness) = rows, pattern, scratch
-    (lowest_black, black, white, top_step), length, is_mosaic = levels, masks.shape[1], period == 2
+
+@entry
+def measure_samples(
+    samples: UInt16_2D,
+    sampling: Sampling,
+    masks: UInt16_2D,
+    tops: UInt16_2D,
+    roughness: Int32_1D,
+    state: FrameState,
+    doubt: Doubt,
+) -> None:
+    """Set the clip level, the noise in UQ16.4, the brightest surface's code, and any doubt."""
+    picked, period, black, white = sampling.picked, sampling.period, sampling.black, sampling.white
+    length, is_mosaic = masks.shape[1], period == 2
+    justified = _justified_white(samples, length) if sampling.may_be_justified else 0
+    if justified > black:
+        white = justified
     _row_tops(samples, picked, period, masks, tops)
     noise = _noise_level(samples, picked, period, length, False, roughness)
-    brightest, in_use = _largest(tops[:, :PEAK]), _bits_in_use(samples, picked, length)
+    in_use = _bits_in_use(samples, picked, length)
+    state.clip_level, state.raw_noise, doubt.white = white, noise, white
+    state.brightest = _largest(flatten(tops[:PEAK]), 0, 1)
     if is_mosaic and white > 32767:
         # Swapped, a shallow sample's high byte is a low byte with bits to spare. Left-justified bytes have no
         # low byte either, but then the black level has none.
         is_shallow = in_use & 0xFFC0 == 0xFF00 and (in_use & 63 > 0 or black & 255 > 0)
         # And a deep sample's noise is 256 times too large. Compressed samples have no low bits to judge by.
-        is_rough = noise >= 64 << NOISE_FRACTION and in_use & 15 > 0 and top_step == 1
+        is_rough = noise >= 64 << NOISE_FRACTION and in_use & 15 > 0 and sampling.top_step == 1
         if is_shallow or (
             is_rough and 8 * _noise_level(samples, picked, period, length, True, roughness) < noise
         ):
-            return white, noise, brightest, SWAPPED_BYTES
+            doubt.kind = SWAPPED_BYTES
+            return
 
-    slack = black - lowest_black + (noise >> NOISE_FRACTION + 1)
-    is_out_of_phase, is_tinted = _compare_sites(samples, pairs, length, black, slack, green_first)
-    step = max(in_use & -in_use, top_step)
+    slack = black - sampling.lowest_black + (noise >> NOISE_FRACTION + 1)
+    is_out_of_phase, is_tinted = _compare_sites(
+        samples, sampling.pairs, length, black, slack, sampling.green_first
+    )
+    step = max(in_use & -in_use, sampling.top_step)
     level = _clip_level(samples, picked, period, masks, tops, (black, white, noise, step), is_tinted)
     if is_mosaic and level >= 16 * TEN_BITS and _has_ten_bits(tops, black, noise):
-        return TEN_BITS, noise, brightest, FEWER_BITS
-    return level, noise, brightest, WRONG_PHASE * is_out_of_phase
+        state.clip_level, doubt.kind = TEN_BITS, FEWER_BITS
+    else:
+        state.clip_level, doubt.kind = level, WRONG_PHASE * is_out_of_phase

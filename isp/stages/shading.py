@@ -2,24 +2,63 @@
 
 import math
 from functools import lru_cache, partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from isp.context import FrameContext, Mode
-from isp.fixed.arithmetic import Number, as32, drop, like, narrow, over, quotient, times, unit
+from isp.context import Mode
+from isp.fixed.arithmetic import (
+    Number,
+    as32,
+    drop,
+    like,
+    narrow,
+    over,
+    quotient,
+    times,
+    unit,
+)
+from isp.fixed.arrays import (
+    Bool_2D,
+    Int16_3D,
+    Int16_4D,
+    Int32_1D,
+    Scalars,
+    Scalars_2D,
+)
 from isp.fixed.curves import interpolate, segment_and_share
-from isp.fixed.formats import INTEGER, SCALAR, Format, Signal
-from isp.fixed.jit import kernel
+from isp.fixed.formats import INTEGER, SCALAR, Format, Rule, Signal
+from isp.fixed.kernels import Call, entry, kernel
 from isp.fixed.memory import Memory
 from isp.shading import DEFAULT_KELVIN, Shading, Window
-from isp.stage import Output, Phase, Setup, Stage
+from isp.stage import Phase, Setup, Stage
 from isp.stages.downscale import VIEWFINDER
 from isp.stages.temperature import KILO, curve_of_greys, in_steps, locate, nearest_grey
+from isp.workspace import FrameState
 
 _KELVIN_STEP = 50  # so that the frames of a steady scene share one table
 _WEIGHT_FRACTION = 12
 _SAMPLES_A_SIDE = 20  # on the shorter one
+
+
+class ShadingTables(NamedTuple):
+    """The gains for one shape of image, and scratch."""
+
+    temperatures: Scalars  # kilokelvin
+    mean_gains: Scalars
+    lines: Int16_4D  # by temperature and channel: the grid's rows at the image's width
+    upper: Int32_1D  # the line above each row of the image
+    weights: Int32_1D  # the share of the line below
+    blended: Int16_3D
+
+
+class Blending(NamedTuple):
+    """The format of the weights, and the rule of a pixel times its gain."""
+
+    guard: int
+    bias: Number
+    whole: Number
+    rule: Rule
 
 
 class LensShading(Stage):
@@ -34,7 +73,7 @@ class LensShading(Stage):
         super().__init__(setup)
         precision, guard = self.precision, self.precision.guard(_WEIGHT_FRACTION)
         rule = precision.product_rule("viewfinder", "viewfinder", "shading")
-        self.formats = (
+        self.blending = Blending(
             guard,
             0.0 if precision.floating else 1 << guard - 1,
             precision.constant(1, guard),
@@ -42,25 +81,18 @@ class LensShading(Stage):
         )
         self.tables_for = lru_cache(4)(partial(_tables, self.memory.within(self.name)))
 
-    def configure(self, mode: Mode) -> None:
-        self.is_idle = not mode.sensor.shading
-        if mode.sensor.shading:
-            self.tables = self.tables_for(mode.sensor.shading, mode.window, mode.image_shape)
-            self.curve = curve_of_greys(mode.sensor, self.memory)
-
-    def run(self, context: FrameContext) -> Output:
-        if self.is_idle:
-            return None
-        planes, valid, one = context.viewfinder
-        saturations, context.noise = shade(
-            planes, valid, one, context.noise, self.curve, self.tables, self.formats
+    def configure(self, mode: Mode) -> list[Call]:
+        if not mode.sensor.shading:
+            return []
+        tables = self.tables_for(mode.sensor.shading, mode.window, mode.image_shape)
+        curve, (self.output, valid, one) = (
+            curve_of_greys(mode.sensor, self.memory),
+            self.work.viewfinder(mode),
         )
-        return planes, saturations
+        return [shade.on(self.output, valid, one, self.state, curve, tables, self.blending)]
 
 
-def _tables(
-    memory: Memory, shading: Shading, window: Window, shape: tuple[int, int]
-) -> tuple[np.ndarray, ...]:
+def _tables(memory: Memory, shading: Shading, window: Window, shape: tuple[int, int]) -> ShadingTables:
     """Declare and return what `shade` takes for an image of this shape."""
     precision, (rows, columns) = memory.precision, shading.grid
     y, x = _positions(shading, window, shape)
@@ -74,7 +106,7 @@ def _tables(
     memory.table(
         "kelvins", precision.scalars(shading.temperatures), SCALAR, "the temperatures of shading_gains"
     )
-    return (
+    return ShadingTables(
         precision.scalars(np.divide(shading.temperatures, KILO)),
         memory.table(
             "mean_gains",
@@ -109,23 +141,23 @@ def _positions(shading: Shading, window: Window, shape: tuple[int, ...]) -> tupl
     )
 
 
-@kernel
+@entry
 def shade(
-    view: np.ndarray,
-    valid: np.ndarray,
+    view: Int16_3D,
+    valid: Bool_2D,
     one: Number,
-    noise: Number,
-    curve: np.ndarray,
-    tables: tuple[np.ndarray, ...],
-    formats: tuple[Any, ...],
-) -> tuple[int, Number]:
-    """Multiply `view` in place by its gains; return the saturations, and the scalar `noise` after them.
+    state: FrameState,
+    curve: Scalars_2D,
+    tables: ShadingTables,
+    blending: Blending,
+) -> int:
+    """Multiply `view` in place by its gains, and the noise by green's mean one; return the saturations.
 
     Gains are blended between two temperatures, then between two lines: each time by a UQ1.`guard` weight,
     rounded half up. The product has at most 30 bits and is narrowed to `viewfinder`. A pixel that saturates
     becomes invalid.
     """
-    (temperatures, mean_gains, lines, upper, weights, blended), (guard, bias, whole, rule) = tables, formats
+    (temperatures, mean_gains, lines, upper, weights, blended), (guard, bias, whole, rule) = tables, blending
     cooler, share = locate(temperatures, _scene_temperature(view, valid, one, curve, mean_gains))
     warmth = as32(times(min(max(share, like(share, 0)), unit(share)), whole))
     for c in range(3):
@@ -146,7 +178,8 @@ def shade(
                 )
                 keep[x] &= not overflowed
                 saturations = np.int32(saturations + overflowed)
-    return int(saturations), times(noise, mean_gains[1])
+    state.noise = times(state.noise, mean_gains[1])
+    return int(saturations)
 
 
 @kernel
@@ -163,7 +196,7 @@ def _scene_temperature(
     The light is known only after shading, and no earlier frame is kept. So this is the gray-world light of
     a sparse sample, under the mean gains of the table for 4500 K.
     """
-    step, count = max(min(valid.shape) // _SAMPLES_A_SIDE, 1), 0
+    step, count = max(min(valid.shape[0], valid.shape[1]) // _SAMPLES_A_SIDE, 1), 0
     r = g = b = like(curve, 0)
     for y in range(step // 2, valid.shape[0], step):
         for x in range(step // 2, valid.shape[1], step):

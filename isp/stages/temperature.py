@@ -2,9 +2,16 @@
 
 import numpy as np
 
-from isp.fixed.arithmetic import Number, like, over, quotient, times, unit
+from isp.fixed.arithmetic import (
+    Number,
+    like,
+    over,
+    quotient,
+    times,
+    unit,
+)
 from isp.fixed.formats import SCALAR
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import kernel
 from isp.fixed.memory import Memory
 from isp.sensor.description import Sensor
 from isp.shading import DEFAULT_KELVIN
@@ -85,3 +92,10 @@ def locate(knots: np.ndarray, at: Number) -> tuple[int, Number]:
     return low, min(
         max(over(at - knots[low], knots[low + 1] - knots[low]), -1024 * unit(at)), 1024 * unit(at)
     )
+
+
+@kernel
+def held_blend(values: np.ndarray, i: int, share: Number) -> Number:
+    """Return the scalar that lies `share` of the way from entry i to the next, held at both."""
+    after = values[min(i + 1, len(values) - 1)]
+    return values[i] + times(min(max(share, like(values, 0)), unit(share)), after - values[i])

@@ -1,17 +1,20 @@
 """The tone curve, which deepens the shadows, adds contrast and rolls the highlights off."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
-from isp.context import FrameContext, Mode
-from isp.fixed.arithmetic import lookup
-from isp.fixed.formats import INTEGER, Format, FormatTable, Signal
-from isp.fixed.jit import kernel
-from isp.fixed.memory import Memory
-from isp.stage import Output, Phase, Setup, Stage
+from isp.context import Mode
+from isp.fixed.arithmetic import (
+    lookup,
+)
+from isp.fixed.arrays import (
+    Int16_1D,
+)
+from isp.fixed.formats import Format, FormatTable, Signal
+from isp.fixed.kernels import Call, entry
+from isp.stage import Phase, Setup, Stage
 from isp.stages.gamma import Gamma, linear_values
 from isp.stages.matrix import LINEAR_SRGB, ColourMatrix
 
@@ -24,27 +27,18 @@ class Tone(Stage):
     name, phase, output_form, optional = "tone", Phase.RENDER, "linear", True
     signals = {"tone_curve": Signal(False, 15, Format(15, 14), "an entry of the tone curve", constant=True)}
     reads = writes = LINEAR_SRGB
-    configured_by = ("sensor", "is_photograph")
+    configured_by = ("sensor", "is_photograph", "image_size")
 
     @classmethod
     def build(cls, setup: Setup, earlier: Sequence[Stage]) -> list[Stage]:
         return [] if Gamma.name in setup.skip else super().build(setup, earlier)
 
-    def configure(self, mode: Mode) -> None:
-        precision, self.is_idle = self.precision, mode.is_photograph or bool(mode.sensor.gamma)
-        if not self.is_idle:
-            table = _tone_table(
-                precision.floating, precision.formats["tone_curve"], precision.formats["linear"]
-            )
-            self.curve = self.memory.table(
-                "tone_curve", table, "linear", "the toned code of each linear code"
-            )
-
-    def run(self, context: FrameContext) -> Output:
-        if self.is_idle:
-            return None
-        apply_tone(context.srgb.ravel(), self.curve)
-        return context.srgb, 0
+    def configure(self, mode: Mode) -> list[Call]:
+        if not _is_toned(mode):
+            return []
+        self.output, curve = self.work.balanced(mode), _curve_of(self.precision)
+        self.memory.table("tone_curve", curve, "linear", "the toned code of each linear code")
+        return [apply_tone.on(self.output.ravel(), curve)]
 
 
 class TonedGamma(Gamma):
@@ -52,22 +46,27 @@ class TonedGamma(Gamma):
 
     configured_by = (*Gamma.configured_by, "is_photograph")
 
-    def __init__(self, setup: Setup) -> None:
-        super().__init__(setup)
-        self.tone = Tone(replace(setup, memory=Memory(self.precision)))  # its table is not kept
+    def curve_for(self, mode: Mode) -> np.ndarray:
+        self.is_toned, gamma = _is_toned(mode), super().curve_for(mode)
+        if not self.is_toned:
+            return gamma
+        toned = _curve_of(self.precision)
+        return gamma[
+            (toned.clip(0, 1) * np.float64(len(gamma) - 1) + 0.5).astype(int)
+            if self.precision.floating
+            else toned
+        ]
 
-    def configure(self, mode: Mode) -> None:
-        super().configure(mode)
-        self.tone.configure(mode)
-        if not self.tone.is_idle:
-            gamma, self.curve = self.curve, np.empty_like(self.curve)
-            _compose(self.tone.curve, gamma, self.curve)
-            self.memory.table("gamma_curve", self.curve, INTEGER, "the toned output code of each linear code")
+    def saturations(self, count: int) -> dict[str, int]:
+        return {Tone.name: 0, self.name: count} if self.is_toned else {self.name: count}
 
-    def run(self, context: FrameContext) -> Output:
-        if not self.tone.is_idle:
-            context.saturations[Tone.name] = 0
-        return super().run(context)
+
+def _is_toned(mode: Mode) -> bool:
+    return not (mode.is_photograph or mode.sensor.gamma)
+
+
+def _curve_of(precision: FormatTable) -> np.ndarray:
+    return _tone_table(precision.floating, precision.formats["tone_curve"], precision.formats["linear"])
 
 
 def tone_curve(linear: np.ndarray) -> np.ndarray:
@@ -92,15 +91,8 @@ class _Formats(FormatTable):
     signals = {**Tone.signals, **ColourMatrix.signals}
 
 
-@kernel
-def apply_tone(linear: np.ndarray, curve: np.ndarray) -> None:
+@entry
+def apply_tone(linear: Int16_1D, curve: Int16_1D) -> None:
     """Replace each code of `linear` by its entry in `curve`. Nothing is rounded, and nothing saturates."""
     for i in range(len(linear)):
         linear[i] = lookup(curve, linear[i])
-
-
-@kernel
-def _compose(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
-    """Make the table that looks a value up in `first`, and the result in `second`."""
-    for i in range(len(first)):
-        out[i] = lookup(second, first[i])

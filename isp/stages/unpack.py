@@ -5,7 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from isp.context import Mode
-from isp.fixed.jit import kernel
+from isp.fixed.arrays import (
+    UInt8_1D,
+    UInt8_2D,
+    UInt16_1D,
+    UInt16_2D,
+)
+from isp.fixed.kernels import entry, kernel, twinned
 from isp.fixed.memory import read_only, round_up
 from isp.frame import Frame
 from isp.layout import GROUPS, Layout
@@ -29,13 +35,13 @@ def unpacked(frame: Frame) -> Frame:
         decompress(read_only(frame.pixels), samples)
         frame = replace(frame, warnings=(*frame.warnings, LOSSY))
     else:
-        unpack_rows(read_only(frame.pixels), 0, height, layout.bits, samples)
+        unpack_rows(read_only(frame.pixels), layout.bits, samples)
     return replace(frame, pixels=samples, layout=Layout(layout.order, layout.bits, "u16"))
 
 
-def is_in_bytes(layout: Layout) -> bool:
-    """Whether a frame's pixels are bytes that `unpack_rows` must turn into samples."""
-    return layout.packing not in ("u16", "rgb")
+def packed_bits(layout: Layout) -> int:
+    """Return the bits of a sample for `unpack_row`: 0 where each has a word of its own."""
+    return 0 if layout.packing in ("u16", "rgb") else layout.bits
 
 
 def unpacked_width(mode: Mode) -> int:
@@ -43,38 +49,48 @@ def unpacked_width(mode: Mode) -> int:
     return round_up(mode.size[0], GROUPS[mode.layout.packing][0])
 
 
-@kernel
-def unpack_rows(packed: np.ndarray, start: int, stop: int, bits: int, samples: np.ndarray) -> None:
-    """Bytes (8 bits, or CSI-2 packed 10, 12 or 14) to uint16 samples. `samples` holds whole groups."""
-    for y in range(start, stop):
-        row, out = packed[y], samples[y % len(samples)]
-        if bits == 8:
-            for x in range(min(len(row), len(out))):
-                out[x] = row[x]
-        elif bits == 10:
-            for group in range(min(len(row) // 5, len(out) // 4)):
-                for i in range(4):
-                    out[4 * group + i] = (row[5 * group + i] << 2) | ((row[5 * group + 4] >> (2 * i)) & 3)
-        elif bits == 14:
-            for group in range(min(len(row) // 7, len(out) // 4)):
-                low = row[7 * group + 4] | (row[7 * group + 5] << 8) | (row[7 * group + 6] << 16)
-                for i in range(4):
-                    out[4 * group + i] = (row[7 * group + i] << 6) | ((low >> (6 * i)) & 63)
-        else:
-            for group in range(min(len(row) // 3, len(out) // 2)):
-                for i in range(2):
-                    out[2 * group + i] = (row[3 * group + i] << 4) | ((row[3 * group + 2] >> (4 * i)) & 15)
+@entry
+def unpack_rows(packed: UInt8_2D, bits: int, samples: UInt16_2D) -> None:
+    for y in range(len(samples)):
+        unpack_row(packed[y], bits, samples[y])
+
+
+@twinned
+def unpack_row(row: UInt8_1D, bits: int, out: UInt16_1D) -> None:
+    """Bytes (8 bits, CSI-2 packed 10, 12 or 14, or for 0 plain words) to samples.
+
+    `out` holds whole groups.
+    """
+    if bits == 0:
+        words = row.view(np.uint16)
+        for x in range(len(out)):
+            out[x] = words[x]
+    elif bits == 8:
+        for x in range(min(len(row), len(out))):
+            out[x] = row[x]
+    elif bits == 10:
+        for group in range(min(len(row) // 5, len(out) // 4)):
+            for i in range(4):
+                out[4 * group + i] = (row[5 * group + i] << 2) | ((row[5 * group + 4] >> (2 * i)) & 3)
+    elif bits == 14:
+        for group in range(min(len(row) // 7, len(out) // 4)):
+            low = row[7 * group + 4] | (row[7 * group + 5] << 8) | (row[7 * group + 6] << 16)
+            for i in range(4):
+                out[4 * group + i] = (row[7 * group + i] << 6) | ((low >> (6 * i)) & 63)
+    else:
+        for group in range(min(len(row) // 3, len(out) // 2)):
+            for i in range(2):
+                out[2 * group + i] = (row[3 * group + i] << 4) | ((row[3 * group + 2] >> (4 * i)) & 15)
 
 
 @kernel
 def _sample(mode: int, code: int) -> int:
     """A code to UQ16.0 with black included, saturated. The step is 16 to 512, and nothing is rounded."""
+    value = 64 * mode * code
     if mode == 0:
         value = max(16 * code, 32 * (code - 160))
     elif mode == 3:
         value = max(256 * code, 512 * (code - 47))
-    else:
-        value = 64 * mode * code
     return min(value + _OFFSET, 65535)
 
 
@@ -91,17 +107,16 @@ def _codes(word: int) -> tuple[int, int, int, int]:
             right // 16 % 176,
         )
     base, difference = (word >> 2) & 511, (word >> 11) & 127
+    second, third = base + max(64 - difference, 0), base + max(difference - 64, 0)
     if mode == 2 and base >= 384:
         second, third = base, 384 + difference
-    else:
-        second, third = base + max(64 - difference, 0), base + max(difference - 64, 0)
     cap = 384 if mode == 2 else 1024
     first = min(max(second - 64, 0), cap) + ((word >> 18) & 127)
     return first, second, third, min(max(third - 64, 0), cap) + (word >> 25)
 
 
-@kernel
-def decompress(packed: np.ndarray, samples: np.ndarray) -> None:
+@entry
+def decompress(packed: UInt8_2D, samples: UInt16_2D) -> None:
     """Rows of bytes to uint16 rows of whole groups: two words hold the even and the odd of 8 samples."""
     for y in range(len(samples)):
         row, out = packed[y], samples[y]
@@ -109,6 +124,7 @@ def decompress(packed: np.ndarray, samples: np.ndarray) -> None:
             word = 0
             for byte in range(4):
                 word |= int(np.int64(row[4 * number + byte])) << (8 * byte)
-            codes = _codes(word)
-            for i in range(4):
-                out[8 * (number // 2) + number % 2 + 2 * i] = _sample(word & 3, codes[i])
+            first, second, third, fourth = _codes(word)
+            place = 8 * (number // 2) + number % 2
+            for code in first, second, third, fourth:
+                out[place], place = _sample(word & 3, code), place + 2

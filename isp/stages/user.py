@@ -5,7 +5,7 @@ light, so as much of the lift as has passed through the function is taken off ag
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +14,10 @@ import numpy as np
 from isp.context import FrameContext, Mode
 from isp.errors import IspError, StageError
 from isp.fixed.formats import INTEGER
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import IDLE, Call, kernel
+from isp.fixed.program import Program
 from isp.frame import Frame
-from isp.stage import Chain, Image, Output, Phase, Setup, Stage
+from isp.stage import Image, Phase, Setup, Stage, rows_of
 from isp.stages.geometry import red_site
 from isp.stages.user_function import call
 
@@ -46,58 +47,66 @@ class UserStage(Stage):
         self.replaced = anchor(setup) if name == anchor.name else None
         self.source, self.target = anchor.reads if self.replaced else anchor.writes, anchor.writes
         self.phase, self.output_form = anchor.phase, anchor.output_form
-        self._chain = Chain(filter(None, [self.replaced]))
 
-    def configure(self, mode: Mode) -> None:
-        self._chain.configure(mode)
+    def configure(self, mode: Mode) -> list[Call]:
+        self._aside = Program([self.replaced.stand_aside(mode) if self.replaced else []], self.backend)
+        return [Call(self._run)]
+
+    def review(self) -> Iterable[str]:
+        idle = self.why_idle(self.work.frame)
+        return [idle] if idle else self.replaced.review() if self.replaced else ()
+
+    def report(self, view: FrameContext) -> None:
+        if self.target.domain == "display":
+            view.picture = self.work.picture.copy()
 
     def why_idle(self, frame: Frame) -> str | None:
         """Return a warning if the function is a demosaic and the frame needs none."""
         is_idle = (self.source.domain, self.target.domain) == ("bayer", "linear") and not frame.layout.order
         return f"The frame is RGB already, so {self.label} did not run." if is_idle else None
 
-    def run(self, context: FrameContext) -> Output:
-        if warning := self.why_idle(context.frame):
-            context.warnings.append(warning)
-            return None
-        source, lacking = self._coded(self.source, context), np.zeros(3)
+    def _run(self) -> int:
+        work = self.work
+        if self.why_idle(work.frame):
+            return IDLE
+        source, lacking = self._coded(self.source), np.zeros(3)
         image = np.empty(source[0].shape, np.float32)
         deepest = _to_floats(source, image, lacking)
-        if self.replaced:
-            self.replaced.stand_aside(context)
-        target, in_place = self._coded(self.target, context), self.source is self.target
+        self._aside.run(rows_of(work.frame))
+        target, in_place = self._coded(self.target), self.source is self.target
         codes = _without_lone_channel(target[0])
         try:
-            frame = _with_clip_level(context.frame, context.statistics.clip_level)
+            frame = _with_clip_level(work.frame, self.state.clip_level)
             result = call(self.function, self.label, f"{_CONTRACT}.", _without_lone_channel(image), frame)
             result = self._as_floats(result, codes.shape).reshape(target[0].shape)
         except IspError as error:
-            raise StageError(f"{context.frame.name}: {error}") from error.__cause__
+            raise StageError(f"{work.frame.name}: {error}") from error.__cause__
 
         gains, lifts = np.ones(3), lacking / _counts(source) * (self.phase is Phase.FRONT_END)
         if lifts.any() and (in_place or self.source.domain == "bayer"):
             gains, lifts = _gains_and_lifts(result, source, _DARK * deepest, lifts)
         beyond = np.zeros(codes.shape[:2], np.bool_)
-        saturations = _to_codes(result, target, (in_place, gains, lifts), self._limits(context), beyond)
+        saturations = _to_codes(result, target, (in_place, gains, lifts), self._limits(), beyond)
         if saturations:
-            self.target.invalidate(context, beyond)
+            self.target.invalidate(work, beyond)
         is_planar = codes.ndim == 3 and self.target.domain != "display"
-        return np.moveaxis(codes, -1, 0) if is_planar else codes, saturations
+        self.output = np.moveaxis(codes, -1, 0) if is_planar else codes
+        return saturations
 
-    def _coded(self, image: Image, context: FrameContext) -> Coded:
-        codes, black, white = image.codes(context, self.precision)
+    def _coded(self, image: Image) -> Coded:
+        codes, black, white = image.codes(self.work)
         colours, spans = np.broadcast_to(np.arange(3), (2, 2, 3)), np.subtract(white, black, dtype=np.float64)
         if codes.ndim == 2:
-            sites = np.arange(4).reshape(2, 2, 1) ^ red_site(str(context.mode.layout.order))
+            sites = np.arange(4).reshape(2, 2, 1) ^ red_site(str(self.work.mode.layout.order))
             codes, colours, spans = codes[..., None], (sites + 1) // 2, spans[..., None]
         return codes, float(black), np.broadcast_to(spans, colours.shape).copy(), colours.copy()
 
-    def _limits(self, context: FrameContext) -> tuple[float, float, float]:
+    def _limits(self) -> tuple[float, float, float]:
         """Return the output's lowest and highest code, and what rounding adds before it cuts."""
         form, precision = str(self.output_form), self.precision
         if form == INTEGER:
             return 0.0, np.inf, 0.5
-        if form == "demosaic" and not context.mode.layout.order:
+        if form == "demosaic" and not self.work.mode.layout.order:
             form = "pixel"
         return float(precision.lowest(form)), float(precision.highest(form)), 0.5 * (not precision.floating)
 

@@ -120,9 +120,9 @@ def _training_copies(
     histograms, gray_world, spectra, places = Histograms(setup), GrayWorld(setup), [], []
     for shot in shots:
         cells, sensor = _varied(shot.cells, shot.light, rng), _misdescribed(shot.sensor, rng)
-        histograms.use_sensor(sensor if daylight else replace(sensor, d65_white=None))
-        grey, _ = gray_world.measure(cells, shot.noise)
-        histograms.count(cells.planes.reshape(3, -1), cells.valid, grey, shot.noise)
+        known, setup.work.state.noise = sensor if daylight else replace(sensor, d65_white=None), shot.noise
+        setup.backend.run(gray_world.call_on(cells))
+        setup.backend.run(histograms.call_on(cells.planes.reshape(3, -1), cells.valid, known))
         spectra.append(spectra_of(histograms.shares / _FIXED.one("histogram")))
         places.append(place_of(to_standard(sensor.ccm) @ (shot.light / histograms.white)))
     return np.array(spectra), np.array(places)

@@ -123,7 +123,7 @@ def _samples_of(tasks: Sequence[tuple[int, Example, np.ndarray]], model: Model) 
                     )
                 wanted = stops_from(view.light, example.row.light)
                 for i, name in large:
-                    inputs = refine.network_inputs(view, i, view.light) / 2**precision.scalar_fraction
+                    inputs = refine.network_inputs(i, view.light) / 2**precision.scalar_fraction
                     samples.append(
                         StepSample(index, name, family, inputs, wanted, has_daylight, name not in shown)
                     )

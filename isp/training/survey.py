@@ -12,7 +12,6 @@ from isp.context import FrameContext
 from isp.model import Feature
 from isp.parallel import Progress, map_batches
 from isp.recognition.words import CountWords
-from isp.stage import Chain
 from isp.stages.cells import CELL
 from isp.training.examples import Example, Viewer
 
@@ -48,12 +47,10 @@ def survey(
 def _survey_batch(examples: Sequence[Example], features: list[Feature], names: list[str]) -> list[tuple]:
     viewer = Viewer()
     (chain, bags), pixels = viewer.bags(features), Chromaticity(viewer.setup, on_pixels=True)
-    configure = Chain([pixels]).configure
     rows = []
     for example in examples:
         view, mask = viewer.view(example)
         chain.run(view)
-        configure(view.mode)
         histograms = [bag.histogram.astype(np.uint16) for bag in bags]
         labelled = example.row.categories if example.row.has_mask and view.grey.measurable else {}
         regions = np.zeros((len(names), *mask.shape), bool)
@@ -73,7 +70,7 @@ def _true_colours(
 ) -> tuple[np.ndarray, np.ndarray]:
     means, counts = np.zeros((len(regions), 2)), np.zeros(len(regions))
     if example.row.light and example.has_colours and view.sensor.ccm and regions.any():
-        pixels.measure(view, normalised(example.row.light, pixels.precision))
+        pixels.measure_now(view, normalised(example.row.light, pixels.precision))
         for i, region in enumerate(regions):
             members = region.ravel() & pixels.usable
             if count := np.count_nonzero(members):

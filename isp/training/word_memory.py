@@ -112,7 +112,7 @@ def _lessons_of(tasks: Sequence[tuple[Sources, int]], feature: Feature, each: in
                     cv2.resize(codes, size, plane, interpolation=cv2.INTER_NEAREST)
                 chain.run(view)
                 if view.grey.measurable and measure.found.amounts.any(axis=1).all():
-                    sides.append((*measure.found, stops_from(view.grey.light, staged.light)))
+                    sides.append((*map(np.copy, measure.found), stops_from(view.grey.light, staged.light)))
             if len(sides) == 2:
                 looks, amounts, wanted = map(np.array, zip(*sides, strict=True))
                 lesson = Lessons(

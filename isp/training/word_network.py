@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 from isp.awb.recall import BALLOTS, DAYLIGHT_INPUTS, LEAST_POOLED, LOUDEST
 from isp.model import OTHER_ESTIMATOR, WordMemory, step_key
-from isp.recognition.word_looks import CELLS, LIGHT, LOOKS
+from isp.result import CELLS, LIGHT, LOOKS
 from isp.training.network import HARM, LAMP, step_length
 
 UNITS, CONTEXT, HIDDEN = 32, 48, 64

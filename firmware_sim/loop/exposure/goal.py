@@ -14,7 +14,7 @@ from firmware_sim.loop.exposure.law import ONE
 from firmware_sim.loop.exposure.zones import COUNT, Zones
 from isp.context import FrameContext
 from isp.fixed.formats import SCALAR_FRACTION
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import kernel
 from isp.fixed.memory import Memory
 from isp.stages.metering import MOST_FACTOR, Meter
 

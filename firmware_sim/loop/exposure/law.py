@@ -11,7 +11,7 @@ from firmware_sim.loop.exposure.sensors import LONGEST_TIME, MOST_GAIN, SensorEx
 from firmware_sim.loop.target import Control
 from isp.fixed.arithmetic import exp2, log2
 from isp.fixed.formats import SCALAR_FRACTION
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import kernel
 from isp.sources.camera.controls import ExposureLimits
 
 ONE = 1 << SCALAR_FRACTION

@@ -7,7 +7,7 @@ from firmware_sim.loop.exposure.law import ONE
 from firmware_sim.loop.exposure.zones import Zones
 from firmware_sim.loop.target import Target
 from isp.fixed.formats import INTEGER
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import kernel
 from isp.fixed.memory import Memory
 from isp.sources.readout import MAINS_HZ
 

@@ -5,7 +5,7 @@ import numpy as np
 from firmware_sim.loop.exposure.law import ONE
 from isp.context import LONG_SIDE, SHORT_SIDE, Viewfinder
 from isp.fixed.arithmetic import Number, as32, as64, like, quotient
-from isp.fixed.jit import kernel
+from isp.fixed.kernels import kernel
 from isp.fixed.memory import Memory
 
 _SIDE = 8  # pixels

@@ -83,7 +83,6 @@ def segment_mask(view: Viewfinder, segment: np.ndarray) -> np.ndarray:
 def chromaticities(pipeline: Pipeline, view: FrameContext, light: Triple) -> np.ndarray:
     """Return (rows, columns, 2) under `light`, from the pipeline's own kernels; NaN where there is none."""
     stage = Chromaticity(replace(pipeline.setup, memory=Memory(pipeline.precision)), on_pixels=True)
-    stage.configure(view.mode)
-    stage.measure(view, normalised(light, pipeline.precision))
+    stage.measure_now(view, normalised(light, pipeline.precision))
     ratios = np.where(stage.usable, stage.chroma / pipeline.precision.one("chromaticity"), np.nan)
     return ratios.T.reshape(*view.valid.shape, 2)

@@ -8,11 +8,12 @@ import numpy as np
 from isp.awb.local import LocalBalance
 from isp.context import Viewfinder
 from isp.errors import IspError
+from isp.fixed.program import Program
 from isp.frame import Frame
 from isp.io.images import to_aspect
 from isp.pipeline import Pipeline
 from isp.settings import PipelineOptions
-from isp.stage import Phase
+from isp.stage import Chain, Phase
 from isp.stages.balance import Balance
 
 REGION = 80  # larger than a feature's: a small region takes an object's colour for the light's
@@ -38,13 +39,13 @@ class LocalCorrector:
         self.pipeline = pipeline
         self.balance = LocalBalance(pipeline.estimator, REGION if region is None else region, pipeline.setup)
         render = [stage for stage in pipeline.stages if stage.phase is Phase.RENDER]
-        self.after_gains = render[render.index(pipeline.stage(Balance.name)) + 1 :]
+        self.after_gains = Chain(render[render.index(pipeline.stage(Balance.name)) + 1 :])
 
     def run(self, frame: Frame) -> LocalCorrection:
         pipeline, precision, balance = self.pipeline, self.pipeline.precision, self.balance
         view = pipeline.front_end(frame)
         global_gains = pipeline.estimate(view).gains
-        balance.measure(view)
+        Program([balance.measure(view.mode)], pipeline.backend).run()
         floor = 2.0 ** -precision.formats["gain"].bits  # a narrow table can round a gain to 0
         pixel_lights = 1 / np.maximum(balance.gains / precision.one("gain"), floor)
         wall = precision.quantise(pixel_lights * _MAP_GREY / global_gains[1], "viewfinder", np.int16)
@@ -53,10 +54,10 @@ class LocalCorrector:
 
         # Green takes its global gain, so the picture is as bright as the usual preview.
         exposure = precision.constant(global_gains[1], precision.guard(30) - precision.fraction("viewfinder"))
-        view.balanced = lit_wall.balanced
-        balance.apply(view.viewfinder, min(exposure, 2**30), view.balanced)
-        for stage in self.after_gains:  # rendering the wall has configured them
-            stage.run(view)
+        exposures = np.full(3, min(exposure, 2**30), precision.dtype(np.int64))
+        pipeline.work.load(view)
+        pipeline.backend.run(balance.apply(view.mode, exposures, pipeline.work.balanced(view.mode)))
+        self.after_gains.run(view)
         return LocalCorrection(
             balance.lights / balance.lights[..., 1:2],
             np.moveaxis(pixel_lights, 0, -1),

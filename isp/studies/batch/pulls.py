@@ -70,8 +70,8 @@ def find_pulls(
     initial, recalled = np.array(result.initial_illuminant), view.initial_light
     cells, parts = np.zeros((*valid.shape, 2)), list[tuple[str, float | None, np.ndarray]]()
     for recall in of_type(Recall, pipeline.stages):
-        if recall.has_run and recognition and recognition.words is not None:
-            by_word, to_grey = recall.pulls(view)
+        if recall.state.is_recalled and recognition and recognition.words is not None:
+            by_word, to_grey = recall.pulls()
             words, recalled = recognition.words.reshape(valid.shape), recall.light
             counts = np.bincount(words[valid], minlength=len(by_word))
             cells[valid] = (by_word / np.maximum(counts, 1)[:, None])[words[valid]]
@@ -85,11 +85,12 @@ def find_pulls(
     (refine,) = of_type(Refine, pipeline.stages)
     if any(found.refined for found in result.categories.values()):
         # Proposals are averaged as lights and then faded, so each takes its part of what came of them.
-        proposed = refine.weights[:, None] * stops_from(recalled, np.maximum(refine.proposals, 1e-9))
+        lights, weights = refine.proposals[:2]
+        proposed = weights[:, None] * stops_from(recalled, np.maximum(lights, 1e-9))
         taken = stops_from(recalled, result.illuminant)
         scale = taken @ proposed.sum(axis=0) / max(np.sum(proposed.sum(axis=0) ** 2), 1e-30)
-        rest = (taken - scale * proposed.sum(axis=0)) / refine.weights.sum()
-        for category, stops, weight in zip(refine.categories, proposed, refine.weights, strict=True):
+        rest = (taken - scale * proposed.sum(axis=0)) / weights.sum()
+        for category, stops, weight in zip(refine.categories, proposed, weights, strict=True):
             if (found := result.categories[category.name]).refined:
                 parts.append((category.name, found.coverage, scale * stops + weight * rest))
     pulls = [

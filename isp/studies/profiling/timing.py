@@ -4,12 +4,13 @@ import tracemalloc
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from time import perf_counter, perf_counter_ns
 from typing import Any
 
 import numpy as np
-from numba.core.event import install_timer
 
+from isp.fixed.kernels import watch_compiling
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.studies.profiling.machine import nanoseconds_waited
@@ -35,14 +36,13 @@ class Lap:
 
 def time_frame(pipeline: Pipeline, frame: Frame) -> Lap:
     """Process one frame, and return when each stage ended."""
-    marks: list[tuple[str, int]] = []
-    pipeline.probe = lambda stage, _: marks.append((stage, perf_counter_ns()))
+    pipeline.probe, pipeline.is_timed = None, True
     waited_before = nanoseconds_waited()
     start = perf_counter_ns()
     pipeline.process(frame)
     end = perf_counter_ns()
-    pipeline.probe = None
-    return Lap(start, marks, end, min(nanoseconds_waited() - waited_before, end - start))
+    pipeline.is_timed = False
+    return Lap(start, pipeline.chain.ends(), end, min(nanoseconds_waited() - waited_before, end - start))
 
 
 def stage_milliseconds(laps: list[Lap]) -> dict[str, np.ndarray]:
@@ -87,13 +87,13 @@ class Timing:
         self.frames, self.budget_ms = frames, 1000 / fps
         self.laps: list[Lap] = []
         self.output_bytes: dict[str, int] = {}
-        compiling: list[float] = []
+        compiling: list[tuple[bool, float]] = []
         start = perf_counter()
-        with install_timer("numba:compile", compiling.append):
+        with watch_compiling(lambda starts: compiling.append((starts, perf_counter()))):
             self.pipeline = pipeline = build()
             pipeline.probe = lambda stage, output: self.output_bytes.update({stage: output.nbytes})
             self.results = [pipeline.process(frame) for frame in frames]
-        self.compile_ms = 1000 * sum(compiling)
+        self.compile_ms = 1000 * _outermost_seconds(compiling)
         self.warm_up_ms = 1000 * (perf_counter() - start) - self.compile_ms
         self.memory = _memory(build, frames) | {"frame_bytes": frames[0].pixels.nbytes}
         self.mode = mode | {
@@ -147,6 +147,14 @@ class Timing:
             "budget_share": p50 / self.budget_ms,
             "frames": int(np.count_nonzero(times)),
         }
+
+
+def _outermost_seconds(events: list[tuple[bool, float]]) -> float:
+    """Return the time during which any of some nested spans, given by their starts and ends, was open."""
+    depths = accumulate(1 if starts else -1 for starts, _ in events)
+    return sum(
+        later[1] - now[1] for (now, later), depth in zip(pairwise(events), depths, strict=False) if depth
+    )
 
 
 def _memory(build: Callable[[], Pipeline], frames: Sequence[Frame]) -> dict[str, int]:

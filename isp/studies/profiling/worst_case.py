@@ -1,6 +1,5 @@
 """The real pipeline, made to do all the work that a frame can cause, and the memory that it then holds."""
 
-import math
 from dataclasses import replace
 from typing import Self
 
@@ -30,7 +29,7 @@ class WorstCasePipeline(Pipeline):
         for stage in of_type(Segment, pipeline.stages):
             stage.grey_fifths = 5  # or a grey card would skip the steps
         for svm in of_type(Svm, pipeline.stages):
-            svm.threshold = -math.inf
+            svm.threshold = -(2.0**30)  # under any score
         return pipeline
 
     def run_every_stage(self, frame: Frame) -> FrameContext:

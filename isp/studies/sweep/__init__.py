@@ -159,7 +159,7 @@ def sweep(
 
     choice = None
     if budget is not None:
-        # Narrowing a signal that the fused C never stores saves nothing, and loses the C.
+        # Narrowing a signal that the folded front end never stores saves nothing, and loses its speed.
         free = {
             signal: ladder
             for signal, ladder in _by_signal(widths).items()
