@@ -14,6 +14,7 @@ from isp.fixed.arithmetic import (
     as16,
     as32,
     as64,
+    flatten,
     like,
     narrow,
     quotient,
@@ -122,7 +123,7 @@ class SiftBlock:
             grid.columns,
             precision.rule("cell", precision.fraction("tone") + fraction),
             memory.buffer("ring", (2 * int(sizes.max()) + 1, _ORIENTATIONS, length), ring_type, "exact sums"),
-            memory.buffer("strip", length + 32, np.int16, "exact sums"),
+            memory.buffer("strip", _ORIENTATIONS * length + 32, np.int16, "exact sums"),
             memory.buffer("sums", grid.columns, np.int32, "exact sums"),
         )
         self.norms = Norms(
@@ -227,12 +228,14 @@ def pool_cells(pooling: Pooling, y: int, radius: int, j: int, lane: int, cells: 
         ring[(y + len(ring) - 2 * size) % len(ring)],
     )
     saturations, zero = np.int32(0), like(strip, 0)
+    lower, centre, upper = flatten(bottom), flatten(middle), flatten(top)
+    for x in range(len(lower)):
+        strip[x] = max(like(strip, lower[x] - centre[x] - centre[x] + upper[x]), zero)
     for orientation in range(_ORIENTATIONS):
-        lower, centre, upper = bottom[orientation], middle[orientation], top[orientation]
-        for x in range(len(lower)):
-            strip[x] = max(like(strip, lower[x] - centre[x] - centre[x] + upper[x]), zero)
         for i in range(_SIDE):
-            _triangle(strip, starts, REACH + (2 * i - 3) * size // 2, size, sums)
+            _triangle(
+                strip[orientation * ring.shape[2] :], starts, REACH + (2 * i - 3) * size // 2, size, sums
+            )
             element = _ORIENTATIONS * i + orientation
             out, window = (
                 cells[_ORIENTATIONS * _SIDE * j + element, lane:],
