@@ -132,7 +132,10 @@ class Unit:
 
     def text(self, code: Iterable[str]) -> str:
         """Return all that `code` refers to and every twinned kernel, and then `code` itself."""
-        own = "\n\n".join(code)
+        return "\n\n".join(['#include "kernel.h"', *self.parts("\n\n".join(code))]) + "\n"
+
+    def parts(self, *own: str) -> list[str]:
+        """Return that text in parts, for several files: the types, the kernels, and then each of `own`."""
         twinned = [self.function(symbol, ()).reference for symbol in self.sources.marked("twinned")]
         names: dict[int, str] = {}
         order: list[_Definition] = []
@@ -147,19 +150,12 @@ class Unit:
                     visit(definition.text)
                     order.append(definition)
 
-        visit(" ".join([*twinned, own]))  # the twins count on their names, so those are given first
+        visit(" ".join([*twinned, *own]))  # the twins count on their names, so those are given first
         constants, types, functions = ([d.text for d in order if d.section == s] for s in range(3))
         prototypes = "\n".join(definition.prototype for definition in order if definition.prototype)
-        parts = [
-            '#include "kernel.h"',
-            "\n".join(constants),
-            *types,
-            prototypes,
-            '#include "twins.h"',
-            *functions,
-            own,
-        ]
-        return _MARK.sub(lambda mark: names[int(mark[1])], "\n\n".join(parts)) + "\n"
+        kernels = ["\n".join(constants), prototypes, '#include "twins.h"', *functions]
+        parts = "\n\n".join(types), "\n\n".join(kernels), *own
+        return [_MARK.sub(lambda mark: names[int(mark[1])], part) for part in parts]
 
     def _define(self, key: object, section: int, *names: str) -> tuple[str, _Definition]:
         # The mark is as long as the name, so that lines are broken in the right places.
