@@ -1,5 +1,6 @@
 """The pipeline in time, as firmware runs it, and what is handed over to firmware."""
 
+from firmware_sim.handover.counting import count_instructions
 from firmware_sim.handover.dump_check import check_dumps
 from firmware_sim.handover.export import export
 from firmware_sim.loop.frame_loop import FrameLoop, FrameRecord
@@ -12,6 +13,7 @@ __all__ = [
     "FrameRecord",
     "Target",
     "check_dumps",
+    "count_instructions",
     "export",
     "load_target",
     "simulate",

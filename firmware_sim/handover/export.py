@@ -3,27 +3,22 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, Unpack
 
 from firmware_sim.handover.formats import FORMAT_VERSION, MANIFEST, Manifest, encode_hex
-from firmware_sim.handover.golden import golden_vectors
-from firmware_sim.handover.header import c_header
+from firmware_sim.handover.golden import as_kernels_take, fixed_point_pipeline, golden_vectors
+from firmware_sim.handover.header import HEADER, c_header
 from firmware_sim.loop.shots import Source, paths_of, unread_shots
 from isp import __version__
-from isp.awb.estimator import UserFunction
 from isp.awb.learned import Learned
 from isp.errors import IspError, blame, require_range
 from isp.io.files import PathLike, all_or_none, atomic_output, discard, write_bytes
 from isp.io.outputs import numbered
 from isp.options import Options, guard_inputs, split_options
-from isp.pipeline import Pipeline
-from isp.settings import Settings
-from isp.stages.unpack import unpacked
 
-HEADER = "isp_model.h"
 _SENSOR, _PRECISION, _MODEL, _WEIGHTS = "sensor.json", "precision.toml", "model.npz", "weights.npz"
 
 
@@ -50,15 +45,13 @@ def export(
     """
     require_range("frame", frame, 0, 10**9, whole=True)
     reader, settings = split_options(options)
-    pipeline = _fixed_point_pipeline(settings)
+    pipeline = fixed_point_pipeline(settings)
     unread, count = unread_shots(source, reader)
     if (read := next(islice(unread, frame, None), None)) is None:
         raise IspError(f"there is no frame {frame} among {count or 'these'}. Count them from 0.")
-    chosen = read().frame
-    if chosen.layout.is_unpacked_first:  # the kernels take it decoded
-        chosen = unpacked(chosen)
-    vectors, view = golden_vectors(pipeline, chosen)
-    header, entries = c_header(pipeline, view), [vector.as_dict() for vector in vectors]
+    chosen = as_kernels_take(read().frame)
+    (vectors, result), statistics = golden_vectors(pipeline, chosen), pipeline.work.statistics
+    header, entries = c_header(pipeline, statistics), [vector.as_dict() for vector in vectors]
     sources: dict[str, Any] = {_SENSOR: chosen.sensor, _PRECISION: pipeline.precision, _MODEL: pipeline.model}
     if isinstance(pipeline.estimator, Learned):
         sources[_WEIGHTS] = pipeline.estimator.trained
@@ -89,7 +82,7 @@ def export(
             "format": chosen.layout.name if chosen.layout.order else None,
             "black": chosen.black,
             "white": chosen.white,
-            **view.statistics._asdict(),
+            **statistics._asdict(),
             "lux": chosen.metadata.get("Lux"),  # the only metadata that a stage reads
             "baseline_exposure": chosen.baseline_exposure,
             "window": chosen.window._asdict(),
@@ -113,8 +106,7 @@ def export(
     for path in stale:
         if not guard.is_input(path):
             discard(path)
-    pipeline.probe = None
-    return Export(folder, manifest, pipeline.process(chosen).warnings)
+    return Export(folder, manifest, result.warnings)
 
 
 def _default_folder(names: list[str]) -> Path:
@@ -150,15 +142,3 @@ def _sha256(path: Path) -> str | None:
         return None
     with blame(path), open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _fixed_point_pipeline(settings: Settings) -> Pipeline:
-    """Return a staged pipeline, or refuse settings that have no fixed-point form."""
-    if settings.stages:
-        raise IspError("a stage of your own has no fixed-point form to export. Leave --stage out.")
-    pipeline = Pipeline.of(replace(settings, staged=True))
-    if isinstance(pipeline.estimator, UserFunction):
-        raise IspError("a function of your own has no fixed-point form to export. Name a built-in estimator.")
-    if pipeline.precision.floating:
-        raise IspError(f"{pipeline.precision.name}: floats cannot be exported. Give fixed or a TOML table.")
-    return pipeline

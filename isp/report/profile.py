@@ -20,6 +20,19 @@ def profile_facts(profile: Profile) -> dict[str, str]:
     """Return the input, the mode and the machine as text."""
     first, machine = profile.timings[0], profile.machine
     mode, others = first.mode, len(first.frames) - 1
+    facts = {
+        "input": first.frames[0].name + (f" and {others} more" if others else ""),
+        "frames": f"{len(first.laps)} of {mode['size']} {mode['format']}",
+        "mode": mode_text(mode),
+        "machine": "{cpu}, {architecture}, {cores} cores, {system}".format(**machine),
+        "board": machine["board"],
+        **{when: _state(state) for when, state in profile.board_state.items()},
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def mode_text(mode: dict[str, Any]) -> str:
+    """Return the estimator, the model, and the options that are not the usual ones."""
     departures = {
         "staged": mode["staged"],
         "worst case": mode["worst_case"],
@@ -27,15 +40,7 @@ def profile_facts(profile: Profile) -> dict[str, str]:
         "no preview": not mode["preview"],
         **{f"{name} {setting(mode[name])}": True for name in ("skip", "stages") if name in mode},
     }
-    facts = {
-        "input": first.frames[0].name + (f" and {others} more" if others else ""),
-        "frames": f"{len(first.laps)} of {mode['size']} {mode['format']}",
-        "mode": ", ".join([mode["awb"], f"model {mode['model']}", *filter(departures.get, departures)]),
-        "machine": "{cpu}, {architecture}, {cores} cores, {system}".format(**machine),
-        "board": machine["board"],
-        **{when: _state(state) for when, state in profile.board_state.items()},
-    }
-    return {name: value for name, value in facts.items() if value}
+    return ", ".join([mode["awb"], f"model {mode['model']}", *filter(departures.get, departures)])
 
 
 def profile_verdicts(profile: Profile) -> list[str]:

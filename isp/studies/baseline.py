@@ -11,12 +11,15 @@ from isp.io.documents import parse_json, require_version
 from isp.io.files import PathLike, read_limited
 from isp.studies.profiling import FORMAT_VERSION
 
+COUNTS_VERSION = 1  # of the output of `isp profile --cpu`
 TOLERANCE = 0.2
 FLOOR_MS = 0.01  # a stage of a few microseconds doubles when the cache is cold
 MAX_FILE_BYTES = 1 << 24
 _BOARD = ("board", "cpu", "architecture")
 
-Medians = dict[str, tuple[float, float]]  # each stage's median and spread
+Medians = dict[
+    str, tuple[float, float]
+]  # each stage's median and spread; if counted, its longest estimate and 0
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Baseline:
     board: dict[str, Any]
     runs: list[tuple[dict[str, Any], Medians]]  # with the mode of each
     fingerprints: dict[str, Any] = field(default_factory=dict)  # none in profiles of release 0.1.0
+    instructions: dict[str, int] = field(default_factory=dict)  # by stage, in a profile taken with --cpu
 
     @staticmethod
     def load(path: PathLike) -> "Baseline":
@@ -35,9 +39,10 @@ class Baseline:
         with blame(path):
             document = parse_json(read_limited(path, MAX_FILE_BYTES), advice)
             try:
-                require_version(document["version"], FORMAT_VERSION)
+                require_version(document["version"], COUNTS_VERSION if "cpu" in document else FORMAT_VERSION)
                 runs = [(dict(run["mode"]), _medians(run)) for run in _runs(document)]
-                return Baseline(Path(path), _board(document), runs, dict(document.get("fingerprints", {})))
+                fingerprints = dict(document.get("fingerprints", {}))
+                return Baseline(Path(path), _board(document), runs, fingerprints, _instructions(document))
             except (ValueError, KeyError, TypeError, OverflowError):
                 raise IspError(f"not a profile. {advice}") from None
 
@@ -45,11 +50,20 @@ class Baseline:
         """A line for each stage of `Profile.as_dict()` that has slowed beyond noise.
 
         Its median may grow by the share `tolerance`, plus the mean of the two runs' interquartile ranges,
-        plus `FLOOR_MS`. A baseline from another board or mode is refused.
+        plus `FLOOR_MS`. A count of instructions has no noise, and may grow by that share alone. A baseline
+        from another board or mode is refused.
         """
         if not 0 <= tolerance < math.inf:
             raise IspError(f"a tolerance of {tolerance:g}. Give a share of 0 or more, such as {TOLERANCE}.")
         self._require_same("board", self.board, _board(profile))
+        if "cpu" in profile:
+            self._require_same("mode", self.runs[0][0], profile["mode"])
+            return [
+                f"{stage} grew from {was:,} to {count:,} instructions on {profile['name']}; "
+                f"the limit is {int(was * (1 + tolerance)):,}."
+                for stage, count in _instructions(profile).items()
+                if count > (was := self.instructions.get(stage, math.inf)) * (1 + tolerance)
+            ]
         lines = []
         for run in _runs(profile):
             mode, earlier = min(self.runs, key=lambda old: len(_differences(old[0], run["mode"])))
@@ -72,16 +86,33 @@ class Baseline:
 
 
 def _runs(profile: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    return [profile, *profile["runs"][1:]]
+    return [profile] if "cpu" in profile else [profile, *profile["runs"][1:]]
 
 
 def _board(profile: Mapping[str, Any]) -> dict[str, Any]:
+    if "cpu" in profile:
+        return {"cpu": f"an emulated {profile['cpu']}"}
     return {key: profile["machine"][key] for key in _BOARD}
+
+
+def _instructions(profile: Mapping[str, Any]) -> dict[str, int]:
+    stages = (*profile["stages"], profile["total"]) if "cpu" in profile else ()
+    counts = {str(stage["name"]): stage["instructions"] for stage in stages}
+    if not all(type(count) is int and 0 <= count < 1 << 63 for count in counts.values()):
+        raise ValueError("not a count")
+    return counts
 
 
 def _medians(run: Mapping[str, Any]) -> Medians:
     stages = (*run["stages"], run["total"])
-    medians = {str(stage["name"]): (float(stage["p50_ms"]), float(stage["iqr_ms"])) for stage in stages}
+    medians = {
+        str(stage["name"]): (
+            (float(stage["estimated_max_ms"]), 0.0)
+            if "cpu" in run
+            else (float(stage["p50_ms"]), float(stage["iqr_ms"]))
+        )
+        for stage in stages
+    }
     if not all(0 <= time < math.inf for times in medians.values() for time in times):
         raise ValueError("not a time")
     if len(medians) < len(stages) or not all(name.isprintable() for name in medians):

@@ -21,7 +21,8 @@ from isp.options import Inputs, OneOrMore, as_list, option_names, split_options
 from isp.parallel import Progress
 from isp.pipeline import Pipeline
 from isp.precision import Precision
-from isp.settings import CommonOptions, LightFunction, StageFunction
+from isp.result import Result
+from isp.settings import CommonOptions, LightFunction, Settings, StageFunction
 from isp.sources.inputs import expand
 from isp.sources.reader import Reader, ReadOptions
 from isp.stages.user import stage_name
@@ -159,16 +160,9 @@ def profile(
     if frames < 1 or not 0 < fps < math.inf:
         raise IspError(f"{frames} frames at {fps:g} a second. Give 1 or more, and a rate above 0.")
     reader, settings = split_options({**options, "staged": staged})
-    held, problems = _read(source, reader)
+    held, problems = read_frames(source, reader)
     alike = [refinable(frame) if worst_case else frame for frame in held if _kind(frame) == _kind(held[0])]
-    model = settings.model or "default"
-    mode = {
-        **frame_mode(held[0]),
-        "worst_case": worst_case,
-        **option_names(vars(settings) | {"model": model}),
-    }
-    del mode["demosaic"]  # it is that of full-size pictures, which are not timed
-    loaded = Model.load(model)
+    mode, loaded = profile_mode(held[0], settings, worst_case), Model.load(settings.model)
     build = WorstCasePipeline.of if worst_case else Pipeline.of
     before = board_state()
     tables: list[Precision | PathLike] = as_list(precision)
@@ -187,7 +181,8 @@ def profile(
         if progress:
             progress("frames", done + count, frames)
     state = {"before": before, "after": board_state()}
-    warnings = _warnings(candidates, len(held))
+    results = [result for timing in candidates for result in timing.results]
+    warnings = warnings_of(results, len(held), len(alike), worst_case)
     measured = fingerprints(settings.awb, timings[0].pipeline.estimator, loaded, settings.stages)
     return Profile(timings, fps, describe_machine(), state, warnings, problems, measured)
 
@@ -197,16 +192,24 @@ def frame_mode(frame: Frame) -> dict[str, str]:
     return {"size": "{}x{}".format(*frame.size), "format": frame.layout.name}
 
 
-def _read(source: Any, reader: Reader) -> tuple[list[Frame], list[str]]:
+def profile_mode(frame: Frame, settings: Settings, worst_case: bool) -> dict[str, Any]:
+    """Return a profile's `mode`, as far as its frames and its options decide it."""
+    names = option_names(vars(settings) | {"model": settings.model or "default"})
+    del names["demosaic"]  # it is that of full-size pictures, which are not profiled
+    return {**frame_mode(frame), "worst_case": worst_case, **names}
+
+
+def read_frames(source: Any, reader: Reader, most: int = FRAMES_HELD) -> tuple[list[Frame], list[str]]:
+    """Return the first frames that can be read, and a line for each that cannot."""
     if (given := as_list(source)) and all(isinstance(frame, Frame) for frame in given):
-        return given[:FRAMES_HELD], []
+        return given[:most], []
     held, problems = [], []
     for item in expand(source, **vars(reader)):
         try:
             held.append(item.read())
         except IspError as error:
             problems.append(str(error))
-        if len(held) == FRAMES_HELD:
+        if len(held) == most:
             break
     if not held:
         raise IspError(problems[0] if problems else "there is no input. Give a file, a folder or a Frame.")
@@ -218,12 +221,11 @@ def _kind(frame: Frame) -> tuple:
     return frame.size, frame.layout, frame.black, frame.white
 
 
-def _warnings(timings: list[Timing], frames_read: int) -> list[str]:
-    first = timings[0]
-    results = [result for timing in timings for result in timing.results]
+def warnings_of(results: list[Result], frames_read: int, frames_used: int, worst_case: bool) -> list[str]:
+    """Return those of the profiled frames, and of the way in which they were chosen."""
     warnings = list(dict.fromkeys(warning for result in results for warning in result.warnings))
-    if left_out := frames_read - len(first.frames):
+    if left_out := frames_read - frames_used:
         warnings.append(f"Left out {left_out} of {frames_read} frames: their size, format or levels differ.")
-    if first.mode["worst_case"] and not any(c.coverage for r in results for c in r.categories.values()):
+    if worst_case and not any(c.coverage for r in results for c in r.categories.values()):
         warnings.append("This is not the worst case: these frames and options leave nothing to refine.")
     return warnings

@@ -1,0 +1,159 @@
+"""A pipeline as a C library for one kind of frame: its sources, its Makefile and the programs that run it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+
+from firmware_sim.handover.c_text import constant_array, render
+from firmware_sim.handover.golden import Vector
+from firmware_sim.handover.header import HEADER, c_header
+from firmware_sim.handover.kernel_files import kernel_files
+from firmware_sim.handover.places import Places
+from firmware_sim.handover.processors import PROCESSORS
+from firmware_sim.handover.schedule import Piece, When, pieces_of
+from firmware_sim.handover.stage_code import StageCode
+from isp import __version__
+from isp.awb.bayes import Bayes
+from isp.awb.refine import Refine
+from isp.context import FULL_TRUST, Mode
+from isp.fixed.memory import round_up
+from isp.fixed.overlay import ALIGNMENT
+from isp.frame import Frame
+from isp.pipeline import Pipeline
+from isp.result import RawStatistics
+from isp.stage import Phase, of_type, rows_of
+from isp.stages.exposure import ChooseGain
+from isp.stages.raw_statistics import FEWER_BITS, SWAPPED_BYTES, WRONG_PHASE, MeasureRaw
+from isp.translator.entries import COMPILER_FLAGS
+from isp.workspace import MOST_KILOLUX
+
+_STATE_HEAD_BYTES = 32  # of `isp_state` without its saturations, where a pointer has 8
+
+
+class Library:
+    """Made from a fixed-point pipeline that has run no frame, since it starts from what that holds.
+
+    Attributes
+    ----------
+    stages
+        The names of the stages, in the order of `isp_stage`.
+    memory_bytes
+        What `isp_init` needs.
+    """
+
+    def __init__(self, pipeline: Pipeline, frame: Frame) -> None:
+        self.pipeline, self.frame, self.mode = pipeline, frame, Mode.of(frame)
+        work, (refine,) = pipeline.work, of_type(Refine, pipeline.stages)
+        programs = {"process": pieces_of(pipeline.chain.stages, self.mode)}
+        found = refine.segments.found._asdict() | {"refined": refine.proposals.refined}
+        results = {name: (found[name], refine.phase) for name in ("wanted", "masks", "counts", "refined")}
+        for name in "light", "initial_light", "gains", "scores", "detected":
+            results[name] = getattr(work, name), refine.phase
+        if pipeline.preview:
+            results["picture"] = work.picture, Phase.RENDER
+        self._places = places = Places(pipeline.setup.memory, programs.values(), results.values())
+        self._code = code = StageCode(places, list(programs.values()))
+        self.stages = list(code.stages)
+        state_bytes = round_up(_STATE_HEAD_BYTES + 4 * len(self.stages), ALIGNMENT)
+        self.memory_bytes = ALIGNMENT + state_bytes + places.overlay.kept_bytes + places.overlay.scratch_bytes
+        self._values = {
+            "step": None,
+            **{name: self._statements(pieces) for name, pieces in programs.items()},
+            "state": code.record(work.state),
+            "at": {name: places.pointer(*result) for name, result in results.items()},
+            "starts": list(self._starts()),
+            "warnings": self._warnings(refine),
+            "segmented": refine.source.places.tolist(),
+            "segment_shape": refine.source.shape,
+            "state_bytes": state_bytes,
+        }
+
+    @property
+    def table_bytes(self) -> int:
+        """The flash that the constants take."""
+        return sum(self._places.flash.values())
+
+    def files(
+        self, statistics: RawStatistics, frames: Sequence[Frame], vectors: Sequence[Vector] = ()
+    ) -> dict[str, str]:
+        """Return each text by its path. `frames` are those of input.bin; the first gave the other two."""
+        pipeline, mode, places, code = self.pipeline, self.mode, self._places, self._code
+        values = self._values | {
+            "release": __version__,
+            "width": mode.size[0],
+            "height": mode.size[1],
+            "layout": mode.layout.name,
+            "row_bytes": rows_of(self.frame).shape[1],
+            "picture_size": mode.image_size,
+            "categories": len(pipeline.model.categories),
+            "precision": pipeline.precision,
+            "refines": pipeline.refine,
+            "is_metered": bool(of_type(ChooseGain, pipeline.stages)),
+            "least_clip_level": math.floor(max(mode.black)) + 1,
+            "most_kilolux": pipeline.precision.scalar(MOST_KILOLUX),
+            "memory_bytes": self.memory_bytes,
+            "table_bytes": self.table_bytes,
+            "alignment": ALIGNMENT,
+            "overlay": places.overlay,
+            "names": places.names,
+            "constants": [constant_array(*each) for each in places.constants.items()],
+            "functions": code.functions.values(),
+            "stages": code.stages,
+            "processors": PROCESSORS.values(),
+            "flags": COMPILER_FLAGS,
+            "frames": [self._numbers_of(frame) for frame in frames],
+            "vectors": vectors,
+            "steps": 0,
+        }
+        harness = sorted((files(__package__) / "harness").iterdir(), key=lambda file: file.name)
+        return {
+            **{name: render(name, **values) for name in ("Makefile", "isp.h")},
+            HEADER: c_header(pipeline, statistics),
+            **kernel_files(code.unit, code.entries, {"isp.c": render("isp.c", **values)}),
+            "harness/golden.h": render("golden.h", **values),
+            **{f"harness/{file.name}": file.read_text("utf-8") for file in harness},
+        }
+
+    def _numbers_of(self, frame: Frame) -> tuple[int, int]:
+        work = self.pipeline.work
+        work.begin(frame, self.mode, self.pipeline.refine)
+        return work.state.baseline_exposure, work.state.kilolux
+
+    def _statements(self, pieces: Sequence[Piece]) -> dict[str, list[str]]:
+        parts = {"whole": None} | {when.name.lower(): when for when in When}
+        return {name: self._code.statements(pieces, when) for name, when in parts.items()}
+
+    def _starts(self) -> Iterator[str]:
+        """Yield the statements that set what is kept and does not start as 0."""
+        for slot in self._places.overlay.offsets:
+            values = slot.allocation.values
+            if not (slot.allocation.is_kept and values.any()):
+                continue
+            if record := self._code.record_in(values):
+                held = {name: int(getattr(record, name)) for name, _ in record._fields_}
+                yield from (
+                    f"{self._code.record(record)}->{name} = {held[name]};" for name in held if held[name]
+                )
+            else:
+                start = self._places.pointer(values.copy(), name=f"start_of_{slot.allocation.name}")
+                kept = self._places.pointer(values)
+                yield f"for (size_t i = 0; i < {values.size}; i++) {kept}[i] = ({start})[i];"
+
+    def _warnings(self, refine: Refine) -> dict[str, str]:
+        """Return when each flag is set. The stages' `review` gives the same, in words."""
+        (raw,), estimator = of_type(MeasureRaw, self.pipeline.stages), self.pipeline.estimator
+        found = {
+            "TOO_DEEP": f"state->peak >> {self.mode.layout.bits}",
+            "NOTHING_TO_MEASURE": "!state->is_measurable",
+            "ODD_LIGHT": "state->is_light_odd",
+        }
+        if not self.mode.is_photograph:
+            doubts = {"SWAPPED_BYTES": SWAPPED_BYTES, "WRONG_PHASE": WRONG_PHASE, "FEWER_BITS": FEWER_BITS}
+            doubt = f"state->measures_raw && {self._code.record(raw.doubt)}->kind"
+            found |= {flag: f"{doubt} == {kind}" for flag, kind in doubts.items()}
+        if estimator.fades or (self.pipeline.refine and not refine.source.refusal):
+            found["DROWNED"] = f"state->trust < {FULL_TRUST // 2}"
+        if isinstance(estimator, Bayes):
+            warning = f"state->estimates && {self._code.record(estimator.outcome)}->warning"
+            found |= {"FEW_ZONES": f"{warning} == 1", "NO_GREY": f"{warning} == 2"}
+        return found
