@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, Self
 
@@ -116,6 +117,10 @@ class Pipeline:
         """The stages that `process` runs."""
         return self._whole[bool(self.preview)]
 
+    def turn(self) -> AbstractContextManager[Any]:
+        """Return what keeps other threads out, for a caller that runs the stages itself."""
+        return self._lock
+
     def stage(self, name: str) -> Stage:
         """Return the stage whose tap has this name."""
         by_name = {stage.name: stage for stage in self.stages}
@@ -146,7 +151,7 @@ class Pipeline:
             self.work.begin(frame, mode, self.refine)
             chain.execute(self.probe, self.is_timed)
             warnings = [*frame.warnings, *chain.warnings()]
-            result = self._result(
+            result = self.result(
                 *self._svm.verdict(self.work.state.recognises), chain.saturations(), warnings
             )
             result.image = self.work.picture.copy() if self.preview else None
@@ -157,11 +162,11 @@ class Pipeline:
 
         The clip level and the noise are measured on the frame, unless `statistics` gives them.
         """
-        view = _context(frame, None)
+        view = new_view(frame, None)
         if statistics is not None:
             view.statistics = _checked(statistics, frame)
         with self._lock:
-            self._run_front_end(self._chains[Phase.FRONT_END], view, self.probe)
+            self.run_front_end(self._chains[Phase.FRONT_END], view, self.probe)
         return view
 
     def recognise(self, view: FrameContext) -> Recognition:
@@ -194,7 +199,7 @@ class Pipeline:
             scores, detected = (
                 (recognition.scores, recognition.detected) if recognition else ({}, frozenset())
             )
-            return self._result(scores, detected, view.saturations, view.warnings + view.notes)
+            return self.result(scores, detected, view.saturations, view.warnings + view.notes)
 
     def meter(self, view: FrameContext, gains: Sequence[float] | None = None) -> Metering:
         """Return what the meter reads in a view under white-balance `gains`, by default gray-world's."""
@@ -225,12 +230,12 @@ class Pipeline:
 
     def resized(self, frame: Frame, size: Size, demosaic: str = "bilinear") -> FrameContext:
         """Return a frame through the front end's image stages at another size, without gray-world."""
-        view = _context(frame, size)
+        view = new_view(frame, size)
         view.mode = view.mode._replace(is_viewfinder=False, demosaic=demosaic)
         # A replaced downscale gives a viewfinder, so the built-in one makes other sizes.
         own = {name: function for name, function in self.own_stages.items() if name != Downscale.name}
         stages = self._build(self._fresh_setup(), own, False, [Phase.FRONT_END])[Phase.FRONT_END].stages
-        self._run_front_end(Chain(stage for stage in stages if not isinstance(stage, GrayWorld)), view, None)
+        self.run_front_end(Chain(stage for stage in stages if not isinstance(stage, GrayWorld)), view, None)
         return view
 
     def develop(
@@ -245,9 +250,9 @@ class Pipeline:
             raise IspError(f"{bits} bits a channel. Give 8 or 16.")
         check_frame(frame)
         if exposure_gain is None and self._metering.stages:
-            small = _context(frame, None).changed(gains=codes)
+            small = new_view(frame, None).changed(gains=codes)
             with self._lock:
-                self._run_front_end(self._chains[Phase.FRONT_END], small, None)
+                self.run_front_end(self._chains[Phase.FRONT_END], small, None)
                 self._metering.run(small)
                 exposure_gain = small.exposure_gain
         view = self.resized(frame, frame.size, self.settings.demosaic)
@@ -264,7 +269,7 @@ class Pipeline:
             image[y : y + rows] = view.picture
         return image
 
-    def _result(
+    def result(
         self,
         scores: dict[str, float],
         detected: frozenset[str],
@@ -311,7 +316,8 @@ class Pipeline:
         return {phase: Chain(stages if staged else fuse(stages, setup)) for phase, stages in by_phase.items()}
 
     @staticmethod
-    def _run_front_end(chain: Chain, view: FrameContext, probe: Probe | None) -> None:
+    def run_front_end(chain: Chain, view: FrameContext, probe: Probe | None) -> None:
+        """Run a chain of the front end's stages on a new view, and fill that."""
         _configure_front_end(chain, view.frame, view.mode)
         chain.run(view, probe)
         work = chain.stages[0].work
@@ -347,7 +353,8 @@ def _readable(frame: Frame) -> Frame:
     return unpacked(frame) if frame.layout.is_unpacked_first else frame
 
 
-def _context(frame: Frame, size: Size | None) -> FrameContext:
+def new_view(frame: Frame, size: Size | None) -> FrameContext:
+    """Return the view of a frame on which no stage has run. With no `size`, it is for a viewfinder."""
     frame = _readable(frame)
     return FrameContext(frame, Mode.of(frame, size), list(frame.warnings))
 

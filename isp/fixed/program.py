@@ -41,6 +41,12 @@ class Program:
         for part in self._parts[groups]:
             part(pixels, is_timed)
 
+    def compile(self) -> None:
+        """Have Numba compile its calls now, also those behind a gate, so that no frame waits for it."""
+        for part in self._divide(self._all):
+            if isinstance(part, _PythonCall):
+                part.compiled()
+
     def _divide(self, groups: range) -> list[_Part]:
         """Only a call that has no C, such as a user's function, parts the others."""
         calls, parts = [(group, call) for group in groups for call in self.groups[group]], list[_Part]()
@@ -77,7 +83,7 @@ class _PythonCall:
             if not getattr(record, field):
                 return
         if not self.function:
-            self.function = self._compiled()
+            self.function = self.compiled()
         arguments = self.arguments
         if self.place is not None:
             arguments = [*arguments[: self.place], pixels, *arguments[self.place + 1 :]]
@@ -86,7 +92,7 @@ class _PythonCall:
         if is_timed:
             self.ends[self.group] = perf_counter_ns()
 
-    def _compiled(self) -> Any:
+    def compiled(self) -> Any:
         """The types never change, so Numba need not look at them for each frame."""
         if not isinstance(function := self.call.function, Kernel):
             return function
