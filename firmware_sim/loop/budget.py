@@ -4,19 +4,21 @@ Time is in whole nanoseconds, so that rounding never decides a deadline.
 """
 
 from collections import Counter, deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from firmware_sim.loop.scalars import SECOND
 from firmware_sim.loop.target import Control, Target
-from isp.fixed.memory import BUFFER, TABLE, Memory
+from isp.fixed.memory import BUFFER, TABLE, Allocation
 from isp.frame import Frame
 from isp.recognition.normalise import Normalise
 from isp.settings import Settings
 from isp.stage import Phase
 from isp.studies.profiling.worst_case import WorstCasePipeline, inventory
 
-SECOND, MILLISECOND = 10**9, 10**6
+MILLISECOND = SECOND // 1000
 # Costs may be given for these as a whole, beside those of single stages.
 RECOGNITION, RENDER = PHASES = "recognition", "render"
 LONGEST_INTERVAL = 128
@@ -26,7 +28,7 @@ class Processor:
     """Works on frames in their order, each to its end. A frame is due one period after it arrived."""
 
     def __init__(self, target: Target) -> None:
-        self.period = round(SECOND / target.fps)
+        self.period = period_of(target)
         self.now = 0
         self._buffers = target.frame_buffers
         self._cost = cache(lambda stage: round((target.cost_ms(stage) or 0) * MILLISECOND))
@@ -54,6 +56,10 @@ class Processor:
     def release(self) -> None:
         """Free the current frame's buffer."""
         self._releases.append(self.now)
+
+
+def period_of(target: Target) -> int:
+    return round(SECOND / target.fps)
 
 
 def frames_per_recognition(control: Control) -> int:
@@ -123,12 +129,12 @@ class Workload:
         }
 
 
-def memory_use(frame: Frame, target: Target, settings: Settings, own: Memory) -> dict[str, Any]:
+def memory_use(frame: Frame, target: Target, settings: Settings, own: Iterable[Allocation]) -> dict[str, Any]:
     """Return the tables and buffers that the loop holds. None is overlaid, so the peak is their sum.
 
     `own` has those that are not the pipeline's.
     """
-    items = [each.as_dict() for each in (*inventory(frame, settings), *own.allocations.values())]
+    items = [each.as_dict() for each in (*inventory(frame, settings), *own)]
     samples = frame.size[0] * frame.size[1] * (1 if frame.layout.order else 3) * target.frame_buffers
     raw = {"name": "raw_frames", "kind": BUFFER, "format": frame.layout.name, "bits": frame.layout.bits}
     sizes = {

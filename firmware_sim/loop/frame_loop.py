@@ -1,35 +1,30 @@
-"""The frame loop: the one pipeline, run a frame at a time as firmware would."""
+"""The frame loop: the loop's step, run a frame at a time on a simulated processor."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
-from firmware_sim.loop.budget import (
-    MILLISECOND,
-    RECOGNITION,
-    RENDER,
-    SECOND,
-    Processor,
-    frames_per_recognition,
-)
-from firmware_sim.loop.detections import Detections
-from firmware_sim.loop.exposure.control import ExposureControl
+from firmware_sim.loop.budget import MILLISECOND, RECOGNITION, RENDER, Processor, frames_per_recognition
+from firmware_sim.loop.exposure.link import SensorLink
 from firmware_sim.loop.exposure.sensors import ControlledSensor
-from firmware_sim.loop.gains import CutDetector, GainRegisters, GainSmoother, LatchedGains
+from firmware_sim.loop.scalars import ONE, SECOND
+from firmware_sim.loop.stage import LoopStage
+from firmware_sim.loop.step import LoopStep
 from firmware_sim.loop.target import Target
-from isp.awb.lights import as_illuminant
-from isp.awb.segment import why_unrefined
+from isp.awb.lights import gain_values
 from isp.context import FrameContext
 from isp.errors import IspError
+from isp.fixed.kernels import IDLE
+from isp.fixed.program import Program
 from isp.frame import Frame
-from isp.pipeline import Pipeline
-from isp.result import Recognition, Result, Triple
+from isp.pipeline import Pipeline, new_view
+from isp.result import Result, Triple
 from isp.settings import LightFunction, PipelineOptions, Settings
-from isp.stage import Probe
+from isp.stage import Chain, Phase, Probe, Stage
 
+OWN_WORK = "loop"  # what a probe calls each of the loop's own stages
 _HIDDEN_FRAMES = 16
-_LONGEST_WAIT = 4  # frames: the gains wait for a recognition that is spread over at most so many
+_LATEST = 9e9  # seconds, whose nanoseconds fit 64 bits
 
 
 @dataclass(eq=False)
@@ -76,20 +71,13 @@ def with_loaded_files(settings: Settings, pipeline: Pipeline) -> Settings:
     return replace(settings, model=pipeline.model, precision=pipeline.precision, skip=pipeline.skip)
 
 
-class _PendingRecognition(NamedTuple):
-    """A recognition whose result is known, but whose cost has not all been charged."""
-
-    recognition: Recognition
-    cost: int
-    after_cut: bool
-
-
 class FrameLoop:
     """Runs the pipeline on frames in order, in simulated time. It keeps no frame, and serves one thread.
 
     The first frame that can be measured sets the gains directly, as a camera hides its first frames.
-    `options` are `Pipeline`'s. `probe` is called as each stage ends. `controls` is the sensor that the frames
-    come from, if the loop is to set its exposure; without it, exposure is a digital gain alone.
+    `options` are `Pipeline`'s. `probe` is called as each stage ends, with "loop" for the loop's own.
+    `controls` is the sensor that the frames come from, if the loop is to set its exposure; without it,
+    exposure is a digital gain alone.
     """
 
     def __init__(
@@ -101,60 +89,43 @@ class FrameLoop:
         **options: Unpack[PipelineOptions],
     ) -> None:
         self.target, self.probe, settings = target or Target(), probe, Settings(**options)
-        self.pipeline = Pipeline.of(settings, self._note_stage)
-        self.settings = with_loaded_files(settings, self.pipeline)
-        self.locked = False
-        self._processor = Processor(self.target)
+        self._processor, self._limits = Processor(self.target), controls.limits if controls else None
         self.period = self._processor.period / SECOND
-        self._registers = GainRegisters(self.pipeline.precision)
-        self._smoother = GainSmoother(self.target.control)
-        self._cuts = CutDetector(self.target.control, self.pipeline.precision)
-        self._detections = Detections(self.pipeline.model, self.target.control)
-        self.exposure = ExposureControl(self.target, self.pipeline, controls)
-        self._stages: list[str] = []
-        self._index, self._arrival, self._started = -1, -self._processor.period, False
-        self._shape: tuple[int, ...] = ()
-        self._turn = 0  # how far into the interval of recognition the next frame is
-        self._pending: _PendingRecognition | None = None
-        self._after_cut = False  # no recognition has started since the last cut
+        self._take(LoopStep(Pipeline.of(settings, probe), self.target, self._limits))
+        self.settings = with_loaded_files(settings, self.pipeline)
+        self.exposure = SensorLink(self._step, controls)
+        self._arrival: int | None = None
+        self._recognition_cost = 0
+
+    @property
+    def locked(self) -> bool:
+        return self._step.given.is_locked
 
     def step(self, frame: Frame, time: float | None = None) -> FrameRecord:
         """Take the frame whose exposure ended at `time`, in seconds; by default a period after the last."""
-        processor, arrival = self._processor, self._advance(time)
-        self.exposure.admit(frame)
-        if not processor.admit(arrival):
-            return self._record(self._latched_gains(), dropped=True)
-        start = processor.now
-        view = self.pipeline.front_end(frame)
-        processor.work(self._take_cost())
-        # Exposure is metered under the frame's gains, which the first frame has yet to set.
-        if started := self._started:
-            self._follow_exposure(view)
-        # A badly exposed frame clips other pixels, and so shows another light and other categories.
-        passed_over = started and self.exposure.is_badly_exposed
-        recognised = not passed_over and self._recognise(view)
-        result = self._estimate(view)
-        processor.work(self._take_cost())
-        written = None if passed_over else self._write_gains(view, result, arrival)
-        if not started:
-            self._follow_exposure(view)
-        latched, result.exposure_gain = self._latched_gains(), self.exposure.frame.digital_gain
-        if self.pipeline.preview:
-            result.image = self.pipeline.render(view, latched.gains, result.exposure_gain)
-            processor.work(self._take_cost(RENDER))
+        processor, step = self._processor, self._step
+        self._arrival = arrival = self._arrival_at(time)
+        with self.pipeline.turn():
+            step.give(frame, arrival)
+            self.exposure.admit(frame)
+            self._admit.run()
+            if not processor.admit(arrival):
+                return self._record(dropped=True)
+            start, view = processor.now, new_view(frame, None)
+            result = self._work_on(view)
         processor.release()
+        red, green, blue = (step.gains.smoothing.gains / ONE).tolist()
         return self._record(
-            latched,
             missed=processor.periods_late(arrival) > 0,
             work_ms=(processor.now - start) / MILLISECOND,
             response_ms=(processor.now - arrival) / MILLISECOND,
-            recognised=recognised,
-            engaged=tuple(sorted(self._detections.engaged)),
-            written=written,
+            recognised=step.outcome.is_recognised,
+            engaged=tuple(sorted(step.engage.engaged)),
+            written=(red, green, blue) if step.outcome.has_written else None,
             result=result,
             view=view,
-            brightness=self.exposure.brightness,
-            passed_over=passed_over,
+            brightness=step.outcome.brightness / ONE,
+            passed_over=step.outcome.is_passed_over,
         )
 
     def settle_exposure(self, take: Callable[[], Frame]) -> None:
@@ -163,166 +134,154 @@ class FrameLoop:
         The sensor must give each exposure at once, as a simulated one can.
         """
         for _ in range(_HIDDEN_FRAMES if self.exposure.sensor else 0):
-            view = self.pipeline.front_end(take())
-            recognition = self.pipeline.recognise(view) if self.pipeline.refine else None
-            if self.exposure.settle(view, self.pipeline.estimate(view, recognition).gains):
-                break
+            with self.pipeline.turn():
+                view = self.pipeline.front_end(take())
+                self.pipeline.estimate(view, self.pipeline.recognise(view) if self.pipeline.refine else None)
+                if self.exposure.settle(view):
+                    break
 
     def lock(self) -> None:
         """Hold the gains and the exposure that the last frame got. Statistics and recognition go on."""
-        self.locked = True
-        self.exposure.lock()
-        self._registers.force(self._registers.current.gains)
-        self._smoother.reset(self._registers.current.gains)
+        self._set_lock(True)
 
     def unlock(self) -> None:
         """Let both follow the scene again, the gains without slew limits until they are near its light."""
-        self.exposure.unlock()
-        if self.locked:
-            self._smoother.hurry()
-        self.locked = False
+        self._set_lock(False)
 
     def set_estimator(self, awb: str | LightFunction) -> None:
         """Change `awb` and keep every other option. An estimator that is refused changes nothing."""
         settings = replace(self.settings, awb=awb)
-        self.pipeline, self.settings = Pipeline.of(settings, self._note_stage), settings
-        self._smoother.hurry()
+        step = LoopStep(Pipeline.of(settings, self.probe), self.target, self._limits)
+        step.resume(self._step)
+        self._take(step)
+        self.settings, self.exposure.step = settings, step
 
     def capture(self, frame: Frame, bits: int = 8) -> Result:
         """Return a still at full size, from its own statistics and words, and the viewfinder's detections.
 
         It takes no simulated time. It is as bright as the viewfinder, and under a lock gets the locked gains.
         """
-        view, latest = self.pipeline.front_end(frame), self._detections.latest
-        seen = self.pipeline.recognise(view)
-        if latest and view.valid.shape == self._shape:
-            seen = replace(seen, scores=latest.scores, detected=latest.detected & self._detections.engaged)
-        result = self.pipeline.estimate(view, seen)
-        if self.locked:
-            result.gains = self._registers.current.gains
-        result.exposure_gain = self.exposure.gain_for_still(view, result.gains)
-        result.image = self.pipeline.develop(frame, result.gains, bits, result.exposure_gain)
-        self._stages.clear()
-        return result
-
-    def _advance(self, time: float | None) -> int:
-        """Count a new frame, and return its time of arrival in nanoseconds."""
-        if time is None:
-            arrival = self._arrival + self._processor.period
-        elif math.isfinite(time) and (self._index < 0 or time * SECOND >= self._arrival + 1):
-            arrival = round(time * SECOND)
-        else:
-            raise IspError(f"frame {self._index + 1} has the time {time}. Give seconds that increase.")
-        self._index, self._arrival = self._index + 1, arrival
-        self._stages.clear()
-        return arrival
-
-    def _recognise(self, view: FrameContext) -> bool:
-        """Do this frame's share of the recognition; return whether one came in."""
-        control = self.target.control
-        if view.valid.shape != self._shape or not self.pipeline.refine or not self._started:
-            self._detections.forget()
-            self._shape, self._turn, self._pending = view.valid.shape, 0, None
-        if not self.pipeline.refine:
-            return False
-        if view.grey.measurable and self._cuts.is_cut(as_illuminant(view.grey.light)):
-            # The slew limits are about to lift, and a stale recognition would send the gains the wrong way.
-            # A recognition that has itself followed a cut is finished, or flicker would starve them all.
-            self._after_cut = True
-            if not (self._pending and self._pending.after_cut):
-                self._turn = 0
-        turn, self._turn = self._turn, (self._turn + 1) % control.interval
-        if turn == 0:
-            recognition, self._pending = self.pipeline.recognise(view), None
-            if view.grey.measurable:
-                self._pending = _PendingRecognition(
-                    recognition, self._take_cost(RECOGNITION), self._after_cut
-                )
-                self._after_cut = False
-        if not self._pending:
-            return False
-        (recognition, cost, after_cut), shares = self._pending, frames_per_recognition(control)
-        self._processor.work(cost * (turn + 1) // shares - cost * turn // shares)
-        if finished := turn + 1 == shares:
-            self._pending = None
-        if finished or not self._started:
-            if is_new := self._cuts.has_new_looks(recognition):
-                self._smoother.hurry()
-            self._detections.update(recognition, after_cut or is_new)
-        return finished
-
-    def _estimate(self, view: FrameContext) -> Result:
-        """Estimate the light, refined only by the categories that have passed both thresholds."""
-        detections = self._detections
-        result = self.pipeline.estimate(view, detections.latest)
-        if view.grey.measurable and (fewer := detections.gate(result)):
-            # Firmware would leave the proposal out, so this second pass costs nothing.
-            seen, charged = result.categories, len(self._stages)
-            result = self.pipeline.estimate(view, fewer)
-            del self._stages[charged:]
-            for name in seen.keys() - fewer.detected:
-                result.categories[name] = replace(seen[name], refined=False)
-        for name, found in result.categories.items():
-            found.score = detections.scores[name]
-        return result
-
-    def _write_gains(self, view: FrameContext, result: Result, arrival: int) -> Triple | None:
-        """Write the smoothed gains and return them; or return None, if they are to stay as they are."""
-        if (self.locked and self._started) or (self.pipeline.estimator.measures and not view.grey.measurable):
-            return None
-        if self._started and self._waits_for_words(view):
-            return None
-        grey_light = as_illuminant(view.grey.light)
-        if not self._started:
-            self._started = True
-            self._smoother.reset(result.gains, grey_light)
-            self._registers.force(result.gains)
+        step, pipeline = self._step, self.pipeline
+        with pipeline.turn():
+            view = pipeline.front_end(frame)
+            seen, detected = pipeline.recognise(view), step.detections.detected
+            if (scores := step.detections.scores) and len(view.valid) == step.schedule.turns.rows:
+                scores |= {name: max(scores[name], 0.0) for name in detected}
+                seen = replace(seen, scores=scores, detected=detected & step.engage.engaged)
+            result = pipeline.estimate(view, seen)
             if self.locked:
-                return None
-        gains = self._smoother.follow(result.gains, grey_light)
-        self._registers.write(gains, self._index, arrival, self._landing(self.target.gain_delay))
-        return gains
+                result.gains = gain_values(step.registers, pipeline.precision)
+            result.exposure_gain = self.exposure.gain_for_still(view, result.gains)
+        result.image = pipeline.develop(frame, result.gains, bits, result.exposure_gain)
+        return result
 
-    def _waits_for_words(self, view: FrameContext) -> bool:
-        """After a cut, the words of the scene before might send the gains the wrong way.
-
-        If only the light has changed they are still right, so a long wait would do more harm than they do.
-        """
-        return bool(
-            self._pending
-            and self._pending.after_cut
-            and self._pending.recognition.looks
-            and not why_unrefined(view.sensor)
-            and frames_per_recognition(self.target.control) <= _LONGEST_WAIT
+    def _take(self, step: LoopStep) -> None:
+        """Run this step from now on, in the parts between which time is charged."""
+        self._step, self.pipeline, backend = step, step.pipeline, step.pipeline.backend
+        self._admit, self._locking = (
+            Program([step.admit.calls], backend),
+            Program([step.admit.locking], backend),
         )
+        parts = step.front_end, step.metering, step.estimating, step.writing, step.rendering
+        self._front_end, self._metering, self._estimating, self._writing, self._rendering = map(Chain, parts)
+        self._own_names = {stage.name for stage in step.stages if isinstance(stage, LoopStage)}
 
-    def _follow_exposure(self, view: FrameContext) -> None:
-        lands = self._landing(self.target.exposure_delay) - self._processor.period // 2
-        self.exposure.follow(view, self._latched_gains().gains, self._arrival, lands)
+    def _set_lock(self, is_locked: bool) -> None:
+        """The step would take it with the next frame, but a simulated sensor exposes that one first."""
+        self._step.given.is_locked = is_locked
+        self._locking.run()
+        self.exposure.send()
 
-    def _landing(self, delay: int) -> int:
-        """Return when a write that is made now takes effect. Each missed deadline adds a frame to `delay`."""
-        periods = delay + self._processor.periods_late(self._arrival) if delay else 0
-        return self._arrival + periods * self._processor.period
+    def _arrival_at(self, time: float | None) -> int:
+        """Return the next frame's time of arrival in nanoseconds."""
+        last = self._arrival
+        if time is None:
+            return 0 if last is None else last + self._processor.period
+        if abs(time) < _LATEST and (last is None or time * SECOND >= last + 1):
+            return round(time * SECOND)
+        index = 0 if last is None else self._step.given.index + 1
+        raise IspError(f"frame {index} has the time {time}. Give seconds that increase.")
 
-    def _latched_gains(self) -> LatchedGains:
-        """Return this frame's gains. A write may be half a period late, since timestamps jitter."""
-        return self._registers.read(self._arrival + self._processor.period // 2)
+    def _work_on(self, view: FrameContext) -> Result:
+        """Run the step on an admitted frame, and charge the processor for it."""
+        step, pipeline, processor = self._step, self.pipeline, self._processor
+        view.refines = pipeline.refine
+        pipeline.run_front_end(self._front_end, view, self.probe)
+        processor.work(self._cost(self._front_end, Phase.FRONT_END))
+        self._run(self._metering, view)
+        self._send_exposure()
 
-    def _record(self, latched: LatchedGains, **outcome: Any) -> FrameRecord:
-        latency = None if latched.frame is None else (self._arrival - latched.arrival) / MILLISECOND
-        time, outcome = self._arrival / SECOND, outcome | self.exposure.frame._asdict()
+        self._run(self._estimating, view)
+        view.notes = self._estimating.warnings()
+        result = self._result(view)
+        if pipeline.work.state.recognises:
+            self._recognition_cost = self._cost(self._estimating, Phase.RECOGNITION, RECOGNITION)
+        if share := step.outcome.share:
+            cost, shares = self._recognition_cost, frames_per_recognition(self.target.control)
+            processor.work(cost * share // shares - cost * (share - 1) // shares)
+        processor.work(self._cost(self._estimating, Phase.WHITE_BALANCE))
+
+        step.given.periods_late = processor.periods_late(step.given.arrival)
+        self._run(self._writing, view)
+        if step.loop.state.meters_late:
+            self._send_exposure()
+        result.exposure_gain = view.exposure_gain = step.outcome.digital_gain / ONE
+        if step.rendering:
+            view.gains = step.registers.copy()
+            self._run(self._rendering, view)
+            processor.work(self._cost(self._rendering, Phase.RENDER, RENDER))
+            result.image = view.picture
+        return result
+
+    def _run(self, chain: Chain, view: FrameContext) -> None:
+        """Run some stages on the workspace, which holds the view still, and add to it what they give."""
+        chain.configure(view.mode)
+        chain.execute(self._note_stage if self.probe else None)
+        view.saturations.update(chain.saturations())
+        for stage in _ran(chain):
+            stage.report(view)
+
+    def _result(self, view: FrameContext) -> Result:
+        """Return the frame's own estimate, which the workspace holds until its gains are written."""
+        detections, warnings = self._step.detections, view.warnings + view.notes
+        result = self.pipeline.result(detections.scores, detections.detected, view.saturations, warnings)
+        self._step.engage.add_coverage(result.categories)
+        if view.recognition:
+            hidden = {name for name, found in result.categories.items() if found.coverage}
+            hidden -= self._step.engage.engaged
+            view.recognition = replace(view.recognition, detected=view.recognition.detected - hidden)
+        return result
+
+    def _send_exposure(self) -> None:
+        """Each missed deadline adds a frame to the delay. A frame may come half a period early."""
+        processor, arrival = self._processor, self._step.given.arrival
+        periods = self.target.exposure_delay + processor.periods_late(arrival)
+        self.exposure.send(arrival + periods * processor.period - processor.period // 2)
+
+    def _cost(self, chain: Chain, phase: Phase, *whole: str) -> int:
+        """Return the nanoseconds of the pipeline's stages of a phase that have just run, and of `whole`."""
+        ran = [stage.name for stage in _ran(chain) if stage.phase is phase and stage.output is not None]
+        return self._processor.cost([*(name for name in ran if name not in self._own_names), *whole])
+
+    def _record(self, **outcome: Any) -> FrameRecord:
+        step, has_source = self._step, self._step.outcome.has_source
         return FrameRecord(
-            self._index, time, latched.gains, latched.codes, latched.frame, latency, self.locked, **outcome
+            step.given.index,
+            step.given.arrival / SECOND,
+            gain_values(step.registers, self.pipeline.precision),
+            tuple(step.registers.tolist()),
+            step.outcome.gains_index if has_source else None,
+            (step.given.arrival - step.outcome.gains_arrival) / MILLISECOND if has_source else None,
+            self.locked,
+            **outcome | self.exposure.frame._asdict(),
         )
 
     def _note_stage(self, stage: str, output: Any) -> None:
-        self._stages.append(stage)
         if self.probe:
-            self.probe(stage, output)
+            self.probe(OWN_WORK if stage in self._own_names else stage, output)
 
-    def _take_cost(self, *phase: str) -> int:
-        """Return the cost in nanoseconds of `phase` and of the stages that ran since the last call."""
-        cost = self._processor.cost([*self._stages, *phase])
-        self._stages.clear()
-        return cost
+
+def _ran(chain: Chain) -> list[Stage]:
+    """Return the stages that did something in a chain's last run."""
+    counts = chain.program.counts.tolist()
+    return [stage for stage, count in zip(chain.stages, counts, strict=True) if count != IDLE]

@@ -1,29 +1,147 @@
-"""Gain control: the smoothing of the gains, and the registers that they are written to.
+"""Gain control: when the gains may move, and how they are smoothed on their way to the registers.
 
-The kernels work on scalars: Q40.24 in int64, under every precision table. Products and quotients are
-rounded down. Gains, lights, their ratios and distances saturate just below 2**15, so that no product or
-shifted dividend reaches 2**63. Only a gain that has wrapped to nearly 0 comes that far.
+The kernels work on the loop's scalars. Products and quotients are rounded down. Gains, lights, their ratios
+and distances saturate just below 2**15, so that no product or shifted dividend reaches 2**63. Only a gain
+that has wrapped to nearly 0 comes that far.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from firmware_sim.loop.registers import DelayedRegister
+from firmware_sim.loop.registers import Registers, force_gains, latch_gains, registers_for, send_gains
+from firmware_sim.loop.scalars import ONE, from_code, scalar, to_code
+from firmware_sim.loop.stage import Given, Loop, LoopStage, LoopState, Outcome
 from firmware_sim.loop.target import Control
-from isp.awb.lights import gain_codes, gain_values
-from isp.fixed.formats import SCALAR_FRACTION
-from isp.fixed.kernels import kernel
-from isp.precision import Precision
-from isp.result import CELLS, LOOKS, Recognition, Triple
+from isp.awb.lights import copy_light
+from isp.context import Mode
+from isp.fixed.arithmetic import SCALAR_FRACTION, Number
+from isp.fixed.arrays import Int64_1D, Scalars
+from isp.fixed.formats import SCALAR, Rule
+from isp.fixed.kernels import Call, entry, gated, kernel
+from isp.stage import Phase
+from isp.workspace import FrameState
 
-_ONE = 1 << SCALAR_FRACTION
 _MAX = (1 << 15 + SCALAR_FRACTION) - 1
 _STILL_SLOWDOWN = 4  # in a still scene only noise moves the goal, so it is followed this much more slowly
-# A cut changes the looks by over the first, plus so many times their usual change: a pan changes them evenly.
-_NEW_LOOKS, _SUDDEN = _ONE // 4, 3
-_UNITY = (1.0, 1.0, 1.0)
+
+
+class Slewing(NamedTuple):
+    """Those of `Control` as scalars: `speed` is at most 1, and the others at most 100."""
+
+    speed: int
+    still_slew: int
+    slew: int
+    cut: int
+
+
+class Smoothing(NamedTuple):
+    """The smoother's arrays, and the format of the gains."""
+
+    gains: Scalars
+    goal: Scalars
+    mean_light: Scalars
+    estimated: Int64_1D  # the codes of the frame's own estimate
+    written: Int64_1D  # and of the last write
+    one: Number
+    rule: Rule
+
+
+def slewing_of(control: Control) -> Slewing:
+    shares = control.speed, control.still_slew, control.slew, control.cut
+    return Slewing(*(max(scalar(share), 1) for share in shares))
+
+
+class WriteGains(LoopStage):
+    """Moves the gains along the straight line to the frame's estimate, which they never pass, and sends them.
+
+    Their slew limit follows the change of the gray-world light, since neither a detection nor a noisy
+    estimator moves that. It leaves in the workspace the gains that this frame really got.
+    """
+
+    name, phase, output_form = "loop_gains", Phase.WHITE_BALANCE, "gain"
+
+    def __init__(self, loop: Loop) -> None:
+        super().__init__(loop)
+        self.registers, precision = registers_for(loop), self.precision
+        gains, goal, light = (loop.integers.kept(n, 3, np.int64, SCALAR) for n in ("gains", "goal", "light"))
+        estimated, written = (loop.memory.kept(n, 3, np.int64, "gain") for n in ("estimated", "written"))
+        rule = precision.saturating_rule("gain", precision.scalar_fraction)
+        self.smoothing = Smoothing(gains, goal, light, estimated, written, precision.one("gain"), rule)
+        self.output = self.registers.current
+
+    def configure(self, mode: Mode) -> list[Call]:
+        loop = self.loop
+        constants = loop.pipeline.estimator.measures, slewing_of(loop.control)
+        arrays = self.work.gains, loop.grey, self.smoothing, self.registers
+        records = self.state, loop.given, loop.state, loop.outcome
+        return [write_gains.on(*constants, *arrays, *records), self.latching()]
+
+    def latching(self) -> Call:
+        """Return the call that puts the given frame's gains in the workspace."""
+        return latch_gains.on(self.registers, self.loop.given, self.loop.outcome, self.work.gains)
+
+    def locking(self) -> list[Call]:
+        """Return the calls that start the registers, and that hold them as a lock begins."""
+        arrays, loop = (self.smoothing, self.registers), self.loop
+        lock = lock_gains.on(*arrays, loop.outcome)
+        return [start_registers.on(*arrays, loop.state), *gated([lock], loop.state, "locks")]
+
+
+@entry
+def start_registers(smoothing: Smoothing, registers: Registers, loop: LoopState) -> None:
+    """Until a frame can be measured, the gains are 1."""
+    if not loop.is_started:
+        registers.current[:] = to_code(ONE, smoothing.rule)
+
+
+@entry
+def lock_gains(smoothing: Smoothing, registers: Registers, outcome: Outcome) -> None:
+    """Hold the gains that the last frame got."""
+    force_gains(registers.current, registers, outcome)
+    as_ratios(registers.current, smoothing.one, smoothing.gains)
+
+
+@entry
+def write_gains(
+    measures: bool,
+    slewing: Slewing,
+    estimate: Int64_1D,
+    grey: Scalars,
+    smoothing: Smoothing,
+    registers: Registers,
+    state: FrameState,
+    given: Given,
+    loop: LoopState,
+    outcome: Outcome,
+) -> None:
+    """Send smoothed gains, unless they are to stay. The first frame that can be measured sets them directly.
+
+    An estimator that `measures` nothing is followed on a dark frame too.
+    """
+    gains, goal, mean_light, estimated, written, one, rule = smoothing
+    copy_light(estimate, estimated)
+    if outcome.is_passed_over or (measures and not state.is_measurable):
+        return
+    as_ratios(estimate, one, goal)
+    outcome.has_written = not (loop.is_locked or (loop.is_started and loop.waits_for_words))
+    if not loop.is_started:
+        loop.is_started = True
+        copy_light(goal, gains)
+        copy_light(grey, mean_light)
+        force_gains(estimate, registers, outcome)
+    if outcome.has_written:
+        loop.is_hurried = smooth_gains(gains, mean_light, goal, grey, loop.is_hurried, slewing)
+        for channel in range(3):
+            written[channel] = to_code(gains[channel], rule)
+        send_gains(written, registers, given, outcome)
+
+
+@kernel
+def as_ratios(values: np.ndarray, one: Number, out: np.ndarray) -> None:
+    """Put three values over `one` in `out`, as scalars from 1 LSB to 2**15."""
+    for channel in range(3):
+        out[channel] = min(max(from_code(values[channel], one), 1), _MAX)
 
 
 @kernel
@@ -34,11 +152,11 @@ def colour_distance(start: np.ndarray, end: np.ndarray) -> int:
     """
     least, most = _MAX, 0
     for channel in range(3):
-        change = min(end[channel] * _ONE // start[channel], _MAX)
+        change = min(end[channel] * ONE // start[channel], _MAX)
         least, most = min(least, change), max(most, change)
     if least == 0:
         return _MAX
-    return min((most - least) * _ONE // min(least, _ONE), _MAX)
+    return min((most - least) * ONE // min(least, ONE), _MAX)
 
 
 @kernel
@@ -48,17 +166,9 @@ def move_towards(values: np.ndarray, goal: np.ndarray, share: int) -> None:
         values[channel] += (goal[channel] - values[channel]) * share >> SCALAR_FRACTION
 
 
-@kernel
+@entry
 def smooth_gains(
-    gains: np.ndarray,
-    mean_light: np.ndarray,
-    goal: np.ndarray,
-    light: np.ndarray,
-    hurried: bool,
-    speed: int,
-    still_slew: int,
-    slew: int,
-    cut: int,
+    gains: Scalars, mean_light: Scalars, goal: Scalars, light: Scalars, hurried: bool, slewing: Slewing
 ) -> bool:
     """Move `gains` one frame towards `goal`, and return whether the slew limits stay lifted.
 
@@ -67,9 +177,8 @@ def smooth_gains(
     gains       three scalars, updated in place; the smallest becomes 1, and the others saturate at 2**15
     mean_light  the running mean of `light`, the gray-world light; updated in place
     hurried     what the previous call returned, or true to lift the limits
-    speed, still_slew, slew, cut
-                those of `Control` as scalars: `speed` is at most 1, and the others at most 100
     """
+    speed, still_slew, slew, cut = slewing
     scene_change = colour_distance(mean_light, light)
     move_towards(mean_light, light, speed)
 
@@ -81,128 +190,10 @@ def smooth_gains(
             share, step = share // _STILL_SLOWDOWN, step // _STILL_SLOWDOWN
         limit = min(max(scene_change, still_slew), slew)
         if step > limit:
-            share = limit * _ONE // distance
+            share = limit * ONE // distance
     move_towards(gains, goal, share)
 
     smallest = min(gains[0], gains[1], gains[2])
     for channel in range(3):
-        gains[channel] = min(gains[channel] * _ONE // smallest, _MAX)
+        gains[channel] = min(gains[channel] * ONE // smallest, _MAX)
     return hurried
-
-
-@kernel
-def detect_cut(previous: np.ndarray, light: np.ndarray, cut: int) -> bool:
-    """Return whether `light` is further than `cut` from `previous`, and copy it there. All are scalars.
-
-    `previous` is all 0 before the first frame, which is no cut.
-    """
-    is_cut = previous[0] > 0 and colour_distance(previous, light) > cut
-    for channel in range(3):
-        previous[channel] = light[channel]
-    return is_cut
-
-
-@kernel
-def change_of_looks(previous: np.ndarray, looks: np.ndarray, cells: np.ndarray) -> int:
-    """Return the most that the cells' mean size of a look has changed from `previous`, and put them there.
-
-    All but the counts of `cells` are scalars, and means are rounded down. `previous` is below 0 before the
-    first recognition, which is no change. Counts by word would not do: a plain wall changes word all at once.
-    """
-    change = 0
-    for row in range(len(previous)):
-        total = count = 0
-        for word in range(len(cells)):
-            total, count = total + cells[word] * abs(looks[row, word]), count + cells[word]
-        mean = total // max(count, 1)
-        if previous[row] >= 0:
-            change = max(change, abs(mean - previous[row]))
-        previous[row] = mean
-    return change
-
-
-class GainSmoother:
-    """Moves the gains along the straight line to their goal, which they never pass.
-
-    Their slew limit follows the change of the gray-world light, since neither a detection nor a noisy
-    estimator moves that.
-    """
-
-    def __init__(self, control: Control) -> None:
-        self._tuning = _scalars((control.speed, control.still_slew, control.slew, control.cut)).tolist()
-        self._gains, self._mean_light, self._hurried = _scalars(_UNITY), _scalars(_UNITY), False
-        self.follow(_UNITY, _UNITY)  # changes nothing, but compiles the kernel before a frame waits for it
-
-    def reset(self, gains: Sequence[float], grey_light: Sequence[float] | None = None) -> None:
-        """Jump to `gains`. With `grey_light`, take the scene to have been still under that light."""
-        self._gains = _scalars(gains)
-        if grey_light:
-            self._mean_light = _scalars(grey_light)
-
-    def hurry(self) -> None:
-        """Lift the slew limits until the goal is near."""
-        self._hurried = True
-
-    def follow(self, goal_gains: Sequence[float], grey_light: Sequence[float]) -> Triple:
-        """Return the next frame's gains, of which the smallest is 1."""
-        goal, light = _scalars(goal_gains), _scalars(grey_light)
-        self._hurried = smooth_gains(self._gains, self._mean_light, goal, light, self._hurried, *self._tuning)
-        r, g, b = self._gains.tolist()
-        return r / _ONE, g / _ONE, b / _ONE
-
-
-class CutDetector:
-    """Tells when the gray-world light jumps between frames, or the words' looks between recognitions."""
-
-    def __init__(self, control: Control, precision: Precision) -> None:
-        self._cut, self._previous = _scalars([control.cut]).item(), np.zeros(3, np.int64)
-        detect_cut(self._previous.copy(), _scalars(_UNITY), self._cut)  # compiles the kernels now
-        self._looks, self._per_code = np.full(LOOKS, -1, np.int64), _ONE / precision.one("look")
-        change_of_looks(self._looks.copy(), np.zeros((LOOKS, 1), np.int64), np.zeros(1, np.int64))
-        self._changes = 0, 0  # the last two, since one of them may have been a cut
-
-    def has_new_looks(self, recognition: Recognition) -> bool:
-        """Two scenes may have one gray-world light, and still need different steps."""
-        if not (seen := recognition.looks):
-            return False
-        looks, cells = (seen.looks * self._per_code).astype(np.int64), seen.amounts[CELLS].astype(np.int64)
-        before, change = self._changes, change_of_looks(self._looks, looks, cells)
-        self._changes = before[1], change
-        return change > _NEW_LOOKS + _SUDDEN * min(before)
-
-    def is_cut(self, grey_light: Sequence[float]) -> bool:
-        return detect_cut(self._previous, _scalars(grey_light), self._cut)
-
-
-def _scalars(values: Sequence[float]) -> np.ndarray:
-    """Round to the nearest scalar from 1 LSB to 2**15."""
-    return np.array([min(max(round(value * _ONE), 1), _MAX) for value in values], np.int64)
-
-
-class LatchedGains(NamedTuple):
-    """The contents of the gain registers, and the frame that they were computed from."""
-
-    codes: tuple[float, ...]  # in the precision table's `gain` format
-    gains: Triple
-    frame: int | None = None  # whose statistics gave them
-    arrival: int = 0  # of that frame
-
-
-class GainRegisters(DelayedRegister[LatchedGains]):
-    """The gain registers, and the writes that have not reached them yet. Times are in nanoseconds."""
-
-    def __init__(self, precision: Precision) -> None:
-        self._precision = precision
-        super().__init__(LatchedGains(*self._quantise(_UNITY)))
-
-    def force(self, gains: Sequence[float]) -> None:
-        """Set the registers now, and forget the writes on their way."""
-        self.send(LatchedGains(*self._quantise(gains)))
-
-    def write(self, gains: Sequence[float], frame: int, arrival: int, lands: int) -> None:
-        """Send the gains computed from `frame`, which came at `arrival`. They take effect at `lands`."""
-        self.send(LatchedGains(*self._quantise(gains), frame, arrival), lands)
-
-    def _quantise(self, gains: Sequence[float]) -> tuple[tuple[float, ...], Triple]:
-        codes = gain_codes(gains, self._precision)
-        return tuple(codes.tolist()), gain_values(codes, self._precision)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from firmware_sim.loop.budget import SECOND
 from firmware_sim.loop.exposure.sensors import SimulatedSensor
+from firmware_sim.loop.scalars import SECOND
 from isp.context import FrameContext
 from isp.errors import IspError, require_range
 from isp.frame import Frame

@@ -6,11 +6,11 @@ from itertools import chain, islice
 from typing import Unpack
 
 from firmware_sim.loop.budget import PHASES, Workload, memory_use
-from firmware_sim.loop.exposure.control import ExposureControl
 from firmware_sim.loop.exposure.sensors import SimulatedSensor
 from firmware_sim.loop.frame_loop import FrameLoop, FrameRecord, with_loaded_files
 from firmware_sim.loop.outcome import Simulation, settling
 from firmware_sim.loop.shots import DARKER, Scenario, Shot, Source, Staging, Unread, unread_shots
+from firmware_sim.loop.step import LoopStep
 from firmware_sim.loop.target import Target, load_target
 from isp.errors import IspError, StageError, require_range
 from isp.io.files import PathLike
@@ -107,8 +107,8 @@ def simulate(
     if not simulation.records:
         raise IspError(simulation.problems[0])
     # A device steers its sensor, even if these frames came from files.
-    exposure = ExposureControl(device, runner.pipeline, SimulatedSensor(first.frame.sensor, device.fps))
-    simulation.memory = memory_use(first.frame, device, runner.settings, exposure.memory)
+    steered = LoopStep(runner.pipeline, device, SimulatedSensor(first.frame.sensor, device.fps).limits)
+    simulation.memory = memory_use(first.frame, device, runner.settings, steered.allocations.values())
     simulation.warnings += _cost_warnings(device, workload)
     if fitted:
         simulation.fit = {

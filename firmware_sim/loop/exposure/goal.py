@@ -10,13 +10,10 @@ The kernels work on scalars, Q40.24 in int64, and round down. Factors saturate a
 
 import numpy as np
 
-from firmware_sim.loop.exposure.law import ONE
-from firmware_sim.loop.exposure.zones import COUNT, Zones
-from isp.context import FrameContext
-from isp.fixed.formats import SCALAR_FRACTION
+from firmware_sim.loop.scalars import ONE
+from isp.fixed.arithmetic import SCALAR_FRACTION
 from isp.fixed.kernels import kernel
-from isp.fixed.memory import Memory
-from isp.stages.metering import MOST_FACTOR, Meter
+from isp.stages.metering import MOST_FACTOR
 
 _WHITE_SHARE = ONE // 50  # with more of its samples at white, the meter cannot see how bright highlights are
 _NEAR = ONE // 25  # highlights at white give a factor of 1, to within the meter's top bin
@@ -103,23 +100,3 @@ def count_new_highlights(levels: np.ndarray, reference: np.ndarray) -> int:
             reference[zone] > _NEAR_WHITE or reference[zone] == _CLIPPED
         )
     return count
-
-
-class SensorGoal:
-    """Meters frames for the sensor. Clipped pixels count as highlights, which they do not for a gain."""
-
-    def __init__(self, memory: Memory, zones: Zones) -> None:
-        self._meter, self._zones = Meter(memory, for_sensor=True), zones
-        self._one = memory.precision.scalar(1)
-        self._reference = memory.buffer("reference_zones", COUNT, np.int32)
-        self._proven = False
-
-    def factor(self, view: FrameContext, gains: np.ndarray) -> float:
-        """Return how much more exposure a view should have had. `gains` are codes, and the zones its own."""
-        reading = self._meter.measure(view, gains)
-        metered, floor, white = (
-            round(value * ONE / self._one) for value in (reading.factor, reading.floor, reading.white)
-        )
-        compared = self._zones.levels, self._zones.intact, self._reference
-        factor, self._proven = sensor_factor(metered, floor, white, *compared, self._proven)
-        return factor / ONE

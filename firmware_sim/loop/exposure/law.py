@@ -5,20 +5,81 @@ scalars, Q40.24 in int64, under every precision table. Stops stay within ±64, s
 Quotients and products are rounded down; `log2` and `exp2` are within 2**-23.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from firmware_sim.loop.exposure.sensors import LONGEST_TIME, MOST_GAIN, SensorExposure
+from firmware_sim.loop.exposure.sensors import LONGEST_TIME, MOST_GAIN
+from firmware_sim.loop.scalars import ONE, scalar
 from firmware_sim.loop.target import Control
-from isp.fixed.arithmetic import exp2, log2
-from isp.fixed.formats import SCALAR_FRACTION
-from isp.fixed.kernels import kernel
+from isp.fixed.arithmetic import SCALAR_FRACTION, Number, exp2, log2
+from isp.fixed.arrays import Scalars
+from isp.fixed.formats import SCALAR
+from isp.fixed.kernels import entry, kernel
+from isp.fixed.memory import Memory, Record
 from isp.sources.camera.controls import ExposureLimits
 
-ONE = 1 << SCALAR_FRACTION
 _RECENT = 12  # frames: whole beats of either mains against 24, 30 or 60 frames a second, or nearly
 _SWINGS = 3  # a step crosses its own range once, and a flash twice
 _NEARLY = 64  # to within one part in this
 _ARRIVED = 8  # a move ends within one part in this of the band
+
+
+class Course(Record):
+    """The whole exposure, digital gain included, and the goal that it follows. In stops."""
+
+    exposure: Number
+    goal: Number
+    is_moving: bool
+
+
+class Easing(NamedTuple):
+    """The last goals, and the `exposure_band` and `exposure_speed` of `Control` as scalars."""
+
+    recent: Scalars
+    band: int
+    speed: int
+
+
+class Limits(NamedTuple):
+    """A sensor's times and analogue gains, as scalars."""
+
+    shortest: int
+    longest: int
+    least_gain: int
+    most_gain: int
+
+
+def easing_for(control: Control, memory: Memory) -> Easing:
+    recent = memory.kept("recent_goals", _RECENT, np.int64, SCALAR)
+    return Easing(recent, scalar(control.exposure_band), scalar(control.exposure_speed))
+
+
+def limits_of(limits: ExposureLimits) -> Limits:
+    times = (min(max(round(time), 1), LONGEST_TIME) for time in limits.time)
+    return Limits(*map(scalar, (*times, *(min(gain, MOST_GAIN) for gain in limits.gain))))
+
+
+@kernel
+def jump_to(exposure: int, easing: Easing, course: Course) -> None:
+    """Take an exposure as if it had long been the goal."""
+    course.exposure, course.goal, course.is_moving = exposure, exposure, False
+    easing.recent[:] = exposure
+
+
+@entry
+def follow_goal(asked: int, easing: Easing, course: Course) -> None:
+    """Move the exposure by one frame. It never passes its goal.
+
+    It rests until the goal is over `band` stops away, and then goes the share `speed` of the rest of the way
+    in each frame.
+    """
+    goal, ripple = steady_goal(easing.recent, asked)
+    band, way = easing.band + ripple, goal - course.exposure
+    is_under_way = course.is_moving and ripple <= easing.band
+    course.goal, course.is_moving = goal, abs(way) > (band // _ARRIVED if is_under_way else band)
+    if course.is_moving:
+        course.exposure += way * easing.speed >> SCALAR_FRACTION
 
 
 @kernel
@@ -40,29 +101,16 @@ def steady_goal(recent: np.ndarray, goal: int) -> tuple[int, int]:
     return goal, 0
 
 
-@kernel
-def move_exposure(exposure: int, moving: bool, goal: int, band: int, speed: int) -> tuple[int, bool]:
-    """Return the next frame's exposure, and whether it is on its way. It never passes `goal`.
-
-    It rests until the goal is over `band` stops away, and then goes the share `speed` of the rest of the way
-    in each frame.
-    """
-    moving = abs(goal - exposure) > (band // _ARRIVED if moving else band)
-    if moving:
-        exposure += (goal - exposure) * speed >> SCALAR_FRACTION
-    return exposure, moving
-
-
-@kernel
-def split_exposure(
-    exposure: int, shortest: int, longest: int, least_gain: int, most_gain: int, flicker: int
-) -> tuple[int, int]:
+@entry
+def split_exposure(exposure: int, limits: Limits, mains_hz: int) -> tuple[int, int]:
     """Return the time and the analogue gain that come nearest to `exposure`, each saturated at its limits.
 
     Time comes first, since it adds no noise. It is rounded to a whole microsecond, and then down to a
-    multiple of `flicker`, the period of a lamp, if the limits hold one. A time that has nearly reached a
-    multiple gets it, since a move ends just short of its goal. Times are below 2**30.
+    multiple of a lamp's flicker, if the limits hold one. A time that has nearly reached a multiple gets it,
+    since a move ends just short of its goal. Times are below 2**30.
     """
+    shortest, longest, least_gain, most_gain = limits
+    flicker = 1_000_000 * ONE // (2 * mains_hz)
     wanted = exp2(min(exposure - log2(least_gain), 30 * ONE - 1))
     time = min(max(_whole(wanted), shortest), longest)
     stepped = _whole(min(time + time // _NEARLY, longest + ONE // 2 - 1) // flicker * flicker)
@@ -78,61 +126,12 @@ def _whole(value: int) -> int:
 
 
 @kernel
-def _stops(time: int, gain: int) -> int:
+def stops_of(time: int, gain: int) -> int:
     return log2(time) + log2(gain)
 
 
 @kernel
-def _factor(stops: int) -> int:
-    return exp2(min(max(stops, -SCALAR_FRACTION * ONE), 29 * ONE))
-
-
-def scalar(value: float) -> int:
-    return round(value * ONE)
-
-
-def stops_of(time: float, gain: float = 1) -> int:
-    """Return the stops of a time and a gain, or those of one factor."""
-    return _stops(scalar(time), scalar(gain))
-
-
-def factor_of(stops: int) -> float:
-    return _factor(stops) / ONE
-
-
-class ExposureSmoother:
-    """Holds the whole exposure, digital gain included, and moves it towards each frame's goal. In stops."""
-
-    def __init__(self, control: Control) -> None:
-        self._band, self._speed = scalar(control.exposure_band), scalar(control.exposure_speed)
-        self._recent = np.zeros(_RECENT, np.int64)
-        self.reset(0)
-        self.follow(0)  # changes nothing, but compiles the kernels before a frame waits for them
-
-    def reset(self, exposure: int) -> None:
-        """Jump to an exposure, as if it had long been the goal."""
-        self.exposure = self.goal = self._recent[:] = exposure
-        self._moving = False
-
-    def follow(self, goal: int) -> None:
-        self.goal, ripple = steady_goal(self._recent, goal)
-        self.exposure, self._moving = move_exposure(
-            self.exposure,
-            self._moving and not ripple > self._band,
-            self.goal,
-            self._band + ripple,
-            self._speed,
-        )
-
-
-class ExposureSplitter:
-    """Splits exposures within a sensor's limits."""
-
-    def __init__(self, limits: ExposureLimits) -> None:
-        shortest, longest = (scalar(min(max(round(time), 1), LONGEST_TIME)) for time in limits.time)
-        least_gain, most_gain = (scalar(min(gain, MOST_GAIN)) for gain in limits.gain)
-        self._limits = shortest, longest, least_gain, most_gain
-
-    def split(self, exposure: int, mains_hz: int) -> SensorExposure:
-        time, gain = split_exposure(exposure, *self._limits, 10**6 * ONE // (2 * mains_hz))
-        return SensorExposure(time // ONE, gain / ONE)
+def reachable(exposure: int, limits: Limits, mains_hz: int) -> int:
+    """Return the stops that the sensor gives when it is asked for `exposure`."""
+    time, gain = split_exposure(exposure, limits, mains_hz)
+    return stops_of(time, gain)

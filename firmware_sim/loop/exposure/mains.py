@@ -1,13 +1,14 @@
 """Which mains the lamps are on, told from how the picture beats against the frame rate."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from firmware_sim.loop.budget import SECOND
-from firmware_sim.loop.exposure.law import ONE
-from firmware_sim.loop.exposure.zones import Zones
+from firmware_sim.loop.scalars import ONE, SECOND
 from firmware_sim.loop.target import Target
+from isp.fixed.arrays import Int8_1D, Int64_1D, Int64_2D
 from isp.fixed.formats import INTEGER
-from isp.fixed.kernels import kernel
+from isp.fixed.kernels import entry, kernel
 from isp.fixed.memory import Memory
 from isp.sources.readout import MAINS_HZ
 
@@ -20,6 +21,68 @@ _DARKEST = ONE // 256
 # The columns of `strips`, and the entries of `totals`.
 _LEVEL, _WITH_COSINE, _WITH_SINE = range(3)
 _COUNT, _ENERGY, _COSINES, _SINES, _MIXED = range(5)
+# The entries of `history`: of the last frame, and whether the other mains have been found.
+_ARRIVAL, _EXPOSURE, _HAS_FRAME, _IS_SWAPPED = range(4)
+
+
+class Mains(NamedTuple):
+    """One mains frequency is assumed, until the picture beats as the lamps of the other do."""
+
+    assumed: int  # hertz
+    other: int
+    is_given: bool
+    sines: Int8_1D
+    strips: Int64_2D
+    totals: Int64_1D
+    history: Int64_1D
+
+
+def mains_for(target: Target, memory: Memory) -> Mains:
+    """Assume the mains whose lamps beat more slowly against the frame rate, unless the target gives them.
+
+    At 30 frames a second, lamps on 60 Hz leave bands that stand still, which no comparison could find.
+    """
+    given, fps = target.control.mains_hz, target.fps
+    assumed, other = sorted(MAINS_HZ, key=lambda hz: (hz != given, abs(2 * hz / fps - round(2 * hz / fps))))
+    sines = np.rint(_WAVE_ONE * np.sin(2 * np.pi * np.arange(_PHASES) / _PHASES)).astype(np.int8)
+    return Mains(
+        assumed,
+        other,
+        given != "auto",
+        memory.table("mains_sines", sines, INTEGER, "a period of a sine in 64ths"),
+        memory.kept("mains_strips", (_STRIPS, 3), np.int64),
+        memory.kept("mains_totals", 5, np.int64),
+        memory.kept("mains_history", 4, np.int64),
+    )
+
+
+@entry
+def mains_hertz(mains: Mains) -> int:
+    """Return the mains whose flicker the exposure times avoid."""
+    return mains.other if mains.history[_IS_SWAPPED] else mains.assumed
+
+
+@kernel
+def watch_mains(levels: np.ndarray, arrival: int, exposure: int, mains: Mains) -> None:
+    """Take the zones of a frame that arrived at that nanosecond. Only equal exposures are compared."""
+    if mains.is_given:
+        return
+    history, suspected = mains.history, mains.assumed + mains.other - mains_hertz(mains)
+    cosine, sine = _wave(arrival, suspected, mains.sines)
+    last_cosine, last_sine = _wave(history[_ARRIVAL], suspected, mains.sines)
+    comparable = history[_HAS_FRAME] > 0 and exposure == history[_EXPOSURE]
+    add_frame(levels, mains.strips, mains.totals, cosine - last_cosine, sine - last_sine, comparable)
+    history[_ARRIVAL], history[_EXPOSURE], history[_HAS_FRAME] = arrival, exposure, 1
+    if mains.totals[_COUNT] == _FRAMES:
+        beats = take_verdict(mains.strips, mains.totals)
+        history[_IS_SWAPPED] ^= int(beats)
+
+
+@kernel
+def _wave(time: int, hertz: int, sines: np.ndarray) -> tuple[int, int]:
+    """Return the cosine and the sine of a lamp's flicker. Each second holds whole periods of it."""
+    phase = (time % SECOND * 2 * hertz * _PHASES + SECOND // 2) // SECOND
+    return int(sines[(phase + _PHASES // 4) % _PHASES]), int(sines[phase % _PHASES])
 
 
 @kernel
@@ -65,40 +128,3 @@ def take_verdict(strips: np.ndarray, totals: np.ndarray) -> bool:
     explained = 3 * fit > 2 * wave * totals[_ENERGY]
     totals[:] = 0
     return visible and explained
-
-
-class MainsDetector:
-    """Assumes one mains frequency, and changes to the other when the picture beats as that one's lamps do.
-
-    It starts with the one whose lamps beat more slowly against the frame rate: at 30 frames a second those
-    on 60 Hz leave bands that stand still, which no comparison of frames could find. The target's `mains_hz`
-    may fix it.
-    """
-
-    def __init__(self, memory: Memory, zones: Zones, target: Target) -> None:
-        self._is_given, fps = target.control.mains_hz != "auto", target.fps
-        self.hertz, self._other = sorted(MAINS_HZ, key=lambda hz: abs(2 * hz / fps - round(2 * hz / fps)))
-        if self._other == target.control.mains_hz:
-            self.hertz, self._other = self._other, self.hertz
-        sines = np.rint(_WAVE_ONE * np.sin(2 * np.pi * np.arange(_PHASES) / _PHASES)).astype(np.int8)
-        self._sines = memory.table("mains_sines", sines, INTEGER, "a period of a sine in 64ths").tolist()
-        self._zones, self._strips = zones, memory.buffer("mains_strips", (_STRIPS, 3), np.int64)
-        self._totals = memory.buffer("mains_totals", 5, np.int64)
-        self._arrival, self._exposure = 0, -1
-        add_frame(zones.levels, self._strips, self._totals, 0, 0, False)  # compiles the kernels now
-        take_verdict(self._strips, self._totals)
-
-    def add(self, arrival: int, exposure: int) -> None:
-        """Take the zones of a frame that arrived at that nanosecond. Only equal exposures are compared."""
-        if self._is_given:
-            return
-        (cosine, sine), (last_cosine, last_sine) = self._wave(arrival), self._wave(self._arrival)
-        changes = cosine - last_cosine, sine - last_sine
-        add_frame(self._zones.levels, self._strips, self._totals, *changes, exposure == self._exposure)
-        self._arrival, self._exposure = arrival, exposure
-        if self._totals[_COUNT] == _FRAMES and take_verdict(self._strips, self._totals):
-            self.hertz, self._other = self._other, self.hertz
-
-    def _wave(self, time: int) -> tuple[int, int]:
-        phase = (time * 2 * self._other * _PHASES + SECOND // 2) // SECOND
-        return self._sines[(phase + _PHASES // 4) % _PHASES], self._sines[phase % _PHASES]

@@ -1,11 +1,11 @@
 """The sensors whose exposure the loop can set: a camera, and the virtual sensor of the scenarios."""
 
+from collections import deque
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from firmware_sim.loop.registers import DelayedRegister
 from isp.errors import in_range
 from isp.frame import Frame
 from isp.sensor.description import Sensor
@@ -58,7 +58,7 @@ class ControlledCamera:
         self._camera.set_controls(**value.as_controls())
 
 
-class SimulatedSensor(DelayedRegister[SensorExposure]):
+class SimulatedSensor:
     """The virtual sensor's readout behind exposure registers, with the fake camera's limits.
 
     `flicker` is the hertz of the mains that the scene's lamp is on, or 0 for steady light.
@@ -70,11 +70,22 @@ class SimulatedSensor(DelayedRegister[SensorExposure]):
         self.limits = ExposureLimits.at_rate(fps, Range(*model.exposure), Range(*model.gain))
         # A faster camera is given more light, so that it has as much room to expose longer.
         self._nominal = min(NOMINAL_EXPOSURE, max(self.limits.time.most // 3, self.limits.time.least))
-        super().__init__(SensorExposure(self._nominal, 1.0))
+        self.current = SensorExposure(self._nominal, 1.0)
+        self._pending: deque[tuple[int, SensorExposure]] = deque()
+
+    def send(self, value: SensorExposure, lands: int | None = None) -> None:
+        """Have `value` take effect at `lands`. With no time it does so now, and earlier writes never do."""
+        if lands is None:
+            self.current = value
+            self._pending.clear()
+        else:
+            self._pending.append((lands, value))
 
     def expose(self, scene: np.ndarray, time: int, seed: Seed) -> Frame:
         """Return the frame of linear sensor RGB that arrives at the nanosecond `time`."""
-        exposure = self.read(time)
+        while self._pending and self._pending[0][0] <= time:
+            self.current = self._pending.popleft()[1]
+        exposure = self.current
         light: float | np.ndarray = exposure.time / self._nominal
         if self._flicker:
             light *= lamp_flicker(self._flicker, time / 1e9, exposure.time / 1e6, self._period, len(scene))
