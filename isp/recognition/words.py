@@ -66,7 +66,9 @@ class Project(Stage):
         offsets = -(basis * mean).sum(axis=1).astype(precision.dtype(np.int32))
         self.basis = memory.table("basis", basis, "basis", "PCA, by dimension")
         self.offsets = memory.table("basis_offsets", offsets, ("descriptor", "basis"), "-basis . mean")
-        self.scratch = memory.buffer("products", max(5 * TILE, 16 * basis.shape[1]), np.int32, "exact sums")
+        self.scratch = memory.buffer(
+            "products", max(5 * TILE, 20 * basis.shape[1] + len(feature.words) + 64), np.int32, "exact sums"
+        )
 
     def configure(self, mode: Mode) -> list[Call]:
         values = self.source.descriptor.values

@@ -76,7 +76,9 @@ def widened(value: Value) -> Value:
 
 def cast(value: Value, kind: Integer) -> Value:
     """Return `value` wrapped to another integer, or for `bool`, compared with 0."""
-    if value.integer and kind.holds(value.lowest, value.highest) and (kind.is_64_bits or not value.is_wide):
+    if kind.holds(value.lowest, value.highest) and (
+        kind.is_64_bits or value.is_constant or not value.integer.is_64_bits
+    ):
         return replace(value, kind=kind)
     if kind == BOOL:
         return Value(f"{value.inside(SUM)} != 0", BOOL, OTHER, 0, 1)

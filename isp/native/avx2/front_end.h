@@ -107,34 +107,25 @@ KERNEL void offset_row_avx2(uint16_1d samples, int32_1d white, int32_1d black, i
 
 enum { LEAST_STEP_LIMIT = 1, DEAD_LIMIT, HIGH_LIMIT, HIGH_STEP_LIMIT }; /* places among the limits */
 
-/* Whether any pixel is high, and well over one of the two of its colour on either side. */
-ISP_INLINE bool may_have_hot(const int16_t *at, const int16_t *end, const int32_t *limits)
+/* All ones for each of 16 pixels, unless it is high, and well over one of the two of its colour on either side. */
+ISP_INLINE __m256i cannot_be_hot(const int16_t *at, __m256i step, __m256i high)
 {
-    const __m256i step = all_16(min_int32(limits[HIGH_STEP_LIMIT], INT16_MAX)), high = all_16(limits[HIGH_LIMIT]);
-    __m256i none = all_16(-1);
-    for (; at < end; at += 16) {
-        const __m256i left = _mm256_min_epi16(load(at - 4), load(at - 2)), right = _mm256_min_epi16(load(at + 2), load(at + 4));
-        const __m256i needed = _mm256_max_epi16(_mm256_adds_epi16(_mm256_max_epi16(left, right), step), high);
-        none = _mm256_and_si256(none, _mm256_cmpgt_epi16(needed, load(at)));
-    }
-    return _mm256_movemask_epi8(none) != -1;
+    const __m256i left = _mm256_min_epi16(load(at - 4), load(at - 2));
+    const __m256i right = _mm256_min_epi16(load(at + 2), load(at + 4));
+    return _mm256_cmpgt_epi16(_mm256_max_epi16(_mm256_adds_epi16(_mm256_max_epi16(left, right), step), high), load(at));
 }
 
-/* Whether any is dead, and well under the nearest two of its colour. */
-ISP_INLINE bool may_have_dead(const int16_t *at, const int16_t *end, const int32_t *limits)
+/* Likewise, unless it is dead, and well under the nearest two of its colour. */
+ISP_INLINE __m256i cannot_be_dead(const int16_t *at, __m256i step, __m256i dead)
 {
-    const __m256i step = all_16(min_int32(limits[LEAST_STEP_LIMIT], INT16_MAX)), dead = all_16(limits[DEAD_LIMIT]);
-    __m256i none = all_16(-1);
-    for (; at < end; at += 16) {
-        const __m256i allowed = _mm256_min_epi16(_mm256_subs_epi16(_mm256_min_epi16(load(at - 2), load(at + 2)), step), dead);
-        none = _mm256_and_si256(none, _mm256_cmpgt_epi16(load(at), allowed));
-    }
-    return _mm256_movemask_epi8(none) != -1;
+    const __m256i darker = _mm256_min_epi16(load(at - 2), load(at + 2));
+    return _mm256_cmpgt_epi16(load(at), _mm256_min_epi16(_mm256_subs_epi16(darker, step), dead));
 }
 
 /* All ones for each of 16 pixels that is a suspect. Steps are unsigned, and above 0. */
 ISP_INLINE __m256i suspect_lanes(const int16_t *at, const int32_t *limits)
 {
+    __asm__("" : "+r"(at)); /* or GCC keeps the quick tests' loads for this, and runs out of registers */
     const __m256i left = load(at - 2), here = load(at), right = load(at + 2), far_left = load(at - 4), far_right = load(at + 4);
     const __m256i darkest = _mm256_min_epi16(_mm256_min_epi16(left, right), _mm256_min_epi16(load(at - 1), load(at + 1)));
     const __m256i second = _mm256_max_epi16( /* the second brightest of the four */
@@ -149,22 +140,37 @@ ISP_INLINE __m256i suspect_lanes(const int16_t *at, const int32_t *limits)
     return _mm256_cmpeq_epi16(_mm256_min_epu16(not_hot, not_dead), ZEROS);
 }
 
-/* It reads up to 35 pixels past `stop`. */
-#define TWIN_OF_find_stuck find_stuck_avx2
-KERNEL int64_t find_stuck_avx2(int16_1d here, int64_t start, int64_t stop, bool has_dead, bool has_high, int32_1d limits,
-                               uint8_1d marks, int32_1d suspects, int64_t count)
+/* Few blocks pass the quick tests. `has_dead` and `has_high` are constants. */
+ISP_INLINE int64_t search_blocks(const int16_t *here, isp_index start, isp_index stop, bool has_dead, bool has_high,
+                                 const int32_t *limits, int32_t *suspects, int64_t count)
 {
-    const int16_t *const first = here.data + start, *const end = here.data + stop;
-    (void)marks;
-    if (!(has_high && may_have_hot(first, end, limits.data)) && !(has_dead && may_have_dead(first, end, limits.data)))
-        return count;
+    const __m256i rise = all_16(min_int32(limits[HIGH_STEP_LIMIT], INT16_MAX)), high = all_16(limits[HIGH_LIMIT]);
+    const __m256i dip = all_16(min_int32(limits[LEAST_STEP_LIMIT], INT16_MAX)), dead = all_16(limits[DEAD_LIMIT]);
     for (isp_index x = start; x < stop; x += 32) {
-        const __m256i bytes = _mm256_packs_epi16(suspect_lanes(here.data + x, limits.data), suspect_lanes(here.data + x + 16, limits.data));
+        const int16_t *const at = here + x;
+        __m256i none = all_16(-1);
+        for (int v = 0; v < 2; v++) {
+            if (has_high) none = _mm256_and_si256(none, cannot_be_hot(at + 16 * v, rise, high));
+            if (has_dead) none = _mm256_and_si256(none, cannot_be_dead(at + 16 * v, dip, dead));
+        }
+        if (__builtin_expect(_mm256_movemask_epi8(none) == -1, 1)) continue;
+        const __m256i bytes = _mm256_packs_epi16(suspect_lanes(at, limits), suspect_lanes(at + 16, limits));
         uint32_t bits = (uint32_t)_mm256_movemask_epi8(_mm256_permute4x64_epi64(bytes, 0xD8));
         for (bits = _bzhi_u32(bits, (unsigned)min_int64(stop - x, 32)); bits; bits &= bits - 1)
-            suspects.data[count++] = (int32_t)x + __builtin_ctz(bits);
+            suspects[count++] = (int32_t)x + __builtin_ctz(bits);
     }
     return count;
+}
+
+/* It reads up to 35 pixels past `stop`. */
+#define TWIN_OF_find_stuck find_stuck_avx2
+KERNEL int64_t find_stuck_avx2(int16_1d here, int64_t start, int64_t stop, bool has_dead, bool has_high,
+                               int32_1d limits, uint8_1d marks, int32_1d suspects, int64_t count)
+{
+    (void)marks;
+    if (!has_high) return search_blocks(here.data, start, stop, true, false, limits.data, suspects.data, count);
+    if (!has_dead) return search_blocks(here.data, start, stop, false, true, limits.data, suspects.data, count);
+    return search_blocks(here.data, start, stop, true, true, limits.data, suspects.data, count);
 }
 
 /* Two rows, and their weights in pairs for each of the three sums. */
@@ -231,39 +237,47 @@ KERNEL void sum_rows_avx2(int16_2d ring, int16_2d taps, int64_t count, int64_t s
         sum_rows_of_site(ring, taps, count, 0, pairs, sums);
 }
 
-/* From the four products of each of outputs {0 | 1}, {2 | 3}, {4 | 5}, {6 | 7} to their sums {0, 2, 4, 6 | 1, 3, 5, 7}. */
-ISP_INLINE __m256i sums_of_four(const __m256i v[4])
+/* Two outputs' products, one in each half: even chroma, green, odd chroma. Inputs first lose `guard` bits, if given. */
+ISP_INLINE void weigh_two(const uint32_t *const from[4], const int32_t *starts, const uint32_t *weights,
+                          isp_index windows, const __m256i *guard, __m256i products[3])
 {
-    const __m256i first = _mm256_add_epi32(_mm256_unpacklo_epi32(v[0], v[1]), _mm256_unpackhi_epi32(v[0], v[1]));
-    const __m256i second = _mm256_add_epi32(_mm256_unpacklo_epi32(v[2], v[3]), _mm256_unpackhi_epi32(v[2], v[3]));
-    return _mm256_add_epi32(_mm256_unpacklo_epi64(first, second), _mm256_unpackhi_epi64(first, second));
+    const isp_index first[2][2] = {{starts[0], starts[2]}, {starts[1], starts[3]}};
+    products[0] = products[1] = products[2] = ZEROS;
+    for (isp_index at = 0; at < WINDOW * windows; at += WINDOW, weights += 4 * GROUP * WINDOW)
+        for (int stream = 0; stream < 4; stream++) {
+            const uint32_t *const run = from[stream] + at;
+            __m256i values = _mm256_set_m128i(load_half(run + first[stream / 2][1]), load_half(run + first[stream / 2][0]));
+            if (guard) values = _mm256_srlv_epi32(values, *guard);
+            __m256i *const total = products + (stream % 2 ? 1 : stream);
+            *total = _mm256_add_epi32(*total, _mm256_mullo_epi32(values, load(weights + stream * GROUP * WINDOW)));
+        }
 }
 
-/* One channel's totals for a group of outputs, without their guard bits. `streams` is 2 for green and else 1.
- * A total that needs more than 32 bits is summed twice: modulo 2^32, and from inputs that have lost those bits. */
-ISP_INLINE __m256i weighed_across(const uint32_t *const from[4], const int32_t *starts, const uint32_t *weights,
-                                  isp_index windows, int first, int streams, bool has_guard, __m128i guard)
+/* The totals of a group's outputs {0, 2, 4, 6 | 1, 3, 5, 7}, modulo 2^32. */
+ISP_INLINE void weigh_group(const uint32_t *const from[4], const int32_t *starts, const uint32_t *weights,
+                            isp_index windows, const __m256i *guard, __m256i totals[3])
 {
-    __m256i wrapped[4] = {ZEROS, ZEROS, ZEROS, ZEROS}, rough[4] = {ZEROS, ZEROS, ZEROS, ZEROS};
-    for (isp_index window = 0; window < windows; window++, weights += 4 * GROUP * WINDOW)
-        for (int stream = first; stream < first + 2 * streams; stream += 2)
-            for (int i = 0; i < 4; i++) {
-                const uint32_t *const run = from[stream] + WINDOW * window;
-                const __m256i values = _mm256_set_m128i(load_half(run + starts[4 * i + 2 + stream / 2]), load_half(run + starts[4 * i + stream / 2]));
-                const __m256i own = load(weights + (stream * GROUP + 2 * i) * WINDOW);
-                wrapped[i] = _mm256_add_epi32(wrapped[i], _mm256_mullo_epi32(values, own));
-                if (has_guard) rough[i] = _mm256_add_epi32(rough[i], _mm256_mullo_epi32(_mm256_srl_epi32(values, guard), own));
-            }
-    if (!has_guard) return sums_of_four(wrapped);
-    const __m256i most = sums_of_four(rough), rest = _mm256_sub_epi32(sums_of_four(wrapped), _mm256_sll_epi32(most, guard));
-    return _mm256_add_epi32(most, _mm256_srl_epi32(rest, guard));
+    __m256i folded[2][3];
+    for (int h = 0; h < 2; h++) {
+        __m256i a[3], b[3];
+        weigh_two(from, starts + 8 * h, weights + 4 * h * WINDOW, windows, guard, a);
+        weigh_two(from, starts + 8 * h + 4, weights + (4 * h + 2) * WINDOW, windows, guard, b);
+        for (int k = 0; k < 3; k++) {
+            folded[h][k] = _mm256_add_epi32(_mm256_unpacklo_epi32(a[k], b[k]), _mm256_unpackhi_epi32(a[k], b[k]));
+            __asm__ volatile("" : "+x"(folded[h][k])); /* finish these before the next loads begin */
+        }
+    }
+    for (int k = 0; k < 3; k++)
+        totals[k] = _mm256_add_epi32(_mm256_unpacklo_epi64(folded[0][k], folded[1][k]),
+                                     _mm256_unpackhi_epi64(folded[0][k], folded[1][k]));
 }
 
+/* A total that needs more than 32 bits is summed twice: modulo 2^32, and from inputs without their guard bits. */
 ISP_INLINE int64_t sum_columns_with(uint32_3d sums, Columns columns, int64_1d scales, int64_1d offsets, Rule rule,
                                     int16_3d view, int64_t out_y, isp_index windows, bool has_guard)
 {
     const uint32_t *const from[4] = {&AT3(sums, 0, CHROMA, 0), &AT3(sums, 0, GREEN, 0), &AT3(sums, 1, CHROMA, 0), &AT3(sums, 1, GREEN, 0)};
-    const __m128i guard = _mm_cvtsi32_si128((int)columns.guard);
+    const __m256i guard = all_32(columns.guard);
     const __m256i shift = all_32(rule.right - 32), highest = all_32(rule.highest);
     __m256i scale[3], bias[3], saturated = ZEROS;
     int16_t *out[3];
@@ -274,9 +288,16 @@ ISP_INLINE int64_t sum_columns_with(uint32_3d sums, Columns columns, int64_1d sc
     }
     for (isp_index group = 0; group < columns.blocks.shape[0]; group++) {
         const uint32_t *const weights = columns.weights.data + columns.blocks.data[group] * windows * 4 * GROUP * WINDOW;
-        __m256i held[3];
+        const int32_t *const starts = columns.starts.data + 2 * GROUP * group;
+        __m256i wrapped[3], rough[3], held[3];
+        weigh_group(from, starts, weights, windows, NULL, wrapped);
+        if (has_guard) weigh_group(from, starts, weights, windows, &guard, rough);
         for (int k = 0; k < 3; k++) {
-            const __m256i totals = weighed_across(from, columns.starts.data + 2 * GROUP * group, weights, windows, k, 1 + k % 2, has_guard, guard);
+            __m256i totals = wrapped[k];
+            if (has_guard) {
+                const __m256i rest = _mm256_sub_epi32(totals, _mm256_sllv_epi32(rough[k], guard));
+                totals = _mm256_add_epi32(rough[k], _mm256_srlv_epi32(rest, guard));
+            }
             const __m256i even = _mm256_add_epi64(_mm256_mul_epu32(totals, scale[k]), bias[k]);
             const __m256i odd = _mm256_add_epi64(_mm256_mul_epu32(_mm256_srli_epi64(totals, 32), scale[k]), bias[k]);
             const __m256i value = _mm256_srav_epi32(_mm256_blend_epi32(_mm256_srli_epi64(even, 32), odd, 0xAA), shift);

@@ -1,4 +1,32 @@
-/* The twins of isp/recognition/sift.py. */
+/* The twins of isp/recognition/gradients.py and sift.py. */
+
+/* The usual grid step of 10 is five pairs of pixels. */
+#define TWIN_OF_deal_row deal_row_avx2
+KERNEL void deal_row_avx2(int16_1d row, uint16_1d order, int16_1d out)
+{
+    const isp_index columns = row.shape[0] / 10;
+    if (row.shape[0] % 80 || order.shape[0] != 12 * columns || order.data[columns + 1] != 10) {
+        deal_row_plain(row, order, out);
+        return;
+    }
+    const __m256i evens_first = both_halves(_mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
+    for (isp_index x = 0; x < columns; x += 8) {
+        __m256i pairs[5];
+        for (int v = 0; v < 5; v++) pairs[v] = load(row.data + 10 * x + 16 * v);
+        const __m256i dealt[5] = {EVERY_FIFTH(pairs, 0), EVERY_FIFTH(pairs, 1), EVERY_FIFTH(pairs, 2),
+                                  EVERY_FIFTH(pairs, 3), EVERY_FIFTH(pairs, 4)};
+        for (int j = 0; j < 5; j++) {
+            const __m256i phases = _mm256_permute4x64_epi64(_mm256_shuffle_epi8(dealt[j], evens_first), 0xD8);
+            store_half(out.data + (2 * j + 1) * columns + x, low_half(phases));
+            store_half(out.data + (2 * j + 2) * columns + x, high_half(phases));
+            if (j == 0) store_half(out.data + 11 * columns + x - 1, low_half(phases));
+            if (j == 4) store_half(out.data + x + 1, high_half(phases));
+        }
+    }
+    /* The outer phases are those two, a square along. Each has reached one place into its neighbour. */
+    out.data[0] = out.data[columns] = row.data[0];
+    out.data[11 * columns - 1] = out.data[12 * columns - 1] = row.data[row.shape[0] - 1];
+}
 
 #define TWIN_OF_sum_orientations sum_orientations_avx2
 KERNEL void sum_orientations_avx2(int16_1d across, int16_1d down, int16_2d earlier, int16_2d last, int16_2d out)

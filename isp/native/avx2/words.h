@@ -13,17 +13,20 @@ ISP_INLINE void interleave(int16_2d points, isp_index first, int16_t *tile)
         }
 }
 
-/* The tile's products with two rows of a matrix, plus their offsets. */
-ISP_INLINE void two_products(const int16_t *tile, isp_index dimensions, const int16_t *rows, const int32_t *offsets, __m256i sums[2][4])
+/* A tile's products with `count` (1 or 2) rows of a matrix, plus their offsets. Its pairs of dimensions lie `pitch`
+ * values apart. */
+ISP_INLINE void tile_products(const int16_t *tile, isp_index pitch, isp_index dimensions, const int16_t *rows,
+                              const int32_t *offsets, int count, __m256i sums[2][4])
 {
-    for (int row = 0; row < 2; row++)
+    for (int row = 0; row < count; row++)
         for (int v = 0; v < 4; v++) sums[row][v] = _mm256_set1_epi32(offsets[row]);
-    for (isp_index k = 0; k < dimensions; k += 4, tile += 128)
+    for (isp_index k = 0; k < dimensions; k += 4, tile += 2 * pitch)
         for (int step = 0; step < 2; step++) {
-            const __m256i pairs[2] = {pair_at(rows + k + 2 * step), pair_at(rows + dimensions + k + 2 * step)};
+            const int16_t *const first = rows + k + 2 * step;
+            const __m256i pairs[2] = {pair_at(first), pair_at(first + (count - 1) * dimensions)};
             for (int v = 0; v < 4; v++) {
-                const __m256i points = load_once(tile + 64 * step + 16 * v);
-                for (int row = 0; row < 2; row++) {
+                const __m256i points = load_once(tile + pitch * step + 16 * v);
+                for (int row = 0; row < count; row++) {
                     sums[row][v] = _mm256_add_epi32(sums[row][v], _mm256_madd_epi16(points, pairs[row]));
                     __asm__("" : "+x"(sums[row][v])); /* or GCC adds in another order, and runs out of registers */
                 }
@@ -41,7 +44,7 @@ KERNEL int64_t project_avx2(int16_2d descriptors, int16_2d basis, int32_1d offse
         interleave(descriptors, i, tile);
         for (isp_index first = 0; first < basis.shape[0]; first += 2) {
             __m256i sums[2][4];
-            two_products(tile, basis.shape[1], &AT2(basis, first, 0), offsets.data + first, sums);
+            tile_products(tile, 64, basis.shape[1], &AT2(basis, first, 0), offsets.data + first, 2, sums);
             for (int row = 0; row < 2; row++) {
                 __m256i held[4];
                 for (int v = 0; v < 4; v++) {
@@ -57,30 +60,105 @@ KERNEL int64_t project_avx2(int16_2d descriptors, int16_2d basis, int32_1d offse
     return out.shape[0] * out.shape[1] - sum_of_32(kept);
 }
 
+/* A *key* is 16 times a word's closeness, plus 15 less its place in a block of 16 words. One maximum then finds both
+ * the closest word of a block and its place. Points wait in a queue until there are 32 for a tile. */
+enum { KEY_BITS = 4, BLOCK_WORDS = 1 << KEY_BITS, QUEUE = 40 };
+
+ISP_INLINE int64_t largest_size(int16_2d values)
+{
+    __m256i sizes = ZEROS;
+    for (isp_index i = 0; i < values.shape[0] * values.shape[1]; i += 16)
+        sizes = _mm256_max_epu16(sizes, _mm256_abs_epi16(load(values.data + i)));
+    return most_of_16(sizes);
+}
+
+/* Returns whether every key fits 32 bits, and 16 times every coordinate 16. */
+ISP_INLINE bool make_keys(int16_2d points, int16_2d words, int32_1d offsets, int32_t *keys)
+{
+    int32_t lowest = 0; /* no offset is above 0 */
+    for (isp_index i = 0; i < words.shape[0]; i++) {
+        lowest = min_int32(lowest, offsets.data[i]);
+        keys[i] = (int32_t)((uint32_t)offsets.data[i] << KEY_BITS | (~(uint32_t)i & (BLOCK_WORDS - 1)));
+    }
+    const int64_t size = largest_size(points), reach = words.shape[1] * size * largest_size(words) - lowest;
+    return size < 1 << (15 - KEY_BITS) && reach < 1 << (31 - KEY_BITS);
+}
+
+/* `at_once` words are compared at a time. */
+ISP_INLINE void search_tile(const int16_t *tile, isp_index dimensions, int at_once, int16_2d words, const int32_t *keys,
+                            int32_t chosen[32])
+{
+    int32_t best[32];
+    for (int i = 0; i < 32; i++) best[i] = INT32_MIN;
+    for (isp_index first = 0; first < words.shape[0]; first += BLOCK_WORDS) {
+        __m256i most[4] = {all_32(INT32_MIN), all_32(INT32_MIN), all_32(INT32_MIN), all_32(INT32_MIN)};
+        for (isp_index word = first; word < min_int64(first + BLOCK_WORDS, words.shape[0]); word += at_once) {
+            __m256i sums[2][4];
+            tile_products(tile, 2 * QUEUE, dimensions, words.data + word * dimensions, keys + word, at_once, sums);
+            for (int row = 0; row < at_once; row++)
+                for (int v = 0; v < 4; v++) most[v] = _mm256_max_epi32(most[v], sums[row][v]);
+        }
+        for (int v = 0; v < 4; v++) {
+            const __m256i closeness = _mm256_srai_epi32(most[v], KEY_BITS), before = load(best + 8 * v);
+            const __m256i word = _mm256_or_si256(_mm256_andnot_si256(most[v], all_32(BLOCK_WORDS - 1)), all_32(first));
+            const __m256i is_closer = _mm256_cmpgt_epi32(closeness, before);
+            store(chosen + 8 * v, _mm256_blendv_epi8(load(chosen + 8 * v), word, is_closer));
+            store(best + 8 * v, _mm256_max_epi32(before, closeness));
+        }
+    }
+}
+
+/* Dimensions k and k + 1 of eight points. */
+ISP_INLINE __m256i pairs_of_8(int16_2d points, isp_index k, isp_index i)
+{
+    const __m256i upper = _mm256_slli_epi32(_mm256_cvtepu16_epi32(load_half(&AT2(points, k + 1, i))), 16);
+    return _mm256_or_si256(_mm256_cvtepu16_epi32(load_half(&AT2(points, k, i))), upper);
+}
+
+/* Adds those of eight points that differ from the very last one, or are it, to the queue; returns their count.
+ * The last is a flat patch, as a tenth to a third of them are. A further row of the queue has the points' numbers. */
+ISP_INLINE isp_index enqueue(int16_2d points, isp_index i, int32_t *end)
+{
+    const isp_index last = points.shape[1] - 1;
+    __m256i differences = ZEROS;
+    for (isp_index k = 0; k < points.shape[0]; k += 2) {
+        const __m256i flat = alternate(AT2(points, k, last), AT2(points, k + 1, last));
+        differences = _mm256_or_si256(differences, _mm256_xor_si256(pairs_of_8(points, k, i), flat));
+        prefetch_ahead(&AT2(points, k + i / 8 % 2, i), 128);
+    }
+    const int same = _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(differences, ZEROS)));
+    const unsigned wanted = (unsigned)(same ^ 0xFF) | (i + 7 == last) << 7;
+    uint64_t places = 0;
+    for (int lane = 7; lane >= 0; lane--) places = wanted >> lane & 1 ? places << 8 | (unsigned)lane : places;
+    const __m256i order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)places));
+    for (isp_index k = 0; k < points.shape[0]; k += 2, end += QUEUE)
+        store(end, _mm256_permutevar8x32_epi32(_mm256_slli_epi16(pairs_of_8(points, k, i), KEY_BITS), order));
+    store(end, _mm256_add_epi32(order, all_32(i)));
+    return __builtin_popcount(wanted);
+}
+
 #define TWIN_OF_nearest nearest_avx2
 KERNEL void nearest_avx2(int16_2d points, int16_2d words, int32_1d offsets, int32_1d scratch, int32_1d out)
 {
-    int16_t *const tile = (int16_t *)(void *)scratch.data;
-    for (isp_index i = 0; i < out.shape[0]; i += 32) {
-        __m256i best[4], chosen[4];
-        for (int v = 0; v < 4; v++) best[v] = all_32(INT32_MIN), chosen[v] = ZEROS;
-        interleave(points, i, tile);
-        for (isp_index first = 0; first < words.shape[0]; first += 2) {
-            __m256i sums[2][4];
-            two_products(tile, words.shape[1], &AT2(words, first, 0), offsets.data + first, sums);
-            for (int v = 0; v < 4; v++) {
-                const __m256i closer = _mm256_max_epi32(sums[0][v], sums[1][v]);
-                const __m256i which = _mm256_sub_epi32(all_32(first), _mm256_cmpgt_epi32(sums[1][v], sums[0][v]));
-                /* Indices only rise, so a maximum does the work of a blend. */
-                chosen[v] = _mm256_max_epi32(chosen[v], _mm256_and_si256(which, _mm256_cmpgt_epi32(closer, best[v])));
-                best[v] = _mm256_max_epi32(best[v], closer);
-            }
-        }
-        for (int v = 0; v < 4; v += 2) {
-            store(out.data + i + 8 * v, _mm256_permute2x128_si256(chosen[v], chosen[v + 1], 0x20));
-            store(out.data + i + 8 * v + 8, _mm256_permute2x128_si256(chosen[v], chosen[v + 1], 0x31));
-        }
+    const isp_index dimensions = words.shape[1], count = out.shape[0];
+    int32_t *const queue = scratch.data, *const numbers = queue + dimensions / 2 * QUEUE, *const keys = numbers + QUEUE;
+    if (!make_keys(points, words, offsets, keys)) {
+        nearest_plain(points, words, offsets, scratch, out);
+        return;
     }
+    int32_1d_fill(out, -1);
+    for (isp_index i = 0, queued = 0; i < count || queued > 0; queued -= 32) {
+        int32_t chosen[32] = {0};
+        for (; i < count && queued < 32; i += 8) queued += enqueue(points, i, queue + queued);
+        if (dimensions == 4) /* then the whole tile stays in registers */
+            search_tile((const int16_t *)(void *)queue, 4, 1, words, keys, chosen);
+        else
+            search_tile((const int16_t *)(void *)queue, dimensions, 2, words, keys, chosen);
+        for (isp_index k = 0; k < min_int64(queued, 32); k++) out.data[numbers[k]] = chosen[k];
+        for (int32_t *row = queue; row <= numbers; row += QUEUE) store(row, load(row + 32));
+    }
+    const int32_t flat = out.data[count - 1];
+    for (isp_index i = 0; i < count; i++) out.data[i] = out.data[i] < 0 ? flat : out.data[i];
 }
 
 /* Up to 2^23, a correctly rounded float quotient truncates to the table's entry, and beats a gather. */
