@@ -3,13 +3,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+HAS_C := $(BIN)/python -c 'from isp.fixed.native import library; exit(not library())'
 
 .PHONY: demo test lint install
 
-demo: $(INSTALLED)
+demo: install
 	$(BIN)/isp demo
 
-test: $(INSTALLED)
+test: install
 	$(BIN)/pytest $(PYTEST_FLAGS)
 
 lint: $(INSTALLED)
@@ -18,16 +20,17 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The C is made from the Python kernels, so an edit to one of them outdates it.
 install: $(INSTALLED)
+	@$(HAS_C) || $(PIP) --no-deps --editable .
+	@$(HAS_C) || echo 'The C kernels did not build, so Numba will run them. To see why: $(BIN)/pip install -v -e .'
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 # The C is optional to pip, so a stale library would outlive a failed build, and the failure would be silent.
-$(INSTALLED): pyproject.toml setup.py tests/no-deps.txt $(wildcard native/*.c native/*.h native/*.py) | $(BIN)/pip
+$(INSTALLED): pyproject.toml setup.py tests/no-deps.txt $(wildcard native/*.[ch] native/*.py isp/native/*.h isp/native/*/*.h isp/translator/*.py) | $(BIN)/pip
 	rm -f isp/fixed/_native*.so
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --requirement tests/no-deps.txt
-	@$(BIN)/python -c 'import isp.fixed._native' 2>/dev/null \
-		|| echo 'The C kernels did not build, so Numba will run them. To see why: $(BIN)/pip install -v -e .'
+	$(PIP) --editable '.[dev]'
+	$(PIP) --no-deps --requirement tests/no-deps.txt
 	touch $@

@@ -9,7 +9,8 @@ from cffi import FFI
 
 sys.path.insert(0, ".")  # the translator needs nothing but the standard library
 
-from isp.translator.entries import COMPILER_FLAGS, entry_list, entry_table, fingerprint
+from isp.translator.entries import COMPILER_FLAGS, entry_list, entry_table
+from isp.translator.fingerprint import fingerprint
 from isp.translator.unit import ENTRIES, Unit
 
 GENERATED = Path("build/generated")

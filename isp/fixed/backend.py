@@ -39,7 +39,9 @@ def select(name: str = "auto", floating: str | None = None) -> Backend:
         raise IspError(f"no backend is called {name!r}. Use {', '.join(BACKENDS)}.")
     built = native_instruction_sets()
     if not built and name.startswith("c"):
-        raise IspError("the C kernels are not built. Reinstall with a C compiler, or use --backend numba.")
+        raise IspError(
+            "the C kernels are not built from this source. Reinstall with a C compiler, or use --backend numba."
+        )
     if name == "numba" or not built:
         return Backend("numba")
     if floating:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isp.translator.entries import fingerprint
+from isp.translator.fingerprint import fingerprint
 
 _MOST_RESULTS = 8
 _NAMES = {

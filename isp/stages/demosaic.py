@@ -175,7 +175,7 @@ def _bilinear_row(
         own[x], first = narrow(centre if on_site else as32(across + across), rule)
         green[x], second = narrow(as32(across + upright) if on_site else centre, rule)
         other[x], third = narrow(corners if on_site else as32(upright + upright), rule)
-        saturations = np.int32(saturations + first + second + third)
+        saturations = np.int32(saturations + np.int32(first + second + third))
     return int(saturations)
 
 
@@ -201,7 +201,7 @@ def _malvar_row(rows: tuple[np.ndarray, ...], site: int, rule: Rule, out: tuple[
         own[x], first = narrow(sampled if on_site else from_row, rule)
         green[x], second = narrow(as32(4 * (across + upright) + 2 * bend) if on_site else sampled, rule)
         other[x], third = narrow(as32(4 * corners + 3 * bend) if on_site else from_column, rule)
-        saturations = np.int32(saturations + first + second + third)
+        saturations = np.int32(saturations + np.int32(first + second + third))
     return int(saturations)
 
 

@@ -1,9 +1,6 @@
 """The table through which Python, and the twins' harness, call the entries of the generated C."""
 
-import hashlib
-from collections.abc import Iterable
 from itertools import count
-from pathlib import Path
 
 from isp.translator.function import NOTHING, Function, wrapped
 from isp.translator.kinds import BOOL, Integer, Tuple, signature
@@ -52,8 +49,3 @@ def _caller(unit: Unit, function: Function, number: int) -> str:
         lines = [f"const {unit.c_type(result)} found = {call};", *members]
     body = "\n".join(wrapped(line, "    ") for line in lines)
     return f"ISP_TARGET static void call_{number}(const int64_t *words, int64_t *results)\n{{\n{body}\n}}"
-
-
-def fingerprint(root: Path, files: Iterable[str]) -> str:
-    """Return a hash of the files that C was made from, which shows when the library is out of date."""
-    return hashlib.sha256(b"".join((root / name).read_bytes() for name in files)).hexdigest()
