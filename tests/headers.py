@@ -1,27 +1,20 @@
 """Compiling the header of an export as firmware would, with warnings as errors."""
 
 import subprocess
-from pathlib import Path
 
 from firmware_sim import export
 
-NATIVE = Path(__file__).resolve().parents[1] / "native"
 FLAGS = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-c", "-o", "/dev/null"]
 FIRMWARE = """
-#include "isp.h"
+#include <stddef.h>
 #include "isp_model.h"
 #define FEATURE(prefix, stage, lanes) + sizeof isp_table_##prefix##_basis + sizeof stage + lanes
 const size_t bytes = 0 ISP_FEATURES(FEATURE);
-#ifdef ISP_FRONT_PLAN
-ISP_FRONT_SCRATCH;
-const isp_front_plan plan = ISP_FRONT_PLAN;
-const isp_rule rule = ISP_WORD_RULE;
-#endif
 """
 
 
 def compile_header(folder):
-    command = ["cc", *FLAGS, "-I", NATIVE, "-I", folder, "-x", "c", "-"]
+    command = ["cc", *FLAGS, "-I", folder, "-x", "c", "-"]
     compiled = subprocess.run(command, input=FIRMWARE, capture_output=True, text=True)
     assert compiled.returncode == 0, compiled.stderr[:2000]
 

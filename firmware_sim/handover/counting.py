@@ -13,7 +13,7 @@ from typing import Any, Unpack
 
 from firmware_sim.handover.golden import as_kernels_take, fixed_point_pipeline, is_alike
 from firmware_sim.handover.library import Library
-from firmware_sim.handover.processors import Processor, installed_processor
+from firmware_sim.handover.processors import Processor, processor_named, require_tools
 from isp.errors import IspError, require_range
 from isp.frame import Frame
 from isp.io.files import PathLike, write_bytes
@@ -141,7 +141,7 @@ def count_instructions(
     frames, fps, staged, worst_case, precision, **options
         As for `isp.profile`.
     """
-    processor = installed_processor(cpu)
+    processor = processor_named(cpu)
     mhz, simd = processor.mhz if mhz is None else mhz, _simd(processor, backend)
     require_range("mhz", mhz, 1, 10_000)
     require_range("frames", frames, 1, 10**9, whole=True)
@@ -149,6 +149,7 @@ def count_instructions(
         raise IspError(f"{fps:g} frames a second. Give a rate above 0.")
     reader, settings = split_options({**options, "staged": staged, "precision": precision})
     pipeline = fixed_point_pipeline(settings, WorstCasePipeline if worst_case else Pipeline)
+    require_tools(processor)
     held, problems = read_frames(source, reader, min(frames, FRAMES_HELD))
     taken = [as_kernels_take(refinable(frame) if worst_case else frame) for frame in held]
     alike = [frame for frame in taken if is_alike(frame, taken[0])]
@@ -179,7 +180,7 @@ def count_instructions(
         {"flash_bytes": flash, "ram_bytes": ram, "stack_bytes": stack, "frame_bytes": alike[0].pixels.nbytes},
         {
             "compiler": _version(f"{processor.family.tools}gcc"),
-            "emulator": _version(processor.family.emulator.split()[0]),
+            "emulator": _version(processor.family.emulator),
         },
         mode
         | {

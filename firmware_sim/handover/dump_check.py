@@ -61,7 +61,7 @@ def check_dumps(dumps: PathLike, against: PathLike | None = None, require: str =
     """Compare each `STAGE.bin` and `STAGE.hex` in `dumps` with the vectors that an export stores.
 
     `against` is the export's folder, by default `dumps` itself. `require` names the stages that must have
-    a dump: "any", "c" (those that the C kernels give) or "all".
+    a dump: "any", "c" (those of the firmware library, unless it is staged) or "all".
     """
     if require not in REQUIREMENTS:
         raise IspError(f"cannot require {require!r}. Use {', '.join(REQUIREMENTS)}.")

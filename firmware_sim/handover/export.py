@@ -3,23 +3,33 @@
 import hashlib
 import json
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, Unpack
 
+from firmware_sim.handover.firmware import build_firmware
 from firmware_sim.handover.formats import FORMAT_VERSION, MANIFEST, Manifest, encode_hex
-from firmware_sim.handover.golden import as_kernels_take, fixed_point_pipeline, golden_vectors
+from firmware_sim.handover.golden import as_kernels_take, fixed_point_pipeline, golden_vectors, is_alike
 from firmware_sim.handover.header import HEADER, c_header
+from firmware_sim.loop.exposure.sensors import LONGEST_TIME, MOST_GAIN
 from firmware_sim.loop.shots import Source, paths_of, unread_shots
+from firmware_sim.loop.target import Target, load_target
 from isp import __version__
 from isp.awb.learned import Learned
-from isp.errors import IspError, blame, require_range
+from isp.errors import IspError, blame, describe_range, in_range, require_range
+from isp.frame import Frame
 from isp.io.files import PathLike, all_or_none, atomic_output, discard, write_bytes
 from isp.io.outputs import numbered
 from isp.options import Options, guard_inputs, split_options
+from isp.sources.camera.controls import ExposureLimits, Range
+from isp.sources.camera.options import MODELS
+from isp.sources.reader import Reader
 
 _SENSOR, _PRECISION, _MODEL, _WEIGHTS = "sensor.json", "precision.toml", "model.npz", "weights.npz"
+_MOST_STEPS, _MOST_SEQUENCE_BYTES = 1000, 1 << 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +40,16 @@ class Export:
 
 
 def export(
-    source: Source = None, output: PathLike | None = None, *, frame: int = 0, **options: Unpack[Options]
+    source: Source = None,
+    output: PathLike | None = None,
+    *,
+    frame: int = 0,
+    firmware: bool = False,
+    target: Target | PathLike | None = None,
+    exposure_time: Sequence[float] | None = None,
+    analogue_gain: Sequence[float] | None = None,
+    sequence: int | None = None,
+    **options: Unpack[Options],
 ) -> Export:
     """Write the C header, the golden vectors of one frame, and all that is needed to compute them again.
 
@@ -40,24 +59,41 @@ def export(
         A `Frame`, or an input and the number of a frame in it. By default the demo's.
     output
         The folder. By default `export`, numbered if that holds files that no export wrote.
+    firmware
+        Add the C library, a Makefile, and a runner that checks the one against the vectors.
+    target
+        The frame rate, the delays and the tuning of the firmware's loop.
+    exposure_time, analogue_gain
+        The least and the most that it may ask of the sensor, the first in µs. By default the fake camera's.
+    sequence
+        Check the loop on so many frames of the input, and not on some made from the one frame.
     **options
-        Those of `isp.read` and `Pipeline`.
+        Those of `isp.read` and `Pipeline`. `staged` adds the vectors of `tone`, and the full-size ones.
     """
-    require_range("frame", frame, 0, 10**9, whole=True)
+    of_loop = {
+        "target": target,
+        "exposure-time": exposure_time,
+        "analogue-gain": analogue_gain,
+        "sequence": sequence,
+    }
+    if not firmware and (given := [name for name, value in of_loop.items() if value is not None]):
+        raise IspError(f"--{given[0]} is for the firmware's loop. Add --firmware.")
     reader, settings = split_options(options)
-    pipeline = fixed_point_pipeline(settings)
-    unread, count = unread_shots(source, reader)
-    if (read := next(islice(unread, frame, None), None)) is None:
-        raise IspError(f"there is no frame {frame} among {count or 'these'}. Count them from 0.")
-    chosen = as_kernels_take(read().frame)
-    (vectors, result), statistics = golden_vectors(pipeline, chosen), pipeline.work.statistics
-    header, entries = c_header(pipeline, statistics), [vector.as_dict() for vector in vectors]
+    pipeline, device = fixed_point_pipeline(settings), load_target(target)
+    limits = _exposure_limits(device.fps, exposure_time, analogue_gain)
+    chosen, *_ = frames = _read(source, reader, frame, sequence)
+    if built := firmware and build_firmware(pipeline, frames, device, limits):
+        vectors, result, files = built.vectors, built.result, built.files
+    else:
+        vectors, result = golden_vectors(pipeline, chosen)
+        files = {HEADER: c_header(pipeline, pipeline.work.statistics).encode()}
+    statistics, entries = pipeline.work.statistics, [vector.as_dict() for vector in vectors]
     sources: dict[str, Any] = {_SENSOR: chosen.sensor, _PRECISION: pipeline.precision, _MODEL: pipeline.model}
     if isinstance(pipeline.estimator, Learned):
         sources[_WEIGHTS] = pipeline.estimator.trained
-    names = [MANIFEST, HEADER, *sources, *(e[k] for e in entries for k in ("file", "hex"))]
+    names = [MANIFEST, *files, *sources, *(e[k] for e in entries for k in ("file", "hex"))]
     folder = _default_folder(names) if output is None else Path(output)
-    guard = guard_inputs(paths_of(source), options)
+    guard = guard_inputs([*paths_of(source), *paths_of(target)], options)  # type: ignore[arg-type]
     guard.claim(*(folder / name for name in names))
     if taken := _first_foreign_file(folder, names):
         raise IspError(
@@ -75,7 +111,9 @@ def export(
             "awb": settings.awb,
             "refine": pipeline.refine,
             "skip": sorted(pipeline.skip),
+            "staged": settings.staged,
         },
+        "firmware": built.facts if built else None,
         "frame": {
             "name": chosen.name,
             "size": chosen.size,
@@ -91,7 +129,8 @@ def export(
         "stages": entries[1:],
     }
     with all_or_none() as renames:
-        write_bytes(folder / HEADER, header.encode())
+        for name, content in files.items():
+            write_bytes(folder / name, content)
         for vector, entry in zip(vectors, entries, strict=True):
             write_bytes(folder / entry["file"], vector.values.data)
             with atomic_output(folder / entry["hex"]) as file:
@@ -100,13 +139,53 @@ def export(
             part.save(folder / name)
         scratches = {str(target): scratch for scratch, target in renames.items()}
         manifest["files"] = {
-            name: _sha256(scratches[os.path.realpath(folder / name)]) for name in (HEADER, *sources)
+            name: _sha256(scratches[os.path.realpath(folder / name)]) for name in (*files, *sources)
         }
         write_bytes(folder / MANIFEST, json.dumps(manifest, indent=1).encode())
-    for path in stale:
+    for path in sorted(stale, key=lambda path: -len(path.parts)):
         if not guard.is_input(path):
             discard(path)
+        if path.parent != folder:
+            with suppress(OSError):  # unless it is empty
+                path.parent.rmdir()
     return Export(folder, manifest, result.warnings)
+
+
+def _read(source: Source, reader: Reader, first: int, sequence: int | None) -> list[Frame]:
+    """Return the frame of that number, and the others of a sequence that starts with it."""
+    require_range("frame", first, 0, 10**9, whole=True)
+    if sequence is not None:
+        require_range("sequence", sequence, 2, _MOST_STEPS, whole=True)
+    unread, count = unread_shots(source, reader)
+    frames: list[Frame] = []
+    for read in islice(unread, first, first + (sequence or 1)):
+        frames.append(frame := as_kernels_take(read().frame))
+        if not is_alike(frame, frames[0]):
+            raise IspError(
+                f"{frame.name}: its size, format or sensor is not that of {frames[0].name}, and a library "
+                "serves one kind of frame. Give frames of one stream, or leave --sequence out."
+            )
+        if len(frames) > 1 and len(frames) * frame.pixels.nbytes > _MOST_SEQUENCE_BYTES:
+            raise IspError(f"a sequence may take 1 GiB. Give --sequence {len(frames) - 1} at most.")
+    if len(frames) < (sequence or 1):
+        raise IspError(
+            f"there is no frame {first + len(frames)} among {count or 'these'}. Count them from 0."
+        )
+    return frames
+
+
+def _exposure_limits(
+    fps: float, time: Sequence[float] | None, gain: Sequence[float] | None
+) -> ExposureLimits:
+    ranges = {
+        "exposure-time": (MODELS["fake"].exposure if time is None else time, 1, LONGEST_TIME),
+        "analogue-gain": (MODELS["fake"].gain if gain is None else gain, 1 / MOST_GAIN, MOST_GAIN),
+    }
+    for name, (ends, lowest, highest) in ranges.items():
+        is_pair = isinstance(ends, Sequence) and len(ends) == 2
+        if not (is_pair and in_range(ends[0], lowest, highest) and in_range(ends[1], ends[0], highest)):
+            raise IspError(f"--{name} is {ends!r}. Give LEAST,MOST, each {describe_range(lowest, highest)}.")
+    return ExposureLimits.at_rate(fps, *(Range(*ends) for ends, _, _ in ranges.values()))
 
 
 def _default_folder(names: list[str]) -> Path:
@@ -133,7 +212,9 @@ def _exported_files(folder: Path) -> set[str]:
     vectors = (name for entry in (manifest.input, *manifest.stages) for name in entry.file_names)
     others = HEADER, _SENSOR, _PRECISION, _MODEL, *[_WEIGHTS] * manifest.has_weights
     hashes = manifest.file_hashes
-    unchanged = (name for name in others if name not in hashes or hashes[name] == _sha256(folder / name))
+    unchanged = (
+        name for name in (*others, *hashes) if name not in hashes or hashes[name] == _sha256(folder / name)
+    )
     return {MANIFEST, *unchanged, *vectors}
 
 

@@ -18,7 +18,8 @@ from isp.io.files import read_limited
 _RUN = 1 << 14  # values: their text stays in the cache
 _COMMENT = re.compile(rb"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _UNKNOWN = re.compile(rb"[0-9a-f_xz]+", re.IGNORECASE)
-FORMAT_VERSION = 1
+_INSIDE = re.compile(r"(\w+/)*\w[\w.-]*")
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 _MAX_BYTES = 1 << 20
 _WAY_OUT = "Export again, to a new folder."
@@ -63,6 +64,8 @@ class Manifest:
             try:
                 require_version(fields["version"], FORMAT_VERSION)
                 stages, hashes = [*map(_entry, fields["stages"])], dict(fields.get("files", {}))
+                if not all(map(_INSIDE.fullmatch, hashes)):  # a later export deletes those files
+                    raise ValueError
                 return Manifest(_entry(fields["input"]), stages, bool(fields.get("weights")), hashes)
             except (ValueError, KeyError, TypeError, AttributeError):
                 raise IspError(f"not the manifest of an export. {_WAY_OUT}") from None

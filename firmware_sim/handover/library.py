@@ -3,19 +3,21 @@
 import math
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
+from typing import Any
 
 from firmware_sim.handover.c_text import constant_array, render
-from firmware_sim.handover.golden import Vector
 from firmware_sim.handover.header import HEADER, c_header
 from firmware_sim.handover.kernel_files import kernel_files
 from firmware_sim.handover.places import Places
 from firmware_sim.handover.processors import PROCESSORS
 from firmware_sim.handover.schedule import Piece, When, pieces_of
 from firmware_sim.handover.stage_code import StageCode
+from firmware_sim.handover.warning_flags import MEANINGS, conditions
+from firmware_sim.loop.step import LoopStep
 from isp import __version__
-from isp.awb.bayes import Bayes
 from isp.awb.refine import Refine
-from isp.context import FULL_TRUST, Mode
+from isp.context import Mode
+from isp.errors import blame
 from isp.fixed.memory import round_up
 from isp.fixed.overlay import ALIGNMENT
 from isp.frame import Frame
@@ -23,10 +25,10 @@ from isp.pipeline import Pipeline
 from isp.result import RawStatistics
 from isp.stage import Phase, of_type, rows_of
 from isp.stages.exposure import ChooseGain
-from isp.stages.raw_statistics import FEWER_BITS, SWAPPED_BYTES, WRONG_PHASE, MeasureRaw
 from isp.translator.entries import COMPILER_FLAGS
 from isp.workspace import MOST_KILOLUX
 
+MOST_HELD_BYTES = 10 << 20  # of a frame, on an emulated Cortex-M
 _STATE_HEAD_BYTES = 32  # of `isp_state` without its saturations, where a pointer has 8
 
 
@@ -41,16 +43,21 @@ class Library:
         What `isp_init` needs.
     """
 
-    def __init__(self, pipeline: Pipeline, frame: Frame) -> None:
+    def __init__(self, pipeline: Pipeline, frame: Frame, step: LoopStep | None = None) -> None:
         self.pipeline, self.frame, self.mode = pipeline, frame, Mode.of(frame)
         work, (refine,) = pipeline.work, of_type(Refine, pipeline.stages)
-        programs = {"process": pieces_of(pipeline.chain.stages, self.mode)}
+        with blame(frame.name):
+            programs = {"process": pieces_of(pipeline.chain.stages, self.mode)}
+        if step:
+            programs["step"] = pieces_of(step.stages, self.mode)
         found = refine.segments.found._asdict() | {"refined": refine.proposals.refined}
         results = {name: (found[name], refine.phase) for name in ("wanted", "masks", "counts", "refined")}
         for name in "light", "initial_light", "gains", "scores", "detected":
             results[name] = getattr(work, name), refine.phase
         if pipeline.preview:
             results["picture"] = work.picture, Phase.RENDER
+        if step:
+            results |= {name: (getattr(step, name), refine.phase) for name in ("written", "estimated")}
         self._places = places = Places(pipeline.setup.memory, programs.values(), results.values())
         self._code = code = StageCode(places, list(programs.values()))
         self.stages = list(code.stages)
@@ -62,21 +69,29 @@ class Library:
             "state": code.record(work.state),
             "at": {name: places.pointer(*result) for name, result in results.items()},
             "starts": list(self._starts()),
-            "warnings": self._warnings(refine),
+            "warnings": conditions(pipeline, self.mode, code.record),
             "segmented": refine.source.places.tolist(),
             "segment_shape": refine.source.shape,
             "state_bytes": state_bytes,
         }
+        if step:
+            records = {"given": step.given, "outcome": step.outcome}
+            self._values |= {
+                "target": step.loop.target,
+                "records": {name: code.described(each, _members(each)) for name, each in records.items()},
+                "drop": code.statements([piece for piece in programs["step"] if piece.stage is step.admit]),
+            }
 
     @property
     def table_bytes(self) -> int:
         """The flash that the constants take."""
         return sum(self._places.flash.values())
 
-    def files(
-        self, statistics: RawStatistics, frames: Sequence[Frame], vectors: Sequence[Vector] = ()
-    ) -> dict[str, str]:
-        """Return each text by its path. `frames` are those of input.bin; the first gave the other two."""
+    def files(self, statistics: RawStatistics, frames: Sequence[Frame], **golden: Any) -> dict[str, str]:
+        """Return each text by its path. `frames` are those of input.bin, and the first had the `statistics`.
+
+        A library with the loop has a runner, and `golden` is what the template of golden.h asks for it.
+        """
         pipeline, mode, places, code = self.pipeline, self.mode, self._places, self._code
         values = self._values | {
             "release": __version__,
@@ -101,20 +116,21 @@ class Library:
             "stages": code.stages,
             "processors": PROCESSORS.values(),
             "flags": COMPILER_FLAGS,
-            "frames": [self._numbers_of(frame) for frame in frames],
-            "vectors": vectors,
-            "steps": 0,
+            "frames": [self._known_of(frame) for frame in frames],
+            "meanings": MEANINGS,
+            "most_held_bytes": MOST_HELD_BYTES,
+            **golden,
         }
         harness = sorted((files(__package__) / "harness").iterdir(), key=lambda file: file.name)
         return {
-            **{name: render(name, **values) for name in ("Makefile", "isp.h")},
+            **{name: render(name, **values) for name in ["Makefile", "isp.h", *["README.md"] * bool(golden)]},
             HEADER: c_header(pipeline, statistics),
             **kernel_files(code.unit, code.entries, {"isp.c": render("isp.c", **values)}),
             "harness/golden.h": render("golden.h", **values),
             **{f"harness/{file.name}": file.read_text("utf-8") for file in harness},
         }
 
-    def _numbers_of(self, frame: Frame) -> tuple[int, int]:
+    def _known_of(self, frame: Frame) -> tuple[int, int]:
         work = self.pipeline.work
         work.begin(frame, self.mode, self.pipeline.refine)
         return work.state.baseline_exposure, work.state.kilolux
@@ -127,33 +143,16 @@ class Library:
         """Yield the statements that set what is kept and does not start as 0."""
         for slot in self._places.overlay.offsets:
             values = slot.allocation.values
-            if not (slot.allocation.is_kept and values.any()):
-                continue
-            if record := self._code.record_in(values):
-                held = {name: int(getattr(record, name)) for name, _ in record._fields_}
-                yield from (
-                    f"{self._code.record(record)}->{name} = {held[name]};" for name in held if held[name]
-                )
-            else:
+            if slot.allocation.is_kept and values.any():
                 start = self._places.pointer(values.copy(), name=f"start_of_{slot.allocation.name}")
                 kept = self._places.pointer(values)
                 yield f"for (size_t i = 0; i < {values.size}; i++) {kept}[i] = ({start})[i];"
 
-    def _warnings(self, refine: Refine) -> dict[str, str]:
-        """Return when each flag is set. The stages' `review` gives the same, in words."""
-        (raw,), estimator = of_type(MeasureRaw, self.pipeline.stages), self.pipeline.estimator
-        found = {
-            "TOO_DEEP": f"state->peak >> {self.mode.layout.bits}",
-            "NOTHING_TO_MEASURE": "!state->is_measurable",
-            "ODD_LIGHT": "state->is_light_odd",
-        }
-        if not self.mode.is_photograph:
-            doubts = {"SWAPPED_BYTES": SWAPPED_BYTES, "WRONG_PHASE": WRONG_PHASE, "FEWER_BITS": FEWER_BITS}
-            doubt = f"state->measures_raw && {self._code.record(raw.doubt)}->kind"
-            found |= {flag: f"{doubt} == {kind}" for flag, kind in doubts.items()}
-        if estimator.fades or (self.pipeline.refine and not refine.source.refusal):
-            found["DROWNED"] = f"state->trust < {FULL_TRUST // 2}"
-        if isinstance(estimator, Bayes):
-            warning = f"state->estimates && {self._code.record(estimator.outcome)}->warning"
-            found |= {"FEW_ZONES": f"{warning} == 1", "NO_GREY": f"{warning} == 2"}
-        return found
+
+def numbers_of(record: Any) -> list[int]:
+    """Return the members of the loop's `given` or `outcome`, in the order of `isp.h`."""
+    return [int(getattr(record, name)) for name in _members(record)]
+
+
+def _members(record: Any) -> list[str]:
+    return [name for name, _ in record._fields_ if name != "is_new_mode"]  # a library has only one

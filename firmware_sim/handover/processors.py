@@ -13,6 +13,7 @@ class Family(NamedTuple):
     tools: str  # the prefix of gcc and size
     package: str  # Debian's, for those
     emulator: str
+    shift: int  # with -icount, an instruction takes 2**shift ns. The counter in `harness` relies on it
     flags: str
     simd: str
 
@@ -29,12 +30,12 @@ class Processor(NamedTuple):
     because: str
 
 
-# With -icount, an instruction takes 2**shift ns of the emulated clock. The counters in `harness` rely on it.
 _M = Family(
     "cortex_m",
     "arm-none-eabi-",
     "gcc-arm-none-eabi",
-    "qemu-system-arm -icount shift=7",
+    "qemu-system-arm",
+    7,
     "-mthumb -mfloat-abi=soft",
     "none",
 )
@@ -42,7 +43,8 @@ _A = Family(
     "aarch64",
     "aarch64-linux-gnu-",
     "gcc-aarch64-linux-gnu",
-    "qemu-system-aarch64 -icount shift=0",
+    "qemu-system-aarch64",
+    0,
     "-fno-pie",
     "neon",
 )
@@ -95,19 +97,22 @@ PROCESSORS = {
 }
 
 
-def installed_processor(name: str) -> Processor:
-    """Return a processor by its name, if all that builds for it and emulates it is installed."""
+def processor_named(name: str) -> Processor:
     if not (processor := PROCESSORS.get(str(name).lower())):
         raise IspError(f"no processor is called {name!r}. Use {', '.join(PROCESSORS)}.")
+    return processor
+
+
+def require_tools(processor: Processor) -> None:
+    """Raise unless all that builds for a processor and emulates it is installed."""
     family = processor.family
     needs = {
         "make": "make",
         f"{family.tools}gcc": family.package,
-        family.emulator.split()[0]: "qemu-system-arm",
+        family.emulator: "qemu-system-arm",
     }
     if missing := [program for program in needs if not shutil.which(program)]:
         raise IspError(
             f"{processor.name} needs {' and '.join(missing)}, which this machine lacks. "
             f"On Debian or Ubuntu: sudo apt-get install {' '.join(needs[program] for program in missing)}"
         )
-    return processor

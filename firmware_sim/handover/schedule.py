@@ -5,6 +5,7 @@ from enum import IntEnum
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from firmware_sim.loop.stage import LoopStage
 from isp.context import Mode
 from isp.fixed.kernels import PIXELS, Call
 from isp.fixed.native import flatten
@@ -38,7 +39,9 @@ class Piece(NamedTuple):
 def pieces_of(stages: Sequence[Stage], mode: Mode) -> list[Piece]:
     """Return the pieces in the order of a whole frame. Sorted by `when`, they are in that of rows."""
     last_reader = max(i for i, stage in enumerate(stages) if any(map(_takes_rows, stage.calls_for(mode))))
-    return [piece for i, stage in enumerate(stages) for piece in _pieces(stage, mode, i <= last_reader)]
+    # The loop takes nothing until the frame has ended, when all is known of it.
+    early = [stage for stage in stages[: last_reader + 1] if not isinstance(stage, LoopStage)]
+    return [piece for stage in stages for piece in _pieces(stage, mode, stage in early)]
 
 
 def _takes_rows(call: Call) -> bool:

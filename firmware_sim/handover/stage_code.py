@@ -1,5 +1,6 @@
 """Each stage as functions of C, which make its calls behind their gates and show its output."""
 
+import ast
 import ctypes
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from firmware_sim.handover.places import Places
 from firmware_sim.handover.schedule import Piece, When
 from isp.awb.segment import Segment
 from isp.fixed.kernels import PIXELS, Call, Kernel
-from isp.fixed.native import address_of, flatten
+from isp.fixed.native import flatten
 from isp.stage import Stage
 from isp.translator.function import NOTHING, comment
 from isp.translator.kinds import Array, Integer, Kind, Tuple, signature
@@ -57,9 +58,22 @@ class StageCode:
         _, kind = self._records[ctypes.addressof(record)]
         return self.places.pointer(record, c_type=self.unit.c_type(kind))
 
-    def record_in(self, values: np.ndarray) -> Any:
-        """Return the record whose bytes these are, or None."""
-        return self._records.get(address_of(values), [None])[0]
+    def described(self, record: Any, names: Sequence[str]) -> dict[str, Any]:
+        """Return a record's address, and its summary and some of its members with the Python's comments."""
+        _, kind = self._records[ctypes.addressof(record)]
+        (symbol,) = (
+            symbol
+            for module in self.unit.sources.modules.values()
+            if (symbol := module.symbols.get(kind.name)) and isinstance(symbol.node, ast.ClassDef)
+            if module.class_kind(symbol.node) == kind
+        )
+        lines = [node.lineno for node in ast.iter_child_nodes(symbol.node) if isinstance(node, ast.AnnAssign)]
+        members = [
+            {"name": name, "c_type": self.unit.c_type(item), "about": symbol.module.comments.get(line)}
+            for name, item, line in zip(kind.fields, kind.items, lines, strict=True)
+            if name in names
+        ]
+        return {"at": self.record(record), "summary": kind.summary, "members": members}
 
     def _note(self, call: Call) -> None:
         assert isinstance(call.function, Kernel)

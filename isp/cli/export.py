@@ -1,5 +1,6 @@
 """`isp export`."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,34 @@ from isp.report.tables import Table
 _FOR_A_CHECK = ("check", "against", "require")
 
 
+def _ends(text: str) -> tuple[float, float]:
+    try:
+        least, most = map(float, text.split(","))
+    except ValueError:
+        raise ValueError(f"{text!r}. Give two numbers, as LEAST,MOST.") from None
+    return least, most
+
+
 @click.command("export")
 @click.argument("source", metavar="[INPUT]", required=False, type=options.PATH)
 @click.option(
     "-o", "--output", default="export", type=options.PATH, metavar="DIR", help="The folder to write."
 )
 @click.option("--frame", default=0, metavar="N", help="Which frame of INPUT, from 0.")
+@click.option("--firmware", is_flag=True, help="Add the C library, a Makefile and a runner.")
+@click.option("--staged", is_flag=True, help="Fuse no stages, and add the full-size vectors.")
+@click.option(
+    "--target", type=options.PATH, metavar="FILE", help="The frame rate, delays and tuning of its loop."
+)
+@click.option(
+    "--exposure-time", type=_ends, metavar="LEAST,MOST", help="What that may ask of the sensor, in µs."
+)
+@click.option(
+    "--analogue-gain", type=_ends, metavar="LEAST,MOST", help="Likewise.  [default: the fake camera's]"
+)
+@click.option(
+    "--sequence", type=int, metavar="N", help="Check the loop on N frames of INPUT.  [default: made-up ones]"
+)
 @click.option(
     "--check", type=options.PATH, metavar="DIR", help="Compare the dumps here with an export's vectors."
 )
@@ -38,7 +61,7 @@ def command(
 ) -> None:
     """Write a C header with the quantised tables, and every stage's output for one frame of INPUT.
 
-    With no INPUT, the frame is the demo's.
+    With no INPUT, the frame is the demo's. With --firmware, the folder builds as a C library too.
     """
     from firmware_sim import check_dumps, export
 
@@ -54,9 +77,18 @@ def command(
         [v["name"], v["format"], v["dtype"], "×".join(map(str, v["shape"])), v["c"] or ""]
         for v in (exported.manifest["input"], *exported.manifest["stages"])
     ]
-    table = Table("Golden vectors", ["stage", "format", "type", "shape", "C kernel"], rows, 5)
+    table = Table("Golden vectors", ["stage", "format", "type", "shape", "C function"], rows, 5)
     out.show(lambda: exported.manifest, [table])
-    out.finish(exported.folder)
+    out.finish(exported.folder, closing=_advice(exported.manifest["firmware"], exported.folder))
+
+
+def _advice(firmware: dict[str, Any] | None, folder: Path) -> str:
+    if not firmware:
+        return ""
+    return (
+        f"The library needs {firmware['memory_bytes']:,} bytes of RAM beside its stack, and its tables "
+        f"{firmware['table_bytes']:,} of flash. To check it: make -C {shlex.quote(str(folder))} check"
+    )
 
 
 def _refuse_mixed_options(checking: bool) -> None:

@@ -75,6 +75,18 @@ def test_export_and_its_check(isp_command, dump):
         ("export --check .", "--against"),
         ("export --check . --awb max-rgb", "Leave --awb out"),
         ("export --require c", "Add --check"),
+        ("export --check . --firmware", "Leave --firmware out"),
+        ("export a.png --sequence 2", "Add --firmware"),
+        ("export a.png --firmware --sequence 2", "no frame 1"),
+        ("export a.png --firmware --exposure-time 30,20", "LEAST,MOST"),
+        ("export a.png --firmware --analogue-gain 8", "LEAST,MOST"),
+        ("profile a.png --cpu z80", "Use cortex-m4"),
+        ("profile a.png --mhz 100", "Add --cpu"),
+        ("profile a.png --cpu cortex-m4 --mhz 0", "mhz = 0"),
+        ("profile a.png --cpu cortex-m4 --trace t.json", "Leave --trace out"),
+        ("profile a.png --cpu cortex-m4 --backend numba", "Use c or c-scalar"),
+        ("profile a.png --cpu cortex-m4 --precision float", "floats"),
+        ("profile a.png --cpu cortex-m4 --precision fixed --precision float", "Give --precision once"),
     ],
 )
 def test_refusals(isp_command, flat_png, words, cause):

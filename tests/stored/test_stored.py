@@ -83,6 +83,13 @@ def test_baseline():
     assert mode == written["mode"] and baseline.slowdowns(written) == []
 
 
+def test_counted_instructions():
+    written = json.loads((V1 / "instructions.json").read_text())
+    counts = Baseline.load(V1 / "instructions.json")
+    assert (counts.instructions["sift"], counts.instructions["total"]) == (10_122_333, 79_770_165)
+    assert counts.slowdowns(written, 0) == []
+
+
 def test_evaluation():
     written = json.loads((V1 / "evaluation.json").read_text())
     baseline = AccuracyBaseline.load(V1 / "evaluation.json")
@@ -146,9 +153,10 @@ def test_learned_weights():
     assert weights.card == {"frames": 2}
 
 
-def test_export():
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_export(version):
     """Of its vectors, only the input and the gains are kept."""
-    checked = check_dumps(V1 / "export")
+    checked = check_dumps(V1.with_name(version) / "export")
     assert checked.stages["gains"] == "same" and not checked.failures()
 
 
@@ -160,6 +168,7 @@ def test_export():
         ("tolerances.toml", b"version = 1", Tolerances.load),
         ("frames.isprec", b'"version": 1', Recording.open),
         ("baseline.json", b'"version": 1', Baseline.load),
+        ("instructions.json", b'"version": 1', Baseline.load),
         ("dataset/frames.csv", b"train,1", Dataset.open),
         ("export/manifest.json", b'"version": 1', lambda path: check_dumps(path.parent)),
         ("model.npz", b'"version": 1', isp.Model.load),

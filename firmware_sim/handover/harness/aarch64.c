@@ -16,7 +16,7 @@ __asm__(".pushsection .text.reset, \"ax\"\n"
         ".popsection");
 
 /* With the MMU off, an unaligned load faults. So RAM is mapped to itself, in blocks of 1 GiB. */
-enum { BLOCK = 0x701, MMU_AND_CACHES = 0x30D01805, INSTRUCTIONS_RETIRED = 8 };
+enum { BLOCK = 0x701, MMU_AND_CACHES = 0x30D01805, COUNT_IN_64_BITS = 0x41 };
 __attribute__((aligned(4096))) static const uint64_t blocks[4] = {0, 1u << 30 | BLOCK, 2u << 30 | BLOCK, 0};
 
 void start(void)
@@ -25,9 +25,8 @@ void start(void)
     WRITE(tcr_el1, 1 << 23 | 0x3500 | 32); /* one table, cached, for 32 bits of address */
     WRITE(ttbr0_el1, blocks);
     WRITE(sctlr_el1, MMU_AND_CACHES);
-    WRITE(pmevtyper0_el0, INSTRUCTIONS_RETIRED);
-    WRITE(pmcntenset_el0, 1);
-    WRITE(pmcr_el0, 1);
+    WRITE(pmcntenset_el0, 1u << 31);
+    WRITE(pmcr_el0, COUNT_IN_64_BITS);
     run_program();
 }
 
@@ -39,12 +38,12 @@ intptr_t semihost(int operation, const void *argument)
     return x0;
 }
 
-void restart_count(void) { WRITE(pmevcntr0_el0, 0); }
+/* QEMU's cycle is 1 ns, and so is an instruction under -icount shift=0. */
+void restart_count(void) { WRITE(pmccntr_el0, 0); }
 
-/* The counter has 32 bits. */
 uint64_t instructions(void)
 {
     uint64_t count;
-    __asm__ volatile("mrs %0, pmevcntr0_el0" : "=r"(count) : : "memory");
+    __asm__ volatile("mrs %0, pmccntr_el0" : "=r"(count) : : "memory");
     return count;
 }

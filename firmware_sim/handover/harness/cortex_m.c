@@ -17,16 +17,23 @@ intptr_t semihost(int operation, const void *argument)
     return r0;
 }
 
-/* The board's first timer falls by one every 40 ns, and -icount shift=7 makes an instruction 128 ns.
- * So rounding gives the exact count, up to 1.3 billion. */
+/* The board's first timer falls by one every 40 ns, and -icount shift=7 makes an instruction 128 ns, so rounding
+ * gives the exact count. The board's count of hundredths of a second tells how often the timer has gone round. */
 #define TIMER ((volatile uint32_t *)0x40000000)
-enum { CONTROL, VALUE, RELOAD, TICK_NS = 40, INSTRUCTION_NS = 128 };
+#define HUNDREDTHS (*(volatile uint32_t *)0x40028014)
+enum { CONTROL, VALUE, RELOAD, TICK_NS = 40, INSTRUCTION_NS = 128, TICKS_A_HUNDREDTH = 250000 };
 
 void restart_count(void)
 {
+    HUNDREDTHS = 0;
     TIMER[RELOAD] = UINT32_MAX;
     TIMER[CONTROL] = 1;
     TIMER[VALUE] = UINT32_MAX;
 }
 
-uint64_t instructions(void) { return ((uint64_t)~TIMER[VALUE] * TICK_NS + INSTRUCTION_NS / 2) / INSTRUCTION_NS; }
+uint64_t instructions(void)
+{
+    const uint32_t rest = ~TIMER[VALUE];
+    const uint64_t rounds = ((uint64_t)HUNDREDTHS * TICKS_A_HUNDREDTH + (1u << 31) - rest) >> 32;
+    return ((rounds << 32 | rest) * TICK_NS + INSTRUCTION_NS / 2) / INSTRUCTION_NS;
+}

@@ -44,11 +44,6 @@ static inline file must_open(const char *name)
     return opened;
 }
 
-/* A frame is held whole unless it is too large for a Cortex-M's board. */
-#define MOST_HELD_BYTES (UINTPTR_MAX > UINT32_MAX ? 1 << 30 : 10 << 20)
-#define IS_HELD_WHOLE ((int64_t)ISP_HEIGHT * ISP_ROW_BYTES <= MOST_HELD_BYTES)
-#define HELD_ROWS (IS_HELD_WHOLE ? ISP_HEIGHT : MOST_HELD_BYTES / ISP_ROW_BYTES)
-
 /* Goes on with an Adler-32, which starts at 1. */
 static inline uint32_t checksum(uint32_t so_far, const uint8_t *data, size_t bytes)
 {

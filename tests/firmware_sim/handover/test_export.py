@@ -1,5 +1,6 @@
 """The export, and the check of a device's dumps."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -27,7 +28,7 @@ def frame():
 
 @pytest.fixture(scope="module")
 def exported(frame, tmp_path_factory):
-    return export(frame, tmp_path_factory.mktemp("export"))
+    return export(frame, tmp_path_factory.mktemp("export"), staged=True)
 
 
 def stage(exported, name):
@@ -47,8 +48,18 @@ def test_the_vectors_are_the_pipeline_s(exported, frame):
     np.testing.assert_array_equal(stage(exported, "gamma"), result.image)
     assert tuple(stage(exported, "gains") / 4096) == result.gains
     assert (exported.folder / "input.bin").read_bytes() == frame.pixels.tobytes()
-    with_c = {entry["name"] for entry in exported.manifest["stages"] if entry["c"]}
-    assert {"downscale", "chi2"} <= with_c and "gains" not in with_c
+
+
+def test_only_a_staged_export_has_the_vectors_that_fusing_hides(exported, frame, tmp_path):
+    staged, fused = (
+        {entry["name"]: entry for entry in each.manifest["stages"]}
+        for each in (exported, export(frame, tmp_path))
+    )
+    hidden = {"offset", "defects", "demosaic", "tone"}
+    assert staged.keys() - fused.keys() == hidden == {name for name in staged if not staged[name]["c"]}
+    assert all(staged[name] == entry for name, entry in fused.items())
+    assert not check_dumps(tmp_path, exported.folder, require="c").failures()
+    assert set(check_dumps(tmp_path, exported.folder, require="all").missing) == hidden
 
 
 def test_the_vectors_hold_both_inputs_of_the_words_vote(exported):
@@ -274,10 +285,20 @@ def test_a_tuned_and_flipped_frame_with_other_settings_checks(frame, data, tmp_p
     narrow = isp.Precision().with_rows(pixel={"bits": 12, "fraction": 12})
     exported = export(tuned, tmp_path, awb="gray-edge", precision=narrow, model="paper")
     assert check_dumps(tmp_path).stages["shading"] == "same"
-    assert table(exported, "shading_gains") and not any(entry["c"] for entry in exported.manifest["stages"])
+    assert table(exported, "shading_gains")
 
 
 def test_floats_are_not_exported(frame, tmp_path):
     with pytest.raises(isp.IspError, match="floats cannot be exported"):
         export(frame, tmp_path, precision="float")
     assert not any(tmp_path.iterdir())
+
+
+def test_a_manifest_cannot_name_a_file_outside_its_folder(frame, copy):
+    (outside := copy.parent / "mine.txt").write_bytes(b"mine")
+    manifest = json.loads((copy / "manifest.json").read_text())
+    manifest["files"]["../mine.txt"] = hashlib.sha256(b"mine").hexdigest()
+    (copy / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(isp.IspError, match="not as an export left it"):
+        export(frame, copy)
+    assert outside.exists()
