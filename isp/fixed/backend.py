@@ -40,7 +40,7 @@ def select(name: str = "auto", floating: str | None = None) -> Backend:
     built = native_instruction_sets()
     if not built and name.startswith("c"):
         raise IspError(
-            "the C kernels are not built from this source. Reinstall with a C compiler, or use --backend numba."
+            "the C kernels are not built from this source. Reinstall with a compiler, or use --backend numba."
         )
     if name == "numba" or not built:
         return Backend("numba")
