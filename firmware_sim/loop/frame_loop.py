@@ -200,7 +200,7 @@ class FrameLoop:
         if abs(time) < _LATEST and (last is None or time * SECOND >= last + 1):
             return round(time * SECOND)
         index = 0 if last is None else self._step.given.index + 1
-        raise IspError(f"frame {index} has the time {time}. Give seconds that increase.")
+        raise IspError(f"frame {index} has the time {time}. Give seconds that increase, below 9e9.")
 
     def _work_on(self, view: FrameContext) -> Result:
         """Run the step on an admitted frame, and charge the processor for it."""

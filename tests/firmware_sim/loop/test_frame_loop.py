@@ -10,7 +10,6 @@ import pytest
 
 import isp
 from firmware_sim import Control, FrameLoop, Target
-from isp.result import Recognition
 from tests.photographs import SENSOR, scene, shoot
 
 INSTANT = Control(speed=1, cut=0)
@@ -123,12 +122,61 @@ def test_turning_the_camera_starts_a_new_recognition(flat):
     assert [record.recognised for record in records] == [True, False, True]
 
 
+def test_other_uses_of_the_pipeline_leave_the_loop_alone(flat):
+    frames, other = [shoot(scene("trees"))] * 6, flat(3, 1.2, size=(48, 64))
+    loop, records = FrameLoop(Target(control=Control(spread=True))), []
+    for frame in frames:
+        records.append(loop.step(frame))
+        loop.capture(other)
+        loop.exposure.warm_up(loop.pipeline.front_end(other))
+    alone = run(FrameLoop(loop.target), frames)
+    assert [record.as_dict() for record in records] == [record.as_dict() for record in alone]
+
+
+def test_a_new_estimator_keeps_the_recognition_and_the_writes_under_way():
+    frame, loop = shoot(scene("trees")), FrameLoop()
+    first = loop.step(frame)
+    loop.set_estimator("max-rgb")
+    second, third = run(loop, [frame] * 2)
+    assert (second.recognised, second.engaged, third.gains_from) == (False, first.engaged, 0)
+    assert second.result.gains == isp.Pipeline("max-rgb").process(frame).gains != first.gains
+
+
+def test_a_user_s_stage_and_estimator_run_in_the_loop(flat):
+    options = {
+        "awb": lambda image, valid, sensor: (0.5, 1, 0.25),
+        "stages": {"gamma": lambda image, _: image},
+    }
+    record = run(FrameLoop(refine=False, **options), [flat()] * 2)[1]
+    wanted = isp.Pipeline(refine=False, **options).process(flat())
+    assert record.gains == wanted.gains == (2, 1, 4)
+    np.testing.assert_array_equal(record.result.image, wanted.image)
+
+
+def test_a_probe_sees_the_loop_s_own_work_apart(flat):
+    names = []
+    loop = FrameLoop(probe=lambda name, _: names.append(name))
+    loop.step(flat())
+    names.clear()
+    loop.step(flat())
+    assert names[names.index("gray_world") + 1] == names[names.index("balance") - 1] == "loop"
+
+
+def test_writes_that_come_faster_than_their_ring_holds_land_in_order(flat):
+    loop = FrameLoop(Target(fps=1), refine=False, preview=False)
+    sources = [loop.step(flat(), index / 1000).gains_from for index in range(40)]
+    assert sources == [None] * 16 + [*range(24)]  # 2 × (a delay of 2, twice 2 buffers, and 2)
+
+
 def test_a_camera_s_times_may_jitter_and_skip_but_not_go_back(flat):
     loop = FrameLoop(Target(fps=50, gain_delay=2), refine=False)
     sources = [loop.step(flat(), 1000 + ms / 1000).gains_from for ms in (0, 21, 39, 61, 120)]
     assert sources == [None, None, 0, 1, 3]
     with pytest.raises(isp.IspError, match="seconds that increase"):
         loop.step(flat(), 1000)
+    for time in (float("nan"), 1e12):
+        with pytest.raises(isp.IspError, match="frame 5 has the time"):
+            loop.step(flat(), time)
 
 
 def test_memory_is_flat(flat):
@@ -145,17 +193,12 @@ def test_memory_is_flat(flat):
 
 
 @pytest.mark.parametrize(("spread", "arrivals"), [(False, [0, 4, 5, 9]), (True, [3, 8])])
-def test_a_cut_starts_a_recognition_that_needs_no_confirming(flat, monkeypatch, spread, arrivals):
-    loop = FrameLoop(Target(control=Control(interval=4, spread=spread)))
-
-    def sky_if_blue(view):
-        blue = view.grey.light[2] > view.grey.light[0]
-        return Recognition({"sky": 1 if blue else -1, "foliage": -1}, frozenset({"sky"} if blue else ()))
-
-    monkeypatch.setattr(loop.pipeline, "recognise", sky_if_blue)
-    records = run(loop, [flat(2, 3)] * 5 + [flat(3, 2)] * 5)
+def test_a_cut_starts_a_recognition_that_needs_no_confirming(flat, spread, arrivals):
+    frames = [flat(3, 1.2)] * 5 + [shoot(scene("trees"))] * 5
+    assert [isp.Pipeline().process(frames[i]).categories["foliage"].detected for i in (0, 5)] == [False, True]
+    records = run(FrameLoop(Target(control=Control(interval=4, spread=spread))), frames)
     assert [record.index for record in records if record.recognised] == arrivals
-    first = next(record.index for record in records if record.result.categories["sky"].detected)
+    first = next(record.index for record in records if record.result.categories["foliage"].detected)
     assert first == (8 if spread else 5)
 
 

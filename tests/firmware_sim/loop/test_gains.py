@@ -7,8 +7,11 @@ import pytest
 
 import isp
 from firmware_sim import Control
-from firmware_sim.loop.gains import CutDetector, GainSmoother
-from isp.result import Recognition, WordLooks
+from firmware_sim.loop.detections import History, compare_looks
+from firmware_sim.loop.gains import slewing_of, smooth_gains
+from firmware_sim.loop.schedule import detect_cut
+from firmware_sim.loop.stage import LoopState
+from isp.fixed.memory import Memory
 
 # Goal, gray-world light, whether it is a cut, and the gains in Q40.24 as unbounded integers give them.
 # A still scene, a detection, a drift, and two cuts.
@@ -24,28 +27,47 @@ RECORDED = [
 ]
 
 
+def scalars(values):
+    return np.clip(np.rint(np.multiply(values, 2.0**24)), 1, 2**39 - 1).astype(np.int64)
+
+
+class Smoother:
+    """Starts at some gains, in a scene that has been still."""
+
+    def __init__(self, control, gains, light):
+        self.slewing, self.gains, self.mean, self.hurried = (
+            slewing_of(control),
+            scalars(gains),
+            scalars(light),
+            False,
+        )
+
+    def follow(self, goal, light):
+        self.hurried = smooth_gains(
+            self.gains, self.mean, scalars(goal), scalars(light), self.hurried, self.slewing
+        )
+        return self.gains / 2**24
+
+
 def test_the_kernels_give_the_recorded_gains_and_cuts():
-    smoother, cuts = GainSmoother(Control()), CutDetector(Control(), isp.Precision())
-    smoother.reset((2, 1, 1.5), (0.5, 1, 0.7))
+    smoother, previous = Smoother(Control(), (2, 1, 1.5), (0.5, 1, 0.7)), np.zeros(3, np.int64)
     for goal, light, is_cut, codes in RECORDED:
         assert [gain * 2**24 for gain in smoother.follow(goal, light)] == codes
-        assert cuts.is_cut(light) == is_cut
+        assert detect_cut(previous, scalars(light), smoother.slewing.cut) == is_cut
 
 
 @pytest.mark.parametrize("control", [Control(), Control(speed=1, slew=100, still_slew=100, cut=0)])
 def test_extreme_gains_saturate_and_never_overflow(control):
-    smoother, extremes = GainSmoother(control), list(product([0, 1, 1e9], repeat=3))
-    for start, goal in product(extremes, repeat=2):
-        smoother.reset(start, goal)
-        gains = smoother.follow(goal, start)
+    for start, goal in product(product([0, 1, 1e9], repeat=3), repeat=2):
+        gains = Smoother(control, start, goal).follow(goal, start)
         assert min(gains) == 1 and max(gains) < 2**15
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_smoothing_keeps_its_limit_and_never_passes_the_goal(seed):
-    random, smoother, grey = np.random.default_rng(seed), GainSmoother(Control()), (0.5, 1, 0.7)
+    random, grey = np.random.default_rng(seed), (0.5, 1, 0.7)
     start, goal = (gains / gains.min() for gains in random.uniform(1, 2, (2, 3)))
-    smoother.reset(start.tolist(), grey)
+    smoother = Smoother(Control(), start, grey)
     path = np.array([start, *(smoother.follow(goal.tolist(), grey) for _ in range(600))])
     assert np.abs(path[1:] / path[:-1] - 1).max() < 0.005 and (path[1:].min(axis=1) == 1).all()
     gaps = np.log(path / path[:, 1:2]) - np.log(goal / goal[1])
@@ -54,11 +76,13 @@ def test_smoothing_keeps_its_limit_and_never_passes_the_goal(seed):
 
 def test_a_cut_straight_after_a_cut_is_found_and_an_even_change_is_none():
     def verdicts(*levels):
-        cuts = CutDetector(Control(), isp.Precision())
-        seen = (
-            WordLooks(np.full((6, 1), 4096 * level, np.int16), np.ones((3, 1), np.int32)) for level in levels
-        )
-        return [cuts.has_new_looks(Recognition({}, frozenset(), looks=looks)) for looks in seen]
+        memory, means, found = Memory(isp.Precision()), np.zeros(6, np.int64), []
+        records = memory.record("history", History), memory.record("loop", LoopState)
+        for level in levels:
+            looks = np.full((6, 1), 4096 * level, np.int16)
+            compare_looks(looks, np.ones((3, 1), np.int32), 2**24 // 4096, means, *records)
+            found.append(records[0].has_new_looks)
+        return found
 
     assert verdicts(0, 0, 1.2, 0, 0) == [False, False, True, True, False]
     assert not any(verdicts(0, 0.2, 0.4, 0.7, 1.1, 1.5))

@@ -5,8 +5,10 @@ import math
 import numpy as np
 import pytest
 
+import isp
 from firmware_sim import Control
-from firmware_sim.loop.exposure.law import ExposureSmoother, ExposureSplitter
+from firmware_sim.loop.exposure.law import Course, easing_for, follow_goal, limits_of, split_exposure
+from isp.fixed.memory import Memory
 from isp.sources.camera.controls import ExposureLimits, Range
 
 STOP = 2**24
@@ -14,12 +16,19 @@ TIMES, GAINS = Range(20, 32_333), Range(1, 16)
 
 
 def split(exposure, mains=50, times=TIMES, gains=GAINS):
-    return ExposureSplitter(ExposureLimits(times, gains)).split(round(math.log2(exposure) * STOP), mains)
+    time, gain = split_exposure(
+        round(math.log2(exposure) * STOP), limits_of(ExposureLimits(times, gains)), mains
+    )
+    return time / STOP, gain / STOP
 
 
 def followed(goals, **tuning):
-    smoother = ExposureSmoother(Control(**tuning))
-    return np.array([smoother.follow(round(goal * STOP)) or smoother.exposure for goal in goals]) / STOP
+    memory = Memory(isp.Precision())
+    easing, course = easing_for(Control(**tuning), memory), memory.record("course", Course)
+    return (
+        np.array([follow_goal(round(goal * STOP), easing, course) or course.exposure for goal in goals])
+        / STOP
+    )
 
 
 @pytest.mark.parametrize(
