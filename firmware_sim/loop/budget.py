@@ -3,20 +3,26 @@
 Time is in whole nanoseconds, so that rounding never decides a deadline.
 """
 
+import ctypes
 from collections import Counter, deque
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from firmware_sim.loop.scalars import SECOND
 from firmware_sim.loop.target import Control, Target
-from isp.fixed.memory import BUFFER, TABLE, Allocation
+from isp.fixed.kernels import Kernel
+from isp.fixed.memory import BUFFER, TABLE
+from isp.fixed.native import flatten
+from isp.fixed.overlay import Moment, Slot, lay_out, locate
 from isp.frame import Frame
 from isp.recognition.normalise import Normalise
 from isp.settings import Settings
-from isp.stage import Phase
-from isp.studies.profiling.worst_case import WorstCasePipeline, inventory
+from isp.stage import Phase, Stage
+from isp.studies.profiling.worst_case import WorstCasePipeline
 
 MILLISECOND = SECOND // 1000
 # Costs may be given for these as a whole, beside those of single stages.
@@ -129,30 +135,74 @@ class Workload:
         }
 
 
-def memory_use(frame: Frame, target: Target, settings: Settings, own: Iterable[Allocation]) -> dict[str, Any]:
-    """Return the tables and buffers that the loop holds. None is overlaid, so the peak is their sum.
+def memory_use(frame: Frame, target: Target, stages: Sequence[Stage]) -> dict[str, Any]:
+    """Return the tables and buffers of a step that has been fed such a frame.
 
-    `own` has those that are not the pipeline's.
+    Scratch is laid over other scratch, as in the exported firmware, so the peak is less than the items' sum.
     """
-    items = [each.as_dict() for each in (*inventory(frame, settings), *own)]
+    schedule = _schedule(stages)
+    buffers = list({slot.allocation: None for moment in schedule for slot in moment.slots})
+    tables = [each for each in stages[0].work.memory.allocations.values() if each.kind == TABLE]
     samples = frame.size[0] * frame.size[1] * (1 if frame.layout.order else 3) * target.frame_buffers
     raw = {"name": "raw_frames", "kind": BUFFER, "format": frame.layout.name, "bits": frame.layout.bits}
     sizes = {
         "bytes": frame.pixels.nbytes * target.frame_buffers,
         "packed_bytes": samples * frame.layout.bits // 8,
     }
-    items.append(raw | {"values": samples} | sizes)
-    if target.control.spread and target.control.interval > 1:
+    apart = [raw | {"values": samples} | sizes]
+    if frames_per_recognition(target.control) > 1:
         # Rendering reuses the buffer of the normalised image, which a spread recognition still needs.
-        items += [item | {"name": "held_for_recognition"} for item in items if item["name"] == Normalise.name]
-    size = "packed_bytes" if target.packed else "bytes"
-    totals = {f"{k}_bytes": sum(item[size] for item in items if item["kind"] == k) for k in (TABLE, BUFFER)}
-    peak = sum(totals.values())
+        apart += [b.as_dict() | {"name": "held_for_recognition"} for b in buffers if b.name == Normalise.name]
+
+    def totals(is_packed: bool) -> tuple[int, int]:
+        size, overlay = (
+            "packed_bytes" if is_packed else "bytes",
+            lay_out([_packed(schedule) if is_packed else schedule]),
+        )
+        in_buffers = overlay.kept_bytes + overlay.scratch_bytes + sum(item[size] for item in apart)
+        return sum(each.as_dict()[size] for each in tables), in_buffers
+
+    table_bytes, buffer_bytes = totals(target.packed)
     budget = None if target.memory_kib is None else round(1024 * target.memory_kib)
+    items = [*(each.as_dict() for each in (*tables, *buffers)), *apart]
     return {
-        "peak_bytes": peak,
-        **totals,
+        "peak_bytes": table_bytes + buffer_bytes,
+        "table_bytes": table_bytes,
+        "buffer_bytes": buffer_bytes,
+        "packed_peak_bytes": sum(totals(True)),
         "budget_bytes": budget,
-        "fits": budget is None or peak <= budget,
-        "items": sorted(items, key=lambda item: -item[size]),
+        "fits": budget is None or table_bytes + buffer_bytes <= budget,
+        "items": sorted(items, key=lambda item: -item["packed_bytes" if target.packed else "bytes"]),
     }
+
+
+def _schedule(stages: Sequence[Stage]) -> list[Moment]:
+    """Return the buffers that each call takes. A user's function might take any of its phase."""
+    work = stages[0].work
+    calls = [(stage.phase, call) for stage in stages for call in stage.calls_for(work.mode)]
+    buffers = [each for each in work.memory.allocations.values() if each.kind == BUFFER]
+    moments = []
+    for phase, call in calls:
+        leaves: list[Any] = []
+        flatten(call.arguments, leaves)
+        held = (
+            v for v in leaves if isinstance(v, ctypes.Structure) or (isinstance(v, np.ndarray) and v.size)
+        )
+        moments.append(
+            Moment(phase, [Slot.of(at[0], phase) for value in held if (at := locate(value, buffers))])
+        )
+    return [
+        moment
+        if isinstance(call.function, Kernel)
+        else Moment(phase, [slot for other in moments if other.phase is phase for slot in other.slots])
+        for (phase, call), moment in zip(calls, moments, strict=True)
+    ]
+
+
+def _packed(schedule: list[Moment]) -> list[Moment]:
+    """Return it with buffers that have no bit to spare."""
+    shrunk = cache(lambda whole: replace(whole, values=np.empty(whole.packed_bytes, np.uint8)))
+    return [
+        Moment(phase, [Slot(shrunk(slot.allocation), slot.phase) for slot in slots])
+        for phase, slots in schedule
+    ]

@@ -90,7 +90,7 @@ class Simulation:
     def _memory_shortfall(self) -> str | None:
         if (memory := self.memory)["fits"]:
             return None
-        packed = sum(item["packed_bytes"] for item in memory["items"])
+        packed = memory["packed_peak_bytes"]
         packing = f", or packed = true ({packed / 1024:.0f} KiB)" if packed <= memory["budget_bytes"] else ""
         return (
             f"{memory['peak_bytes'] / 1024:.0f} KiB are needed, over the budget of "

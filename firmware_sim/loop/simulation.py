@@ -107,8 +107,11 @@ def simulate(
     if not simulation.records:
         raise IspError(simulation.problems[0])
     # A device steers its sensor, even if these frames came from files.
-    steered = LoopStep(runner.pipeline, device, SimulatedSensor(first.frame.sensor, device.fps).limits)
-    simulation.memory = memory_use(first.frame, device, runner.settings, steered.allocations.values())
+    steered = LoopStep(
+        Pipeline.of(runner.settings), device, SimulatedSensor(first.frame.sensor, device.fps).limits
+    )
+    steered.feed(first.frame, 0)
+    simulation.memory = memory_use(first.frame, device, steered.stages)
     simulation.warnings += _cost_warnings(device, workload)
     if fitted:
         simulation.fit = {

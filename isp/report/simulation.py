@@ -93,9 +93,8 @@ def memory_table(simulation: Simulation, largest: int | None = None) -> Table:
     rows += [[f"{len(rest)} others", "", "", *_sizes(rest)]] if rest else []
     counted = "packed to each signal's width" if simulation.target.packed else "as the kernels allocate it"
     columns = ["name", "kind", "format", "KiB", "KiB packed"]
-    return Table(
-        "Memory", columns, [*rows, ["all", "", "", *_sizes(items)]], 3, f"The budget counts it {counted}."
-    )
+    note = f"The budget counts it {counted}. Scratch buffers share memory, so the peak is less than the sum."
+    return Table("Memory", columns, [*rows, ["all", "", "", *_sizes(items)]], 3, note)
 
 
 def simulation_verdict(simulation: Simulation) -> str:

@@ -153,10 +153,19 @@ def test_the_peak_grows_by_the_bits_of_what_is_added(flat, packed, frame, image,
         return 8 * simulate([flat()] * 2, Target(packed=packed, **device), model=model).memory["peak_bytes"]
 
     usual, model = peak_bits(), isp.Model.load()
-    assert peak_bits(frame_buffers=5) - usual == 3 * 64 * 48 * frame
-    assert peak_bits(control=Control(spread=True)) - usual == 3 * 240 * 320 * image
+    # More buffers also lengthen the ring of writes, and a spread recognition is held while it is pending.
+    assert 0 < peak_bits(frame_buffers=5) - usual - 3 * 64 * 48 * frame < 8 * 1024
+    pending = 3072 * 32 + 6 * 256 * 16 + 3 * 256 * 32  # the cells' words, the looks and the amounts
+    assert 0 < peak_bits(control=Control(spread=True)) - usual - 3 * 240 * 320 * image - pending < 8 * 1024
     one_votes = replace(model, categories=(replace(model.categories[0], votes=None), model.categories[1]))
     assert usual - peak_bits(one_votes) == 256 * votes
+
+
+def test_scratch_is_laid_over_other_scratch(flat):
+    memory = simulate([flat()] * 2).memory
+    sizes = {item["name"]: item["bytes"] for item in memory["items"] if item["kind"] == "buffer"}
+    at_once = sum(sizes[name] for name in ("raw_frames", "viewfinder", "valid", "normalise", "picture8"))
+    assert at_once < memory["buffer_bytes"] < sum(sizes.values()) - sizes["picture8"]
 
 
 def test_memory_is_held_against_the_budget(flat):
