@@ -34,6 +34,7 @@ class ProfileMode:
     path: Path
     mode: Mapping[str, Any]
     fingerprints: Mapping[str, Any]
+    is_estimated: bool = False  # from counted instructions
 
     def require_frame(self, frame: Frame) -> None:
         """Refuse a frame of another size or format."""

@@ -204,4 +204,9 @@ def _cost_warnings(target: Target, workload: Workload) -> list[str]:
             f"{target.profile} has no cost for {', '.join(workload.without_cost)}. "
             "Take it again with this release and --worst-case, or give them under [costs_ms]."
         )
+    if target.profile_mode and target.profile_mode.is_estimated:
+        warnings.append(
+            f"The costs are the long end of the estimate in {target.profile}, and no measured times. "
+            "Once you have timed the board, correct them with profile_scale."
+        )
     return warnings

@@ -125,13 +125,15 @@ def load_target(source: Target | PathLike | None) -> Target:
             settings["profile"] = profile = Path(source).parent / settings["profile"].replace("\\", "/")
             measured = Baseline.load(profile)
             mode, medians = measured.runs[0]
-            settings["profile_mode"] = ProfileMode(profile, mode, measured.fingerprints)
+            settings["profile_mode"] = ProfileMode(
+                profile, mode, measured.fingerprints, bool(measured.instructions)
+            )
             costs = plain_keys(_measured_costs(medians, scale)) | costs
         return Target(**settings, costs_ms=costs, control=Control(**control), name=str(source))
 
 
 def _measured_costs(medians: Medians, scale: float) -> dict[str, float]:
-    """Return scaled costs by stage. A stage that ran in under half of its frames has none."""
+    """Return scaled costs by stage. A stage that ran in under half of its timed frames has none."""
     costs: Any = Counter()
     for stage, (median, _) in medians.items():
         if stage != "total" and median:

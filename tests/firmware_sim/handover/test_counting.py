@@ -114,7 +114,9 @@ def test_a_simulation_charges_the_longest_estimate(counts, folder, frame):
     (folder / "board.toml").write_text('profile = "counts.json"\nprofile_scale = 2')
     costs = {stage["name"]: 2 * stage["instructions"] * 1.2 / 1e6 for stage in counts["stages"]}
     assert load_target(folder / "board.toml").costs_ms == pytest.approx(costs)
-    worst = simulate([frame, frame], folder / "board.toml").summary["worst_case"]
+    simulation = simulate([frame, frame], folder / "board.toml")
+    worst = simulation.summary["worst_case"]
+    assert any("no measured times" in warning for warning in simulation.warnings)
     assert not worst["without_cost"] and worst["frame_ms"] == pytest.approx(sum(costs.values()), abs=1e-3)
 
 
