@@ -28,7 +28,7 @@ def constant_array(name: str, values: np.ndarray) -> str:
     """Return the definition of a flat array in flash."""
     flat = values.astype(np.int64).ravel().tolist()
     lines = (",".join(map(str, flat[i : i + _PER_LINE])) for i in range(0, len(flat), _PER_LINE))
-    head = f"static const {element_type(values)} {name}[{values.size}] ISP_ALIGNED"
+    head = f"ISP_ALIGNED static const {element_type(values)} {name}[{values.size}]"
     return head + " = {\n" + ",\n".join(lines) + "\n};"
 
 

@@ -208,8 +208,8 @@ def _checksum(pipeline: Pipeline, result: Result) -> int:
 
 
 def _make_count(folder: str, processor: Processor, simd: str, progress: Progress | None) -> str:
-    """Return what `make count` prints. Only the path of the user's environment may reach the build."""
-    make = ["make", "--silent", "--jobs=2", f"CPU={processor.name}", f"SIMD={simd}"]
+    """Return what `make count` prints. Neither the user's flags nor a newer compiler's warnings affect it."""
+    make = ["make", "--silent", "--jobs=2", f"CPU={processor.name}", f"SIMD={simd}", "CFLAGS=-Wno-error"]
     environment = {
         name: os.environ[name] for name in ("PATH", "TMPDIR", "LD_LIBRARY_PATH") if name in os.environ
     }
