@@ -15,4 +15,9 @@ ISP_INLINE bool is_usual(Rule rule) { return rule.left == 0 && rule.mask == -1; 
 #include "avx2/demosaic.h"
 #include "avx2/front_end.h"
 #include "avx2/sift.h"
+#elif defined(ISP_NEON)
+#include "neon/vectors.h"
+#include "neon/demosaic.h"
+#include "neon/front_end.h"
+#include "neon/words.h"
 #endif
