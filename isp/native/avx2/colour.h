@@ -28,16 +28,10 @@ typedef struct {
     __m256i cap;
 } capped_gain;
 
-/* Whether a product that loses so many bits can be made in 16-bit lanes. */
-ISP_INLINE bool fits_16_bits(int64_t gain, int64_t dropped, Rule rule)
-{
-    return is_usual(rule) && dropped <= 16 && gain > 0 && gain >> dropped < 30000;
-}
-
 ISP_INLINE capped_gain capped_gain_of(int64_t gain, int64_t cap, int64_t dropped, Rule rule)
 {
-    const int64_t factor = gain << (16 - dropped), saturating = ((rule.highest + 1) << 16) / factor + 1;
-    return (capped_gain){{all_16(factor >> 16), all_16(factor), rounding_of(rule)}, all_16(min_int64(min_int64(cap, saturating), INT16_MAX))};
+    const int64_t factor = gain << (16 - dropped);
+    return (capped_gain){{all_16(factor >> 16), all_16(factor), rounding_of(rule)}, all_16(cap_of(factor, cap, rule))};
 }
 
 ISP_INLINE __m256i gained(__m256i values, const capped_gain *gain) { return scaled_by(_mm256_min_epi16(values, gain->cap), gain->factor); }

@@ -105,8 +105,6 @@ KERNEL void offset_row_avx2(uint16_1d samples, int32_1d white, int32_1d black, i
     state->peak = max_int32(state->peak, most_of_16(peaks));
 }
 
-enum { LEAST_STEP_LIMIT = 1, DEAD_LIMIT, HIGH_LIMIT, HIGH_STEP_LIMIT }; /* places among the limits */
-
 /* All ones for each of 16 pixels, unless it is high, and well over one of the two of its colour on either side. */
 ISP_INLINE __m256i cannot_be_hot(const int16_t *at, __m256i step, __m256i high)
 {

@@ -28,37 +28,82 @@ KERNEL void unpack_row_neon(uint8_1d row, int64_t bits, uint16_1d out)
     unpack_row_plain(uint8_1d_from(row, done / 8 * bits), bits, uint16_1d_from(out, done));
 }
 
+typedef struct {
+    uint16x8_t white, black, biased_black;
+    int16x8_t justify;
+} offset_levels;
+
+ISP_INLINE uint16x8_t justified(uint16x8_t samples, const offset_levels *levels)
+{
+    return vshlq_u16(vminq_u16(samples, levels->white), levels->justify);
+}
+
+/* As if none lay above white or below black. */
+ISP_INLINE int16x8_t offset_hopefully(uint16x8_t samples, const offset_levels *levels)
+{
+    return as_signed(vsubq_u16(vshlq_u16(samples, levels->justify), levels->biased_black));
+}
+
+/* Does so for `count` samples, and returns the lowest and the highest of each lane, which tell whether any did. */
+ISP_INLINE uint16x8x2_t offset_run(const uint16_t *samples, isp_index count, const offset_levels *levels, int16_t *out)
+{
+    uint16x8_t lowest = vld1q_u16(samples), highest = lowest;
+#pragma GCC unroll 16
+    for (isp_index x = 0; x + 16 <= count; x += 16) {
+        const uint16x8_t a = vld1q_u16(samples + x), b = vld1q_u16(samples + x + 8);
+        lowest = vminq_u16(lowest, vminq_u16(a, b)), highest = vmaxq_u16(highest, vmaxq_u16(a, b));
+        vst1q_s16(out + x, offset_hopefully(a, levels)), vst1q_s16(out + x + 8, offset_hopefully(b, levels));
+    }
+    if (count % 16) {
+        const uint16x8_t last = vld1q_u16(samples + count - 8);
+        lowest = vminq_u16(lowest, last), highest = vmaxq_u16(highest, last);
+        vst1q_s16(out + count - 8, offset_hopefully(last, levels));
+    }
+    return (uint16x8x2_t){{lowest, highest}};
+}
+
+/* Returns how many lay below black. */
+ISP_INLINE int offset_carefully(const uint16_t *samples, isp_index count, const offset_levels *levels, int16_t *out)
+{
+    uint16x8_t below = vdupq_n_u16(0);
+    for (isp_index x = 0; x < count; x += 8) {
+        const uint16x8_t level = justified(vld1q_u16(samples + x), levels);
+        below = vsubq_u16(below, vcltq_u16(level, levels->black));
+        vst1q_s16(out + x, as_signed(vsubq_u16(vmaxq_u16(level, levels->black), levels->biased_black)));
+    }
+    return vaddvq_u16(below);
+}
+
 #define TWIN_OF_offset_row offset_row_neon
 KERNEL void offset_row_neon(uint16_1d samples, int32_1d white, int32_1d black, int64_t justify, int16_1d out,
                             int16_2d extremes, Progress *progress, FrameState *state)
 {
-    const uint16x8_t whites = alternate(white.data[0], white.data[1]), blacks = alternate(black.data[0], black.data[1]);
-    const uint16x8_t bias = vdupq_n_u16(BIAS), zero = vdupq_n_u16(0);
-    uint16x8_t peaks = zero;
-    for (isp_index start = 0; start < samples.shape[0]; start += STRETCH, extremes.data += 2) {
-        const isp_index stop = min_int64(samples.shape[0], start + STRETCH);
-        uint16x8_t below = zero;
-        int16x8_t lowest = all_16(INT16_MAX), highest = all_16(INT16_MIN);
-        int16_t rest[2] = {INT16_MAX, INT16_MIN};
-        isp_index x = start;
-        for (; x + 16 <= stop; x += 16) {
-            const uint16x8_t sample[2] = {vld1q_u16(samples.data + x), vld1q_u16(samples.data + x + 8)};
-            for (int v = 0; v < 2; v++) {
-                const uint16x8_t level = vshlq_u16(vminq_u16(sample[v], whites), all_16(justify));
-                const int16x8_t pixels = as_signed(veorq_u16(vqsubq_u16(level, blacks), bias));
-                peaks = vmaxq_u16(peaks, sample[v]), below = vsubq_u16(below, vcltq_u16(level, blacks));
-                lowest = vminq_s16(lowest, pixels), highest = vmaxq_s16(highest, pixels);
-                vst1q_s16(out.data + x + 8 * v, pixels);
-            }
-        }
-        if (x < stop)
-            offset_row_plain(uint16_1d_from(samples, x), white, black, justify, int16_1d_from(out, x),
-                             (int16_2d){rest, {1, 2}}, progress, state);
-        progress->below_black += vaddvq_u16(below);
-        extremes.data[0] = min_int16(vminvq_s16(lowest), rest[0]);
-        extremes.data[1] = max_int16(vmaxvq_s16(highest), rest[1]);
+    const isp_index width = samples.shape[0] / 8 * 8;
+    const uint16x8_t blacks = alternate(black.data[0], black.data[1]);
+    const offset_levels levels = {alternate(white.data[0], white.data[1]), blacks, veorq_u16(blacks, vdupq_n_u16(BIAS)),
+                                  all_16(justify)};
+    uint16x8_t peaks = vdupq_n_u16(0);
+    int16_t *own = extremes.data;
+    for (isp_index start = 0; start < width; start += STRETCH, own += 2) {
+        const isp_index count = min_int64(width - start, STRETCH);
+        const uint16x8x2_t ends = count == STRETCH /* which is unrolled in full */
+                                      ? offset_run(samples.data + start, STRETCH, &levels, out.data + start)
+                                      : offset_run(samples.data + start, count, &levels, out.data + start);
+        const uint16x8_t peak = ends.val[1], top = justified(peak, &levels), bottom = justified(ends.val[0], &levels);
+        peaks = vmaxq_u16(peaks, peak);
+        own[0] = (int16_t)(vminvq_u16(vqsubq_u16(bottom, blacks)) - BIAS);
+        own[1] = (int16_t)(vmaxvq_u16(vqsubq_u16(top, blacks)) - BIAS);
+        if (has_any(vorrq_u16(vqsubq_u16(peak, levels.white), vqsubq_u16(blacks, bottom))))
+            progress->below_black += offset_carefully(samples.data + start, count, &levels, out.data + start);
     }
     state->peak = max_int32(state->peak, vmaxvq_u16(peaks));
+    if (width < samples.shape[0]) {
+        int16_t rest[2], *const last = &AT2(extremes, width / STRETCH, 0);
+        offset_row_plain(uint16_1d_from(samples, width), white, black, justify, int16_1d_from(out, width),
+                         (int16_2d){rest, {1, 2}}, progress, state);
+        last[0] = width % STRETCH ? min_int16(last[0], rest[0]) : rest[0];
+        last[1] = width % STRETCH ? max_int16(last[1], rest[1]) : rest[1];
+    }
 }
 
 typedef struct {
@@ -67,7 +112,7 @@ typedef struct {
     uint16x8_t high_step;
 } stuck_limits;
 
-/* A byte of ones for each of 8 pixels that is a suspect. Steps are unsigned, and above 0. */
+/* A byte of 1 for each of 8 pixels that is a suspect. Steps are unsigned, and above 0. */
 ISP_INLINE uint64_t suspects_of_8(const int16_t *at, const stuck_limits *limits)
 {
     const int16x8_t left = vld1q_s16(at - 2), here = vld1q_s16(at), right = vld1q_s16(at + 2);
@@ -79,16 +124,35 @@ ISP_INLINE uint64_t suspects_of_8(const int16_t *at, const stuck_limits *limits)
     const uint16x8_t dip = as_unsigned(vabdq_s16(vmaxq_s16(darkest, here), here));
     const uint16x8_t found = vorrq_u16(vandq_u16(vcgeq_s16(here, limits->high), vcgeq_u16(rise, limits->high_step)),
                                        vandq_u16(vcleq_s16(here, limits->dead), vcgeq_u16(dip, limits->least_step)));
-    return vget_lane_u64(vreinterpret_u64_u8(vmovn_u16(found)), 0);
+    return bytes_of(found);
 }
 
-/* Whether any of 32 pixels is high or dead. */
-ISP_INLINE bool has_stuck_32(const int16_t *at, const stuck_limits *limits)
+/* Whether any of 32 pixels is high, and well over one of the two of its colour on its left. */
+ISP_INLINE bool may_have_hot(const int16_t *at, int16x8_t high, int16x8_t step)
 {
-    const int16x8_t a = vld1q_s16(at), b = vld1q_s16(at + 8), c = vld1q_s16(at + 16), d = vld1q_s16(at + 24);
-    const int16x8_t top = vmaxq_s16(vmaxq_s16(a, b), vmaxq_s16(c, d));
-    const int16x8_t bottom = vminq_s16(vminq_s16(a, b), vminq_s16(c, d));
-    return vmaxvq_u16(vorrq_u16(vcgeq_s16(top, limits->high), vcleq_s16(bottom, limits->dead)));
+    const int16x8x4_t here = vld1q_s16_x4(at);
+    const int16x8_t top = vmaxq_s16(vmaxq_s16(here.val[0], here.val[1]), vmaxq_s16(here.val[2], here.val[3]));
+    if (!has_any(vcgeq_s16(top, high))) return false;
+    const int16x8x4_t left = vld1q_s16_x4(at - 2), far_left = vld1q_s16_x4(at - 4);
+    uint16x8_t found = vdupq_n_u16(0);
+    for (int v = 0; v < 4; v++) {
+        const int16x8_t needed = vmaxq_s16(vqaddq_s16(vminq_s16(left.val[v], far_left.val[v]), step), high);
+        found = vorrq_u16(found, vcgeq_s16(here.val[v], needed));
+    }
+    return has_any(found);
+}
+
+/* Whether any is dead, and well under the nearest of its colour on its left. */
+ISP_INLINE bool may_have_dead(const int16_t *at, int16x8_t dead, int16x8_t step)
+{
+    const int16x8x4_t here = vld1q_s16_x4(at);
+    const int16x8_t bottom = vminq_s16(vminq_s16(here.val[0], here.val[1]), vminq_s16(here.val[2], here.val[3]));
+    if (!has_any(vcleq_s16(bottom, dead))) return false;
+    const int16x8x4_t left = vld1q_s16_x4(at - 2);
+    uint16x8_t found = vdupq_n_u16(0);
+    for (int v = 0; v < 4; v++)
+        found = vorrq_u16(found, vcleq_s16(here.val[v], vminq_s16(vqsubq_s16(left.val[v], step), dead)));
+    return has_any(found);
 }
 
 /* It reads up to 35 pixels past `stop`. */
@@ -96,115 +160,185 @@ ISP_INLINE bool has_stuck_32(const int16_t *at, const stuck_limits *limits)
 KERNEL int64_t find_stuck_neon(int16_1d here, int64_t start, int64_t stop, bool has_dead, bool has_high,
                                int32_1d limits, uint8_1d marks, int32_1d suspects, int64_t count)
 {
-    const stuck_limits lanes = {as_unsigned(all_16(limits.data[1])), all_16(limits.data[2]), all_16(limits.data[3]),
-                                as_unsigned(all_16(limits.data[4]))};
-    (void)has_dead, (void)has_high, (void)marks;
-    for (isp_index x = start; x < stop; x += 32) {
-        if (!has_stuck_32(here.data + x, &lanes)) continue;
-        for (isp_index first = x; first < x + 32; first += 8) {
-            uint64_t found = suspects_of_8(here.data + first, &lanes);
-            for (isp_index lane = first; found; found >>= 8, lane++)
-                if (found & 1 && lane < stop) suspects.data[count++] = (int32_t)lane;
-        }
+    const int32_t least_step = limits.data[LEAST_STEP_LIMIT], high_step = limits.data[HIGH_STEP_LIMIT];
+    const stuck_limits lanes = {as_unsigned(all_16(least_step)), all_16(limits.data[DEAD_LIMIT]),
+                                all_16(limits.data[HIGH_LIMIT]), as_unsigned(all_16(high_step))};
+    const int16x8_t dip = all_16(min_int32(least_step, INT16_MAX)), rise = all_16(min_int32(high_step, INT16_MAX));
+    (void)marks;
+    for (const int16_t *at = here.data + start; at < here.data + stop; at += 32) {
+        if (!(has_high && may_have_hot(at, lanes.high, rise)) && !(has_dead && may_have_dead(at, lanes.dead, dip)))
+            continue;
+        for (isp_index v = 0, first = at - here.data; v < 4; v++, first += 8)
+            for (uint64_t found = suspects_of_8(at + 8 * v, &lanes); found; found &= found - 1) {
+                const isp_index x = first + __builtin_ctzll(found) / 8;
+                if (x < stop) suspects.data[count++] = (int32_t)x;
+            }
     }
     return count;
 }
 
-/* `site` is a constant. */
+/* Adds `count` rows to `unbias`, or without that to the sums so far. `count` and `site` are constants. */
+ISP_INLINE void add_rows(int16_2d ring, const int16_t *taps, isp_index pitch, int count, int site,
+                         const int32x4_t *unbias, isp_index pairs, int32_t *const sums[3])
+{
+    const int16_t *rows[4];
+    int16x4_t weights[4];
+    int32_t *out[3] = {sums[0], sums[1], sums[2]};
+    for (int i = 0; i < count; i++) {
+        rows[i] = &AT2(ring, taps[3 * pitch + i], 0);
+        weights[i] = (int16x4_t){taps[i], taps[pitch + i], taps[2 * pitch + i], 0};
+    }
+    for (isp_index steps = (pairs + 7) / 8; steps; steps--) {
+        int32x8 totals[3];
+        for (int k = 0; k < 3; k++)
+            totals[k] = unbias ? (int32x8){unbias[k], unbias[k]} : (int32x8){vld1q_s32(out[k]), vld1q_s32(out[k] + 4)};
+        for (int i = 0; i < count; rows[i++] += 16) {
+            const int16x8x2_t pixels = vld2q_s16(rows[i]);
+            ADD_PRODUCTS(totals[0], pixels.val[site], weights[i], 0);
+            ADD_PRODUCTS(totals[1], pixels.val[!site], weights[i], 1);
+            ADD_PRODUCTS(totals[2], pixels.val[!site], weights[i], 2);
+        }
+        for (int k = 0; k < 3; out[k++] += 8) vst1q_s32(out[k], totals[k].low), vst1q_s32(out[k] + 4, totals[k].high);
+    }
+}
+
 ISP_INLINE void sum_rows_of_site(int16_2d ring, int16_2d taps, isp_index count, int site, isp_index pairs,
                                  uint32_3d sums)
 {
-    enum { MOST_ROWS = 64 };
-    uint32_t *const out[3] = {&AT3(sums, site, CHROMA, LEAD), &AT3(sums, !site, GREEN, LEAD),
-                              &AT3(sums, !site, BESIDE, LEAD)};
-    const int16_t *rows[MOST_ROWS];
-    int16x4_t weights[MOST_ROWS];
-    int32x4_t biases = all_32(0);
-    for (isp_index i = 0; i < count; i++) {
-        rows[i] = &AT2(ring, AT2(taps, 3, i), 0);
-        weights[i] = (int16x4_t){AT2(taps, 0, i), AT2(taps, 1, i), AT2(taps, 2, i), 0};
-        biases = vmlsl_n_s16(biases, weights[i], -BIAS);
+    int32_t *const out[3] = {(int32_t *)&AT3(sums, site, CHROMA, LEAD), (int32_t *)&AT3(sums, !site, GREEN, LEAD),
+                             (int32_t *)&AT3(sums, !site, BESIDE, LEAD)};
+    const isp_index pitch = taps.shape[1];
+    int32x4_t unbias[3];
+    for (int k = 0; k < 3; k++) {
+        int64_t weight = 0;
+        for (isp_index tap = 0; tap < count; tap++) weight += AT2(taps, k, tap);
+        unbias[k] = all_32(weight * BIAS);
     }
-    if (count && !AT2(taps, 1, count - 1)) count--;
-    const int32x4_t unbias[3] = {vdupq_laneq_s32(biases, 0), vdupq_laneq_s32(biases, 1), vdupq_laneq_s32(biases, 2)};
-    for (isp_index p = 0; p < pairs; p += 16) {
-        int32x8 totals[2][3];
-        for (int v = 0; v < 2; v++)
-            for (int k = 0; k < 3; k++) totals[v][k].low = totals[v][k].high = unbias[k];
-        for (isp_index i = 0; i < count; i++)
-            for (int v = 0; v < 2; v++) {
-                const int16x8x2_t pixels = vld2q_s16(rows[i] + 2 * p + 16 * v);
-                ADD_PRODUCTS(totals[v][0], pixels.val[site], weights[i], 0);
-                ADD_PRODUCTS(totals[v][1], pixels.val[!site], weights[i], 1);
-                ADD_PRODUCTS(totals[v][2], pixels.val[!site], weights[i], 2);
-            }
-        for (int v = 0; v < 2; v++)
-            for (int k = 0; k < 3; k++) {
-                vst1q_u32(out[k] + p + 8 * v, vreinterpretq_u32_s32(totals[v][k].low));
-                vst1q_u32(out[k] + p + 8 * v + 4, vreinterpretq_u32_s32(totals[v][k].high));
-            }
-    }
+    /* An odd number of rows has been made even by one with no weight. */
+    const isp_index rows = count - !AT2(taps, GREEN, count - 1), first = (rows - 1) % 4 + 1;
+    if (first == 1) add_rows(ring, taps.data, pitch, 1, site, unbias, pairs, out);
+    if (first == 2) add_rows(ring, taps.data, pitch, 2, site, unbias, pairs, out);
+    if (first == 3) add_rows(ring, taps.data, pitch, 3, site, unbias, pairs, out);
+    if (first == 4) add_rows(ring, taps.data, pitch, 4, site, unbias, pairs, out);
+    for (isp_index tap = first; tap < rows; tap += 4) add_rows(ring, taps.data + tap, pitch, 4, site, NULL, pairs, out);
 }
 
 #define TWIN_OF_sum_rows sum_rows_neon
 KERNEL void sum_rows_neon(int16_2d ring, int16_2d taps, int64_t count, int64_t site, int64_t pairs, uint32_3d sums)
 {
-    if (count > 64)
-        sum_rows_plain(ring, taps, count, site, pairs, sums);
-    else if (site)
+    if (site)
         sum_rows_of_site(ring, taps, count, 1, pairs, sums);
     else
         sum_rows_of_site(ring, taps, count, 0, pairs, sums);
 }
 
-ISP_INLINE uint64x2_t add_four(uint64x2_t total, const uint32_t *values, const uint32_t *weights)
+enum { STREAMS = 4 }; /* the sums that go across: even chroma, even green, odd chroma, odd green */
+
+/* Where each of four outputs starts in the chroma of the even and of the odd columns. Green lies `pitch` further. */
+typedef struct {
+    const uint32_t *chroma[4][2];
+    isp_index pitch;
+} four_starts;
+
+ISP_INLINE uint32x4_t window_of(const four_starts *starts, int output, int stream, isp_index window)
 {
-    const uint32x4_t a = vld1q_u32(values), b = vld1q_u32(weights);
-    return vmlal_high_u32(vmlal_u32(total, vget_low_u32(a), vget_low_u32(b)), a, b);
+    return vld1q_u32(starts->chroma[output][stream / 2] + (stream % 2 * starts->pitch + WINDOW * window));
 }
 
-#define TWIN_OF_sum_columns sum_columns_neon
-KERNEL int64_t sum_columns_neon(uint32_3d sums, Columns columns, int64_1d scales, int64_1d offsets, Rule rule,
-                                int16_3d view, int64_t out_y)
+/* Their totals of even chroma, green and odd chroma, where they fit 32 bits. */
+ISP_INLINE void narrow_totals(const four_starts *starts, const uint32_t *weights, isp_index windows, uint32x4_t out[3])
 {
-    if (!is_usual(rule) || rule.right < 32) return sum_columns_plain(sums, columns, scales, offsets, rule, view, out_y);
-    const uint32_t *const from[4] = {&AT3(sums, 0, CHROMA, 0), &AT3(sums, 0, GREEN, 0), &AT3(sums, 1, CHROMA, 0),
-                                     &AT3(sums, 1, GREEN, 0)};
-    const isp_index windows = columns.weights.shape[1];
-    const int64x2_t guard = vdupq_n_s64(-columns.guard);
+    for (isp_index window = 0; window < windows; window++, weights += STREAMS * GROUP * WINDOW) {
+        uint32x4_t products[3][4];
+        for (int s = 0; s < STREAMS; s++) {
+            const uint32x4x4_t own = vld1q_u32_x4(weights + s * GROUP * WINDOW);
+            for (int i = 0; i < 4; i++) {
+                const uint32x4_t values = window_of(starts, i, s, window);
+                if (s == 3)
+                    products[1][i] = vmlaq_u32(products[1][i], values, own.val[i]);
+                else
+                    products[s][i] = vmulq_u32(values, own.val[i]);
+            }
+            IN_THIS_ORDER();
+        }
+        for (int k = 0; k < 3; k++) {
+            const uint32x4_t *const four = products[k];
+            const uint32x4_t sums = vpaddq_u32(vpaddq_u32(four[0], four[1]), vpaddq_u32(four[2], four[3]));
+            out[k] = window ? vaddq_u32(out[k], sums) : sums;
+        }
+    }
+}
+
+/* The same in 64 bits, and then without their guard bits. */
+ISP_INLINE void wide_totals(const four_starts *starts, const uint32_t *weights, isp_index windows, int64_t guard,
+                            uint32x4_t out[3])
+{
+    uint64x2_t sums[3][4] = {{{0}}};
+    for (isp_index window = 0; window < windows; window++, weights += STREAMS * GROUP * WINDOW)
+        for (int s = 0; s < STREAMS; s++) {
+            const uint32x4x4_t own = vld1q_u32_x4(weights + s * GROUP * WINDOW);
+            for (int i = 0; i < 4; i++) {
+                const uint32x4_t values = window_of(starts, i, s, window);
+                uint64x2_t *const sum = &sums[s == 3 ? 1 : s][i];
+                *sum = vmlal_u32(*sum, vget_low_u32(values), vget_low_u32(own.val[i]));
+                *sum = vmlal_high_u32(*sum, values, own.val[i]);
+            }
+            IN_THIS_ORDER();
+        }
+    for (int k = 0; k < 3; k++) {
+        const uint64x2_t first = vshlq_u64(vpaddq_u64(sums[k][0], sums[k][1]), vdupq_n_s64(-guard));
+        const uint64x2_t second = vshlq_u64(vpaddq_u64(sums[k][2], sums[k][3]), vdupq_n_s64(-guard));
+        out[k] = vuzp1q_u32(vreinterpretq_u32_u64(first), vreinterpretq_u32_u64(second));
+    }
+}
+
+ISP_INLINE int64_t sum_columns_with(uint32_3d sums, Columns columns, int64_1d scales, int64_1d offsets, Rule rule,
+                                    int16_3d view, int64_t out_y, isp_index windows, bool has_guard)
+{
     const int32x4_t shift = all_32(32 - rule.right), highest = all_32(rule.highest);
     uint32x4_t scale[3], saturated = vdupq_n_u32(0);
     uint64x2_t bias[3];
     int16_t *out[3];
     for (int k = 0; k < 3; k++) {
         const isp_index c = columns.even_channel ? 2 - k : k;
-        scale[k] = vdupq_n_u32((uint32_t)scales.data[c]), bias[k] = vdupq_n_u64((uint64_t)(rule.bias - offsets.data[c]));
+        scale[k] = vdupq_n_u32((uint32_t)scales.data[c]);
+        bias[k] = vdupq_n_u64((uint64_t)(rule.bias - offsets.data[c]));
         out[k] = &AT3(view, c, out_y, 0);
     }
-    const int32_t *starts = columns.starts.data;
-    for (isp_index x = 0; x < columns.starts.shape[0]; x += 4, starts += 8) {
-        const uint32_t *weights = columns.weights.data + (columns.blocks.data[x >> 3] * windows * 4 * GROUP + (x & 4)) * WINDOW;
-        uint64x2_t totals[3][4];
-        for (int k = 0; k < 3; k++)
-            for (int i = 0; i < 4; i++) totals[k][i] = vdupq_n_u64(0);
-        for (isp_index at = 0; at < WINDOW * windows; at += WINDOW, weights += 4 * GROUP * WINDOW)
-            for (int i = 0; i < 4; i++)
-                for (int s = 0; s < 4; s++)
-                    totals[s == 3 ? 1 : s][i] = add_four(totals[s == 3 ? 1 : s][i], from[s] + starts[2 * i + s / 2] + at, weights + (s * GROUP + i) * WINDOW);
+    for (size_t x = 0; x < (size_t)columns.starts.shape[0]; x += 4) {
+        four_starts starts = {.pitch = sums.shape[2]};
+        for (int i = 0; i < 8; i++) {
+            starts.chroma[i / 2][i % 2] = &AT3(sums, i % 2, CHROMA, 0) + columns.starts.data[2 * x + (size_t)i];
+            __asm__("" : "+r"(starts.chroma[i / 2][i % 2])); /* or GCC makes each address anew */
+        }
+        const isp_index block = columns.blocks.data[x / GROUP] * windows * STREAMS * GROUP;
+        const uint32_t *const weights = columns.weights.data + ((size_t)block + x % GROUP) * WINDOW;
+        uint32x4_t totals[3] = {{0}};
+        if (has_guard)
+            wide_totals(&starts, weights, windows, columns.guard, totals);
+        else
+            narrow_totals(&starts, weights, windows, totals);
         for (int k = 0; k < 3; k++) {
-            const uint32x4_t cut = vuzp1q_u32(vreinterpretq_u32_u64(vshlq_u64(vpaddq_u64(totals[k][0], totals[k][1]), guard)),
-                                              vreinterpretq_u32_u64(vshlq_u64(vpaddq_u64(totals[k][2], totals[k][3]), guard)));
-            const uint64x2_t low = vmlal_u32(bias[k], vget_low_u32(cut), vget_low_u32(scale[k]));
-            const uint64x2_t high = vmlal_high_u32(bias[k], cut, scale[k]);
-            const int32x4_t value = vshlq_s32(vuzp2q_s32(vreinterpretq_s32_u64(low), vreinterpretq_s32_u64(high)), shift);
+            const uint32x2_t low = vaddhn_u64(vmull_u32(vget_low_u32(totals[k]), vget_low_u32(scale[k])), bias[k]);
+            const uint32x4_t tops = vaddhn_high_u64(low, vmull_high_u32(totals[k], scale[k]), bias[k]);
+            const int32x4_t value = vshlq_s32(vreinterpretq_s32_u32(tops), shift);
             saturated = vsubq_u32(saturated, vcgtq_s32(value, highest));
-            vst1_s16(out[k] + x, vmovn_s32(vminq_s32(value, highest)));
+            vst1_s16(out[k] + x, vmovn_s32(vminq_s32(value, highest))); /* no pedestal reaches the lowest code */
         }
     }
     return vaddvq_u32(saturated);
 }
 
-ISP_INLINE uint64_t eight_marks(const uint8_t *marks) { return vget_lane_u64(vreinterpret_u64_u8(vld1_u8(marks)), 0); }
+#define TWIN_OF_sum_columns sum_columns_neon
+KERNEL int64_t sum_columns_neon(uint32_3d sums, Columns columns, int64_1d scales, int64_1d offsets, Rule rule,
+                                int16_3d view, int64_t out_y)
+{
+    const isp_index windows = columns.weights.shape[1];
+    if (!is_usual(rule) || rule.right < 32) return sum_columns_plain(sums, columns, scales, offsets, rule, view, out_y);
+    if (columns.guard) return sum_columns_with(sums, columns, scales, offsets, rule, view, out_y, windows, true);
+    if (windows == 1) return sum_columns_with(sums, columns, scales, offsets, rule, view, out_y, 1, false);
+    return sum_columns_with(sums, columns, scales, offsets, rule, view, out_y, windows, false);
+}
 
 #define TWIN_OF_find_unmarked find_unmarked_neon
 KERNEL void find_unmarked_neon(uint8_1d marks, int32_2d spans, uint8_1d out)
@@ -213,7 +347,7 @@ KERNEL void find_unmarked_neon(uint8_1d marks, int32_2d spans, uint8_1d out)
         const int32_t end = spans.data[2 * i + 1];
         int32_t x = spans.data[2 * i];
         uint64_t marked = 0;
-        for (; end - x > 8; x += 8) marked |= eight_marks(marks.data + x);
-        out.data[i] = !(marked | eight_marks(marks.data + x) << (64 - 8 * (end - x)));
+        for (; end - x > 8; x += 8) marked |= eight_bytes(marks.data + x);
+        out.data[i] = !(marked | eight_bytes(marks.data + x) << (64 - 8 * (end - x)));
     }
 }
