@@ -67,7 +67,7 @@ class Project(Stage):
         self.basis = memory.table("basis", basis, "basis", "PCA, by dimension")
         self.offsets = memory.table("basis_offsets", offsets, ("descriptor", "basis"), "-basis . mean")
         self.scratch = memory.buffer(
-            "products", max(5 * TILE, 20 * basis.shape[1] + len(feature.words) + 64), np.int32, "exact sums"
+            "products", max(5 * TILE, 20 * max(basis.shape) + len(feature.words) + 64), np.int32, "exact sums"
         )
 
     def configure(self, mode: Mode) -> list[Call]:

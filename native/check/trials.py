@@ -255,7 +255,7 @@ def _bag(inputs: Inputs, setup: Setup, patches: int, words: int) -> tuple[Projec
     """Return the stages of a feature with any PCA and vocabulary."""
     random, length = inputs.random, inputs.pick(5, 24, 128)
     basis = random.normal(
-        0, inputs.pick(0.3, 1, 3) / length**0.5, (inputs.between(1, min(length, 40)), length)
+        0, inputs.pick(0.3, 1, 3) / length**0.5, (inputs.pick(4, 24, 200, inputs.between(1, 40)), length)
     )
     vocabulary = random.normal(0, inputs.pick(0.003, 0.3, 1), (words, len(basis)))
     vocabulary = vocabulary[
@@ -290,7 +290,9 @@ def chosen(inputs: Inputs) -> Made:
     projection, stage = _bag(inputs, setup, 1, inputs.pick(inputs.between(1, 40), inputs.between(1, 300)))
     projection.calls_for(mode)
     inputs.fill(projection.points, "word", setup.precision)
-    projection.points >>= inputs.pick(0, 0, 3, 16)
+    points = projection.points
+    points >>= inputs.pick(0, 0, 3, 16)
+    points[:, inputs.random.random(points.shape[1]) < inputs.pick(0, 0.3, 0.95)] = points[:, -1:]  # flat
     return stage.calls_for(mode)[0], inputs.scramble(projection.scratch)
 
 
