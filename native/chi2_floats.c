@@ -30,7 +30,8 @@ __attribute__((target("avx2"))) static float narrow_distance(const float *x, con
         for (int v = 0; v < 2; v++) {
             __m256 a = _mm256_loadu_ps(x + k + 8 * v), b = _mm256_loadu_ps(y + k + 8 * v);
             __asm__("" : "+x"(a), "+x"(b)); /* or GCC loads each again for every use */
-            const __m256 difference = _mm256_sub_ps(a, b), sum = _mm256_max_ps(_mm256_add_ps(a, b), _mm256_set1_ps(TINY));
+            const __m256 difference = _mm256_sub_ps(a, b),
+                         sum = _mm256_max_ps(_mm256_add_ps(a, b), _mm256_set1_ps(TINY));
             least = _mm256_min_ps(least, _mm256_min_ps(a, b));
             totals[v] = _mm256_add_ps(totals[v], _mm256_mul_ps(difference, _mm256_div_ps(difference, sum)));
         }
@@ -41,7 +42,8 @@ __attribute__((target("avx2"))) static float narrow_distance(const float *x, con
     return _mm_cvtss_f32(_mm_add_ss(half, _mm_movehdup_ps(half))) + rest(x + k, y + k, bins - k, negative);
 }
 
-__attribute__((target("avx512f"))) static float wide_distance(const float *x, const float *y, size_t bins, int *negative)
+__attribute__((target("avx512f"))) static float wide_distance(const float *x, const float *y, size_t bins,
+                                                              int *negative)
 {
     __m512 totals[2] = {_mm512_setzero_ps(), _mm512_setzero_ps()};
     __m512i signs = _mm512_setzero_si512();
@@ -51,7 +53,8 @@ __attribute__((target("avx512f"))) static float wide_distance(const float *x, co
             __builtin_prefetch((const void *)((uintptr_t)(y + k + 16 * v) + 4096));
             __m512 a = _mm512_loadu_ps(x + k + 16 * v), b = _mm512_loadu_ps(y + k + 16 * v);
             __asm__("" : "+v"(a), "+v"(b));
-            const __m512 difference = _mm512_sub_ps(a, b), sum = _mm512_max_ps(_mm512_add_ps(a, b), _mm512_set1_ps(TINY));
+            const __m512 difference = _mm512_sub_ps(a, b),
+                         sum = _mm512_max_ps(_mm512_add_ps(a, b), _mm512_set1_ps(TINY));
             signs = _mm512_ternarylogic_epi32(signs, _mm512_castps_si512(a), _mm512_castps_si512(b), 0xFE); /* or */
             /* A 14-bit reciprocal and a Newton step are as exact as the sum needs, and faster than dividing. */
             const __m512 reciprocal = _mm512_rcp14_ps(sum), rough = _mm512_mul_ps(difference, reciprocal);
@@ -60,7 +63,8 @@ __attribute__((target("avx512f"))) static float wide_distance(const float *x, co
         }
     /* A sign bit may be that of -0, so the narrow form decides. */
     if (_mm512_cmplt_epi32_mask(signs, _mm512_setzero_si512())) return narrow_distance(x, y, bins, negative);
-    return _mm512_reduce_add_ps(_mm512_add_ps(totals[0], totals[1])) + narrow_distance(x + k, y + k, bins - k, negative);
+    return _mm512_reduce_add_ps(_mm512_add_ps(totals[0], totals[1])) +
+           narrow_distance(x + k, y + k, bins - k, negative);
 }
 #elif defined(__aarch64__)
 #include <arm_neon.h>

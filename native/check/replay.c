@@ -96,7 +96,8 @@ static bool passes(bool at_start)
         if (found != expected) fprintf(stderr, "%s: it returned %lld, not %lld\n", trial, found, expected);
         is_right &= found == expected;
     }
-    for (Block *block = blocks; block < blocks + block_count; block++) is_right &= is_as_expected(block), release(block);
+    for (Block *block = blocks; block < blocks + block_count; block++)
+        is_right &= is_as_expected(block), release(block);
     return is_right;
 }
 
@@ -135,7 +136,8 @@ int main(int count, char **arguments)
     for (int i = 0; i < TWINNED_COUNT; i++) {
         if (only && strcmp(only, TWINNED[i])) continue;
         is_known = true;
-        if (only) printf("%lld calls, and %lld of the plain form\n", (long long)isp_calls[i][0], (long long)isp_calls[i][1]);
+        if (only)
+            printf("%lld calls, and %lld of the plain form\n", (long long)isp_calls[i][0], (long long)isp_calls[i][1]);
         if (!isp_calls[i][0]) failures++, fprintf(stderr, "No trial reaches %s. Add one to trials.py.\n", TWINNED[i]);
     }
     if (!is_known) return fprintf(stderr, "No twinned kernel is called %s.\n", only), 2;

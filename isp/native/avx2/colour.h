@@ -18,7 +18,8 @@ KERNEL tuple_int64_int64 sum_channels_avx2(int16_2d view, uint8_1d valid, int64_
         lit = _mm256_add_epi16(lit, _mm256_and_si256(_mm256_cmpgt_epi16(peak, all_16(dark)), keep));
     }
     for (int c = 0; c < 3; c++)
-        sums.data[c] = (int64_t)sum_of_32(_mm256_srai_epi32(totals[c], 16)) * 65536 + sum_of_32(_mm256_and_si256(totals[c], all_32(65535)));
+        sums.data[c] = (int64_t)sum_of_32(_mm256_srai_epi32(totals[c], 16)) * 65536 +
+                       sum_of_32(_mm256_and_si256(totals[c], all_32(65535)));
     return (tuple_int64_int64){sum_of_16(counted), sum_of_16(lit)};
 }
 
@@ -34,10 +35,14 @@ ISP_INLINE capped_gain capped_gain_of(int64_t gain, int64_t cap, int64_t dropped
     return (capped_gain){{all_16(factor >> 16), all_16(factor), rounding_of(rule)}, all_16(cap_of(factor, cap, rule))};
 }
 
-ISP_INLINE __m256i gained(__m256i values, const capped_gain *gain) { return scaled_by(_mm256_min_epi16(values, gain->cap), gain->factor); }
+ISP_INLINE __m256i gained(__m256i values, const capped_gain *gain)
+{
+    return scaled_by(_mm256_min_epi16(values, gain->cap), gain->factor);
+}
 
 #define TWIN_OF_balance balance_avx2
-KERNEL int64_t balance_avx2(int16_2d view, uint8_1d valid, int64_1d gains, int64_1d caps, int64_t guard, Rule rule, int16_2d out)
+KERNEL int64_t balance_avx2(int16_2d view, uint8_1d valid, int64_1d gains, int64_1d caps, int64_t guard, Rule rule,
+                            int16_2d out)
 {
     const isp_index pixels = valid.shape[0];
     const int64_t dropped = guard + rule.right;
@@ -60,7 +65,8 @@ KERNEL int64_t balance_avx2(int16_2d view, uint8_1d valid, int64_1d gains, int64
             results[c] = gained(values[c], own + c);
         }
         if (_mm_movemask_epi8(clipped)) {
-            const __m256i ceiling = gained(_mm256_max_epi16(_mm256_max_epi16(values[0], values[1]), values[2]), &weakest);
+            const __m256i ceiling =
+                gained(_mm256_max_epi16(_mm256_max_epi16(values[0], values[1]), values[2]), &weakest);
             const __m256i limit = _mm256_or_si256(ceiling, _mm256_xor_si256(_mm256_cvtepi8_epi16(clipped), all_16(-1)));
             for (int c = 0; c < 3; c++) results[c] = _mm256_min_epu16(results[c], limit);
         }
@@ -97,7 +103,8 @@ ISP_INLINE paired_pixels paired_at(int16_2d image, isp_index i)
 
 ISP_INLINE __m256i mixed(const paired_pixels *pixels, int half, const __m256i weights[2])
 {
-    return _mm256_add_epi32(_mm256_madd_epi16(pixels->red_green[half], weights[0]), _mm256_madd_epi16(pixels->blue_one[half], weights[1]));
+    return _mm256_add_epi32(_mm256_madd_epi16(pixels->red_green[half], weights[0]),
+                            _mm256_madd_epi16(pixels->blue_one[half], weights[1]));
 }
 
 #define TWIN_OF_apply_matrix apply_matrix_avx2
@@ -128,7 +135,8 @@ KERNEL int64_t apply_matrix_avx2(int16_2d image, Mixing mixing)
 }
 
 #define TWIN_OF_tone_plane tone_plane_avx2
-KERNEL int64_t tone_plane_avx2(int16_2d balanced, int64_t of_red, int64_t of_green, int64_t of_blue, Rule rule, int16_1d out)
+KERNEL int64_t tone_plane_avx2(int16_2d balanced, int64_t of_red, int64_t of_green, int64_t of_blue, Rule rule,
+                               int16_1d out)
 {
     const isp_index pixels = out.shape[0];
     if (fits_counters(pixels) && is_usual(rule) && (of_red | of_green | of_blue) <= INT16_MAX) {
@@ -138,10 +146,12 @@ KERNEL int64_t tone_plane_avx2(int16_2d balanced, int64_t of_red, int64_t of_gre
         for (isp_index i = 0; i < pixels; i += 16) {
             const paired_pixels paired = paired_at(balanced, i);
             __m256i halves[2];
-            for (int h = 0; h < 2; h++) halves[h] = _mm256_cvttps_epi32(_mm256_sqrt_ps(_mm256_cvtepi32_ps(mixed(&paired, h, weights))));
+            for (int h = 0; h < 2; h++)
+                halves[h] = _mm256_cvttps_epi32(_mm256_sqrt_ps(_mm256_cvtepi32_ps(mixed(&paired, h, weights))));
             const __m256i roots = _mm256_packs_epi32(halves[0], halves[1]);
             largest = _mm256_or_si256(largest, roots);
-            store(out.data + i, held_at(_mm256_srl_epi16(_mm256_add_epi16(roots, all_16(rule.bias)), shift), all_16(rule.highest), &kept));
+            store(out.data + i, held_at(_mm256_srl_epi16(_mm256_add_epi16(roots, all_16(rule.bias)), shift),
+                                        all_16(rule.highest), &kept));
         }
         if (most_of_16(largest) < 4096) return pixels - sum_of_16(kept); /* below that, a float's root is exact */
     }
@@ -170,11 +180,13 @@ KERNEL void cell_means_avx2(int16_2d planes, int64_t columns, int32_1d sums, int
                 }
             }
             const __m256i split = EVERY_FIFTH(firsts, 2), rest = _mm256_sub_epi32(EVERY_FIFTH(pairs, 2), split);
-            const __m256i totals[2] = {_mm256_add_epi32(_mm256_add_epi32(EVERY_FIFTH(pairs, 0), EVERY_FIFTH(pairs, 1)), split),
-                                       _mm256_add_epi32(_mm256_add_epi32(EVERY_FIFTH(pairs, 3), EVERY_FIFTH(pairs, 4)), rest)};
+            const __m256i totals[2] = {
+                _mm256_add_epi32(_mm256_add_epi32(EVERY_FIFTH(pairs, 0), EVERY_FIFTH(pairs, 1)), split),
+                _mm256_add_epi32(_mm256_add_epi32(EVERY_FIFTH(pairs, 3), EVERY_FIFTH(pairs, 4)), rest)};
             __m256i cells[2];
             for (int k = 0; k < 2; k++)
-                cells[k] = _mm256_cvttps_epi32(_mm256_div_ps(_mm256_cvtepi32_ps(totals[k]), _mm256_set1_ps(CELL * CELL)));
+                cells[k] =
+                    _mm256_cvttps_epi32(_mm256_div_ps(_mm256_cvtepi32_ps(totals[k]), _mm256_set1_ps(CELL * CELL)));
             store(means, _mm256_blend_epi16(cells[0], _mm256_slli_epi32(cells[1], 16), 0xAA));
         }
 }

@@ -45,7 +45,8 @@ ISP_INLINE void load_three(const uint16_t *row, isp_index x, isp_index width, __
     if (x + 16 < width)
         out[2] = load(row + x + 1);
     else
-        out[2] = _mm256_alignr_epi8(_mm256_set_m128i(_mm_set1_epi16((int16_t)row[width - 2]), high_half(out[1])), out[1], 2);
+        out[2] =
+            _mm256_alignr_epi8(_mm256_set_m128i(_mm_set1_epi16((int16_t)row[width - 2]), high_half(out[1])), out[1], 2);
 }
 
 #define TWIN_OF_demosaic_image demosaic_image_avx2
@@ -57,7 +58,8 @@ KERNEL void demosaic_image_avx2(uint16_2d mosaic, Demosaicing demosaicing, int32
         return;
     }
     for (isp_index y = 0; y < height; y++) {
-        const uint16_t *const rows[3] = {&AT2(mosaic, y ? y - 1 : 1, 0), &AT2(mosaic, y, 0), &AT2(mosaic, y + 1 < height ? y + 1 : y - 1, 0)};
+        const uint16_t *const rows[3] = {&AT2(mosaic, y ? y - 1 : 1, 0), &AT2(mosaic, y, 0),
+                                         &AT2(mosaic, y + 1 < height ? y + 1 : y - 1, 0)};
         const bool is_blue_row = (y ^ demosaicing.red_site >> 1) & 1;
         for (isp_index next = 0; next < width; next += 16) {
             const isp_index x = min_int64(next, width - 16); /* the last step overlaps the one before */
@@ -67,7 +69,8 @@ KERNEL void demosaic_image_avx2(uint16_2d mosaic, Demosaicing demosaicing, int32
             prefetch_ahead(&AT2(out, y, 3 * x), 2048);
             prefetch_ahead(&AT2(out, y, 3 * x), 2048 + 48);
             for (int i = 0; i < 3; i++) load_three(rows[i], x, width, near[i]);
-            demosaic_16(near[0], near[1], near[2], starts_on_site ? alternate(-1, 0) : alternate(0, -1), is_blue_row, &AT2(out, y, 3 * x));
+            demosaic_16(near[0], near[1], near[2], starts_on_site ? alternate(-1, 0) : alternate(0, -1), is_blue_row,
+                        &AT2(out, y, 3 * x));
         }
     }
 }

@@ -9,7 +9,8 @@ ISP_INLINE isp_index unpack_csi2(uint8_1d row, int bits, __m128i gather, __m128i
     isp_index x = 0;
     for (; x + 16 <= width; x += 16, bytes += 2 * bits) {
         prefetch_ahead(bytes, 4096);
-        const __m256i both = _mm256_shuffle_epi8(_mm256_set_m128i(load_half(bytes + bits), load_half(bytes)), both_halves(gather));
+        const __m256i both =
+            _mm256_shuffle_epi8(_mm256_set_m128i(load_half(bytes + bits), load_half(bytes)), both_halves(gather));
         const __m256i low = _mm256_mullo_epi16(both, both_halves(align));
         store(out.data + x, _mm256_srli_epi16(_mm256_blendv_epi8(both, low, all_16(0xFF)), 16 - bits));
     }
@@ -46,7 +47,8 @@ ISP_INLINE __m256i last_samples(const uint16_t *samples, __m256i wanted)
 }
 
 /* As if none lay above white or below black, which `lowest` and `highest` will tell. */
-ISP_INLINE void offset_hopefully(__m256i samples, const offset_levels *levels, __m256i *lowest, __m256i *highest, int16_t *out)
+ISP_INLINE void offset_hopefully(__m256i samples, const offset_levels *levels, __m256i *lowest, __m256i *highest,
+                                 int16_t *out)
 {
     *lowest = _mm256_min_epu16(*lowest, samples), *highest = _mm256_max_epu16(*highest, samples);
     store(out, _mm256_sub_epi16(_mm256_mullo_epi16(samples, levels->scale), levels->biased_black));
@@ -58,7 +60,8 @@ ISP_INLINE int offset_carefully(const uint16_t *samples, isp_index count, const 
     __m256i kept = ZEROS;
     for (isp_index x = 0; x < count; x += 16) {
         const __m256i wanted = first_lanes(count - x);
-        const __m256i level = justified(x + 16 <= count ? load(samples + x) : last_samples(samples + x, wanted), levels);
+        const __m256i level =
+            justified(x + 16 <= count ? load(samples + x) : last_samples(samples + x, wanted), levels);
         const __m256i floored = _mm256_max_epu16(level, levels->black);
         kept = _mm256_sub_epi16(kept, _mm256_and_si256(_mm256_cmpeq_epi16(floored, level), wanted));
         store(out + x, _mm256_sub_epi16(floored, levels->biased_black));
@@ -89,10 +92,12 @@ KERNEL void offset_row_avx2(uint16_1d samples, int32_1d white, int32_1d black, i
         for (; x + 64 <= count; x += 64)
             for (int v = 0; v < 4; v++) {
                 if (v % 2 == 0) prefetch_ahead(run + x + 16 * v, 4096);
-                offset_hopefully(load_once(run + x + 16 * v), &levels, lowest + v % 2, highest + v % 2, pixels + x + 16 * v);
+                offset_hopefully(load_once(run + x + 16 * v), &levels, lowest + v % 2, highest + v % 2,
+                                 pixels + x + 16 * v);
             }
         for (; x + 16 <= count; x += 16) offset_hopefully(load_once(run + x), &levels, lowest, highest, pixels + x);
-        if (x < count) offset_hopefully(last_samples(run + x, first_lanes(count - x)), &levels, lowest, highest, pixels + x);
+        if (x < count)
+            offset_hopefully(last_samples(run + x, first_lanes(count - x)), &levels, lowest, highest, pixels + x);
 
         const __m256i peak = _mm256_max_epu16(highest[0], highest[1]), top = justified(peak, &levels);
         const __m256i bottom = justified(_mm256_min_epu16(lowest[0], lowest[1]), &levels);
@@ -124,8 +129,10 @@ ISP_INLINE __m256i cannot_be_dead(const int16_t *at, __m256i step, __m256i dead)
 ISP_INLINE __m256i suspect_lanes(const int16_t *at, const int32_t *limits)
 {
     __asm__("" : "+r"(at)); /* or GCC keeps the quick tests' loads for this, and runs out of registers */
-    const __m256i left = load(at - 2), here = load(at), right = load(at + 2), far_left = load(at - 4), far_right = load(at + 4);
-    const __m256i darkest = _mm256_min_epi16(_mm256_min_epi16(left, right), _mm256_min_epi16(load(at - 1), load(at + 1)));
+    const __m256i left = load(at - 2), here = load(at), right = load(at + 2), far_left = load(at - 4),
+                  far_right = load(at + 4);
+    const __m256i darkest =
+        _mm256_min_epi16(_mm256_min_epi16(left, right), _mm256_min_epi16(load(at - 1), load(at + 1)));
     const __m256i second = _mm256_max_epi16( /* the second brightest of the four */
         _mm256_max_epi16(_mm256_min_epi16(left, right), _mm256_min_epi16(far_left, far_right)),
         _mm256_min_epi16(_mm256_max_epi16(left, right), _mm256_max_epi16(far_left, far_right)));
@@ -205,9 +212,11 @@ ISP_INLINE void sum_row_pairs(const row_pair rows[2], int count, int site, bool 
     }
 }
 
-ISP_INLINE void sum_rows_of_site(int16_2d ring, int16_2d taps, isp_index count, int site, isp_index pairs, uint32_3d sums)
+ISP_INLINE void sum_rows_of_site(int16_2d ring, int16_2d taps, isp_index count, int site, isp_index pairs,
+                                 uint32_3d sums)
 {
-    uint32_t *const out[3] = {&AT3(sums, site, CHROMA, LEAD), &AT3(sums, !site, GREEN, LEAD), &AT3(sums, !site, BESIDE, LEAD)};
+    uint32_t *const out[3] = {&AT3(sums, site, CHROMA, LEAD), &AT3(sums, !site, GREEN, LEAD),
+                              &AT3(sums, !site, BESIDE, LEAD)};
     __m256i unbias[3];
     for (int k = 0; k < 3; k++) {
         int64_t weight = 0;
@@ -244,7 +253,8 @@ ISP_INLINE void weigh_two(const uint32_t *const from[4], const int32_t *starts, 
     for (isp_index at = 0; at < WINDOW * windows; at += WINDOW, weights += 4 * GROUP * WINDOW)
         for (int stream = 0; stream < 4; stream++) {
             const uint32_t *const run = from[stream] + at;
-            __m256i values = _mm256_set_m128i(load_half(run + first[stream / 2][1]), load_half(run + first[stream / 2][0]));
+            __m256i values =
+                _mm256_set_m128i(load_half(run + first[stream / 2][1]), load_half(run + first[stream / 2][0]));
             if (guard) values = _mm256_srlv_epi32(values, *guard);
             __m256i *const total = products + (stream % 2 ? 1 : stream);
             *total = _mm256_add_epi32(*total, _mm256_mullo_epi32(values, load(weights + stream * GROUP * WINDOW)));
@@ -274,7 +284,8 @@ ISP_INLINE void weigh_group(const uint32_t *const from[4], const int32_t *starts
 ISP_INLINE int64_t sum_columns_with(uint32_3d sums, Columns columns, int64_1d scales, int64_1d offsets, Rule rule,
                                     int16_3d view, int64_t out_y, isp_index windows, bool has_guard)
 {
-    const uint32_t *const from[4] = {&AT3(sums, 0, CHROMA, 0), &AT3(sums, 0, GREEN, 0), &AT3(sums, 1, CHROMA, 0), &AT3(sums, 1, GREEN, 0)};
+    const uint32_t *const from[4] = {&AT3(sums, 0, CHROMA, 0), &AT3(sums, 0, GREEN, 0), &AT3(sums, 1, CHROMA, 0),
+                                     &AT3(sums, 1, GREEN, 0)};
     const __m256i guard = all_32(columns.guard);
     const __m256i shift = all_32(rule.right - 32), highest = all_32(rule.highest);
     __m256i scale[3], bias[3], saturated = ZEROS;
@@ -285,7 +296,8 @@ ISP_INLINE int64_t sum_columns_with(uint32_3d sums, Columns columns, int64_1d sc
         out[k] = &AT3(view, c, out_y, 0);
     }
     for (isp_index group = 0; group < columns.blocks.shape[0]; group++) {
-        const uint32_t *const weights = columns.weights.data + columns.blocks.data[group] * windows * 4 * GROUP * WINDOW;
+        const uint32_t *const weights =
+            columns.weights.data + columns.blocks.data[group] * windows * 4 * GROUP * WINDOW;
         const int32_t *const starts = columns.starts.data + 2 * GROUP * group;
         __m256i wrapped[3], rough[3], held[3];
         weigh_group(from, starts, weights, windows, NULL, wrapped);

@@ -56,9 +56,11 @@ ISP_INLINE __m256i cells_of_16(const int16_t *strip, const int32_t *starts, int 
     for (int k = 1; k < size; k++) terms[k] = _mm256_add_epi16(load(strip + starts[-k]), load(strip + starts[k]));
     if (size == 2) {
         const __m256i sums = _mm256_add_epi16(_mm256_add_epi16(terms[0], terms[0]), terms[1]);
-        const __m256i part = _mm256_shuffle_epi8(window, all_16(0x0100)), whole = _mm256_shuffle_epi8(window, all_16(0x0302));
+        const __m256i part = _mm256_shuffle_epi8(window, all_16(0x0100)),
+                      whole = _mm256_shuffle_epi8(window, all_16(0x0302));
         const __m256i high = _mm256_add_epi16(_mm256_mullo_epi16(sums, whole), _mm256_mulhi_epu16(sums, part));
-        return _mm256_srl_epi16(_mm256_add_epi16(high, all_16(rule.bias >> 16)), _mm_cvtsi32_si128((int)rule.right - 16));
+        return _mm256_srl_epi16(_mm256_add_epi16(high, all_16(rule.bias >> 16)),
+                                _mm_cvtsi32_si128((int)rule.right - 16));
     }
     const __m256i unbias = size == 6 ? _mm256_mullo_epi32(window, all_32(36 * STRIP_BIAS)) : ZEROS;
     __m256i totals[2];
@@ -66,17 +68,22 @@ ISP_INLINE __m256i cells_of_16(const int16_t *strip, const int32_t *starts, int 
     if (size == 4) terms[0] = _mm256_add_epi16(terms[0], terms[0]); /* four times the window would not fit a lane */
     for (int k = 0; k < size; k += 2) {
         const __m256i weights = _mm256_mullo_epi32(window, alternate(size == 4 && k == 0 ? 2 : size - k, size - k - 1));
-        totals[0] = _mm256_add_epi32(totals[0], _mm256_madd_epi16(_mm256_unpacklo_epi16(terms[k], terms[k + 1]), weights));
-        totals[1] = _mm256_add_epi32(totals[1], _mm256_madd_epi16(_mm256_unpackhi_epi16(terms[k], terms[k + 1]), weights));
+        totals[0] =
+            _mm256_add_epi32(totals[0], _mm256_madd_epi16(_mm256_unpacklo_epi16(terms[k], terms[k + 1]), weights));
+        totals[1] =
+            _mm256_add_epi32(totals[1], _mm256_madd_epi16(_mm256_unpackhi_epi16(terms[k], terms[k + 1]), weights));
     }
-    return _mm256_packus_epi32(_mm256_srav_epi32(totals[0], all_32(rule.right)), _mm256_srav_epi32(totals[1], all_32(rule.right)));
+    return _mm256_packus_epi32(_mm256_srav_epi32(totals[0], all_32(rule.right)),
+                               _mm256_srav_epi32(totals[1], all_32(rule.right)));
 }
 
 /* Returns the largest cell. */
-ISP_INLINE int pool_cells_of_size(const Pooling *pooling, int size, isp_index y, const int32_t *windows, int16_t *out, isp_index pitch)
+ISP_INLINE int pool_cells_of_size(const Pooling *pooling, int size, isp_index y, const int32_t *windows, int16_t *out,
+                                  isp_index pitch)
 {
     const isp_index rows = pooling->ring.shape[0], length = pooling->ring.shape[2], columns = pooling->columns;
-    const int16_t *const bottom = &AT3(pooling->ring, y % rows, 0, 0), *const middle = &AT3(pooling->ring, (y + rows - size) % rows, 0, 0);
+    const int16_t *const bottom = &AT3(pooling->ring, y % rows, 0, 0);
+    const int16_t *const middle = &AT3(pooling->ring, (y + rows - size) % rows, 0, 0);
     const int16_t *const top = &AT3(pooling->ring, (y + rows - 2 * size) % rows, 0, 0);
     int16_t *const strip = pooling->strip.data;
     const Rule rule = pooling->rule;
@@ -88,13 +95,15 @@ ISP_INLINE int pool_cells_of_size(const Pooling *pooling, int size, isp_index y,
     __m256i largest = ZEROS;
     for (int i = 0; i < 4; i++) {
         int32_t starts[11]; /* a copy, which the stores cannot change */
-        for (int k = 1 - size; k < size; k++) starts[5 + k] = pooling->column_starts.data[REACH + (2 * i - 3) * size / 2 + k];
+        for (int k = 1 - size; k < size; k++)
+            starts[5 + k] = pooling->column_starts.data[REACH + (2 * i - 3) * size / 2 + k];
         for (isp_index next = 0; next < columns; next += 16) {
             const isp_index x = min_int64(next, columns - 16); /* the last step overlaps the one before */
             const __m256i live = first_lanes(pooling->patches - x);
             for (isp_index k = 0; k < 8; k++) {
                 int16_t *const place = out + (8 * i + k) * pitch + x;
-                const __m256i cells = _mm256_and_si256(cells_of_16(strip + k * length + x, starts + 5, size, all_32(windows[8 * i + k]), rule), live);
+                const __m256i cells = _mm256_and_si256(
+                    cells_of_16(strip + k * length + x, starts + 5, size, all_32(windows[8 * i + k]), rule), live);
                 largest = _mm256_max_epu16(largest, cells);
                 prefetch_ahead(place, 2 * columns);
                 store(place, cells);
@@ -113,14 +122,17 @@ KERNEL int64_t pool_cells_avx2(Pooling pooling, int64_t y, int64_t radius, int64
     int largest = INT32_MAX;
     if (is_usual(pooling.rule) && pooling.rule.right > 16 && pooling.columns >= 16) {
         if (size == 2 && window < 6 << 16) largest = pool_cells_of_size(&pooling, 2, y, windows, out, cells.shape[1]);
-        if (size == 4 && 3 * window <= INT16_MAX) largest = pool_cells_of_size(&pooling, 4, y, windows, out, cells.shape[1]);
-        if (size == 6 && 6 * window <= INT16_MAX) largest = pool_cells_of_size(&pooling, 6, y, windows, out, cells.shape[1]);
+        if (size == 4 && 3 * window <= INT16_MAX)
+            largest = pool_cells_of_size(&pooling, 4, y, windows, out, cells.shape[1]);
+        if (size == 6 && 6 * window <= INT16_MAX)
+            largest = pool_cells_of_size(&pooling, 6, y, windows, out, cells.shape[1]);
     }
     return largest <= pooling.rule.highest ? 0 : pool_cells_plain(pooling, y, radius, j, lane, cells);
 }
 
 /* Each column's sum of squares, for 32 columns; with `limits`, of the cells as they are held at those. */
-ISP_INLINE void sum_squares(const int16_t *cells, isp_index rows, isp_index pitch, const __m256i *limits, __m256i sums[2][2])
+ISP_INLINE void sum_squares(const int16_t *cells, isp_index rows, isp_index pitch, const __m256i *limits,
+                            __m256i sums[2][2])
 {
     sums[0][0] = sums[0][1] = sums[1][0] = sums[1][1] = ZEROS;
     for (isp_index row = 0; row < rows; row += 2, cells += 2 * pitch) {
@@ -143,7 +155,8 @@ ISP_INLINE __m256d roots_of(__m128i sums, double factor)
 
 ISP_INLINE __m256i limits_of_8(__m256i sums, int64_t faint)
 {
-    const __m256i lengths = _mm256_set_m128i(_mm256_cvttpd_epi32(roots_of(high_half(sums), 1)), _mm256_cvttpd_epi32(roots_of(low_half(sums), 1)));
+    const __m256i lengths = _mm256_set_m128i(_mm256_cvttpd_epi32(roots_of(high_half(sums), 1)),
+                                             _mm256_cvttpd_epi32(roots_of(low_half(sums), 1)));
     const __m256i fifths = _mm256_cvttps_epi32(_mm256_div_ps(_mm256_cvtepi32_ps(lengths), _mm256_set1_ps(5)));
     return _mm256_andnot_si256(_mm256_cmpgt_epi32(all_32(faint), lengths), fifths);
 }
@@ -164,17 +177,21 @@ KERNEL int64_t normalise_columns_avx2(int16_2d cells, int64_t faint, Norms norms
     const isp_index rows = cells.shape[0], pitch = cells.shape[1];
     const __m256i highest = all_16(norms.rule.highest);
     int64_t saturations = 0;
-    if (!is_usual(norms.rule) || norms.rule.right < 10 || norms.rule.right > 16) return normalise_columns_plain(cells, faint, norms);
+    if (!is_usual(norms.rule) || norms.rule.right < 10 || norms.rule.right > 16)
+        return normalise_columns_plain(cells, faint, norms);
     for (int16_t *block = cells.data; block < cells.data + pitch; block += 32) {
         __m256i sums[2][2], limits[2], kept = ZEROS;
         factor_16 factors[2];
         sum_squares(block, rows, pitch, NULL, sums);
-        for (int v = 0; v < 2; v++) limits[v] = _mm256_packs_epi32(limits_of_8(sums[v][0], faint), limits_of_8(sums[v][1], faint));
+        for (int v = 0; v < 2; v++)
+            limits[v] = _mm256_packs_epi32(limits_of_8(sums[v][0], faint), limits_of_8(sums[v][1], faint));
         sum_squares(block, rows, pitch, limits, sums);
         for (int v = 0; v < 2; v++) {
-            const __m256i low = scales_of_8(sums[v][0], &norms), high = scales_of_8(sums[v][1], &norms), part = all_32(0xFFFF);
+            const __m256i low = scales_of_8(sums[v][0], &norms), high = scales_of_8(sums[v][1], &norms),
+                          part = all_32(0xFFFF);
             factors[v] = (factor_16){_mm256_packus_epi32(_mm256_srli_epi32(low, 16), _mm256_srli_epi32(high, 16)),
-                                     _mm256_packus_epi32(_mm256_and_si256(low, part), _mm256_and_si256(high, part)), rounding_of(norms.rule)};
+                                     _mm256_packus_epi32(_mm256_and_si256(low, part), _mm256_and_si256(high, part)),
+                                     rounding_of(norms.rule)};
         }
         for (isp_index row = 0; row < rows; row++)
             for (int v = 0; v < 2; v++) {

@@ -93,10 +93,12 @@ ISP_INLINE bool fits_counters(isp_index pixels) { return pixels % 16 == 0 && pix
 
 /* Element 5k + j of 40 lies in lane (5k + j) % 8 of vector (5k + j) / 8, so the eight of one j share no lane. */
 #define LANE_BIT(j, k, v) (((5 * (k) + (j)) / 8 == (v)) << (5 * (k) + (j)) % 8)
-#define LANES_FROM(j, v) \
-    (LANE_BIT(j, 0, v) | LANE_BIT(j, 1, v) | LANE_BIT(j, 2, v) | LANE_BIT(j, 3, v) | LANE_BIT(j, 4, v) | LANE_BIT(j, 5, v) | LANE_BIT(j, 6, v) | LANE_BIT(j, 7, v))
+#define LANES_FROM(j, v)                                                                                 \
+    (LANE_BIT(j, 0, v) | LANE_BIT(j, 1, v) | LANE_BIT(j, 2, v) | LANE_BIT(j, 3, v) | LANE_BIT(j, 4, v) | \
+     LANE_BIT(j, 5, v) | LANE_BIT(j, 6, v) | LANE_BIT(j, 7, v))
 #define BLEND_FROM(rest, vectors, j, v) _mm256_blend_epi32(rest, (vectors)[v], LANES_FROM(j, v))
-#define EVERY_FIFTH(vectors, j)                                                                                      \
-    _mm256_permutevar8x32_epi32(                                                                                     \
-        BLEND_FROM(BLEND_FROM(BLEND_FROM(BLEND_FROM((vectors)[0], vectors, j, 1), vectors, j, 2), vectors, j, 3), vectors, j, 4), \
+#define EVERY_FIFTH(vectors, j)                                                                                   \
+    _mm256_permutevar8x32_epi32(                                                                                  \
+        BLEND_FROM(BLEND_FROM(BLEND_FROM(BLEND_FROM((vectors)[0], vectors, j, 1), vectors, j, 2), vectors, j, 3), \
+                   vectors, j, 4),                                                                                \
         _mm256_setr_epi32(j, 5 + (j), 10 + (j), 15 + (j), 20 + (j), 25 + (j), 30 + (j), 35 + (j)))

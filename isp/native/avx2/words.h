@@ -6,7 +6,8 @@ ISP_INLINE void interleave(int16_2d points, isp_index first, int16_t *tile)
 {
     for (isp_index k = 0; k < points.shape[0]; k += 2)
         for (isp_index half = 0; half < 32; half += 16, tile += 32) {
-            const __m256i a = load_once(&AT2(points, k, first + half)), b = load_once(&AT2(points, k + 1, first + half));
+            const __m256i a = load_once(&AT2(points, k, first + half)),
+                          b = load_once(&AT2(points, k + 1, first + half));
             prefetch_ahead(&AT2(points, k + half / 16, first), 64);
             store(tile, _mm256_unpacklo_epi16(a, b));
             store(tile + 16, _mm256_unpackhi_epi16(a, b));
@@ -35,7 +36,8 @@ ISP_INLINE void tile_products(const int16_t *tile, isp_index pitch, isp_index di
 }
 
 #define TWIN_OF_project project_avx2
-KERNEL int64_t project_avx2(int16_2d descriptors, int16_2d basis, int32_1d offsets, Rule rule, int32_1d scratch, int16_2d out)
+KERNEL int64_t project_avx2(int16_2d descriptors, int16_2d basis, int32_1d offsets, Rule rule, int32_1d scratch,
+                            int16_2d out)
 {
     if (!is_usual(rule)) return project_plain(descriptors, basis, offsets, rule, scratch, out);
     int16_t *const tile = (int16_t *)(void *)scratch.data;
@@ -48,7 +50,8 @@ KERNEL int64_t project_avx2(int16_2d descriptors, int16_2d basis, int32_1d offse
             for (int row = 0; row < 2; row++) {
                 __m256i held[4];
                 for (int v = 0; v < 4; v++) {
-                    const __m256i value = _mm256_srav_epi32(_mm256_add_epi32(sums[row][v], all_32(rule.bias)), all_32(rule.right));
+                    const __m256i value =
+                        _mm256_srav_epi32(_mm256_add_epi32(sums[row][v], all_32(rule.bias)), all_32(rule.right));
                     held[v] = _mm256_min_epi32(_mm256_max_epi32(value, all_32(rule.lowest)), all_32(rule.highest));
                     kept = _mm256_sub_epi32(kept, _mm256_cmpeq_epi32(held[v], value));
                 }
@@ -163,7 +166,8 @@ KERNEL void nearest_avx2(int16_2d points, int16_2d words, int32_1d offsets, int3
 
 /* Up to 2^23, a correctly rounded float quotient truncates to the table's entry, and beats a gather. */
 #define TWIN_OF_chi2_counts chi2_counts_avx2
-KERNEL void chi2_counts_avx2(int32_1d histogram, uint16_2d support, int32_1d totals, int64_t one, int32_1d reciprocals, int32_1d out)
+KERNEL void chi2_counts_avx2(int32_1d histogram, uint16_2d support, int32_1d totals, int64_t one, int32_1d reciprocals,
+                             int32_1d out)
 {
     const __m256 ones = _mm256_set1_ps((float)one);
     const __m256i shift = all_32(__builtin_ctzll((uint64_t)one));
@@ -177,10 +181,12 @@ KERNEL void chi2_counts_avx2(int32_1d histogram, uint16_2d support, int32_1d tot
             prefetch_ahead(&AT2(support, j, first), 2 * (next - j) * support.shape[1]); /* it is read once a frame */
             for (isp_index i = first; i < first + 16; i += 8) {
                 const __m256i ys = _mm256_cvtepu16_epi32(load_half(&AT2(support, j, i)));
-                const __m256i reciprocal = _mm256_cvttps_epi32(_mm256_div_ps(ones, _mm256_cvtepi32_ps(_mm256_add_epi32(xs, ys))));
+                const __m256i reciprocal =
+                    _mm256_cvttps_epi32(_mm256_div_ps(ones, _mm256_cvtepi32_ps(_mm256_add_epi32(xs, ys))));
                 const __m256i difference = _mm256_sub_epi16(xs, ys); /* the high halves stay 0 */
                 const __m256i term = _mm256_mullo_epi32(_mm256_madd_epi16(difference, difference), reciprocal);
-                store(out.data + i, _mm256_add_epi32(load(out.data + i), _mm256_sub_epi32(term, _mm256_sllv_epi32(ys, shift))));
+                store(out.data + i,
+                      _mm256_add_epi32(load(out.data + i), _mm256_sub_epi32(term, _mm256_sllv_epi32(ys, shift))));
             }
         }
     }

@@ -1,7 +1,10 @@
 /* The twins that gain from AVX-512 with VNNI: those of isp/recognition/words.py and chi2.py. The others stay AVX2. */
 
 /* Spelled out, since GCC copies the accumulator around the intrinsic. */
-ISP_INLINE void add_products(__m512i *total, __m512i a, __m512i b) { __asm__("vpdpwssd %2, %1, %0" : "+v"(*total) : "v"(a), "v"(b)); }
+ISP_INLINE void add_products(__m512i *total, __m512i a, __m512i b)
+{
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(*total) : "v"(a), "v"(b));
+}
 
 /* Interleave the dimensions of 32 points two by two: points 0 to 15, then 16 to 31. */
 ISP_INLINE void interleave(int16_2d points, isp_index first, int16_t *tile)
@@ -16,7 +19,8 @@ ISP_INLINE void interleave(int16_2d points, isp_index first, int16_t *tile)
 }
 
 /* The tile's products with four rows of a matrix, plus their offsets. */
-ISP_INLINE void four_products(const int16_t *tile, isp_index dimensions, const int16_t *rows, const int32_t *offsets, __m512i sums[4][2])
+ISP_INLINE void four_products(const int16_t *tile, isp_index dimensions, const int16_t *rows, const int32_t *offsets,
+                              __m512i sums[4][2])
 {
     for (int row = 0; row < 4; row++) sums[row][0] = sums[row][1] = _mm512_set1_epi32(offsets[row]);
     for (isp_index k = 0; k < dimensions; k += 2, tile += 64)
@@ -27,7 +31,8 @@ ISP_INLINE void four_products(const int16_t *tile, isp_index dimensions, const i
 }
 
 #define TWIN_OF_project project_avx512
-KERNEL int64_t project_avx512(int16_2d descriptors, int16_2d basis, int32_1d offsets, Rule rule, int32_1d scratch, int16_2d out)
+KERNEL int64_t project_avx512(int16_2d descriptors, int16_2d basis, int32_1d offsets, Rule rule, int32_1d scratch,
+                              int16_2d out)
 {
     if (!is_usual(rule)) return project_plain(descriptors, basis, offsets, rule, scratch, out);
     const __m512i bias = _mm512_set1_epi32((int32_t)rule.bias), shift = _mm512_set1_epi32((int32_t)rule.right);
@@ -76,7 +81,8 @@ KERNEL void nearest_avx512(int16_2d points, int16_2d words, int32_1d offsets, in
 
 /* The reciprocals come from exact float division, as in AVX2. */
 #define TWIN_OF_chi2_counts chi2_counts_avx512
-KERNEL void chi2_counts_avx512(int32_1d histogram, uint16_2d support, int32_1d totals, int64_t one, int32_1d reciprocals, int32_1d out)
+KERNEL void chi2_counts_avx512(int32_1d histogram, uint16_2d support, int32_1d totals, int64_t one,
+                               int32_1d reciprocals, int32_1d out)
 {
     const __m512 ones = _mm512_set1_ps((float)one);
     const __m512i shift = _mm512_set1_epi32(__builtin_ctzll((uint64_t)one));
@@ -89,7 +95,8 @@ KERNEL void chi2_counts_avx512(int32_1d histogram, uint16_2d support, int32_1d t
         for (isp_index i = 0; i < out.shape[0]; i += 16) {
             prefetch_ahead(&AT2(support, j, i), 2 * (next - j) * support.shape[1]);
             const __m512i ys = _mm512_cvtepu16_epi32(load(&AT2(support, j, i))), difference = _mm512_sub_epi16(xs, ys);
-            const __m512i reciprocal = _mm512_cvttps_epi32(_mm512_div_ps(ones, _mm512_cvtepi32_ps(_mm512_add_epi32(xs, ys))));
+            const __m512i reciprocal =
+                _mm512_cvttps_epi32(_mm512_div_ps(ones, _mm512_cvtepi32_ps(_mm512_add_epi32(xs, ys))));
             const __m512i term = _mm512_mullo_epi32(_mm512_madd_epi16(difference, difference), reciprocal);
             const __m512i change = _mm512_sub_epi32(term, _mm512_sllv_epi32(ys, shift));
             _mm512_storeu_si512(out.data + i, _mm512_add_epi32(_mm512_loadu_si512(out.data + i), change));

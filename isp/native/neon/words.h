@@ -159,7 +159,8 @@ KERNEL void chi2_counts_neon(int32_1d histogram, uint16_2d support, int32_1d tot
             const uint8x16_t even[2] = {vzip1q_u8(bytes[0], bytes[2]), vzip2q_u8(bytes[0], bytes[2])};
             const uint8x16_t odd[2] = {vzip1q_u8(bytes[1], bytes[3]), vzip2q_u8(bytes[1], bytes[3])};
             for (int v = 0; v < 4; v++) {
-                const uint8x16_t found = v % 2 ? vzip2q_u8(even[v / 2], odd[v / 2]) : vzip1q_u8(even[v / 2], odd[v / 2]);
+                const uint8x16_t found =
+                    v % 2 ? vzip2q_u8(even[v / 2], odd[v / 2]) : vzip1q_u8(even[v / 2], odd[v / 2]);
                 vst1q_u32(to + 4 * v, vaddq_u32(vld1q_u32(to + 4 * v), vreinterpretq_u32_u8(found)));
             }
             const uint8x8_t nibbles = vshrn_n_u16(vreinterpretq_u16_u8(vcgeq_u8(places, vdupq_n_u8(SMALL))), 4);
