@@ -181,7 +181,7 @@ KERNEL int64_t find_stuck_neon(int16_1d here, int64_t start, int64_t stop, bool 
 ISP_INLINE void add_rows(int16_2d ring, const int16_t *taps, isp_index pitch, int count, int site,
                          const int32x4_t *unbias, isp_index pairs, int32_t *const sums[3])
 {
-    const int16_t *rows[4];
+    const int16_t *rows[5]; /* of four, GCC 12 may make one wide register, and then fail */
     int16x4_t weights[4];
     int32_t *out[3] = {sums[0], sums[1], sums[2]};
     for (int i = 0; i < count; i++) {
