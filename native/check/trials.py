@@ -94,7 +94,10 @@ def _fold(inputs: Inputs, size: tuple[int, int], image_size: tuple[int, int], pa
     (call,) = FusedFrontEnd(setup, inputs.pick(True, True, True, False)).calls_for(mode)
     most = 65535 if packing == "u16" else top
     samples = inputs.values((height, width), *inputs.pick((0, most), (0, top), (least, int(white.min()) - 1)))
-    samples[places[10:, 1], places[10:, 0]] = inputs.values((10,), 0, top)
+    derived, (x, y) = setup.work.levels, inputs.random.integers(0, size, (40, 2)).T
+    limit = derived.limits[inputs.random.integers(2, 4, len(x))]  # strays at those of dead and high samples
+    at_limit = (limit + derived.black[2 * (y % 2) + x % 2]) >> derived.scaling.justify
+    samples[y, x] = (at_limit + inputs.random.integers(-1, 2, len(x))).clip(0, top)
     *_, mending, folding, view, _ = call.arguments
     inputs.scramble(view)
     scratch = *folding[folding._fields.index("samples") :], mending.marks, mending.suspects
@@ -257,7 +260,7 @@ def _bag(inputs: Inputs, setup: Setup, patches: int, words: int) -> tuple[Projec
     basis = random.normal(
         0, inputs.pick(0.3, 1, 3) / length**0.5, (inputs.pick(4, 24, 200, inputs.between(1, 40)), length)
     )
-    vocabulary = random.normal(0, inputs.pick(0.003, 0.3, 1), (words, len(basis)))
+    vocabulary = random.normal(0, inputs.pick(0.003, 0.3, 1, 4), (words, len(basis)))
     vocabulary = vocabulary[
         inputs.pick(np.arange(words), random.integers(0, words, words))
     ]  # twice makes ties
@@ -284,14 +287,14 @@ def projected(inputs: Inputs) -> Made:
     return stage.calls_for(inputs.mode())[0], inputs.scramble(stage.scratch)
 
 
-@trials_of("nearest", 150)
+@trials_of("nearest", 300)
 def chosen(inputs: Inputs) -> Made:
     setup, mode = inputs.setup("word"), inputs.mode()
     projection, stage = _bag(inputs, setup, 1, inputs.pick(inputs.between(1, 40), inputs.between(1, 300)))
     projection.calls_for(mode)
     inputs.fill(projection.points, "word", setup.precision)
     points = projection.points
-    points >>= inputs.pick(0, 0, 3, 16)
+    points >>= inputs.pick(0, 0, 3, 4, 5, 16)
     points[:, inputs.random.random(points.shape[1]) < inputs.pick(0, 0.3, 0.95)] = points[:, -1:]  # flat
     return stage.calls_for(mode)[0], inputs.scramble(projection.scratch)
 
