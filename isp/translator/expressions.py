@@ -1,6 +1,7 @@
 """The expressions of one kernel."""
 
 import ast
+import builtins
 from dataclasses import replace
 from functools import reduce
 from typing import TYPE_CHECKING
@@ -20,14 +21,14 @@ from isp.translator.kinds import (
     unify,
 )
 from isp.translator.source import Module
-from isp.translator.values import ATOM, CHOICE, OTHER, PREFIX, SUM, Value, cast, index, literal, stored
+from isp.translator.values import ATOM, CHOICE, OTHER, SUM, Value, cast, index, literal, stored
 
 if TYPE_CHECKING:
     from isp.translator.unit import Unit
 
 _COMPARISONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _CASTS = {f"np.{name}": kind for name, kind in INTEGERS.items()}
-_CASTS |= {"int": INT64, "bool": BOOL, "as16": INT16, "as32": INT32, "as64": INT64}
+_CASTS |= {"bool": BOOL, "as16": INT16, "as32": INT32, "as64": INT64}
 
 
 class Expressions:
@@ -58,7 +59,7 @@ class Expressions:
             case ast.UnaryOp(ast.USub(), operand):
                 return values.negated(self.value(operand))
             case ast.UnaryOp(ast.Not(), operand):
-                return Value(f"!{self.condition(operand).inside(ATOM)}", BOOL, PREFIX, 0, 1)
+                return Value(f"!{self.condition(operand).inside(ATOM)}", BOOL, OTHER, 0, 1)
             case ast.Compare(left, ops, others) if all(type(op) in _COMPARISONS for op in ops):
                 sides = [side.inside(SUM) for side in map(self.value, (left, *others)) if side.integer]
                 tests = [f"{sides[i]} {_COMPARISONS[type(op)]} {sides[i + 1]}" for i, op in enumerate(ops)]
@@ -128,7 +129,9 @@ class Expressions:
         if isinstance(owner.kind, Tuple):
             if not (place := self.value(subscript)).is_constant:
                 raise Refusal("a tuple takes only a constant index")
-            return self.items_of(owner)[place.lowest]
+            if not -len(items := self.items_of(owner)) <= place.lowest < len(items):
+                raise Refusal(f"the tuple has {len(items)} items")
+            return items[place.lowest]
         parts = subscript.elts if isinstance(subscript, ast.Tuple) else [subscript]
         if not isinstance(kind := owner.kind, Array) or len(parts) > kind.rank:
             raise Refusal("there are more indices than axes")
@@ -138,6 +141,8 @@ class Expressions:
             for axis, part in enumerate(parts)
             if not isinstance(part, ast.Slice)
         ]
+        if len(places) == kind.rank == 4:
+            array, kind = f"{kind.c_type}_row({array}, {places.pop(0)})", Array(kind.element, 3)
         if len(places) == kind.rank:
             flat = (
                 f"{array}.data[{places[0]}]"
@@ -149,10 +154,11 @@ class Expressions:
             raise Refusal("the view is not contiguous. Slice only after the other indices, and with no step")
         for place_code in places:
             array, kind = f"{kind.c_type}_row({array}, {place_code})", Array(kind.element, kind.rank - 1)
+        whole = array
         if isinstance(last, ast.Slice) and last.upper:
-            array = f"{kind.c_type}_until({array}, {self._place(last.upper, array, 0)})"
+            array = f"{kind.c_type}_until({array}, {self._place(last.upper, whole, 0)})"
         if isinstance(last, ast.Slice) and last.lower:
-            array = f"{kind.c_type}_from({array}, {self._place(last.lower, array, 0)})"
+            array = f"{kind.c_type}_from({array}, {self._place(last.lower, whole, 0)})"
         return Value(array, kind)
 
     def _place(self, node: ast.expr, array: str, axis: int) -> str:
@@ -187,9 +193,11 @@ class Expressions:
             case "min" | "max", [_, _, *_]:
                 return reduce(lambda a, b: values.extreme(name, a, b), arguments)
             case "abs", [x]:
-                largest, width = max(-x.lowest, x.highest), 32 if x.fits_32_bits else 64
-                result = stored(f"abs_int{width}({x.code})", INTEGERS[f"int{width}"])
-                return replace(result, kind=x.integer, lowest=0, highest=min(largest, result.highest))
+                return values.absolute(x)
+            case "int", [x]:  # Numba widens only a flag
+                return cast(x, INT64) if x.integer == BOOL else x
+        if name.startswith("np.") or (hasattr(builtins, name) and name not in self.module.symbols):
+            raise Refusal(f"this call of {name} is outside the subset")
         symbol = self.module.find(name)
         if isinstance(symbol.node, ast.ClassDef):
             named = symbol.module.class_kind(symbol.node)

@@ -23,6 +23,7 @@ NOTHING = Tuple(())
 _WIDTH = 116
 _C_WORDS = {"auto", "case", "char", "const", "default", "do", "double", "enum", "float", "long", "register"}
 _C_WORDS |= {"restrict", "short", "signed", "static", "struct", "switch", "union", "unsigned", "void"}
+_C_WORDS |= {"extern", "false", "goto", "inline", "sizeof", "true", "typedef", "volatile"}
 
 
 class LocatedRefusal(Refusal):
@@ -62,7 +63,7 @@ class Function(Expressions):
             pass
 
     def _translate(self) -> bool:
-        self._lines, self._line, self.scopes = list[str](), self.node.body[0].lineno, [{}]
+        self._lines, self._line, self.scopes = list[str](), self.node.lineno, [{}]
         self._declarers: dict[tuple[int, str], ast.AST] = {}
         self._taken = set(_C_WORDS)
         self.names = [self._fresh(argument.arg) for argument in self.node.args.args]
@@ -105,15 +106,20 @@ class Function(Expressions):
             ]:
                 self._lines.append(comment("\n".join(said), len(self.scopes) * "    "))
             self._line, self.changes = last + 1, 0
-            try:
+            with self._located(node):
                 self._statement(node)
                 if self.changes > 1 and not hasattr(node, "body"):
                     raise Refusal("C may make these calls in any order. Give each a statement of its own")
-            except LocatedRefusal:
-                raise
-            except Refusal as refusal:
-                raise LocatedRefusal(f"{self.module.path}:{node.lineno}: {refusal}.") from None
             self.changes_memory |= bool(self.changes)
+
+    @contextmanager
+    def _located(self, node: ast.stmt) -> Iterator[None]:
+        try:
+            yield
+        except LocatedRefusal:
+            raise
+        except Refusal as refusal:
+            raise LocatedRefusal(f"{self.module.path}:{node.lineno}: {refusal}.") from None
 
     def _statement(self, node: ast.stmt) -> None:
         match node:
@@ -154,7 +160,8 @@ class Function(Expressions):
         if node.orelse:
             self._lines.pop()
         if len(node.orelse) == 1 and isinstance(node.orelse[0], ast.If):
-            self._if(node.orelse[0], "} else if")
+            with self._located(node.orelse[0]):
+                self._if(node.orelse[0], "} else if")
         elif node.orelse:
             with self._block("} else"):
                 self._statements(node.orelse)
@@ -176,8 +183,10 @@ class Function(Expressions):
                 return self._count(name, limits, body)
             case ast.Tuple(), _:
                 items = self.items_of(self.value(source))
-                kind, listed = unify(item.kind for item in items), self._fresh("listed")
-                codes = ", ".join(self.converted(item, kind).code for item in items)
+                kind, listed = items[0].kind, self._fresh("listed")
+                if any(item.kind != kind for item in items):
+                    raise Refusal("Numba loops only over a tuple of one type. Cast its items")
+                codes = ", ".join(item.code for item in items)
                 self._emit(f"const {self.unit.c_type(kind)} {listed}[] = {{{codes}}};")
                 length, element = str(len(items)), listed
             case _:
@@ -223,6 +232,8 @@ class Function(Expressions):
 
     def _assign(self, target: ast.expr, value: Value, source: ast.expr) -> None:
         if isinstance(target, ast.Tuple):
+            if len(self.items_of(value)) != len(target.elts):
+                raise Refusal(f"the tuple has {len(self.items_of(value))} items")
             if self._must_hold(target, value, source):
                 value = self._held(value)
             for part, item in zip(target.elts, self.items_of(value), strict=True):

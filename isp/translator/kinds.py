@@ -22,6 +22,10 @@ class Integer:
         return {"bool": "bool", "uint64": "int64_t"}.get(self.name, f"{self.name}_t")
 
     @property
+    def is_unsigned(self) -> bool:
+        return self.name.startswith("uint")
+
+    @property
     def is_64_bits(self) -> bool:
         return self.name.endswith("64")
 
@@ -77,6 +81,12 @@ def unify(kinds: Iterable[Kind]) -> Kind:
     if all(kind == first for kind in others):
         return first
     if len(integers := [kind for kind in kinds if isinstance(kind, Integer)]) == len(kinds):
+        if UINT64 in integers:
+            if any(kind.lowest < 0 and kind != UINT64 for kind in integers):
+                raise Refusal(
+                    "Numba makes a float of a signed number and an unsigned result. Cast the result"
+                )
+            return UINT64
         return smallest(min(kind.lowest for kind in integers), max(kind.highest for kind in integers))
     tuples = [kind.items for kind in kinds if isinstance(kind, Tuple) and not kind.is_record]
     if len(tuples) == len(kinds) and len({*map(len, tuples)}) == 1:

@@ -33,6 +33,7 @@ class Unit:
         self._definitions: list[_Definition] = []
         self._references: dict[object, str] = {}
         self._functions: dict[tuple[str, tuple[Kind, ...]], Function] = {}
+        self._open: set[str] = set()  # the kernels that are being translated
 
     def entry(self, full_name: str) -> Function:
         """Return the kernel `module.name`, for the types of its annotations."""
@@ -46,7 +47,13 @@ class Unit:
         if symbol.decorator in ENTRIES:
             kinds = self._stated_kinds(symbol, node, kinds)
         if (symbol.full_name, kinds) not in self._functions:
-            function = self._functions[symbol.full_name, kinds] = Function(self, symbol, kinds)
+            if symbol.full_name in self._open:
+                raise Refusal(f"{symbol.name} calls itself. Write a loop")
+            self._open.add(symbol.full_name)
+            try:
+                function = self._functions[symbol.full_name, kinds] = Function(self, symbol, kinds)
+            finally:
+                self._open.remove(symbol.full_name)
             function.reference, definition = self._define(function, _FUNCTION, *_names_of(symbol))
             self._write(function, definition, symbol)
         return self._functions[symbol.full_name, kinds]

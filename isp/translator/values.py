@@ -8,7 +8,19 @@ import operator
 from dataclasses import dataclass, replace
 from itertools import product
 
-from isp.translator.kinds import BOOL, INT32, INT64, UINT32, UINT64, Integer, Kind, Refusal, smallest, unify
+from isp.translator.kinds import (
+    BOOL,
+    INT8,
+    INT32,
+    INT64,
+    UINT32,
+    UINT64,
+    Integer,
+    Kind,
+    Refusal,
+    smallest,
+    unify,
+)
 
 # How tightly C binds. All operators but + - * / get brackets round each other, as compilers ask.
 CHOICE, OTHER, SUM, PRODUCT, PREFIX, ATOM = range(6)
@@ -93,7 +105,8 @@ def _ranged(code: str, kind: Integer, binding: int, ends: list[int], is_wide: bo
 
 def binary(op: ast.operator, a: Value, b: Value, is_index: bool = False, is_cast: bool = False) -> Value:
     """`is_index` says that the result is a place in an array, and `is_cast` that it is wrapped at once."""
-    is_unsigned = all(each.integer.name.startswith("uint") for each in (a, b))
+    signs = [each.integer.is_unsigned for each in (a, b)]
+    is_unsigned = signs[0] if isinstance(op, ast.LShift | ast.RShift) else all(signs)
     kind, is_wide = UINT64 if is_unsigned else INT64, a.is_wide or b.is_wide
     corners = list(product((a.lowest, a.highest), (b.lowest, b.highest)))
     if type(op) in _RING:
@@ -139,10 +152,20 @@ def _divided(a: Value, b: Value, kind: Integer, is_remainder: bool) -> Value:
 
 
 def negated(value: Value) -> Value:
+    if value.integer.is_unsigned:
+        raise Refusal("Numba wraps the negative of an unsigned number at 2**64. Cast it first")
     if value.is_constant and value.code.isdigit():
         return literal(-value.lowest)
     value = widened(value) if value.lowest <= INT32.lowest else value
     return _ranged(f"-{value.inside(ATOM)}", INT64, PREFIX, [-value.lowest, -value.highest], value.is_wide)
+
+
+def absolute(value: Value) -> Value:
+    """Numba keeps the type, so the lowest number of a signed one stays as it is."""
+    highest = min(max(-value.lowest, value.highest), INT64.highest)
+    kind, own = INT8 if value.integer == BOOL else value.integer, INT32 if highest <= INT32.highest else INT64
+    result = Value(f"abs_{own.name}({value.code})", kind, ATOM, 0, highest, own.is_64_bits)
+    return result if highest <= kind.highest else cast(result, kind)
 
 
 def extreme(name: str, a: Value, b: Value) -> Value:
