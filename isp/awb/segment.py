@@ -286,7 +286,7 @@ def find_segments(
         for pixel in range(len(flags)):
             total = np.int32(total + flags[pixel])
         greys = segment(chroma, usable, centres[-1], whitening[-1], rule, radius, one, scratch, means[-1])
-        state.is_colourless = 5 * greys > grey_fifths * total
+        state.is_colourless = 5 * greys > grey_fifths * int(total)
 
 
 @entry

@@ -113,7 +113,8 @@ class Memory:
 
     def record(self, name: str, kind: type[RecordType]) -> RecordType:
         """Declare and return a record of zeros, which is kept."""
-        structure = _structure(kind, self.precision.floating)
+        listed: type = kind  # mypy cannot tell that a class is hashable
+        structure = _structure(listed, self.precision.floating)
         return structure.from_buffer(self.kept(name, ctypes.sizeof(structure), np.uint8))
 
     def _declare(

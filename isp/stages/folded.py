@@ -12,6 +12,7 @@ import numpy as np
 
 from isp.context import Mode
 from isp.fixed.arithmetic import (
+    Number,
     as64,
     drop,
     flatten,
@@ -270,7 +271,8 @@ def offset_row(
         np.uint16(black[0]),
         np.uint16(black[1]),
     )
-    scale, peak = np.uint16(1 << justify), np.uint16(0)
+    scale = np.uint16(1 << justify)
+    peak: Number = np.uint16(0)
     for stretch in range(len(extremes)):
         run, pixels = samples[stretch * STRETCH : (stretch + 1) * STRETCH], out[stretch * STRETCH :]
         lowest, highest, below = np.int16(BIAS - 1), np.int16(-BIAS), np.int16(0)
@@ -282,7 +284,7 @@ def offset_row(
             peak, below = max(peak, run[x]), np.int16(below + (level < floor))
             lowest, highest = min(lowest, pixel), max(highest, pixel)
         extremes[stretch, 0], extremes[stretch, 1] = lowest, highest
-        progress.below_black += below
+        progress.below_black += int(below)
     state.peak = max(state.peak, peak)
 
 

@@ -146,8 +146,9 @@ def derive_levels(stated: Stated, state: FrameState, levels: Levels) -> None:
     for site in range(4):
         levels.white[site] = min(stated.white[site], state.clip_level)
         highest = max(highest, levels.white[site])
-    justify, extent = 16 - _bit_length(highest), 65536
-    pedestal = _pedestal(state.raw_noise) << justify
+    justify = 16 - _bit_length(highest)
+    extent: Number = 65536
+    pedestal: Number = _pedestal(state.raw_noise) << justify
     for site in range(4):
         top = np.int64(levels.white[site]) << justify
         levels.black[site] = min(stated.blacks[justify, site], top - 1)
@@ -164,7 +165,7 @@ def derive_levels(stated: Stated, state: FrameState, levels: Levels) -> None:
 
 
 @kernel
-def _bit_length(number: int) -> int:
+def _bit_length(number: Number) -> int:
     bits = 0
     while number >> bits:
         bits += 1
@@ -172,7 +173,7 @@ def _bit_length(number: int) -> int:
 
 
 @kernel
-def is_justified_step(step: int) -> bool:
+def is_justified_step(step: Number) -> bool:
     """Whether it is one code of 14, 12, 10 or 8 bits, at the top of 16."""
     return step & (step - 1) == 0 and step & _JUSTIFIED_BITS != 0
 

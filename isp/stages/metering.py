@@ -56,13 +56,12 @@ class Meter(NamedTuple):
 
 def meter_for(memory: Memory, for_sensor: bool = False) -> Meter:
     precision = memory.precision
-    steps = (
+    pixel_step, gain_step = (
         precision.constant(1, precision.scalar_fraction - precision.fraction(s))
         for s in ("viewfinder", "gain")
     )
-    return Meter(
-        *steps, precision.scalar(TARGET), for_sensor, memory.buffer("highlight_histogram", _BINS, np.int32)
-    )  # type: ignore[call-arg]
+    histogram = memory.buffer("highlight_histogram", _BINS, np.int32)
+    return Meter(pixel_step, gain_step, precision.scalar(TARGET), for_sensor, histogram)
 
 
 @entry

@@ -152,7 +152,8 @@ def offset_mosaic_row(
     unpack_row(packed, offsetting.bits, row)
     out, flags = mosaic[y % len(mosaic), BORDER:], offsetting.clipped[y % len(mosaic)]
     whites, blacks = offsetting.whites[y & 1], offsetting.blacks[y & 1]
-    saturations, peak = np.int32(0), np.uint16(0)
+    saturations = np.int32(0)
+    peak: Number = np.uint16(0)
     for x in range(len(flags)):
         peak = max(peak, row[x])
         flags[x] = row[x] >= whites[x]
@@ -182,7 +183,8 @@ def offset_rgb_row(
     )
     flags, whites = offsetting.clipped[y % len(rgb)], offsetting.whites
     white_r, white_g, white_b = whites[0, 0], whites[1, 0], whites[2, 0]
-    saturations, peak = np.int32(0), np.uint16(0)
+    saturations = np.int32(0)
+    peak: Number = np.uint16(0)
     for x in range(len(flags)):
         r, g, b = row[3 * x], row[3 * x + 1], row[3 * x + 2]
         peak = max(peak, r, g, b)

@@ -88,13 +88,10 @@ class MeasureRaw(Stage):
         picked = (2 * turns + 1) * (height // 2) // (2 * count) * 2 + turns % 2
         evens = picked[:: _ROWS // _PAIRS] if layout.order and count == _ROWS else picked[:0]
         rows = np.union1d(picked, evens + 1)
-        tables = (
-            rows,
-            np.searchsorted(rows, picked),
-            np.searchsorted(rows, np.stack([evens, evens + 1], axis=1)),
-        )
         sampling = Sampling(
-            *(table.astype(np.int32) for table in tables),  # type: ignore[call-arg]
+            rows.astype(np.int32),
+            np.searchsorted(rows, picked).astype(np.int32),
+            np.searchsorted(rows, np.stack([evens, evens + 1], axis=1)).astype(np.int32),
             packed_bits(layout),
             period,
             str(layout.order).startswith("G"),
@@ -434,7 +431,7 @@ def _justified_white(samples: np.ndarray, length: int) -> int:
         row = samples[y]
         for x in range(length):
             used = np.uint16(used | row[x])
-    step = np.int64(used) & -np.int64(used)
+    step: Number = np.int64(used) & -np.int64(used)
     return 65536 - step if is_justified_step(step) else 0
 
 
