@@ -122,9 +122,10 @@ class LocalBalance:
             return [pixel_lights.on(planes, valid, regions, pixels, one, estimator.power, lights)]
         # The frame is filtered once, so a region's rim is no border.
         edges, strengths = estimator.edges, memory.buffer("region_edges", (3, area), np.int32, "edge")
+        filtering = edges.calls_for(mode)  # this gives the edges the mode's size
         computed = regions._replace(rows=edges.computed_before(rows).astype(np.int32))
         return [
-            *edges.calls_for(mode),
+            *filtering,
             pixel_lights.on(planes, valid, regions, pixels, one, power_of(1, memory), lights),
             edge_lights.on(
                 edges.strengths, edges.keep, computed, strengths, estimator.one, estimator.power, lights
