@@ -1,27 +1,19 @@
 """Each stage's time beside the least that its bytes or multiplies allow: python benchmarks/floors.py"""
 
-import time
-from collections import defaultdict
-from itertools import pairwise
-
 from common import SENSOR, interleaved, mosaics, table  # isort: split
 
 import numpy as np
 
 import isp
+from isp.studies.profiling.timing import stage_milliseconds, time_frame
 
 PIXELS, LANES = 320 * 240, 2112
 
 
 def main():
     frames = [isp.Frame.from_array(mosaic, "SRGGB10", SENSOR) for mosaic in mosaics((1640, 1232))]
-    laps, pipeline = defaultdict(list), isp.Pipeline()
-    for turn in range(300):
-        marks = [("", time.perf_counter())]
-        pipeline.probe = lambda stage, _, marks=marks: marks.append((stage, time.perf_counter()))
-        pipeline.process(frames[turn % len(frames)])
-        for (_, start), (stage, end) in pairwise(marks):
-            laps[stage].append(1000 * (end - start))
+    pipeline = isp.Pipeline()
+    laps = stage_milliseconds([time_frame(pipeline, frames[turn % len(frames)]) for turn in range(300)])
 
     # This machine's speeds: reading frames that are not in the cache, copying within it, and BLAS.
     square, small = np.ones((512, 512), np.float32), np.zeros((2, 3 * PIXELS), np.int16)
@@ -43,7 +35,7 @@ def main():
     }
     row = table("stage", "ms", "MB", "million multiplies", "floor, ms", "over the floor")
     for name, (parts, size, multiplies) in stages.items():
-        spent = sum(np.median(laps[part]) for part in parts)
+        spent = sum(np.median(laps.get(part, 0)) for part in parts)
         floor = read if name == "front end" else max(size * copy, multiplies * multiply)
         work = f"{size / 1e6:.1f}", f"{multiplies / 1e6:.0f}" if multiplies else ""
         row(name, f"{spent:.2f}", *work, f"{floor:.3f}", f"{spent / floor:.0f}×")

@@ -11,7 +11,9 @@ from peer import Peer
 
 import isp
 from isp.fixed.memory import Memory
+from isp.fixed.program import Program
 from isp.recognition.descriptors import make_descriptor
+from isp.workspace import FrameState
 
 ROUNDS = 40
 CHANNELS = {
@@ -25,14 +27,18 @@ def extraction(frame):
     pipeline, peer = isp.Pipeline(), Peer(common.BLACK)
     view, precision = pipeline.front_end(frame), pipeline.precision
     pipeline.recognise(view)
-    image = pipeline.stage("normalise").image
+    image = pipeline.stage("normalise").image.copy()
     planes = (255 * np.sqrt(image / precision.one("balanced"))).astype(np.uint8).reshape(3, *view.valid.shape)
     row = common.table("descriptor", "ms", "OpenCV ms", "ratio")
     for name, channels in CHANNELS.items():
-        descriptor = make_descriptor(name, view.valid.shape, 10, Memory(precision))
+        memory = Memory(precision)
+        descriptor = make_descriptor(name, view.valid.shape, 10, memory)
+        program = Program(
+            [descriptor.calls(image, view.sensor, memory.record("state", FrameState))], pipeline.backend
+        )
         assert len(descriptor.patches) == len(peer.keypoints)
         calls = [
-            lambda _, descriptor=descriptor: descriptor.compute(image, view.sensor, 0),
+            lambda _, program=program: program.run(),
             lambda _, channels=channels: [
                 peer.sift.compute(plane, peer.keypoints) for plane in planes[:channels]
             ],

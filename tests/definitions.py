@@ -9,6 +9,7 @@ from isp.awb.gray_world import GrayWorld
 from isp.context import FrameContext, Mode, Viewfinder
 from isp.fixed.backend import select
 from isp.fixed.memory import Memory
+from isp.fixed.program import Program
 from isp.frame import Frame
 from isp.model import Model
 from isp.precision import SIGNALS
@@ -89,10 +90,13 @@ def as_codes(values, precision, signal):
     return precision.quantise(values, signal, np.int16)
 
 
-def setup_of(precision, backend="numba", model=None):
+def backend_for(precision, name):
+    return select(name, precision.name if precision.floating else None)
+
+
+def setup_of(precision, backend="auto", model=None):
     """What a stage is built from, for tests that run it outside a pipeline."""
-    chosen = select(backend, None if precision.runs_in_c else precision.name)
-    return Setup(precision, Memory(precision), chosen, Model.load(model))
+    return Setup(precision, Memory(precision), backend_for(precision, backend), Model.load(model))
 
 
 def view_of(planes, precision, ccm=None, valid=None, sensor=None):
@@ -108,9 +112,14 @@ def view_of(planes, precision, ccm=None, valid=None, sensor=None):
 
 
 def through(stages, view):
-    """Run stages on a view, and return it."""
+    """Run stages of one setup on a view, and return it."""
     Chain(stages).run(view)
     return view
+
+
+def run_calls(calls, precision, backend="auto"):
+    """Make calls that belong to no stage."""
+    Program([calls], backend_for(precision, backend)).run()
 
 
 @cache

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 import pytest
-from numba.core.dispatcher import Dispatcher
 from numpy.testing import assert_array_equal
 
 from isp.errors import IspError
 from isp.fixed.formats import Format
+from isp.fixed.kernels import Kernel
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 from isp.precision import SIGNALS, Precision
@@ -101,7 +101,7 @@ def frame():
     return Frame.from_array(np.minimum(64 + 959 * scene, 1023).astype(np.uint16), "SRGGB10", sensor)
 
 
-def run_every_stage(frame, precision, backend="numba", awb="gray-world"):
+def run_every_stage(frame, precision, backend="auto", awb="gray-world"):
     """Every category counts as detected, so that refinement runs whatever the table did to the scores."""
     pipeline = Pipeline(awb, precision=precision, backend=backend)
     view = pipeline.front_end(frame)
@@ -113,11 +113,9 @@ def run_every_stage(frame, precision, backend="numba", awb="gray-world"):
 
 def compiled_signatures():
     modules = [module for name, module in sys.modules.items() if name.startswith("isp.")]
-    kernels = [
-        value for module in modules for value in vars(module).values() if isinstance(value, Dispatcher)
-    ]
+    kernels = [value for module in modules for value in vars(module).values() if isinstance(value, Kernel)]
     assert len(kernels) > 50
-    return {(kernel.py_func.__name__, signature) for kernel in kernels for signature in kernel.signatures}
+    return {(kernel.name, signature) for kernel in kernels for signature in kernel.compiled.signatures}
 
 
 @pytest.fixture
@@ -132,7 +130,8 @@ def default_result(run):
 
 
 @pytest.mark.parametrize("signal", SIGNALS)
-def test_any_format_runs_sanely_or_is_refused_and_compiles_nothing(run, default_result, signal):
+def test_any_format_runs_sanely_or_is_refused_and_compiles_nothing(run, signal):
+    run(FIXED, "numba")
     most, compiled, ran = SIGNALS[signal].most_bits, compiled_signatures(), 0
     for row in (
         {"bits": 2, "fraction": 2},
@@ -163,7 +162,7 @@ def test_formats_near_the_default_give_nearly_its_result(run, default_result, si
     for more_bits, more_fraction in {(-1, -1), (spare, 0), (spare, spare), (min(spare, 1),) * 2}:
         row = {"bits": bits + more_bits, "fraction": fraction + more_fraction}
         try:
-            result = run(FIXED.with_rows(**{signal: row}), "auto")
+            result = run(FIXED.with_rows(**{signal: row}))
         except IspError as error:
             assert more_bits > 0 and "could overflow" in str(error), row
             continue

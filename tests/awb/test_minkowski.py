@@ -2,9 +2,15 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from isp.awb.minkowski import minkowski_light, power_formats
+from isp.awb.minkowski import pixel_light, power_of
 from isp.fixed.memory import Memory
 from tests.awb.views import FIXED, FLOAT, measured, scene
+
+
+def mean_of(planes, keep, one, p, precision):
+    light = precision.scalars([0, 0, 0])
+    pixel_light(planes.reshape(3, -1), keep.ravel(), one, power_of(p, Memory(precision)), light)
+    return light
 
 
 @pytest.mark.parametrize("precision", [FIXED, FLOAT], ids=["fixed", "float"])
@@ -16,9 +22,7 @@ def test_the_mean_meets_its_definition(p, precision):
         wanted = np.exp((logsumexp(p * np.log(values), axis=1) - np.log(keep.sum())) / p)
     else:
         wanted = values.max(axis=1)
-    got = minkowski_light(
-        view.planes, keep, view.one, power_formats(p, Memory(precision))
-    ) / precision.scalars(1)
+    got = mean_of(view.planes, keep, view.one, p, precision) / precision.scalars(1)
     np.testing.assert_allclose(got, wanted, rtol=2e-4)
 
 
@@ -26,5 +30,5 @@ def test_the_mean_meets_its_definition(p, precision):
 @pytest.mark.parametrize("code, kept", [(32767, True), (1, True), (0, True), (500, False)])
 def test_extreme_frames_do_not_overflow(p, code, kept):
     planes, keep = np.full((3, 240, 320), code, np.int16), np.full((240, 320), kept)
-    got = minkowski_light(planes, keep, 2**15, power_formats(p, Memory(FIXED)))
+    got = mean_of(planes, keep, 2**15, p, FIXED)
     np.testing.assert_allclose(got, code * kept * 2**9, rtol=1e-5)

@@ -5,7 +5,7 @@ import pytest
 
 from isp import IspError, Sensor
 from isp.metrics import angular_error
-from tests.awb.views import estimator_of, light_of, measured, scene
+from tests.awb.views import estimator_of, light_of, light_under, measured, scene
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def test_a_function_gets_copies_of_the_image_and_the_mask_and_the_sensor():
         return 1e9, 2e9, 3e9
 
     estimator = estimator_of(spoiler)
-    assert angular_error(estimator.estimate(view), (1, 2, 3)) < 1e-4
+    assert angular_error(light_under(estimator, view), (1, 2, 3)) < 1e-4
     assert estimator.family == "other" and view.valid.any() and view.linear().any()
 
 

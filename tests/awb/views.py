@@ -4,7 +4,7 @@ import numpy as np
 
 from isp.awb.estimators import make_estimator
 from isp.precision import Precision
-from tests.definitions import photograph, setup_of, through, view_of
+from tests.definitions import photograph, run_calls, setup_of, through, view_of
 
 FIXED, FLOAT = Precision.load("fixed"), Precision.load("float")
 LIGHT = np.array([0.5, 1.0, 0.7])
@@ -26,7 +26,9 @@ def estimator_of(spec, precision=FIXED):
 def light_under(estimator, view):
     """The estimator's light at its own scale, before it is normalised."""
     through([*estimator.earlier, estimator], view)
-    return estimator.estimate(view)
+    light = view.grey.means.copy()
+    run_calls(estimator.estimate(view.mode, light), estimator.precision)
+    return light
 
 
 def light_of(spec, planes, precision=FIXED, valid=None, sensor=None):

@@ -10,7 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from isp.fixed import arithmetic
-from isp.fixed.formats import SCALAR_FRACTION
+from isp.fixed.arithmetic import SCALAR_FRACTION
 from isp.fixed.jit import OPTIONS
 from isp.precision import Precision
 from tests.definitions import narrowed

@@ -1,8 +1,7 @@
-import sys
-
 import pytest
 
 from isp.errors import IspError
+from isp.fixed import native
 from isp.fixed.backend import select
 from isp.pipeline import Pipeline
 from isp.precision import Precision
@@ -17,23 +16,28 @@ def test_auto_picks_c_and_scalar_can_be_forced():
 
 
 @needs_c
+def test_floats_run_on_numba_and_say_so():
+    chosen = Pipeline(precision="float", backend="c").backend
+    assert chosen.name == "numba" and "ran on Numba" in chosen.note
+    assert Pipeline(precision="float").backend.note is None
+
+
+@needs_c
 @pytest.mark.parametrize(
-    "precision",
+    "rows",
     [
-        Precision.load("float"),
-        Precision().with_rows(pixel={"bits": 10, "fraction": 10}),
-        Precision().with_rows(demosaic={"bits": 16, "fraction": 16}),
-        Precision().with_rows(word={"overflow": "wrap"}),
+        {"pixel": {"bits": 10, "fraction": 10}},
+        {"demosaic": {"bits": 16, "fraction": 16}},
+        {"word": {"overflow": "wrap"}},
     ],
 )
-def test_a_precision_beyond_c_runs_on_numba_and_says_so(precision):
-    chosen = Pipeline(precision=precision, backend="c").backend
-    assert chosen.name == "numba" and "ran on Numba" in chosen.note
-    assert Pipeline(precision=precision).backend.note is None
+def test_any_fixed_table_runs_in_c(rows):
+    chosen = Pipeline(precision=Precision().with_rows(**rows), backend="c").backend
+    assert (chosen.name, chosen.note) == ("c", None)
 
 
 def test_without_the_extension_only_c_is_refused(monkeypatch):
-    monkeypatch.setitem(sys.modules, "isp.fixed.native", None)
+    monkeypatch.setattr(native, "instruction_sets", dict)
     assert select("auto").name == "numba"
     with pytest.raises(IspError, match="not built"):
         select("c")

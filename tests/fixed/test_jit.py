@@ -13,19 +13,21 @@ import pytest
 from isp.fixed import jit
 
 ROOT = Path(jit.__file__).parents[2]
-INNER = "from isp.fixed.jit import kernel\n@kernel\ndef inner(x):\n    return x + {}\n"
+INNER = "from isp.fixed.kernels import kernel\n@kernel\ndef inner(x):\n    return x + {}\n"
 OUTER = (
-    "from isp.fixed.inner import inner\nfrom isp.fixed.jit import kernel\n"
+    "from isp.fixed.inner import inner\nfrom isp.fixed.kernels import kernel\n"
     "@kernel\ndef outer(x):\n    return 2 * inner(x)\n"
 )
-PROGRAM = "from isp.fixed.outer import outer; print(outer(10), sum(outer.stats.cache_hits.values()))"
+PROGRAM = "from isp.fixed.outer import outer; print(outer(10), sum(outer.compiled.stats.cache_hits.values()))"
 
 
 @pytest.fixture
 def package(tmp_path):
     folder = tmp_path / "isp" / "fixed"
     folder.mkdir(parents=True)
-    shutil.copy(jit.__file__, folder)
+    for name in "arithmetic", "intrinsics", "jit", "kernels":
+        shutil.copy(ROOT / f"isp/fixed/{name}.py", folder)
+    (folder / "native.py").write_text("def call(*_):\n    return NotImplemented\n")
     for name, text in {"../__init__": "", "__init__": "", "inner": INNER.format(1), "outer": OUTER}.items():
         (folder / f"{name}.py").write_text(text)
     return tmp_path
@@ -98,7 +100,9 @@ def test_kernels_run_when_the_cache_stops_taking_files(package, mishap):
 def test_kernels_import_each_other_only_in_the_form_that_the_cache_follows():
     unseen = re.compile(r"^(from isp import|from \.|\s*import isp)", re.MULTILINE)
     sources = {path.name: path.read_text("utf-8") for path in ROOT.glob("[if]*/**/*.py")}
-    with_kernels = {name: text for name, text in sources.items() if "@kernel\n" in text}
+    with_kernels = {
+        name: text for name, text in sources.items() if re.search("^@(kernel|entry|twinned)$", text, re.M)
+    }
     assert len(with_kernels) > 20
     assert [name for name, text in with_kernels.items() if unseen.search(text)] == []
 

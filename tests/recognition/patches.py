@@ -7,7 +7,8 @@ from isp.fixed.memory import Memory
 from isp.precision import Precision
 from isp.recognition.descriptors import make_descriptor
 from isp.sensor.description import Sensor
-from tests.definitions import as_codes, photograph
+from isp.workspace import FrameState
+from tests.definitions import as_codes, photograph, run_calls
 
 RADII = (4, 8, 12)
 LANDSCAPE, PORTRAIT = (240, 320), (320, 240)
@@ -24,8 +25,9 @@ def picture(shape=LANDSCAPE):
 def describe(name, planes, precision="fixed", step=10):
     """(patches, length) as real numbers, by radius, then row, then column."""
     precision = Precision.load(precision)
-    descriptor = make_descriptor(name, planes.shape[1:], step, Memory(precision))
-    descriptor.compute(as_codes(planes.reshape(3, -1), precision, "balanced"), Sensor(), precision.scalar(0))
+    memory, balanced = Memory(precision), as_codes(planes.reshape(3, -1), precision, "balanced").copy()
+    descriptor = make_descriptor(name, planes.shape[1:], step, memory)
+    run_calls(descriptor.calls(balanced, Sensor(), memory.record("state", FrameState)), precision)
     return descriptor.values[: descriptor.length, descriptor.patches].T / precision.one("descriptor")
 
 

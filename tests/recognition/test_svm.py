@@ -33,7 +33,13 @@ def make_svm(supports, gammas, categories, precision, backend, kernel_weights=No
     setup = setup_of(precision, backend, model)
     totals = [int(support[0].sum()) for support in supports]
     bags = [  # in place of the stages that count words
-        SimpleNamespace(feature=feature, patch_count=total, bin_values=np.arange(total + 1))
+        SimpleNamespace(
+            feature=feature,
+            patch_count=total,
+            bin_values=np.arange(total + 1),
+            histogram=np.zeros(len(feature.words), np.int32),
+            chosen=np.zeros(total, np.int32),
+        )
         for feature, total in zip(features, totals, strict=True)
     ]
     return Svm(setup, ChiSquared(setup, bags))
@@ -41,7 +47,7 @@ def make_svm(supports, gammas, categories, precision, backend, kernel_weights=No
 
 def scores(svm, histograms, precision):
     for bag, histogram in zip(svm.source.bags, histograms, strict=True):
-        bag.histogram = histogram
+        bag.histogram[:] = histogram
     view = through([svm.source, svm], view_of(np.zeros((3, 1, 1)), precision))
     return np.array([*view.recognition.scores.values()]), view.saturations["svm"]
 

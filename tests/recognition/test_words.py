@@ -25,11 +25,11 @@ def make_feature(descriptor="sift", dimensions=40, words=101):
     return Feature(descriptor, 10, mean, basis, vocabulary, 1.0, np.zeros((1, words), np.uint16))
 
 
-def run(feature, precision, backend="numba", shape=LANDSCAPE):
+def run(feature, precision, backend="auto", shape=LANDSCAPE):
     """The descriptors, points and words of the patches, and the histogram."""
     setup = setup_of(precision, backend)
     source = Normalise(setup)
-    source.image = as_codes(picture(shape).reshape(3, -1), precision, "balanced")
+    source.image = as_codes(picture(shape).reshape(3, -1), precision, "balanced").copy()
     described, projected, counted = stages = bag_of_words(feature, setup, [source])
     through(stages, view_of(picture(shape), precision))
     patches = described.descriptor.patches

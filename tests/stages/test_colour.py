@@ -54,12 +54,13 @@ def test_gains_are_exact_up_to_the_largest(viewfinder, gain, balanced):
     precision = accepted(viewfinder=viewfinder, gain=gain, balanced=balanced)
     view = view_of(extremes_and_noise(), precision)
     gains = view.gains = precision.quantise([1, 1.7, 1e6], "gain", np.int64)
-    saturations = through([Balance(setup_of(precision))], view).saturations["balance"]
+    stage = Balance(setup_of(precision))
+    saturations = through([stage], view).saturations["balance"]
     fraction = precision.fraction("viewfinder") + precision.fraction("gain")
     expected, overflowed = narrowed(
         view.viewfinder.planes[:, 0] * gains[:, None], fraction, precision, "balanced"
     )
-    assert_array_equal(view.balanced, expected)
+    assert_array_equal(stage.output, expected)
     assert saturations == overflowed.sum()
 
 
@@ -71,12 +72,14 @@ def test_the_matrix_is_exact_up_to_the_largest(balanced, matrix, linear):
     precision = accepted(balanced=balanced, matrix=matrix, linear=linear)
     ccm = ((8, -8, 1), (-0.3, 1.7, -0.4), (8, 1, -8))
     view = view_of(extremes_and_noise(), precision, ccm)
-    view.balanced = precision.quantise(16 * extremes_and_noise()[:, 0] ** 8, "balanced", np.int16)
-    saturations = through([ColourMatrix(setup_of(precision))], view).saturations["matrix"]
-    sums = precision.quantise(ccm, "matrix", np.int64) @ view.balanced
+    codes = precision.quantise(16 * extremes_and_noise()[:, 0] ** 8, "balanced", np.int16)
+    stage = ColourMatrix(setup_of(precision))
+    stage.work.balanced(view.mode)[:] = codes
+    saturations = through([stage], view).saturations["matrix"]
+    sums = precision.quantise(ccm, "matrix", np.int64) @ codes
     fraction = precision.fraction("balanced") + precision.fraction("matrix")
     expected, overflowed = narrowed(sums, fraction, precision, "linear")
-    assert_array_equal(view.srgb, expected)
+    assert_array_equal(stage.output, expected)
     assert saturations == overflowed.sum()
 
 

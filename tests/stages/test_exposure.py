@@ -13,7 +13,7 @@ import isp
 from isp.awb.lights import gain_codes
 from isp.fixed.memory import Memory
 from isp.sources.dataset import Dataset
-from isp.stages.metering import Meter
+from isp.stages.metering import Metering, meter_for, read_meter
 from tests.definitions import srgb, toned
 from tests.photographs import SENSOR, scene, shoot
 from tests.raw_files import write_dng
@@ -84,9 +84,8 @@ def test_a_sensors_meter_counts_clipped_pixels_as_highlights():
         pipeline().front_end(with_area(0.03, np.s_[:20], 2)),
         gain_codes((1, 1, 1), pipeline().precision),
     )
-    plain, sensors = (
-        Meter(Memory(pipeline().precision), kind).measure(view, unity) for kind in (False, True)
-    )
+    meters = (meter_for(Memory(pipeline().precision), for_sensor) for for_sensor in (False, True))
+    plain, sensors = (Metering(*read_meter(view.viewfinder.planes, view.valid, unity, 0, m)) for m in meters)
     assert plain.white == 0 and sensors.white / 2**24 == pytest.approx(20 / 240, abs=0.001)
     assert sensors.factor == plain.factor // 2
 

@@ -19,7 +19,7 @@ FIXED, FLOAT = Precision(), Precision.load("float")
 ONE = 2**15
 
 
-def run(frame, backend="numba", precision=FIXED, staged=False, skip=()):
+def run(frame, backend="auto", precision=FIXED, staged=False, skip=()):
     return Pipeline(precision=precision, backend=backend, staged=staged, skip=skip).front_end(frame)
 
 
@@ -158,9 +158,10 @@ def test_any_frame_meets_the_definition(case):
 @examples
 def test_c_equals_numba_on_examples(backend, case):
     frame = make_case(**case)[1]
-    assert_same(run(frame, backend), run(frame))
-    assert_same(run(frame, backend, skip="defects"), run(frame, skip="defects"))
-    assert run(frame, backend).statistics == run(frame).statistics
+    for skip in (), "defects":
+        ours, theirs = (run(frame, name, skip=skip) for name in (backend, "numba"))
+        assert_same(ours, theirs)
+        assert ours.statistics == theirs.statistics
 
 
 @pytest.mark.parametrize("backend", C_BACKENDS)

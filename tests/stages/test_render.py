@@ -27,7 +27,8 @@ def render(view, precision, stages=None):
 
 
 def rendering(precision):
-    return [stage(setup_of(precision)) for stage in (Balance, ColourMatrix, Gamma)]
+    setup = setup_of(precision)
+    return [stage(setup) for stage in (Balance, ColourMatrix, Gamma)]
 
 
 def defined(planes, ccm=CCM):
