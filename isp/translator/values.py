@@ -88,9 +88,8 @@ def widened(value: Value) -> Value:
 
 def cast(value: Value, kind: Integer) -> Value:
     """Return `value` wrapped to another integer, or for `bool`, compared with 0."""
-    if kind.holds(value.lowest, value.highest) and (
-        kind.is_64_bits or value.is_constant or not value.integer.is_64_bits
-    ):
+    is_narrow = not value.integer.is_64_bits  # this refuses an array or a tuple
+    if kind.holds(value.lowest, value.highest) and (kind.is_64_bits or value.is_constant or is_narrow):
         return replace(value, kind=kind)
     if kind == BOOL:
         return Value(f"{value.inside(SUM)} != 0", BOOL, OTHER, 0, 1)
@@ -159,7 +158,10 @@ def negated(value: Value) -> Value:
     if value.is_constant and value.code.isdigit():
         return literal(-value.lowest)
     value = widened(value) if value.lowest <= INT32.lowest else value
-    return _ranged(f"-{value.inside(ATOM)}", INT64, PREFIX, [-value.lowest, -value.highest], value.is_wide)
+    result = _ranged(f"-{value.inside(ATOM)}", INT64, PREFIX, [-value.lowest, -value.highest], value.is_wide)
+    if value.kind == BOOL or result.highest <= value.integer.highest:
+        return result
+    return replace(cast(result, value.integer), kind=INT64)  # Numba negates before it widens
 
 
 def absolute(value: Value) -> Value:
