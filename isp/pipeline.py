@@ -282,7 +282,7 @@ class Pipeline:
             categories,
             backend.name,
             saturations,
-            [*warnings, backend.note] if backend.note else warnings,
+            [backend.note, *warnings] if backend.note else warnings,
             exposure_gain=self._metering.stages[0].gain if self._metering.stages else 1.0,  # type: ignore[attr-defined]
             kelvin=work.state.kelvin or None,
             frame_size=work.mode.size,
