@@ -15,6 +15,7 @@ import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
+from numba.core.types import unliteral
 from numba.extending import overload
 
 from isp.fixed import intrinsics
@@ -69,6 +70,18 @@ def compile_on_use(function: Callable[..., Any]) -> Any:
         finally:
             _SETTINGS.CACHE_DIR = setting
     return compiled
+
+
+def compile_for_kernels(function: Callable[..., Any]) -> Any:
+    """Return the dispatcher that other kernels call. They inline it, and are cached with it inside.
+
+    It has no way in from Python, which for tuples of arrays takes longer to compile than most kernels. Nor is
+    it compiled anew for each constant that it is given, as Numba would.
+    """
+    callee: Any = numba.njit(**_KERNEL_OPTIONS, no_cpython_wrapper=True)(function)
+    template = callee.get_call_template
+    callee.get_call_template = lambda kinds, named: template(tuple(map(unliteral, kinds)), named)
+    return callee
 
 
 class _ExpendableCache(FunctionCache):

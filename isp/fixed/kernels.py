@@ -68,9 +68,15 @@ class Kernel(Generic[Arguments, Result]):
 
         return compile_on_use(self.function)
 
+    @cached_property
+    def _callee(self) -> Any:
+        from isp.fixed.jit import compile_for_kernels
+
+        return compile_for_kernels(self.function)
+
     @property
     def _numba_type_(self) -> Any:  # by which one kernel can call another
-        return self.compiled._numba_type_
+        return self._callee._numba_type_
 
     def __call__(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> Result:
         """Run it now: in C if that has been built for these types, and otherwise on Numba."""
@@ -99,7 +105,9 @@ def for_numba(value: Any) -> Any:
     """Return arguments with each record as NumPy's view of its memory."""
     if isinstance(value, tuple):
         return getattr(value, "_make", tuple)(map(for_numba, value))
-    return np.frombuffer(value, np.dtype(type(value)))[0] if isinstance(value, ctypes.Structure) else value
+    if not isinstance(value, ctypes.Structure):
+        return value
+    return np.frombuffer(memoryview(value), np.dtype(type(value)))[0]  # type: ignore[arg-type]
 
 
 def kernel(function: Callable[Arguments, Result]) -> Kernel[Arguments, Result]:
