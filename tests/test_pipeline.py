@@ -11,6 +11,7 @@ import isp
 from isp.metrics import angular_error
 from tests.backends import C_BACKENDS, needs_c
 from tests.photographs import CCM, DAYLIGHT, SENSOR, scene, shoot
+from tests.tunings import ALGORITHMS
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +29,16 @@ def every_stage(frame, **options):
         frame
     )
     return taps, result.as_dict() | {"backend": None}
+
+
+def assert_backends_agree(frame, **options):
+    wanted_taps, wanted = every_stage(frame, **options, backend="numba")
+    for backend in C_BACKENDS:
+        taps, result = every_stage(frame, **options, backend=backend)
+        assert result == wanted
+        assert list(taps) == list(wanted_taps)
+        for name, output in taps.items():
+            np.testing.assert_array_equal(output, wanted_taps[name], name)
 
 
 def noise(shape):
@@ -52,14 +63,13 @@ def noise(shape):
     ids=["photograph", "odd", "portrait", "tiny", "thin", "black", "white"],
 )
 def test_c_and_numba_agree_bit_for_bit_at_every_stage(make, model):
-    frame = make()
-    wanted_taps, wanted = every_stage(frame, model=model, backend="numba")
-    for backend in C_BACKENDS:
-        taps, result = every_stage(frame, model=model, backend=backend)
-        assert result == wanted
-        assert list(taps) == list(wanted_taps)
-        for name, output in taps.items():
-            np.testing.assert_array_equal(output, wanted_taps[name], name)
+    assert_backends_agree(make(), model=model)
+
+
+@needs_c
+@pytest.mark.parametrize("awb", ["shades-of-gray", "gray-edge", "learned", "bayes"])
+def test_c_and_numba_agree_under_every_estimator_and_a_tuning(awb):
+    assert_backends_agree(shoot(scene("pagoda"), sensor=isp.Sensor.from_dict(ALGORITHMS)), awb=awb)
 
 
 def test_trees_are_found_and_pull_the_light_back(pipeline):

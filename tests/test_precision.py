@@ -132,6 +132,8 @@ def default_result(run):
 @pytest.mark.parametrize("signal", SIGNALS)
 def test_any_format_runs_sanely_or_is_refused_and_compiles_nothing(run, signal):
     run(FIXED, "numba")
+    if SIGNALS[signal].fused:  # any format but its own takes the front end that stores it
+        run(FIXED.with_rows(**{signal: {"fraction": 1}}), "numba")
     most, compiled, ran = SIGNALS[signal].most_bits, compiled_signatures(), 0
     for row in (
         {"bits": 2, "fraction": 2},

@@ -8,6 +8,7 @@ import pytest
 
 from isp.cli import COMMANDS, progress
 from isp.cli.progress import announce_compiling
+from isp.fixed.jit import OPTIONS
 
 ISP = [sys.executable, "-m", "isp"]
 
@@ -73,7 +74,7 @@ def test_names_that_the_locale_cannot_encode_are_escaped(flat_png, tmp_path):
 
 
 def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
-    first, second = numba.njit(lambda: 1), numba.njit(lambda: 2)
+    first, second = numba.njit(**OPTIONS)(lambda: 1), numba.njit(**OPTIONS)(lambda: 2)
     for announcements in (1, 0):
         with announce_compiling():
             first(), second()

@@ -94,7 +94,8 @@ def test_an_entry_of_another_signature_is_not_run(package):
     ids=["full", "gone"],
 )
 def test_kernels_run_when_the_cache_stops_taking_files(package, mishap):
-    assert result_and_hits(package, package, PROGRAM.replace("; ", f"; {mishap}; ")) == (22, 0)
+    program = PROGRAM.replace("; ", f"; outer.compiled; {mishap}; ")
+    assert result_and_hits(package, package, program) == (22, 0)
 
 
 def test_kernels_import_each_other_only_in_the_form_that_the_cache_follows():

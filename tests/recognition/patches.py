@@ -22,12 +22,12 @@ def picture(shape=LANDSCAPE):
     return photograph()[:, -shape[0] :, : shape[1]]
 
 
-def describe(name, planes, precision="fixed", step=10):
+def describe(name, planes, precision="fixed", step=10, backend="auto"):
     """(patches, length) as real numbers, by radius, then row, then column."""
     precision = Precision.load(precision)
     memory, balanced = Memory(precision), as_codes(planes.reshape(3, -1), precision, "balanced").copy()
     descriptor = make_descriptor(name, planes.shape[1:], step, memory)
-    run_calls(descriptor.calls(balanced, Sensor(), memory.record("state", FrameState)), precision)
+    run_calls(descriptor.calls(balanced, Sensor(), memory.record("state", FrameState)), precision, backend)
     return descriptor.values[: descriptor.length, descriptor.patches].T / precision.one("descriptor")
 
 

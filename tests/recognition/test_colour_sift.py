@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.backends import C_BACKENDS, needs_c
 from tests.recognition.patches import both_precisions, cosines, describe, picture, sift
 
 # Descriptors read the roots of the channels, so that is the image I of these changes.
@@ -82,3 +83,11 @@ def test_the_strongest_gradients_overflow_nothing(name):
     for stripes in (x // 2 % 2, (x + y) // 2 % 2):
         planes = np.stack([stripes, stripes, 1 - stripes]).astype(float)
         assert cosines(describe(name, planes), describe(name, planes, "float")).min() > 0.99
+
+
+@needs_c
+@pytest.mark.parametrize("name", INVARIANT)
+def test_c_and_numba_describe_alike(name):
+    wanted = describe(name, picture(), backend="numba")
+    for backend in C_BACKENDS:
+        np.testing.assert_array_equal(describe(name, picture(), backend=backend), wanted)

@@ -4,15 +4,16 @@ import pytest
 from isp.errors import IspError
 from isp.precision import Precision
 from isp.recognition.normalise import feature_names, normalisers
+from tests.backends import C_BACKENDS, needs_c
 from tests.definitions import setup_of, through, view_of
 from tests.recognition.patches import both_precisions, picture
 
 CAST = np.reshape([0.5, 1, 0.8], (3, 1, 1))
 
 
-def corrected(feature, planes, precision="fixed"):
+def corrected(feature, planes, precision="fixed", backend="auto"):
     precision = Precision.load(precision)
-    (stage,) = normalisers([feature], setup_of(precision))
+    (stage,) = normalisers([feature], setup_of(precision, backend))
     through([stage], view_of(planes, precision))
     return stage.image.reshape(planes.shape) / precision.one("balanced")
 
@@ -38,6 +39,16 @@ def test_the_image_is_balanced_on_the_light_with_its_mean_green_at_an_eighth(fea
 def test_a_cast_and_two_stops_less_change_nothing(correction):
     plain, cast = (corrected(f"sift@{correction}", planes) for planes in (picture(), picture() * CAST / 4))
     assert np.abs(plain - cast).mean() < 3e-4
+
+
+@needs_c
+@pytest.mark.parametrize("correction", ["local-shades-of-gray", "local-gray-edge"])
+def test_c_and_numba_correct_alike(correction):
+    wanted = corrected(f"sift@{correction}", picture() * CAST, backend="numba")
+    for backend in C_BACKENDS:
+        np.testing.assert_array_equal(
+            corrected(f"sift@{correction}", picture() * CAST, backend=backend), wanted
+        )
 
 
 def test_names_are_split_between_features_only():
