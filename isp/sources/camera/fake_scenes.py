@@ -3,7 +3,6 @@
 import math
 from functools import cache, lru_cache
 
-import cv2
 import numpy as np
 
 from isp.layout import Size
@@ -42,6 +41,8 @@ def chart_corners(size: Size, share: float) -> np.ndarray:
 
 def _panned(size: Size, share: float, seconds: float) -> np.ndarray:
     """The view starts on the trees, whose green fools gray-world, goes right, and rises to the sky."""
+    import cv2
+
     photograph, view = _whole("photo"), np.array(_PAN_VIEW)
     way = (1 - math.cos(2 * math.pi * seconds / _PAN_SECONDS)) / 2
     room = np.subtract(photograph.shape[1::-1], view) - 1
