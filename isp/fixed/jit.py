@@ -78,7 +78,7 @@ def compile_for_kernels(function: Callable[..., Any]) -> Any:
     It has no way in from Python, which for tuples of arrays takes longer to compile than most kernels. Nor is
     it compiled anew for each constant that it is given, as Numba would.
     """
-    callee: Any = numba.njit(**_KERNEL_OPTIONS, no_cpython_wrapper=True)(function)
+    callee: Any = numba.njit(**_KERNEL_OPTIONS | {"no_cpython_wrapper": True})(function)
     template = callee.get_call_template
     callee.get_call_template = lambda kinds, named: template(tuple(map(unliteral, kinds)), named)
     return callee

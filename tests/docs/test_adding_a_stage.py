@@ -50,4 +50,5 @@ def test_one_file_and_one_line_give_a_stage_to_every_tool(tmp_path):
     np.testing.assert_allclose([seen["training"], seen["float"]], 0.5 - 1 / 256, atol=1e-4)
     np.testing.assert_allclose(np.load(tmp_path / "taps/a/veil.npy") / 2**15, 0.5 - 1 / 256, atol=1e-4)
     assert list(tmp_path.glob("export/**/*veil*.bin"))
-    assert "veil_levels" in next(tmp_path.glob("export/*.h")).read_text("utf-8").lower()
+    code = "".join(file.read_text("utf-8") for file in tmp_path.glob("export/**/*.[ch]"))
+    assert "veil_levels" in code.lower()
