@@ -19,7 +19,7 @@ from tests.stages.test_veil import test_the_veil_is_taken_off
 
 test_the_veil_is_taken_off()
 isp.run("a.npy", "a.png", taps="taps")
-firmware_sim.export("a.npy", "export")
+firmware_sim.export("a.npy", "export", firmware=True)
 added = {"after-veil": lambda image, frame: image}
 print(json.dumps({
     "profile": [row["name"] for row in isp.profile("a.npy", frames=1, stages=added).runs[0]["stages"]],
@@ -51,4 +51,4 @@ def test_one_file_and_one_line_give_a_stage_to_every_tool(tmp_path):
     np.testing.assert_allclose(np.load(tmp_path / "taps/a/veil.npy") / 2**15, 0.5 - 1 / 256, atol=1e-4)
     assert list(tmp_path.glob("export/**/*veil*.bin"))
     code = "".join(file.read_text("utf-8") for file in tmp_path.glob("export/**/*.[ch]"))
-    assert "veil_levels" in code.lower()
+    assert "veil_levels" in code.lower() and "Subtract in place" in code
