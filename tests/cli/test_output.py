@@ -73,7 +73,9 @@ def assert_plain(text):
 def test_json_is_alone_and_names_stay_text_in_files(isp_command, command):
     ran = isp_command(command, *WORDS[command](), "--json")
     documents = [json.loads(line, parse_constant=pytest.fail) for line in ran.out.splitlines()]
-    assert ran.code == 0 and {document["version"] for document in documents} == {2 if command == "export" else 1}
+    assert ran.code == 0 and {document["version"] for document in documents} == {
+        2 if command == "export" else 1
+    }
     assert_plain("".join(ran.messages))
     for page in Path().glob("page.html"):
         assert_plain(text := page.read_bytes().decode())
