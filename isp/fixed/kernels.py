@@ -107,7 +107,7 @@ def for_numba(value: Any) -> Any:
         return getattr(value, "_make", tuple)(map(for_numba, value))
     if not isinstance(value, ctypes.Structure):
         return value
-    return np.frombuffer(memoryview(value), np.dtype(type(value)))[0]  # type: ignore[arg-type]
+    return np.frombuffer(memoryview(value), np.dtype(type(value)))[0]
 
 
 def kernel(function: Callable[Arguments, Result]) -> Kernel[Arguments, Result]:
