@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Unpack
 
-from firmware_sim.live.session import LiveSession, LiveSummary
+from firmware_sim.live.session import Ending, LiveSession, LiveSummary
 from firmware_sim.loop.target import Target
 from isp.errors import IspError, require_range
 from isp.io.files import PathLike
@@ -31,6 +30,7 @@ def live(
 ) -> LiveSummary:
     """Run the frame loop on a camera, a recording or a folder, until `frames` are done or Ctrl-C.
 
+    A still, which is a file of one frame, is processed on its own as `isp.run` would.
     A failure before the first frame raises. A later one ends the run, and is among its `problems`.
 
     Parameters
@@ -40,8 +40,9 @@ def live(
     snapshots
         The folder for the page's snapshots.
     fps
-        By default a camera's or a recording's own, otherwise 30. With neither a page nor `fps`, files
-        play as fast as they can; with neither a page nor `frames`, they play once.
+        By default a camera's or a recording's own, 30 for a dump of several frames, and 0.5 for stills.
+        With neither a page nor `fps`, files play as fast as they can; with neither a page nor `frames`,
+        they play once.
     ready
         Called before the first frame with the session, which has the controls, and the page's address.
     apply
@@ -69,13 +70,13 @@ def live(
             if ready:
                 ready(session, address)
             while session.frames < frames if frames else serve or not session.feed.has_played_all():
-                session.step()
-                if progress and frames:
+                if session.try_step() and progress and frames:
                     progress("frames", session.frames, frames)
+            session.end(Ending())
         except KeyboardInterrupt:
-            return replace(session.summary(), interrupted=True)
+            session.end(Ending(interrupted=True))
         except IspError as error:
+            session.end(Ending(error=str(error)))
             if not session.frames:
                 raise
-            session.feed.problems.append(str(error))
         return session.summary()

@@ -1,12 +1,15 @@
 """The live page's server. A page asks for one frame while it draws the last, so nothing queues."""
 
 import json
+import secrets
 import socket
 import threading
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from ipaddress import ip_address
+from pathlib import PurePath
+from time import monotonic, sleep
 from typing import Any
 
 import uvicorn
@@ -18,19 +21,31 @@ from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from firmware_sim.live.audience import Audience
+from firmware_sim.live.feed import BACK, FORWARD, FileFeed
 from firmware_sim.live.session import LiveSession
+from firmware_sim.live.snapshots import Snapshots
+from firmware_sim.live.status import describe_status
 from firmware_sim.live.viewer import Viewer
 from isp.errors import IspError, require_range
 from isp.io.files import PathLike
+from isp.io.spelling import printable
 
-_WAIT_SECONDS = 0.5  # for a new frame, before the last is sent again
+_WAIT_SECONDS = 0.5  # for a new frame
+_STATUS_SECONDS = 0.15  # between a page's statuses
 _HEADERS = [
     ("Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'"),
     ("Cross-Origin-Resource-Policy", "same-origin"),
     ("X-Content-Type-Options", "nosniff"),
     ("Cache-Control", "no-store"),
 ]
-_FILES = {"/": ("live.html", "html"), "/live.js": ("live.js", "javascript"), "/live.css": ("live.css", "css")}
+_MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
+_PLAYBACK: dict[str, Callable[[FileFeed], None]] = {
+    "/pause": FileFeed.pause,
+    "/play": FileFeed.play,
+    "/next": lambda feed: feed.skip(FORWARD),
+    "/back": lambda feed: feed.skip(BACK),
+}
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -57,8 +72,10 @@ def serving(session: LiveSession, listener: socket.socket, host: str, snapshots:
     bound = ip_address(address)
     if not bound.is_loopback:
         session.warnings.append(f"Anyone who can reach {host}:{port} sees the frames and has the controls.")
+    audience = Audience()
+    application = _application(session, Snapshots(snapshots, session.options), audience)
     config = uvicorn.Config(
-        OwnPageOnly(_application(Viewer(session, snapshots)), own_names(host, bound.is_loopback)),
+        OwnPageOnly(application, own_names(host, bound.is_loopback)),
         ws="none",
         lifespan="off",
         log_config=None,
@@ -75,51 +92,89 @@ def serving(session: LiveSession, listener: socket.socket, host: str, snapshots:
     try:
         yield f"http://{name}:{port}/"
     finally:
+        with suppress(KeyboardInterrupt):  # a second Ctrl-C only ends the wait
+            if session.ending:
+                audience.wait_until_told()
         server.should_exit = True
         thread.join()
 
 
-def _application(viewer: Viewer) -> Starlette:
-    """Return the routes. The endpoints are plain functions, so Starlette runs each on a worker thread."""
-    session = viewer.session
+def _application(session: LiveSession, snapshots: Snapshots, audience: Audience) -> Starlette:
+    """Return the routes. The endpoints are plain functions, so Starlette runs each on a worker thread.
+
+    A page adds its name to each request, as `?page=NAME`. Each control answers with the status.
+    """
+    viewer, run = Viewer(session), secrets.token_hex(8)
+    page_files = {f"/{file.name}": file for file in (files("firmware_sim.live") / "page").iterdir()}
+    page_files["/"] = page_files["/live.html"]
 
     def page_file(request: Request) -> Response:
-        name, kind = _FILES[request.scope["path"]]
-        return Response((files("firmware_sim.live") / "page" / name).read_bytes(), media_type=f"text/{kind}")
+        file = page_files[request.scope["path"]]
+        return Response(file.read_bytes(), media_type=_MEDIA_TYPES.get(PurePath(file.name).suffix))
+
+    def current() -> dict[str, Any]:
+        # By the time, a page can tell which of two answers that crossed is the newer.
+        return {"run": run, "time": monotonic(), **describe_status(session), "snapshots": snapshots.stamp()}
+
+    def status(request: Request) -> Response:
+        if page := request.query_params.get("page"):
+            audience.note_status(page, has_ended=False)
+            sleep(0 if session.ending else _STATUS_SECONDS)
+        has_ended, answer = session.ending is not None, current()
+        if has_ended and session.latest:  # the server will be gone before the page can ask for it
+            answer["last_state"] = viewer.state(session.latest)
+        if page:
+            audience.note_status(page, has_ended)
+        return _json(answer)
 
     def state(request: Request) -> Response:
-        latest = session.wait(request.path_params.get("after", -1), _WAIT_SECONDS)
-        return _json(viewer.state(latest)) if latest else Response(status_code=204)
+        after = request.path_params.get("after", -1)
+        if not (latest := session.wait(after, _WAIT_SECONDS)) or latest.serial == after:
+            return Response(status_code=204)
+        if page := request.query_params.get("page"):
+            audience.note_frame(page, latest)
+        return _json(viewer.state(latest))
 
     def estimator(request: Request) -> Response:
         session.set_estimator(request.query_params.get("name", ""))
-        return _json(viewer.controls())
+        return _json(current())
 
     def lock(request: Request) -> Response:
         session.set_locked(request.scope["path"] == "/lock")
-        return _json(viewer.controls())
+        return _json(current())
 
-    def snapshot(_: Request) -> Response:
-        return _json({"files": [{"name": path.name, "path": str(path)} for path in viewer.snapshot()]})
+    def playback(request: Request) -> Response:
+        if not isinstance(session.feed, FileFeed):
+            raise IspError("only files can be paused and stepped through. Record the camera with isp record.")
+        _PLAYBACK[request.scope["path"]](session.feed)
+        return _json(current())
+
+    def snapshot(request: Request) -> Response:
+        serial, page = request.path_params.get("serial", -1), request.query_params.get("page", "")
+        if not (latest := session.latest):
+            raise IspError("no frame has come yet. Try again in a moment.")
+        shown = latest if serial in (-1, latest.serial) else audience.frame(page, serial)
+        return _json({"saved": snapshots.save(shown)} | current())
 
     def download(request: Request) -> Response:
-        if not (path := viewer.saved.get(request.path_params["name"])) or not path.is_file():
-            raise HTTPException(404)
+        if not (path := snapshots.file(request.path_params["name"])):
+            raise HTTPException(404, f"There is no such snapshot in {printable(str(snapshots.folder))}.")
         return FileResponse(path, filename=path.name)
 
     def refusal(_: Request, error: Exception) -> Response:
         return PlainTextResponse(str(error).encode(errors="backslashreplace"), 400)
 
+    controls = {"/estimator": estimator, "/lock": lock, "/unlock": lock, **dict.fromkeys(_PLAYBACK, playback)}
+    controls |= {"/snapshot": snapshot, "/snapshot/{serial:int}": snapshot}
     routes = [
-        *(Route(path, page_file) for path in _FILES),
-        Route("/setup", lambda _: _json(viewer.setup())),
+        *(Route(path, page_file) for path in page_files),
+        Route("/setup", lambda _: _json(viewer.setup() | {"run": run, "folder": str(snapshots.folder)})),
+        Route("/status", status),
         Route("/state", state),
         Route("/state/{after:int}", state),
+        Route("/snapshots", lambda _: _json({"snapshots": snapshots.listing()})),
         Route("/snapshots/{name}", download),
-        Route("/estimator", estimator, methods=["POST"]),
-        Route("/lock", lock, methods=["POST"]),
-        Route("/unlock", lock, methods=["POST"]),
-        Route("/snapshot", snapshot, methods=["POST"]),
+        *(Route(path, endpoint, methods=["POST"]) for path, endpoint in controls.items()),
     ]
     return Starlette(routes=routes, exception_handlers={IspError: refusal})
 

@@ -4,16 +4,17 @@ import os
 import threading
 from collections import deque
 from dataclasses import dataclass, replace
-from time import perf_counter_ns
-from typing import Unpack
+from time import monotonic
+from typing import NamedTuple, Unpack
 
-from firmware_sim.live.feed import CameraFeed, FileFeed
+from firmware_sim.live.feed import CameraFeed, FedFrame, FileFeed
+from firmware_sim.live.runner import Runner
 from firmware_sim.loop.budget import SECOND
 from firmware_sim.loop.exposure.sensors import ControlledCamera
 from firmware_sim.loop.frame_loop import FrameLoop, FrameRecord, with_loaded_files
 from firmware_sim.loop.target import Target, load_target
 from isp.awb.estimators import ESTIMATORS
-from isp.errors import IspError
+from isp.errors import IspError, StageError, blame
 from isp.frame import Frame
 from isp.io.files import PathLike
 from isp.options import Options, option_name, split_options
@@ -27,6 +28,7 @@ from isp.studies.profiling.worst_case import WorstCasePipeline
 
 RECENT_FRAMES = 60
 MAX_WARNINGS = 20
+OVERDUE_SECONDS = 0.5
 _ESTIMATORS_WITH_DEFAULTS = [
     name
     for name, entry in ESTIMATORS.items()
@@ -55,10 +57,27 @@ class GainWriter:
 class LiveFrame:
     """The latest frame. Nothing in it changes afterwards, so a viewer may take its time."""
 
-    frame: Frame
+    serial: int  # it also rises when a control has a still run again
+    fed: FedFrame
     record: FrameRecord
     laps: tuple[Lap, ...]  # of the recent frames
     settings: Settings  # those that it ran under
+    time: float  # at which it was finished, by `time.monotonic`
+
+    @property
+    def frame(self) -> Frame:
+        return self.fed.frame
+
+
+class Ending(NamedTuple):
+    interrupted: bool = False
+    error: str | None = None
+
+
+class Stall(NamedTuple):
+    seconds: float  # since the last frame
+    cause: str
+    advice: str
 
 
 @dataclass(frozen=True)
@@ -82,6 +101,13 @@ class LiveSession:
 
     One thread calls `step`; any may call the rest.
     `paced` plays files at their frame rate. The other arguments are those of `isp.live`.
+
+    Attributes
+    ----------
+    refusal
+        Why the estimator that `set_estimator` took has been given up; None if it has not.
+    ending
+        Why the run has ended, once `end` has said so.
     """
 
     def __init__(
@@ -95,35 +121,39 @@ class LiveSession:
         interval: int | None = None,
         **options: Unpack[Options],
     ) -> None:
-        self.name, self.applies = os.fspath(source), apply
+        self.name, self.applies, self.options = os.fspath(source), apply, options
         if apply and not is_camera(source):
             raise IspError(f"{source}: only a camera can take gains. Leave --apply out, or give pi or fake.")
         (reader, settings), device = split_options(options), load_target(target).tuned(interval)
         checked = Pipeline.of(settings)  # before the camera is opened
-        self.settings = replace(with_loaded_files(settings, checked), preview=True)
-        self.estimator: str = option_name(settings.awb)
-        self.estimators = {name: name for name in _ESTIMATORS_WITH_DEFAULTS} | {self.estimator: settings.awb}
-        self.frames = self.late = 0
+        self._first_settings = replace(with_loaded_files(settings, checked), preview=True)
+        own: str = option_name(settings.awb)
+        self.estimators = {name: name for name in _ESTIMATORS_WITH_DEFAULTS} | {own: settings.awb}
+        self.frames = self.dropped = self.late = 0
         self.warnings: list[str] = []
+        self.refusal: str | None = None
         self.latest: LiveFrame | None = None
+        self.ending: Ending | None = None
         self._between_frames, self._published = threading.Lock(), threading.Condition()
-        self._marks: list[tuple[str, int]] = []
         self._laps: deque[Lap] = deque(maxlen=RECENT_FRAMES)
+        self._starts: tuple[int, ...] = ()  # of the recent frames that came by themselves
         self._drops, self._began = DropCounter(), 0
+        self._working_since: float | None = None
         self.feed = (
             CameraFeed(source, fps, reader) if is_camera(source) else FileFeed(source, fps, reader, paced)
         )
         try:
-            real_time = replace(device, fps=self.feed.fps, costs_ms={})
             camera = self.feed.camera
             # The fake has no automatic exposure of its own that ours would displace.
             controls = ControlledCamera(camera) if camera and (apply or camera.rig) else None
-            self.loop = FrameLoop(real_time, probe=self._mark, controls=controls, **vars(self.settings))
+            self._runner = Runner(self.feed.sample, device, self._first_settings, controls)
             self._writer = GainWriter(camera) if apply and camera else None
-            self._warm_up(self.feed.sample)
+            if camera:
+                self.feed.next()  # picamera2 holds one frame, which is stale by now
         except BaseException:
             self.feed.close()
             raise
+        self._opened = monotonic()
 
     def __enter__(self) -> "LiveSession":
         return self
@@ -132,77 +162,157 @@ class LiveSession:
         self.feed.close()
 
     @property
-    def dropped(self) -> int:
-        return self._drops.dropped
+    def loop(self) -> FrameLoop:
+        """The frame loop of the camera or of the latest clip."""
+        return self._runner.loop
+
+    @property
+    def settings(self) -> Settings:
+        return self._runner.settings
+
+    @property
+    def estimator(self) -> str:
+        return option_name(self.settings.awb)
+
+    @property
+    def locked(self) -> bool:
+        return self._runner.locked
+
+    @property
+    def rate(self) -> float | None:
+        """Frames a second by the clock, lately; None until two have come."""
+        starts = self._starts
+        return (len(starts) - 1) * SECOND / (starts[-1] - starts[0]) if len(starts) > 1 else None
 
     def step(self) -> FrameRecord:
-        """Wait for the next frame, and run the loop on it."""
-        frame = self.feed.next()
-        self._drops.add(frame)
-        with self._between_frames:
-            self._marks, start = [], perf_counter_ns()
-            record = self.loop.step(frame, (self.frames + self.dropped) * self.loop.period)
-            lap = Lap(start, self._marks, perf_counter_ns())
-            self._marks, settings = [], self.settings
-        if self._writer:
-            self._writer.send(record)
-        self._began = self._began or start
-        self._laps.append(lap)
-        self.frames += 1
-        self.late += lap.end - start > self.loop.period * SECOND
-        for warning in record.result.warnings if record.result else ():
-            if warning not in self.warnings and len(self.warnings) < MAX_WARNINGS:
-                self.warnings.append(warning)
-        with self._published:
-            self.latest = LiveFrame(frame, record, tuple(self._laps), settings)
-            self._published.notify_all()
+        """Wait for the next frame that the pipeline takes, and run it."""
+        while not (record := self.try_step()):
+            pass
         return record
 
+    def try_step(self) -> FrameRecord | None:
+        """Wait for the next frame, and run it. Return None if it is a file's and had to be left out."""
+        fed = self.feed.next()
+        self._working_since = monotonic()
+        try:
+            return self._take(fed)
+        except IspError as error:
+            if isinstance(error, StageError) or not isinstance(self.feed, FileFeed):
+                raise
+            self.feed.leave_out(str(error))
+            return None
+        finally:
+            self._working_since = None
+
     def wait(self, after: int, seconds: float) -> LiveFrame | None:
-        """Return the latest frame as soon as it is not frame `after`, or when the time is up."""
+        """Return the latest frame once its serial is not `after`, the run has ended, or the time is up."""
         with self._published:
-            self._published.wait_for(lambda: self.latest and self.latest.record.index != after, seconds)
+            self._published.wait_for(
+                lambda: self.ending or (self.latest and self.latest.serial != after), seconds
+            )
             return self.latest
+
+    def stall(self) -> Stall | None:
+        """Return for how long no frame has come and why, if one is overdue."""
+        now, working_since = monotonic(), self._working_since
+        last = self.latest.time if self.latest else self._opened
+        if now - (working_since or max(self.feed.due, last)) < OVERDUE_SECONDS:
+            return None
+        if working_since:
+            advice = "A stage is slow or is being compiled, or the machine is busy."
+            return Stall(now - last, "the pipeline is still at work", advice)
+        return Stall(now - last, *self.feed.why_late())
 
     def set_locked(self, locked: bool) -> None:
         with self._between_frames:
-            (self.loop.lock if locked else self.loop.unlock)()
+            self._runner.set_locked(locked)
+            self._run_still_again()
 
     def set_estimator(self, name: str) -> None:
         """Take one of `estimators`. No other text is tried, since it could name a Python file to run."""
         if name not in self.estimators:
             raise IspError(f"no estimator is called {name!r}. Use {', '.join(self.estimators)}.")
         # Outside the lock, so that frames go on while it compiles, and a refusal changes nothing.
-        settings = replace(self.settings, awb=self.estimators[name])
-        WorstCasePipeline.of(settings).run_every_stage(self.feed.sample)
+        settings, frame = (
+            replace(self.settings, awb=self.estimators[name]),
+            (self.latest or self.feed.sample).frame,
+        )
+        with blame(frame.name):
+            WorstCasePipeline.of(settings).run_every_stage(frame)
         with self._between_frames:
-            self.loop.set_estimator(settings.awb)
-            self.estimator, self.settings = name, settings
+            self._runner.set_estimator(settings.awb)
+            self.refusal = None
+            self._run_still_again()
+
+    def end(self, ending: Ending) -> None:
+        """Let the pages know that no more frames will come."""
+        with self._published:
+            self.ending = ending
+            self._published.notify_all()
 
     def summary(self) -> LiveSummary:
-        latest = self.latest
-        seconds = (latest.laps[-1].start - self._began) / SECOND if latest else 0
+        latest, (interrupted, error) = self.latest, self.ending or Ending()
+        seconds = (self._starts[-1] - self._began) / SECOND if self._starts else 0
         return LiveSummary(
             self.frames,
             self.dropped,
             self.late,
             (self.frames - 1) / seconds if seconds else None,
             latest.record.gains if latest else None,
-            self.feed.sample.sensor.name,
+            self.feed.sample.frame.sensor.name,
             tuple(self.warnings),
-            tuple(self.feed.problems),
+            (*self.feed.problems, *([error] if error else [])),
+            interrupted,
             exposure_time=latest.record.exposure_time if latest else None,
             analogue_gain=latest.record.analogue_gain if latest else None,
             digital_gain=latest.record.digital_gain if latest else None,
         )
 
-    def _warm_up(self, frame: Frame) -> None:
-        """Compile and allocate now, or the first frames and the first detection would cost drops."""
-        self.loop.pipeline.process(frame)
-        self.loop.exposure.warm_up(self.loop.pipeline.front_end(frame))
-        WorstCasePipeline.of(self.settings).run_every_stage(frame)
-        if self.feed.camera:
-            self.feed.next()  # picamera2 holds one frame, which is stale by now
+    def _take(self, fed: FedFrame) -> FrameRecord:
+        if not (fed.clip and self.latest and fed.clip == self.latest.fed.clip):
+            self._drops = DropCounter()  # the time between two files is no drop
+        lost = self._drops.add(fed.frame)
+        self.dropped += lost
+        with self._between_frames:
+            record, lap = self._run(fed, self.frames, lost)
+            self._began = self._began or lap.start
+            self._starts = (*(() if fed.by_hand else self._starts[1 - RECENT_FRAMES :]), lap.start)
+            self.frames += 1
+            self.late += lap.end - lap.start > SECOND / fed.fps
+            self._publish(fed, record, lap)
+        if self._writer:
+            self._writer.send(record)
+        return record
 
-    def _mark(self, stage: str, _: object) -> None:
-        self._marks.append((stage, perf_counter_ns()))
+    def _run(self, fed: FedFrame, index: int, lost: int = 0) -> tuple[FrameRecord, Lap]:
+        """Run a frame. If only an estimator from `set_estimator` refuses it, go back to the first one."""
+        first, chosen = self._first_settings, self.estimator
+        with blame(fed.frame.name):
+            try:
+                return self._runner.run(fed, index, lost)
+            except IspError as error:
+                if self.settings.awb == first.awb:
+                    raise
+                Pipeline.of(first).process(fed.frame)
+                self._runner.set_estimator(first.awb)
+                self.refusal = f"Went back from {chosen} to {self.estimator} at {fed.name}: {error}"
+                self._warn(self.refusal)
+                return self._runner.run(fed, index, lost)
+
+    def _run_still_again(self) -> None:
+        """A still stays on show for long, so a control does not wait for the next."""
+        if (latest := self.latest) and not latest.fed.clip:
+            self._publish(latest.fed, *self._run(latest.fed, latest.record.index))
+
+    def _publish(self, fed: FedFrame, record: FrameRecord, lap: Lap) -> None:
+        self._laps.append(lap)
+        self._warn(*record.result.warnings if record.result else ())
+        with self._published:
+            serial = self.latest.serial + 1 if self.latest else 0
+            self.latest = LiveFrame(serial, fed, record, tuple(self._laps), self.settings, monotonic())
+            self._published.notify_all()
+
+    def _warn(self, *warnings: str) -> None:
+        for warning in warnings:
+            if warning not in self.warnings and len(self.warnings) < MAX_WARNINGS:
+                self.warnings.append(warning)

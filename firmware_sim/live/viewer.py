@@ -1,36 +1,32 @@
-"""What the page shows of a session. It is made on the server's threads, and only when a page asks."""
+"""What the page shows of a frame. It is made on the server's threads, and only when a page asks."""
 
 import base64
 import os
 import threading
-from itertools import count
-from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
+from firmware_sim.live import tables
 from firmware_sim.live.session import LiveFrame, LiveSession
-from firmware_sim.loop.budget import SECOND
 from isp.awb.lights import as_illuminant, gains_for
-from isp.context import FrameContext
-from isp.errors import IspError
-from isp.io.files import PathLike
-from isp.io.images import to_aspect, write_image
+from isp.context import FrameContext, Viewfinder
+from isp.io.images import to_aspect
 from isp.pipeline import Pipeline
-from isp.report.chromaticity import category_colour, outline
-from isp.report.frames import triple, verdict
-from isp.report.pulls import CAPTION, pull_table
-from isp.report.simulation import describe_exposure
-from isp.report.tables import number
+from isp.report.chromaticity import category_colour, outline, plane_caption
+from isp.report.pulls import CAPTION
 from isp.result import Result
-from isp.sources.recording import SUFFIX, RecordingWriter
-from isp.studies.batch.explanation import chromaticities, segment_mask
-from isp.studies.batch.pulls import find_pulls
-from isp.studies.profiling.timing import Lap, stage_milliseconds, total_milliseconds
+from isp.studies.batch.explanation import chromaticities, segment_masks, segment_steps
+from isp.studies.batch.pulls import find_pulls, pull_sources
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+HISTOGRAM_STOPS, BINS_A_STOP = 10, 6
+_MOST_PROBLEMS = 20
 _SAMPLE = np.s_[::8, ::8]  # 1,200 points for the plot
+_LOOPS_GAINS = "Refined: the loop's gains, smoothed and delayed"
+_STILLS_GAINS = "Refined, from this file alone, as by isp run"
+_LOCKED = "Under the locked gains"
 # Colour is what is being judged, so it keeps its full resolution.
 _ENCODINGS = {
     "jpeg": [
@@ -44,19 +40,20 @@ _ENCODINGS = {
 
 
 class Viewer:
-    def __init__(self, session: LiveSession, snapshots: PathLike) -> None:
-        self.session, self._folder = session, snapshots
-        self.saved: dict[str, Path] = {}
+    def __init__(self, session: LiveSession) -> None:
+        self._session = session
         self._pipeline, self._busy = Pipeline.of(session.settings), threading.Lock()
         self._shown: tuple[LiveFrame, dict[str, Any]] | None = None
-        self._categories = [category.name for category in self._pipeline.model.categories]
+        self._model = self._pipeline.model
+        self._colours = {c.name: category_colour(c.name, i) for i, c in enumerate(self._model.categories)}
+        self._has_ellipses = any(category.colour for category in self._model.categories)
 
     def setup(self) -> dict[str, Any]:
-        """Return what the page needs once: the source, the estimators and the categories."""
+        """Return what the page needs once. It keeps room for the longest captions, so nothing jumps."""
         categories = [
             {
                 "name": category.name,
-                "colour": category_colour(category.name, i),
+                "colour": self._colours[category.name],
                 "ellipses": [
                     outline(memory, radius).round(3).tolist()
                     for radius in (memory.memory_radius, memory.segment_radius)
@@ -64,103 +61,100 @@ class Viewer:
                 if (memory := category.colour)
                 else [],
             }
-            for i, category in enumerate(self._pipeline.model.categories)
+            for category in self._model.categories
         ]
-        session = self.session
         return {
             "version": FORMAT_VERSION,
-            "source": session.name,
-            "estimators": list(session.estimators),
+            "source": self._session.name,
+            "plays_files": not self._session.feed.camera,
+            "estimators": list(self._session.estimators),
             "categories": categories,
-            "pull_caption": CAPTION if self._pipeline.model.word_memory else "",
+            "has_pull_map": bool(self._model.word_memory),
+            "longest_captions": {
+                "refined": _LOOPS_GAINS,
+                "segments": _segments_caption(list(self._colours), []),
+                "pull-map": CAPTION,
+                "plane": plane_caption(self._has_ellipses, True),
+            },
         }
-
-    def controls(self) -> dict[str, Any]:
-        return {"estimator": self.session.estimator, "locked": self.session.loop.locked}
 
     def state(self, latest: LiveFrame) -> dict[str, Any]:
         """Return what the page shows of a frame. It is computed once, however many pages ask."""
         with self._busy:
             if not self._shown or self._shown[0] is not latest:
                 self._shown = latest, self._describe(latest)
-            return self._shown[1] | self.controls()
-
-    def snapshot(self) -> tuple[Path, Path]:
-        """Save the latest frame, and return the paths of its picture and its raw data."""
-        if not (latest := self.session.latest):
-            raise IspError("no frame has come yet. Try again in a moment.")
-        with self._busy:
-            paths = save_snapshot(self._folder, latest, self._pipeline)
-        self.saved |= {path.name: path.absolute() for path in paths}
-        return paths
+            return self._shown[1]
 
     def _describe(self, latest: LiveFrame) -> dict[str, Any]:
-        record, size = latest.record, latest.frame.size
+        session, record, size = self._session, latest.record, latest.frame.size
         assert record.view and record.result and record.result.image is not None
-        view, result = record.view.changed(saturations={}), record.result
-        grey = self._pipeline.render(
-            view, gains_for(as_illuminant(view.grey.light), self._pipeline.precision), record.digital_gain
-        )
+        view, result, image = record.view.changed(saturations={}), record.result, record.result.image
         if self._pipeline.settings.awb != latest.settings.awb:  # the step suits the estimator
             self._pipeline = Pipeline.of(latest.settings)
-        pulls = find_pulls(self._pipeline, view, view.recognition, result.initial_illuminant)
+        pipeline, masks = self._pipeline, segment_masks(view.viewfinder, result)
+        grey_gains = gains_for(as_illuminant(view.grey.light), pipeline.precision)
+        grey = pipeline.render(view, grey_gains, record.digital_gain)
+        pulls = find_pulls(pipeline, view, view.recognition, result.initial_illuminant)
+        plane = _plane(pipeline, view, result, grey)
+        detected = [name for name, found in result.categories.items() if found.detected]
         return {
             "version": FORMAT_VERSION,
             "index": record.index,
+            "serial": latest.serial,
+            "file": _file_label(latest),
             "grey": _base64("jpeg", to_aspect(grey, size)[..., ::-1]),
-            "refined": _base64("jpeg", to_aspect(record.result.image, size)[..., ::-1]),
-            "segments": _base64("png", self._overlay(view, result)),
-            "pull_map": _base64("jpeg", to_aspect(pulls.picture(record.result.image), size)[..., ::-1]),
-            "pulls": pull_table(pulls.parts).rows,
-            "plane": _plane(self._pipeline, view, result, grey),
-            "facts": self._facts(latest, result),
-            "stages": _latencies(list(latest.laps)),
-            "warnings": [*result.warnings, *self.session.feed.problems],
+            "refined": _base64("jpeg", to_aspect(image, size)[..., ::-1]),
+            "segments": _base64("png", self._overlay(view, masks)),
+            "pull_map": _base64("jpeg", to_aspect(pulls.picture(image), size)[..., ::-1]),
+            "plane": plane,
+            "histogram": {"stops": HISTOGRAM_STOPS, "counts": histogram(view.viewfinder).tolist()},
+            "captions": {
+                "refined": _LOCKED if record.locked else _LOOPS_GAINS if latest.fed.clip else _STILLS_GAINS,
+                "segments": _segments_caption(list(masks), detected),
+                "pull-map": CAPTION if pulls.cells.any() else "No region pulled the light.",
+                "plane": plane_caption(self._has_ellipses, bool(plane["steps"])),
+            },
+            "tables": {
+                "lights": tables.lights(latest, result, session),
+                "exposure": tables.exposure(record, view),
+                "detections": tables.detections(result, list(self._colours)),
+                "pulls": tables.pulls(pulls.parts, pull_sources(self._model)),
+                "facts": tables.facts(latest, session),
+                "stages": tables.latencies(list(latest.laps), [stage.name for stage in pipeline.stages]),
+            },
+            "warnings": [*result.warnings, *session.feed.problems[-_MOST_PROBLEMS:]],
         }
 
-    def _overlay(self, view: FrameContext, result: Result) -> np.ndarray:
+    def _overlay(self, view: FrameContext, masks: dict[str, np.ndarray]) -> np.ndarray:
         """Return the segments' colours as BGRA, transparent outside the segments."""
         overlay = np.zeros(view.valid.shape, "<u4")
-        for name, found in result.categories.items():
-            if found.segment is not None:
-                colour = int(category_colour(name, self._categories.index(name))[1:], 16)
-                overlay[segment_mask(view.viewfinder, found.segment)] = 0x99000000 + colour
+        for name, mask in masks.items():
+            overlay[mask] = 0x99000000 + int(self._colours[name][1:], 16)
         return overlay.view(np.uint8).reshape(*overlay.shape, 4)
 
-    def _facts(self, latest: LiveFrame, result: Result) -> list[tuple[str, str]]:
-        session, frame, laps = self.session, latest.frame, latest.laps
-        record = latest.record
-        seconds = (laps[-1].start - laps[0].start) / SECOND
-        rate = (len(laps) - 1) / seconds if seconds else None
-        facts = {
-            "frame": "{}x{} {}".format(*frame.size, frame.layout.name),
-            "sensor": frame.sensor.name,
-            "frames": str(latest.record.index + 1),
-            "rate": f"{number(rate, 1)} of {session.feed.fps:.1f} fps",
-            "dropped": str(session.dropped),
-            "late": str(session.late),
-            "initial light": triple(result.initial_illuminant),
-            "light": triple(result.illuminant),
-            "gains": triple(latest.record.gains) + (" (sent to the camera)" if session.applies else ""),
-            "exposure": describe_exposure(record.exposure_time, record.analogue_gain, record.digital_gain),
-        }
-        match frame.metadata.get("ColourGains"):
-            case (float(red), float(blue)):
-                facts["camera's gains"] = triple((red, 1, blue))
-        return [*facts.items(), *((name, verdict(found)) for name, found in result.categories.items())]
+
+def histogram(viewfinder: Viewfinder) -> np.ndarray:
+    """Return (3, bins) counts of one pixel in four, by stops below the white level.
+
+    The first bin also holds all that is darker, and the last all that is brighter.
+    """
+    bins = HISTOGRAM_STOPS * BINS_A_STOP
+    levels = viewfinder.planes[:, ::2, ::2].reshape(3, -1).astype(np.float32) / np.float32(viewfinder.one)
+    stops = np.log2(levels.clip(2.0**-HISTOGRAM_STOPS)) + HISTOGRAM_STOPS
+    places = np.minimum((stops * BINS_A_STOP).astype(np.intp), bins - 1)
+    return np.array([np.bincount(channel, minlength=bins) for channel in places])
 
 
-def save_snapshot(folder: PathLike, latest: LiveFrame, pipeline: Pipeline) -> tuple[Path, Path]:
-    """Write the full-size picture under the gains that the frame got, and the raw frame, to new files."""
-    for serial in count(1):
-        picture, raw = (Path(folder, f"snapshot-{serial:04}{suffix}") for suffix in (".png", SUFFIX))
-        if not (os.path.lexists(picture) or os.path.lexists(raw)):
-            break
-    with RecordingWriter(raw) as writer:
-        writer.write(latest.frame)
-    record = latest.record
-    write_image(picture, pipeline.develop(latest.frame, record.gains, exposure_gain=record.digital_gain))
-    return picture, raw
+def _file_label(latest: LiveFrame) -> str:
+    """Return the file's name and its place among the others; nothing for a camera."""
+    place = latest.fed.place
+    return "{} of {}: {}".format(*place, os.path.basename(latest.fed.name)) if place else ""
+
+
+def _segments_caption(segmented: list[str], detected: list[str]) -> str:
+    if segmented:
+        return f"Segments, in the colours of the plot: {', '.join(segmented)}"
+    return f"Detected, with no segment: {', '.join(detected)}" if detected else "Segments: nothing detected"
 
 
 def _base64(kind: str, bgr: np.ndarray) -> str:
@@ -168,31 +162,11 @@ def _base64(kind: str, bgr: np.ndarray) -> str:
 
 
 def _plane(pipeline: Pipeline, view: FrameContext, result: Result, picture: np.ndarray) -> dict[str, Any]:
-    """Return sampled pixels under the initial light, and each segment's middle under both lights.
-
-    The middle is a median, since a few dark pixels with almost no green would carry a mean of ratios away.
-    """
-    before, after = (
-        chromaticities(pipeline, view, x)[_SAMPLE] for x in (result.initial_illuminant, result.illuminant)
-    )
-    known = np.isfinite(before + after).all(axis=-1)
-    steps = [
-        [np.median(points[inside], axis=0).tolist() for points in (before, after)]
-        for found in result.categories.values()
-        if found.segment is not None
-        and (inside := segment_mask(view.viewfinder, found.segment)[_SAMPLE] & known).any()
-    ]
+    """Return sampled pixels under the initial light, and the segments' steps."""
+    initial = chromaticities(pipeline, view, result.initial_illuminant)
+    known = np.isfinite(initial[_SAMPLE]).all(axis=-1)
     return {
-        "thousandths": (before[known].clip(max=100) * 1000).astype(int).ravel().tolist(),
+        "thousandths": (initial[_SAMPLE][known].clip(max=100) * 1000).astype(int).ravel().tolist(),
         "colours": (picture[_SAMPLE][known] @ [1 << 16, 1 << 8, 1]).tolist(),
-        "steps": steps,
+        "steps": np.array([*segment_steps(pipeline, view, result, initial).values()]).tolist(),
     }
-
-
-def _latencies(laps: list[Lap]) -> list[tuple[str, str, str]]:
-    """Return each stage's mean and longest time, over the recent frames in which it ran."""
-    times = stage_milliseconds(laps) | {"total": total_milliseconds(laps)}
-    return [
-        (name, number(ms.sum() / max(np.count_nonzero(ms), 1)), number(ms.max()))
-        for name, ms in times.items()
-    ]

@@ -19,7 +19,9 @@ from isp.report.tables import number
 @click.option("--port", default=8000, metavar="N", help="0 takes a free one.")
 @click.option("--apply", is_flag=True, help="Set the camera's gains and exposure, in place of its own.")
 @click.option("--snapshots", default="snapshots/", type=options.PATH, metavar="DIR", help="Where they go.")
-@click.option("--fps", type=float, metavar="N", help="The frame rate.  [default: the input's, or 30]")
+@click.option(
+    "--fps", type=float, metavar="N", help="The frame rate.  [default: the input's; 0.5 for stills]"
+)
 @click.option("--target", type=options.PATH, metavar="FILE.toml", help="The loop's tuning and gain delay.")
 @click.option("--interval", type=int, metavar="K", help="Recognise every K-th frame.  [default: 4]")
 @options.demosaic_option
@@ -30,7 +32,7 @@ def command(out: Output, **arguments: Any) -> int:
     """Run the frame loop on a camera, a recording or a folder, and show it in a browser.
 
     INPUT is pi by default. A camera takes options: pi:1,mode=1640x1232,gain=2. Without a camera, try
-    fake:scene=photo.
+    fake.
     """
     from firmware_sim.live.run import live
     from isp.report.frames import triple
@@ -42,7 +44,9 @@ def command(out: Output, **arguments: Any) -> int:
         warned.extend(session.warnings)
         warn(*warned)
         if address:
-            note(f"Sensor {session.feed.sample.sensor.name}. The page is at {address} and Ctrl-C stops.")
+            note(
+                f"Sensor {session.feed.sample.frame.sensor.name}. The page is at {address} and Ctrl-C stops."
+            )
 
     with show_progress() as progress:
         summary = live(**arguments, ready=announce, progress=progress)

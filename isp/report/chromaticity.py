@@ -7,10 +7,16 @@ from isp.report.page import Picture, new_figure, plot_style
 from isp.studies.batch.explanation import Explanation
 
 _KNOWN_COLOURS = {"sky": "#1565c0", "foliage": "#2e7d32"}
-_CAPTION = (
-    "Pixels under the initial light, faint outside the segments. Solid: the memory colour. Dashed: the wider "
-    "ellipse that segments. A segment's mean moves from the ring to the dot."
-)
+
+
+def plane_caption(has_ellipses: bool, has_steps: bool) -> str:
+    """Return the caption of a plane, which speaks only of the marks that are in it."""
+    sentences = {
+        "Pixels under the initial light.": True,
+        "Solid: the memory colour. Dashed: the wider ellipse that segments.": has_ellipses,
+        "A segment's median moves from the ring to the dot.": has_steps,
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
 
 def category_colour(name: str, place: int) -> str:
@@ -45,10 +51,12 @@ def chromaticity_plane(explanation: Explanation) -> Picture:
         axes.plot(*outline(memory, memory.memory_radius).T, color=colour, label=name)
         axes.plot(*wider.T, color=colour, linestyle="--", linewidth=1)
         reach = np.maximum(reach, wider.max(axis=0) * 1.05)
-    for segment in explanation.segments.values():
-        axes.plot(*np.transpose([segment.mean_before, segment.mean_after]), color="crimson")
-        axes.plot(*segment.mean_before, "o", color="crimson", markerfacecolor="white")
-        axes.plot(*segment.mean_after, "o", color="crimson", markersize=4)
+    for step in (segment.step for segment in explanation.segments.values()):
+        axes.plot(*np.transpose(step), color="crimson")
+        axes.plot(*step.before, "o", color="crimson", markerfacecolor="white")
+        axes.plot(*step.after, "o", color="crimson", markersize=4)
     axes.set(xlim=(0, reach[0]), ylim=(0, reach[1]), xlabel="R/G in linear sRGB", ylabel="B/G")
     axes.legend(loc="upper right")
-    return Picture.of_figure(figure, _CAPTION)
+    caption = plane_caption(bool(explanation.memory_colours), bool(explanation.segments))
+    faint = " Pixels outside the segments are faint." if explanation.segments else ""
+    return Picture.of_figure(figure, caption + faint)

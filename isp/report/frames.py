@@ -105,11 +105,11 @@ def _listing(frames: Sequence[Processed], illustrated: int) -> Table:
     rows = [
         (
             frame.file,
-            ", ".join(name for name, found in frame.result.categories.items() if found.detected),
+            ", ".join(name for name, found in frame.result.categories.items() if found.detected) or "nothing",
             triple(frame.result.illuminant),
             triple(frame.result.gains),
         )
         for frame in frames
     ]
     title = f"{len(frames)} frames, {illustrated} of them shown above"
-    return Table(title, ("file", "recognised", "light", "gains"), rows, labels=2)
+    return Table(title, ("file", "recognised", "light: R G B", "gains: R G B"), rows, labels=2)

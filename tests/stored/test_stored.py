@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import isp
 from firmware_sim import check_dumps
+from firmware_sim.live.snapshots import Note
 from isp.awb.learned import Weights
 from isp.fixed.formats import Format
 from isp.shading import Shading, Window
@@ -136,6 +137,13 @@ def test_learned_weights():
     assert weights.card == {"frames": 2}
 
 
+def test_snapshot_note():
+    note = Note.load(V1 / "snapshot-0001.json")
+    assert (note.frame, note.estimator, note.digital_gain) == ("fake frame 50", "gray-world", 1.25)
+    assert (note.light, note.gains) == ((0.5, 1, 0.625), (2, 1, 1.5))
+    assert note.command.startswith("isp run ") and len(note.remarks) == 1
+
+
 def test_export():
     """Of its vectors, only the input and the gains are kept."""
     checked = check_dumps(V1 / "export")
@@ -150,6 +158,7 @@ def test_export():
         ("tolerances.toml", b"version = 1", Tolerances.load),
         ("frames.isprec", b'"version": 1', Recording.open),
         ("baseline.json", b'"version": 1', Baseline.load),
+        ("snapshot-0001.json", b'"version": 1', Note.load),
         ("dataset/frames.csv", b"train,1", Dataset.open),
         ("export/manifest.json", b'"version": 1', lambda path: check_dumps(path.parent)),
         ("model.npz", b'"version": 1', isp.Model.load),

@@ -1,6 +1,7 @@
 """What the refinement did to one frame, as pictures and chromaticities for people to look at."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,15 +16,24 @@ from isp.pipeline import Pipeline
 from isp.result import Result, Triple
 from isp.studies.batch.pulls import Pull, find_pulls
 
-_SAMPLE_STEP = 3  # one pixel in nine is enough for a scatter plot
+_SAMPLE = np.s_[::3, ::3]  # one pixel in nine is enough for a scatter plot or a median
+
+
+class Step(NamedTuple):
+    """A segment's median chromaticity under the initial light and under the refined one.
+
+    It is a median, since a few dark pixels with almost no green would carry a mean of ratios away.
+    """
+
+    before: np.ndarray
+    after: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class SegmentPicture:
     image: np.ndarray  # the preview, white outside the segment
     sampled: np.ndarray  # which of `Explanation.chromaticities` are in it
-    mean_before: np.ndarray
-    mean_after: np.ndarray
+    step: Step
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,27 +56,18 @@ def explain(pipeline: Pipeline, frame: Frame, result: Result, truth: Triple | No
     view = pipeline.front_end(frame)
     before = pipeline.render(view, gains_for(result.initial_illuminant, pipeline.precision))
     after = pipeline.render(view, result.gains)
-    initial, refined = (
-        chromaticities(pipeline, view, x) for x in (result.initial_illuminant, result.illuminant)
-    )
-    sample = np.s_[::_SAMPLE_STEP, ::_SAMPLE_STEP]
-    segments = {}
-    for name, found in result.categories.items():
-        if found.segment is None:
-            continue
-        inside = segment_mask(view.viewfinder, found.segment)
-        counted = inside & np.isfinite(initial + refined).all(axis=-1)
-        if counted.any():
-            image = to_aspect(np.where(inside[..., None], after, np.uint8(255)), frame.size)
-            means = initial[counted].mean(axis=0), refined[counted].mean(axis=0)
-            segments[name] = SegmentPicture(image, inside[sample].ravel(), *means)
+    initial, segments = chromaticities(pipeline, view, result.initial_illuminant), {}
+    masks = segment_masks(view.viewfinder, result)
+    for name, step in segment_steps(pipeline, view, result, initial).items():
+        image = to_aspect(np.where(masks[name][..., None], after, np.uint8(255)), frame.size)
+        segments[name] = SegmentPicture(image, masks[name][_SAMPLE].ravel(), step)
     pulls = find_pulls(pipeline, view, pipeline.recognise(view), result.initial_illuminant)
     return Explanation(
         to_aspect(before, frame.size),
         to_aspect(after, frame.size),
         to_aspect(pipeline.render(view, gains_for(truth, pipeline.precision)), frame.size) if truth else None,
-        initial[sample].reshape(-1, 2),
-        before[sample].reshape(-1, 3),
+        initial[_SAMPLE].reshape(-1, 2),
+        before[_SAMPLE].reshape(-1, 3),
         {category.name: category.colour for category in pipeline.model.categories if category.colour},
         segments,
         pulls.parts,
@@ -74,10 +75,29 @@ def explain(pipeline: Pipeline, frame: Frame, result: Result, truth: Triple | No
     )
 
 
-def segment_mask(view: Viewfinder, segment: np.ndarray) -> np.ndarray:
-    """Return a segment, which may be of cells, at the viewfinder's size."""
-    cell = len(view.valid) // len(segment)
-    return segment.repeat(cell, axis=0).repeat(cell, axis=1)
+def segment_masks(view: Viewfinder, result: Result) -> dict[str, np.ndarray]:
+    """Return each segment that is not empty, at the viewfinder's size also if it is of cells."""
+    masks = {}
+    for name, found in result.categories.items():
+        if found.segment is not None and found.segment.any():
+            cell = len(view.valid) // len(found.segment)
+            masks[name] = found.segment.repeat(cell, axis=0).repeat(cell, axis=1)
+    return masks
+
+
+def segment_steps(
+    pipeline: Pipeline, view: FrameContext, result: Result, initial: np.ndarray
+) -> dict[str, Step]:
+    """Return the step of each segment. `initial` holds the `chromaticities` under the initial light."""
+    if not (masks := segment_masks(view.viewfinder, result)):
+        return {}
+    before, after = initial[_SAMPLE], chromaticities(pipeline, view, result.illuminant)[_SAMPLE]
+    known = np.isfinite(before + after).all(axis=-1)
+    return {
+        name: Step(np.median(before[counted], axis=0), np.median(after[counted], axis=0))
+        for name, mask in masks.items()
+        if (counted := mask[_SAMPLE] & known).any()
+    }
 
 
 def chromaticities(pipeline: Pipeline, view: FrameContext, light: Triple) -> np.ndarray:

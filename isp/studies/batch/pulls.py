@@ -11,6 +11,7 @@ from isp.awb.refine import Refine
 from isp.context import FrameContext
 from isp.fixed.memory import Memory
 from isp.metrics import angular_error, stops_from
+from isp.model import Model
 from isp.pipeline import Pipeline
 from isp.recognition.word_looks import SPECKS
 from isp.result import Recognition, Triple
@@ -25,6 +26,7 @@ WAYS = {
     "magenta": ((1, 1), (235, 0, 200)),
 }
 _VECTORS, _COLOURS = (np.array(column) for column in zip(*WAYS.values(), strict=True))
+REGIONS = [f"regions tinted {way}" for way in WAYS]
 USUAL_LIGHTS = "what lights usually are"
 FEW_COLOURS = "gray-world, as colours are few"
 _STRONG_PULL = 0.25  # stops: a region is fully tinted if a frame of its like would move the light so far
@@ -56,6 +58,12 @@ class Pulls:
         return (preview.mean(axis=-1, keepdims=True) * (1 - opacity) + tint * opacity).astype(np.uint8)
 
 
+def pull_sources(model: Model) -> list[str]:
+    """Return all that can pull the light under a model."""
+    of_words = [*REGIONS, USUAL_LIGHTS, FEW_COLOURS] if model.word_memory else []
+    return [*of_words, *(category.name for category in model.categories if category.colour)]
+
+
 def find_pulls(
     pipeline: Pipeline, view: FrameContext, recognition: Recognition | None, start: Triple | None = None
 ) -> Pulls:
@@ -75,11 +83,9 @@ def find_pulls(
             words, recalled = recognition.words.reshape(valid.shape), recall.light
             counts = np.bincount(words[valid], minlength=len(by_word))
             cells[valid] = (by_word / np.maximum(counts, 1)[:, None])[words[valid]]
-            for i, way in enumerate(WAYS):
+            for i, regions in enumerate(REGIONS):
                 members = _ways(by_word) == i
-                parts.append(
-                    (f"regions tinted {way}", counts[members].sum() / valid.size, by_word[members].sum(0))
-                )
+                parts.append((regions, counts[members].sum() / valid.size, by_word[members].sum(0)))
             usual = stops_from(initial, recalled) - by_word.sum(axis=0) - to_grey
             parts += [(FEW_COLOURS, None, to_grey), (USUAL_LIGHTS, None, usual)]
     (refine,) = of_type(Refine, pipeline.stages)

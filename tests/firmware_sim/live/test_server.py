@@ -12,6 +12,8 @@ import pytest
 
 import isp
 from firmware_sim.live.server import own_names
+from firmware_sim.live.viewer import histogram
+from isp.context import Viewfinder
 from isp.metrics import angular_error
 
 
@@ -26,6 +28,10 @@ def request(address, path, method="GET", **headers):
         return response.status, response.read(), response.headers
     finally:
         connection.close()
+
+
+def snapshot(address):
+    return Path("snapshots", json.loads(request(address, "/snapshot", "POST")[1])["saved"] + ".png")
 
 
 def decoded(text):
@@ -45,7 +51,7 @@ def test_the_state_shows_the_frame_that_the_loop_made(serve):
     assert np.abs(shown - session.latest.record.result.image).mean() < 6  # JPEG's loss
     expected = isp.Pipeline(refine=False).process(session.latest.frame).image
     assert np.abs(grey - expected).mean() < 6 and np.abs(grey - shown).mean() > 20
-    assert dict(state["facts"])["gains"] == "3.0000 1.0000 1.0000"
+    assert ["gains", "3.0000", "1.0000", "1.0000"] in state["tables"]["lights"]
 
 
 def test_the_overlay_is_the_segments(serve):
@@ -68,10 +74,11 @@ def test_the_pulls_are_of_the_frames_own_estimate_and_no_users_function_runs_for
     session, address = serve(awb=mine)
     session.set_estimator("gray-world")  # after the frame, and before the page asks for it
     result = session.latest.record.result
-    pulls = json.loads(request(address, "/state")[1])["pulls"]
-    strongest, step = float(pulls[0][-1][:-1]), angular_error(result.illuminant, result.initial_illuminant)
+    pulls = json.loads(request(address, "/state")[1])["tables"]["pulls"]
+    strongest, way = max((float(by[:-1]), way) for _, way, _, by in pulls if way)
+    step = angular_error(result.illuminant, result.initial_illuminant)
     assert threads == {threading.current_thread()}
-    assert pulls[0][1] == "blue" and strongest == pytest.approx(step, rel=0.3)
+    assert way == "blue" and strongest == pytest.approx(step, rel=0.3)
 
 
 def test_a_black_frame_has_a_state(serve):
@@ -93,7 +100,7 @@ def test_only_the_page_presses_a_control(serve, path):
     ):
         assert request(address, path, "POST", **headers)[0] == 403, headers
     assert request(address, path)[0] == 405
-    assert (session.loop.locked, session.estimator, Path("snapshots").exists()) == (
+    assert (session.locked, session.estimator, Path("snapshots").exists()) == (
         False,
         "gray-world",
         False,
@@ -136,28 +143,70 @@ def test_a_snapshot_is_the_raw_frame_and_its_picture_under_new_names(serve):
     session, address = serve()
     Path("snapshots").mkdir()
     Path("snapshots/snapshot-0001.png").write_text("earlier")
-    picture, raw = json.loads(request(address, "/snapshot", "POST")[1])["files"]
+    picture = snapshot(address)
     assert Path("snapshots/snapshot-0001.png").read_text() == "earlier"
-    np.testing.assert_array_equal(isp.read(raw["path"]).pixels, session.latest.frame.pixels)
-    full = cv2.imread(picture["path"])[..., ::-1]
+    np.testing.assert_array_equal(
+        isp.read(picture.with_suffix(".isprec")).pixels, session.latest.frame.pixels
+    )
+    full = cv2.imread(str(picture))[..., ::-1]
     # The two are demosaiced by different methods, so their finest detail is averaged out.
-    snapshot, preview = (
+    saved, preview = (
         cv2.resize(image, (80, 60), interpolation=cv2.INTER_AREA).astype(float)
         for image in (full, session.latest.record.result.image)
     )
-    assert full.shape == (480, 640, 3) and np.abs(snapshot - preview).mean() < 5
-    assert request(address, f"/snapshots/{picture['name']}")[1] == Path(picture["path"]).read_bytes()
-    assert request(address, "/snapshots/snapshot-0001.png")[0] == 404
+    assert full.shape == (480, 640, 3) and np.abs(saved - preview).mean() < 5
+    assert request(address, f"/snapshots/{picture.name}")[1] == picture.read_bytes()
+
+
+def test_of_the_folder_only_snapshots_are_served(serve):
+    _, address = serve()
+    Path("snapshots/snapshot-0003.png").mkdir(parents=True)
+    for name in "snapshots/notes.txt", "snapshots/snapshot-0001.png", "outside.png":
+        Path(name).write_text("text")
+    Path("snapshots/snapshot-0002.png").symlink_to("../outside.png")
+    Path("snapshots/snapshot-0001.json").write_text("[]")
+    for name in (
+        "notes.txt",
+        "snapshot-0002.png",
+        "snapshot-0003.png",
+        "snapshot-0004.png",
+        "..%2Foutside.png",
+    ):
+        assert request(address, f"/snapshots/{name}")[0] == 404
+    (listed,) = json.loads(request(address, "/snapshots")[1])["snapshots"]
+    assert listed["files"][0] == "snapshot-0001.png" and "snapshot-0001.json" in listed["lines"][0]
+
+
+def test_a_snapshot_of_a_frame_that_is_gone_is_refused_and_no_other_is_saved(serve):
+    session, address = serve()
+    for _ in range(4):
+        request(address, "/state?page=a")
+        session.step()
+    assert request(address, "/snapshot/0?page=a", "POST")[0] == 400
+    assert request(address, "/snapshot/1?page=b", "POST")[0] == 400 and not Path("snapshots").exists()
+    assert request(address, "/snapshot/1?page=a", "POST")[0] == 200
+
+
+def test_a_camera_cannot_be_paused(serve):
+    status, body, _ = request(serve()[1], "/pause", "POST")
+    assert status == 400 and b"only files" in body
+
+
+def test_the_histogram_counts_stops_below_the_white_level():
+    levels = np.array([0.3, 1.5, -0.01])  # 1.74 stops below, above the range, and noise below black
+    counts = histogram(Viewfinder(np.ones((3, 240, 320)) * levels[:, None, None] * 4096, None, 4096))
+    assert counts.argmax(axis=1).tolist() == [int((10 - 1.74) * 6), 59, 0]
+    assert counts.max(axis=1).tolist() == [120 * 160] * 3
 
 
 def test_a_snapshot_gets_the_digital_gain_of_the_loop_and_not_its_own(serve):
-    session, address = serve("fake:mode=320x240,paced=no,exposure=5000,gain=1")
+    session, address = serve("fake:scene=patches,mode=320x240,paced=no,exposure=5000,gain=1")
     session.set_locked(True)
     session.feed.camera.rig.brightness = 0.25
     record, frame = session.step(), session.latest.frame
-    picture, _ = json.loads(request(address, "/snapshot", "POST")[1])["files"]
+    picture = snapshot(address)
     wanted = isp.Pipeline().develop(frame, record.gains, exposure_gain=record.digital_gain)
-    np.testing.assert_array_equal(cv2.imread(picture["path"])[..., ::-1], wanted)
+    np.testing.assert_array_equal(cv2.imread(str(picture))[..., ::-1], wanted)
     assert isp.Pipeline().process(frame).exposure_gain > 2 * record.digital_gain
 
 
@@ -165,9 +214,9 @@ def test_a_snapshot_leaves_out_the_skipped_stages_under_any_estimator(serve):
     session, address = serve(skip="gamma")
     session.set_estimator("max-rgb")
     gains, frame = session.step().gains, session.latest.frame
-    picture, _ = json.loads(request(address, "/snapshot", "POST")[1])["files"]
+    picture = snapshot(address)
     wanted = isp.Pipeline(skip="gamma").develop(frame, gains)
-    np.testing.assert_array_equal(cv2.imread(picture["path"])[..., ::-1], wanted)
+    np.testing.assert_array_equal(cv2.imread(str(picture))[..., ::-1], wanted)
     assert session.loop.pipeline.skip == {"gamma"}
 
 

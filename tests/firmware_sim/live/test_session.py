@@ -1,7 +1,6 @@
 import gc
 import weakref
 from pathlib import Path
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -13,7 +12,7 @@ from isp.metrics import angular_error
 from isp.sources.camera.fake import fake_system
 from isp.sources.camera.options import Rig
 
-FAKE = "fake:mode=320x240,paced=no"
+FAKE = "fake:mode=320x240,paced=no,scene=patches"
 
 
 @pytest.fixture
@@ -44,11 +43,7 @@ def test_a_cameras_drops_are_counted_exactly():
 
 
 @pytest.mark.parametrize("fps, period", [(None, 0.02), (10, 0.1)])
-def test_files_are_paced_and_do_not_race_after_a_delay(recording, monkeypatch, fps, period):
-    clock = SimpleNamespace(now=100.0)
-    clock.monotonic = lambda: clock.now
-    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
-    monkeypatch.setattr("firmware_sim.live.feed.time", clock)
+def test_files_are_paced_and_do_not_race_after_a_delay(recording, clock, fps, period):
     with LiveSession(recording, fps=fps) as session:
         run(session, 6)
         assert clock.now == pytest.approx(100 + 5 * period)

@@ -1,0 +1,37 @@
+"""The state of a run and of its controls, in the page's words. It is cheap, and waits for no picture."""
+
+from typing import Any
+
+from firmware_sim.live.session import LiveSession
+
+
+def describe_status(session: LiveSession) -> dict[str, Any]:
+    """Return the status. Its `kind` is starting, running, paused, stalled, finished or failed."""
+    latest, rate = session.latest, session.rate
+    kind, text, advice = _state(session)
+    return {
+        "kind": kind,
+        "text": text,
+        "advice": advice,
+        "rate": f"{rate:.3g} of {latest.fed.fps:.3g} fps" if kind == "running" and latest and rate else "",
+        "serial": latest and latest.serial,
+        "estimator": session.estimator,
+        "refusal": session.refusal,
+        "locked": session.locked,
+        "paused": session.feed.paused,
+    }
+
+
+def _state(session: LiveSession) -> tuple[str, str, str]:
+    if ending := session.ending:
+        after = f"after {session.frames} frame{'s' * (session.frames != 1)}"
+        if ending.error:
+            return "failed", f"Stopped by an error {after}", ending.error
+        return "finished", f"{'Stopped by Ctrl-C' if ending.interrupted else 'Finished'} {after}", ""
+    if stall := session.stall():
+        return "stalled", f"No frame for {stall.seconds:.0f} s: {stall.cause}", stall.advice
+    if not session.latest:
+        return "starting", "Waiting for the first frame", ""
+    if session.feed.paused:
+        return "paused", "Paused", ""
+    return "running", "Live" if session.feed.camera else "Playing", ""
