@@ -7,19 +7,23 @@ from firmware_sim.live.session import LiveSession
 
 def describe_status(session: LiveSession) -> dict[str, Any]:
     """Return the status. Its `kind` is starting, running, paused, stalled, finished or failed."""
-    latest, rate = session.latest, session.rate
+    latest = session.latest
     kind, text, advice = _state(session)
     return {
         "kind": kind,
         "text": text,
         "advice": advice,
-        "rate": f"{rate:.3g} of {latest.fed.fps:.3g} fps" if kind == "running" and latest and rate else "",
+        "rate": _rate(session.rate, latest.fed.fps) if kind == "running" and latest else "",
         "serial": latest and latest.serial,
         "estimator": session.estimator,
         "refusal": session.refusal,
         "locked": session.locked,
         "paused": session.feed.paused,
     }
+
+
+def _rate(measured: float | None, meant: float) -> str:
+    return f"{measured:.{1 if meant >= 0.5 else 2}f} of {meant:.3g} fps" if measured else ""
 
 
 def _state(session: LiveSession) -> tuple[str, str, str]:
