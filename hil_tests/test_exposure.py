@@ -16,6 +16,8 @@ def test_auto_exposure(bench: Bench) -> None:
     camera, limits = bench.camera, bench.limits["auto_exposure"]
     if camera.options.exposure or camera.options.gain:
         bench.not_run("needs a camera without a fixed exposure or gain")
+    if "exposure" in bench.setup.settings.skip:
+        bench.not_run("needs the stage exposure, which --skip switches off")
     longest = longest_unclipped(bench)
     shorter = max(_UNDEREXPOSED, signal(bench.kept[-1]) / _BRIGHTEST_START)
     start = bench.settle(ExposureTime=int(longest / shorter), AnalogueGain=least_gain(bench))

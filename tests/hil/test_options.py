@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from isp.studies.profiling.timing import Lap
-from tests.hil.runs import FAKE, document, needs_c
+from tests.hil.runs import FAKE, document
 
 OWN = """
 def red(image, valid, sensor):
@@ -59,9 +59,11 @@ def test_results_of_another_pipeline_or_an_edited_file_are_not_added_to(suite):
     assert "its fingerprint was" in suite(FAKE, "format", "--awb=own.py:red", "--add").errors
 
 
-@needs_c
-def test_backends_are_not_compared_in_a_precision_that_c_lacks(suite):
-    assert suite(FAKE, "backends", "--precision=float").named("skipped: not run: needs a precision")
+@pytest.mark.parametrize(
+    "check, option", [("backends", "--precision=float"), ("auto_exposure", "--skip=Exposure")]
+)
+def test_a_check_of_what_the_options_leave_out_is_not_run(suite, check, option):
+    assert suite(FAKE, check, option).named("skipped: not run: needs") == {check}
 
 
 def test_other_work_does_not_fail_the_latency(suite, monkeypatch):
