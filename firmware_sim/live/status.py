@@ -3,6 +3,7 @@
 from typing import Any
 
 from firmware_sim.live.session import LiveSession
+from isp.report.tables import plain
 
 
 def describe_status(session: LiveSession) -> dict[str, Any]:
@@ -23,7 +24,7 @@ def describe_status(session: LiveSession) -> dict[str, Any]:
 
 
 def _rate(measured: float | None, meant: float) -> str:
-    return f"{measured:.{1 if meant >= 0.5 else 2}f} of {meant:.3g} fps" if measured else ""
+    return f"{measured:.{1 if meant >= 0.5 else 2}f} of {plain(round(meant, 2))} fps" if measured else ""
 
 
 def _state(session: LiveSession) -> tuple[str, str, str]:

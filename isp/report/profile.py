@@ -5,7 +5,7 @@ from typing import Any
 
 from isp.io.files import PathLike
 from isp.report.page import Picture, Section, new_figure, plot_style, write_page
-from isp.report.tables import Table, number, percent, setting
+from isp.report.tables import Table, in_full, number, percent, setting
 from isp.studies.profiling import Profile
 from isp.studies.profiling.timing import stage_milliseconds, total_milliseconds
 
@@ -54,7 +54,8 @@ def profile_verdicts(profile: Profile) -> list[str]:
 def _fit(run: dict[str, Any], profile: Profile, budget: float) -> str:
     """Return whether a run fits the budget. Where only other work has broken it, that is left open."""
     several, mode, own = len(profile.runs) > 1, run["mode"], run["undisturbed_p95_ms"]
-    rate, p95 = f"{profile.fps:g} frames a second", f"p95 is {run['total']['p95_ms']:.2f} of {budget:.2f} ms"
+    rate = f"{in_full(profile.fps)} frames a second"
+    p95 = f"p95 is {run['total']['p95_ms']:.2f} of {budget:.2f} ms"
     waits = f"{own:.2f} ms without the waits for the processor"
     if not run["meets_budget"] and own <= budget:
         return (
@@ -180,7 +181,7 @@ def _distributions(profile: Profile) -> Picture:
         )
     axes.set_yticks(range(len(names)), names)
     axes.set(xscale="log", xlabel="milliseconds", ylim=(len(names) - 0.5, -0.5))
-    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_major_formatter(lambda value, _: in_full(value))
     axes.xaxis.set_minor_formatter("")
     axes.grid(axis="x", color="0.9")
     budget = axes.axvline(profile.timings[0].budget_ms, color="crimson", linestyle="--")

@@ -15,7 +15,7 @@ from isp.io.files import PathLike
 from isp.metrics import angular_error
 from isp.report.chromaticity import category_colour
 from isp.report.page import Picture, Section, new_figure, plot_style, write_page
-from isp.report.tables import Table, number, percent
+from isp.report.tables import Table, in_full, number, percent, plain
 from isp.result import Result
 
 if TYPE_CHECKING:
@@ -30,10 +30,11 @@ def simulation_facts(simulation: Simulation) -> dict[str, object]:
     """Return the deadlines, latency, settling and memory as text."""
     summary, target, control = simulation.summary, simulation.target, simulation.target.control
     memory, latency, step = summary["memory"], summary["latency_ms"], summary["settling"]
-    budget = "" if target.memory_kib is None else f" of {target.memory_kib:g}"
+    budget = "" if target.memory_kib is None else f" of {in_full(target.memory_kib)}"
+    scenario = simulation.scenario or "a sequence"
     facts = {
         "input": simulation.source,
-        "frames": f"{summary['frames']} ({simulation.scenario or 'a sequence'}) at {target.fps:g} a second",
+        "frames": f"{summary['frames']} ({scenario}) at {in_full(target.fps)} a second",
         "recognition": f"interval {control.interval}{', spread' if control.spread else ''}",
         "deadlines": f"{summary['missed_deadlines']} missed, {summary['dropped_frames']} frames dropped; "
         f"load {percent(summary['load'])}, slowest frame {summary['worst_response_ms']:.1f} ms"
@@ -58,7 +59,7 @@ def simulation_facts(simulation: Simulation) -> dict[str, object]:
 
 def describe_exposure(time: float | None, analogue_gain: float | None, digital_gain: float | None) -> str:
     """Return what is known of a frame's exposure. `time` is in microseconds."""
-    sensor = f"{time / 1000:.3g} ms, analogue gain {analogue_gain:.2f}, " if time and analogue_gain else ""
+    sensor = f"{plain(time / 1000)} ms, analogue gain {analogue_gain:.2f}, " if time and analogue_gain else ""
     return f"{sensor}digital gain {digital_gain:.2f}" if digital_gain else "-"
 
 
@@ -103,10 +104,10 @@ def simulation_verdict(simulation: Simulation) -> str:
     target, lines = simulation.target, []
     if target.costs_ms:
         holds = "does NOT hold" if simulation.lateness() else "holds"
-        lines.append(f"It {holds} {target.fps:g} frames a second.")
+        lines.append(f"It {holds} {in_full(target.fps)} frames a second.")
     if target.memory_kib:
         fits = "fits" if simulation.memory["fits"] else "does NOT fit"
-        lines.append(f"It {fits} in {target.memory_kib:g} KiB.")
+        lines.append(f"It {fits} in {in_full(target.memory_kib)} KiB.")
     return " ".join(lines) or "There is nothing to meet. A --target gives costs and a memory limit."
 
 
@@ -175,6 +176,7 @@ def _timeline(simulation: Simulation) -> Picture:
     figure = new_figure(11, 1.8 * len(panels))
     for axes, draw in zip(figure.subplots(len(panels), sharex=True), panels, strict=True):
         draw(axes, simulation)
+        axes.ticklabel_format(style="plain", useOffset=False)
         if axes.get_legend_handles_labels()[0]:
             axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
         if simulation.event:

@@ -4,7 +4,7 @@ from typing import Any
 
 from isp.io.files import PathLike
 from isp.report.page import Picture, Section, new_figure, plot_style, write_page
-from isp.report.tables import Table, number, percent, setting
+from isp.report.tables import Table, in_full, number, percent, plain, setting
 from isp.studies.sweep import Sweep
 from isp.studies.sweep.budget import Choice, Width, narrowest_alone
 from isp.studies.sweep.trials import Trial
@@ -26,10 +26,7 @@ def sweep_facts(sweep: Sweep) -> dict[str, object]:
     baseline = sweep.baseline
     return {
         "frames": f"{baseline.frames} of {sweep.dataset} ({sweep.split})",
-        "settings": ", ".join(
-            f"{name} {value if isinstance(value, bool) else setting(value)}"
-            for name, value in sweep.settings.items()
-        ),
+        "settings": ", ".join(f"{name} {setting(value)}" for name, value in sweep.settings.items()),
         "at full width": f"{baseline.mean_error:.4f}° from float, {baseline.psnr:.1f} dB",
         "not swept": f"{', '.join(sweep.idle)}: no effect on these frames" if sweep.idle else "none",
     }
@@ -42,11 +39,16 @@ def sweep_verdict(sweep: Sweep) -> str:
     checked, change = choice.checked, sum(choice.memory.values()) / sum(choice.memory_before.values()) - 1
     frames = f"{checked.frames} frame{'s' * (checked.frames > 1)}"
     return (
-        f"The table {'does NOT meet' if choice.failures() else 'meets'} {choice.budget:g}° and "
-        f"{choice.min_psnr:g} dB: it gives {checked.mean_error:.3f}° and {checked.psnr:.1f} dB on {frames} "
+        f"The table {'does NOT meet' if choice.failures() else 'meets'} "
+        f"{_aim(choice.budget, choice.min_psnr)}: "
+        f"it gives {checked.mean_error:.3f}° and {checked.psnr:.1f} dB on {frames} "
         f"that the search {'did not see' if _held_out(sweep, choice) else 'may have seen'}. "
         f"Memory changes by {percent(change, '+')}."
     )
+
+
+def _aim(degrees: float, decibels: float) -> str:
+    return f"{in_full(degrees)}° and {in_full(decibels)} dB"
 
 
 def _held_out(sweep: Sweep, choice: Choice) -> bool:
@@ -59,7 +61,7 @@ def summary_tables(sweep: Sweep) -> list[Table]:
         return _budget_tables(sweep, sweep.choice)
     widths = narrowest_alone(sweep.by_signal(), _USUAL_BUDGET, sweep.min_psnr)
     rows = [[w.signal, sweep.base.notation(w.signal), *_width_cells(w)] for w in widths]
-    title = f"The fewest bits of each signal alone, for {_USUAL_BUDGET:g}° and {sweep.min_psnr:g} dB"
+    title = f"The fewest bits of each signal alone, for {_aim(_USUAL_BUDGET, sweep.min_psnr)}"
     note = "Errors add up when several are narrowed. --csv and --report have every width."
     return [Table(title, ["signal", "was", "format", "bits", *_FIGURES], rows, 3, note)]
 
@@ -97,7 +99,7 @@ def _budget_tables(sweep: Sweep, choice: Choice) -> list[Table]:
     ]
     return [
         Table(
-            f"A table for {choice.budget:g}° and {choice.min_psnr:g} dB",
+            f"A table for {_aim(choice.budget, choice.min_psnr)}",
             ["signal", "was", "is", "bits before", "bits"],
             formats,
             3,
@@ -162,6 +164,6 @@ def _curves(sweep: Sweep, measure: str) -> Picture:
     grid[0, 0].set_yscale(**scale)
     grid[0, 0].autoscale_view()
     grid[0, 0].set_ylim(bottom=None if measure == "psnr" else 0)
-    grid[0, 0].yaxis.set_major_formatter("{x:g}")
+    grid[0, 0].yaxis.set_major_formatter(lambda value, _: plain(value))
     marks = (" Dotted: the width chosen." if choice else "") + (" Dashed: the budget." if limit else "")
     return Picture.of_figure(figure, f"Against float, by width in bits.{marks}")

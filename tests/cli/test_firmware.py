@@ -42,6 +42,14 @@ def test_precision_writes_a_table_that_run_takes(isp_command, dump):
     assert isp_command("run", *dump, "--precision", "precision.toml").code == 0
 
 
+def test_large_and_small_numbers_have_no_exponent(isp_command, dump):
+    Path("big.toml").write_text("memory_kib = 2097152")
+    simulated = isp_command("simulate", *dump, "--frames", 2, "--target", "big.toml")
+    assert "It fits in 2097152 KiB." in simulated.out and " of 2097152 KiB" in simulated.out
+    swept = isp_command("precision", *dump, "--signal", "linear", "--step", 6, "--budget", 0.00005)
+    assert "A table for 0.00005°" in swept.out and "refine yes" in swept.out and "e-05" not in swept.out
+
+
 def test_export_and_its_check(isp_command, dump):
     assert isp_command("export", *dump, "-o", "out").code == 0
     compile_header(Path("out"))
