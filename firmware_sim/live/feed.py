@@ -32,6 +32,11 @@ class FedFrame(NamedTuple):
     file: Path | None = None  # the still's file, if that can be read without a dataset's row
     by_hand: bool = False  # a control brought it, so the time since the last frame is no rate
 
+    def follows(self, last: "FedFrame") -> bool:
+        """Return whether this is the frame after `last`, of one camera or clip."""
+        is_next = not (self.place and last.place) or self.place[0] == last.place[0] + 1
+        return self.clip is not None and self.clip == last.clip and is_next
+
 
 class CameraFeed:
     """Frames from a camera. `sample` is one to warm up on, taken before those that count.

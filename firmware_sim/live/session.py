@@ -269,8 +269,8 @@ class LiveSession:
         )
 
     def _take(self, fed: FedFrame) -> FrameRecord:
-        if not (fed.clip and self.latest and fed.clip == self.latest.fed.clip):
-            self._drops = DropCounter()  # the time between two files is no drop
+        if not (self.latest and fed.follows(self.latest.fed)):
+            self._drops = DropCounter()  # the time between two files is no drop, nor is a jump within one
         lost = self._drops.add(fed.frame)
         self.dropped += lost
         with self._between_frames:

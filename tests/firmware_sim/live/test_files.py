@@ -63,6 +63,18 @@ def test_a_clip_starts_afresh_and_the_time_between_clips_is_no_drop(stack):
     assert both.dropped == 0
 
 
+def test_going_back_from_the_start_of_a_clip_drops_nothing_and_its_own_gap_still_counts(stack):
+    isp.record(f"{FAKE},fault=drop,after=3", "clip.isprec", 4)  # one frame is lost after the second
+    with LiveSession("clip.isprec", paced=False) as session:
+        session.step()
+        counts = []
+        for way in BACK, FORWARD, FORWARD, FORWARD:
+            session.feed.skip(way)
+            session.step()
+            counts.append((session.latest.fed.place[0], session.dropped))
+    assert counts == [(4, 0), (1, 0), (2, 0), (3, 1)]
+
+
 def test_a_lock_holds_the_gains_across_stills_and_clips(stills):
     isp.record(FAKE, stills / "b.isprec", 2)
     with LiveSession(stills, paced=False) as session:
