@@ -1,12 +1,14 @@
 """The user's own command that sets a light box to a lamp."""
 
+import os
 import shlex
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from isp.errors import IspError
@@ -60,11 +62,20 @@ class LightBox:
 
         with tempfile.TemporaryFile() as output:
             try:
-                process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+                process = subprocess.Popen(
+                    words, stdin=subprocess.DEVNULL, stdout=output, stderr=output, process_group=0
+                )
             except OSError as error:
                 raise IspError(f"{named} does not start ({error.strerror}). Try it by hand.") from None
             try:
                 yield has_ended
             finally:
-                process.kill()
-                process.wait()
+                _stop(process)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """End a command that still runs, with all that it started: that could set a lamp during a later check."""
+    if process.poll() is None:
+        with suppress(PermissionError):  # it runs as another user
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()

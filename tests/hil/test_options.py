@@ -1,11 +1,13 @@
 """The pipeline's options reach the checks and the verdict, and the light command is run."""
 
+import os
 import shlex
 import sys
 from pathlib import Path
 
 import pytest
 
+from hil_tests.light_box import LightBox
 from isp.studies.profiling.timing import Lap
 from tests.hil.runs import FAKE, document
 
@@ -112,3 +114,13 @@ def test_the_light_command_gets_each_lamp_and_ends_on_the_first(suite, fault, pl
 def test_a_light_command_that_fails_or_hangs_fails_the_check(suite, code, limits, words):
     Path("limits.toml").write_text(limits)
     assert words in suite(FAKE, "lamp_change", python(code), limits="limits.toml").verdicts["lamp_change"]
+
+
+def test_what_an_unfinished_light_command_started_ends_with_it(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    child = f"(echo started; sleep 20; echo late) >{shlex.quote(str(pipe))} & wait"
+    with LightBox.of(f"sh -c {shlex.quote(child)}", "D65,A").switching("A", 600):
+        said = pipe.open()
+        assert said.readline() == "started\n"
+    with said:
+        assert said.read() == ""
