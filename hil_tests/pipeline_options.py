@@ -45,3 +45,9 @@ def pipeline_facts(settings: Settings, pipeline: Pipeline) -> dict[str, str]:
     table = pipeline.precision.floating, sorted(pipeline.precision.formats.items())
     facts = {str(option.name): setting(names[str(option.name)]) for option in _OPTIONS.params}
     return facts | {"fingerprint": hashlib.sha256(repr((contents, table)).encode()).hexdigest()[:12]}
+
+
+def default_facts() -> dict[str, str]:
+    """Return the facts of a run that is given no option."""
+    settings = settings_of(Namespace(pipeline_words=[]))
+    return pipeline_facts(settings, Pipeline.of(settings))

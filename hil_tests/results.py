@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from hil_tests.pipeline_options import default_facts
 from isp.errors import IspError, blame
 from isp.frame import Frame
 from isp.io.documents import parse_json, require_version
@@ -99,6 +100,8 @@ class Results:
                 rig, checks = dict(document["rig"]), [_check(**entry) for entry in document["checks"]]
             except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
                 raise IspError(f"not the results of a run. {way_out}") from None
+            if document["version"] == 1:  # when the checks took no pipeline options
+                rig = default_facts() | rig
             for name, fact in self.rig.items():
                 if rig.get(name) != fact:
                     raise IspError(f"its {name} was {rig.get(name)}, and is now {fact}. {way_out}")

@@ -8,7 +8,7 @@ from isp.io.files import PathLike
 from isp.report.page import Section, write_page
 from isp.report.tables import Table, plain
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 VERDICTS = ("failed", "not run", "passed")
 _DECIDED = "NOT qualified", "not yet qualified", "qualified"
 _REHEARSED = "rehearsal FAILED", "rehearsal is incomplete", "rehearsal passed"

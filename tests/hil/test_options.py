@@ -1,16 +1,20 @@
 """The pipeline's options reach the checks and the verdict, and the light command is run."""
 
+import json
 import os
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from hil_tests.light_box import LightBox
+from hil_tests.limits import DEFAULTS
 from isp.studies.profiling.timing import Lap
 from tests.hil.runs import FAKE, document
 
+STORED = Path(__file__).parents[1] / "stored"
 OWN = """
 def red(image, valid, sensor):
     return 1, 0.5, 0.3
@@ -124,3 +128,22 @@ def test_what_an_unfinished_light_command_started_ends_with_it(tmp_path):
         assert said.readline() == "started\n"
     with said:
         assert said.read() == ""
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_stored_results_are_added_to_whole_but_not_under_other_options(suite, version):
+    stored = json.loads((STORED / version / "results.json").read_text())
+    run = partial(suite, FAKE, limits=DEFAULTS)
+    run("format")
+    # The machine, the release and the default model are those of the day.
+    changing = stored["rig"].keys() & {"machine", "release", "fingerprint"}
+    today = {name: document()["rig"][name] for name in changing}
+    Path("hil-results/results.json").write_text(json.dumps(stored | {"rig": stored["rig"] | today}))
+    assert "its awb was gray-world, and is now max-rgb" in run("", "--add", "--awb=max-rgb").errors
+    assert run("bayer_order", "--add").code == 0
+    checks = {check["name"]: check for check in document()["checks"]}
+    passed = [check for check in stored["checks"] if check["verdict"] == "passed"]
+    assert len(passed) >= 4 and checks["bayer_order"]["verdict"] == "passed"
+    for check in passed:
+        measurements = [{"is_share": False} | each for each in check["measurements"]]
+        assert checks[check["name"]] == check | {"measurements": measurements}

@@ -289,4 +289,4 @@ def test_it_runs_as_a_module_from_any_folder(tmp_path):
     figures = {
         p.get("name"): p.get("value") for p in ElementTree.parse(tmp_path / "out/junit.xml").iter("property")
     }
-    assert figures["version"] == "1" and float(figures["frames a second"]) == pytest.approx(30, abs=0.01)
+    assert figures["version"] == "2" and float(figures["frames a second"]) == pytest.approx(30, abs=0.01)
