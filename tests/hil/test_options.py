@@ -1,14 +1,20 @@
 """The pipeline's options reach the checks and the verdict, and the light command is run."""
 
+import json
+import os
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from hil_tests.light_box import LightBox
+from hil_tests.limits import DEFAULTS
 from isp.studies.profiling.timing import Lap
-from tests.hil.runs import FAKE, document, needs_c
+from tests.hil.runs import FAKE, document
 
+STORED = Path(__file__).parents[1] / "stored"
 OWN = """
 def red(image, valid, sensor):
     return 1, 0.5, 0.3
@@ -59,9 +65,11 @@ def test_results_of_another_pipeline_or_an_edited_file_are_not_added_to(suite):
     assert "its fingerprint was" in suite(FAKE, "format", "--awb=own.py:red", "--add").errors
 
 
-@needs_c
-def test_backends_are_not_compared_in_a_precision_that_c_lacks(suite):
-    assert suite(FAKE, "backends", "--precision=float").named("skipped: not run: needs a precision")
+@pytest.mark.parametrize(
+    "check, option", [("backends", "--precision=float"), ("auto_exposure", "--skip=Exposure")]
+)
+def test_a_check_of_what_the_options_leave_out_is_not_run(suite, check, option):
+    assert suite(FAKE, check, option).named("skipped: not run: needs") == {check}
 
 
 def test_other_work_does_not_fail_the_latency(suite, monkeypatch):
@@ -110,3 +118,32 @@ def test_the_light_command_gets_each_lamp_and_ends_on_the_first(suite, fault, pl
 def test_a_light_command_that_fails_or_hangs_fails_the_check(suite, code, limits, words):
     Path("limits.toml").write_text(limits)
     assert words in suite(FAKE, "lamp_change", python(code), limits="limits.toml").verdicts["lamp_change"]
+
+
+def test_what_an_unfinished_light_command_started_ends_with_it(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    child = f"(echo started; sleep 20; echo late) >{shlex.quote(str(pipe))} & wait"
+    with LightBox.of(f"sh -c {shlex.quote(child)}", "D65,A").switching("A", 600):
+        said = pipe.open()
+        assert said.readline() == "started\n"
+    with said:
+        assert said.read() == ""
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_stored_results_are_added_to_whole_but_not_under_other_options(suite, version):
+    stored = json.loads((STORED / version / "results.json").read_text())
+    run = partial(suite, FAKE, limits=DEFAULTS)
+    run("format")
+    # The machine, the release and the default model are those of the day.
+    changing = stored["rig"].keys() & {"machine", "release", "fingerprint"}
+    today = {name: document()["rig"][name] for name in changing}
+    Path("hil-results/results.json").write_text(json.dumps(stored | {"rig": stored["rig"] | today}))
+    assert "its awb was gray-world, and is now max-rgb" in run("", "--add", "--awb=max-rgb").errors
+    assert run("bayer_order", "--add").code == 0
+    checks = {check["name"]: check for check in document()["checks"]}
+    passed = [check for check in stored["checks"] if check["verdict"] == "passed"]
+    assert len(passed) >= 4 and checks["bayer_order"]["verdict"] == "passed"
+    for check in passed:
+        measurements = [{"is_share": False} | each for each in check["measurements"]]
+        assert checks[check["name"]] == check | {"measurements": measurements}
