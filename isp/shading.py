@@ -79,6 +79,34 @@ class Shading:
         return {"temperatures": list(self.temperatures), "gains": self.gains.tolist()}
 
 
+def resampled(tables: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
+    """Return (…, rows, columns) at the centres of another grid's cells, bilinear and extrapolated."""
+    for cells in reversed(grid):
+        lines = np.moveaxis(tables, -1, 0)
+        centres = (np.arange(cells) + 0.5) * len(lines) / cells - 0.5
+        tables = np.moveaxis(interpolate(np.arange(len(lines)), lines, centres, extrapolate=True), 0, -2)
+    return tables
+
+
+def averaged(tables: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
+    """Return (…, rows, columns) as its means over another grid's cells.
+
+    >>> averaged(np.array([[1.0, 2, 6]]), (1, 2)).round(2).tolist()
+    [[1.33, 4.67]]
+    """
+    for cells in reversed(grid):
+        lines = np.moveaxis(tables, -1, 0)
+        sums, step = np.cumsum([np.zeros_like(lines[0]), *lines], axis=0), len(lines) / cells
+        at_edges = interpolate(np.arange(len(sums)), sums, np.arange(cells + 1) * step)
+        tables = np.moveaxis(np.diff(at_edges, axis=0) / step, 0, -2)
+    return tables
+
+
+def centre_gains(tables: np.ndarray) -> np.ndarray:
+    """Return (…, 1, 1): the value of (…, rows, columns) in the very middle."""
+    return resampled(tables, (1, 1))
+
+
 def are_kelvins(values: np.ndarray) -> bool:
     """Whether all the values lie in `KELVIN_RANGE`."""
     return bool(((values >= KELVIN_RANGE[0]) & (values <= KELVIN_RANGE[1])).all())

@@ -3,7 +3,7 @@
 import json
 import os
 import reprlib
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -17,16 +17,21 @@ from isp.fixed.curves import rises
 from isp.io.documents import parse_json, require_version
 from isp.io.files import PathLike, read_limited, write_bytes
 from isp.io.spelling import UNPRINTABLE, plain_keys, refuse_misspelt
+from isp.sensor import white_point
 from isp.sensor.defects import DefectList, as_defect_list
 from isp.sensor.tuning import Tuning, is_tuning, sensor_keys
+from isp.sensor.white_point import WhitePointRecord
 from isp.shading import Shading
 
 Levels = tuple[float, float, float, float]  # R, Gr, Gb, B
 Triple = tuple[float, float, float]
 Matrix = tuple[Triple, Triple, Triple]
 Curve = tuple[tuple[float, float], ...]
+Whites = tuple[tuple[str, Triple], ...]  # a light's name, and its (r, 1, b)
 
-FORMAT_VERSION = 2  # adds `defects`. A sensor without them is written as version 1, which 0.1.0 reads
+# Version 2 adds `defects`, and 3 `measured_whites` and the white-point record. A file has the lowest that
+# holds it, so that earlier releases read what they can.
+FORMAT_VERSION = 3
 MAX_FILE_BYTES = 1 << 24
 MAX_MATRIX_ENTRY = 8
 ROW_SUM_TOLERANCE = 0.05
@@ -46,7 +51,11 @@ _KEYS = {
     "gamma": ("gamma_curve",),
     "tuning": ("tuning_file",),
     "defects": ("defect_list", "bad_pixels", "hot_pixels", "dead_pixels"),
+    "measured_whites": (),
+    white_point.KEY: (),
 }
+_KEYS_OF_3 = {"measured_whites", white_point.KEY}
+_MOST_WHITES = 100
 _MOST_KEYS = 1000
 _TUNING_KEYS = {"target", "rpi.awb", "rpi.ccm"}
 
@@ -71,6 +80,8 @@ class Sensor:
         The matrices and the greys by colour temperature, from a Pi tuning file.
     defects
         The samples and columns that are always mended.
+    measured_whites
+        Pairs of a light's name and its (r, 1, b), to which other modules are compared. Given as a dict.
     """
 
     name: str
@@ -83,6 +94,7 @@ class Sensor:
     gamma: Curve | None
     tuning: Tuning | None
     defects: DefectList | None
+    measured_whites: Whites | None
 
     def __init__(
         self,
@@ -96,6 +108,7 @@ class Sensor:
         gamma: ArrayLike | None = None,
         tuning: Tuning | dict[str, Any] | None = None,
         defects: DefectList | dict[str, Any] | None = None,
+        measured_whites: Whites | Mapping[str, ArrayLike] | None = None,
     ) -> None:
         if not isinstance(name, str):
             raise IspError(f"name is {reprlib.repr(name)}. Give it as text.")
@@ -117,6 +130,7 @@ class Sensor:
             gamma=None if gamma is None else _as_curve(gamma),
             tuning=None if tuning is None else _as_tuning(tuning),
             defects=None if defects is None else as_defect_list(defects),
+            measured_whites=None if measured_whites is None else _as_whites(measured_whites),
         )
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
@@ -130,32 +144,55 @@ class Sensor:
             known["tuning"] = given.tuning
         return replace(self, **known)
 
+    def scaled_by(self, record: WhitePointRecord) -> "Sensor":
+        """Return this golden sensor as the record's module. Matrices follow the balance, so they stay."""
+        return replace(
+            self,
+            d65_white=self.d65_white and record.scaled_light(self.d65_white),
+            tuning=self.tuning and self.tuning.scaled(*record.ratios[::2]),
+            shading=record.scaled_shading(self.shading),
+            measured_whites=tuple(
+                (name, record.scaled_light(rgb)) for name, rgb in self.measured_whites or ()
+            ),
+        )
+
+    def whites_by_light(self) -> dict[str, Triple]:
+        """Return `measured_whites` as a dict."""
+        return dict(self.measured_whites or ())
+
     @staticmethod
     def load(path: PathLike) -> "Sensor":
         """Read a sensor file or a Pi tuning file. It is read on every call, so an edit is never missed."""
         return _parse(read_limited(path, MAX_FILE_BYTES, "Check the sensor file's path."), os.fspath(path))
 
     def save(self, path: PathLike) -> None:
-        """Write a sensor file, one key a line."""
-        lines = ",\n".join(f'  "{key}": {json.dumps(value)}' for key, value in self.as_dict().items())
-        write_bytes(path, f"{{\n{lines}\n}}\n".encode())
+        """Write a sensor file."""
+        write_document(path, self.as_dict())
 
     @staticmethod
     def from_dict(document: Any, name: str = "unknown") -> "Sensor":
-        """Make a sensor from the JSON of a sensor file or of a Pi tuning file."""
+        """Make a sensor from the JSON of a sensor file or of a Pi tuning file, with any record applied."""
         keys: dict[str, Any] = {"name": name}
-        return Sensor(
-            **keys | (_tuning_keys(document, name) if is_tuning(document) else _known_keys(document))
-        )
+        keys |= _tuning_keys(document, name) if is_tuning(document) else _known_keys(document)
+        record = keys.pop(white_point.KEY, None)
+        return Sensor(**keys) if record is None else Sensor(**keys).scaled_by(WhitePointRecord.of(record))
 
     def as_dict(self) -> dict[str, Any]:
         """The JSON of a sensor file."""
         known = {key: value for key, value in vars(self).items() if value is not None}
         tables = {key: known[key].as_dict() for key in ("shading", "tuning", "defects") if key in known}
-        return {"version": FORMAT_VERSION if self.defects else 1} | known | tables
+        if self.measured_whites:
+            known["measured_whites"] = self.whites_by_light()
+        return {"version": 3 if self.measured_whites else 2 if self.defects else 1} | known | tables
 
 
 SensorLike = Sensor | PathLike | None
+
+
+def write_document(path: PathLike, document: Mapping[str, Any]) -> None:
+    """Write the JSON of a sensor file, one key a line."""
+    lines = ",\n".join(f'  "{key}": {json.dumps(value)}' for key, value in document.items())
+    write_bytes(path, f"{{\n{lines}\n}}\n".encode())
 
 
 def as_sensor(sensor: SensorLike) -> Sensor:
@@ -241,6 +278,19 @@ def _as_curve(value: ArrayLike) -> Curve:
     return tuple(map(tuple, points.tolist()))
 
 
+def _as_whites(value: object) -> Whites | None:
+    whites = dict(value) if isinstance(value, tuple | Mapping) else None
+    if whites is None or len(whites) > _MOST_WHITES or not all(isinstance(name, str) for name in whites):
+        raise IspError(
+            f"measured_whites is {reprlib.repr(value)}. "
+            f"Give an object with R, G and B for each of at most {_MOST_WHITES} lights."
+        )
+    named = ((UNPRINTABLE.sub(" ", name), white) for name, white in whites.items())
+    return (
+        tuple((name, as_light(white, f"the white of {reprlib.repr(name)}")) for name, white in named) or None
+    )
+
+
 def _as_tuning(value: object) -> Tuning:
     if not (isinstance(value, Tuning) or (isinstance(value, dict) and value.keys() <= _TUNING_KEYS)):
         raise IspError(
@@ -271,7 +321,9 @@ def _known_keys(document: object) -> dict[str, Any]:
     require_version(entries.get("version", FORMAT_VERSION), FORMAT_VERSION)
     if len(entries) > _MOST_KEYS:
         raise IspError(f"not a sensor file: it has {len(entries):,} keys. Give at most {_MOST_KEYS:,}.")
-    refuse_misspelt("key", entries, _KEYS)
+    # In an earlier file, a note may well resemble a key that came later.
+    later = set() if entries.get("version") == FORMAT_VERSION else _KEYS_OF_3
+    refuse_misspelt("key", entries, {key: words for key, words in _KEYS.items() if key not in later})
     keys = [key for key in _KEYS if key != "version"]
     if not (known := {key: entries[key] for key in keys if entries.get(key) is not None}):
         raise IspError(f"not a sensor file. Give a JSON object with some of {', '.join(keys)}.")

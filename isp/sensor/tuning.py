@@ -132,6 +132,14 @@ class Tuning:
         luma = sum(weight * row for weight, row in zip(_LUMA, rows, strict=True))
         return tuple(map(tuple, (saturation * rows + (1 - saturation) * luma).tolist()))
 
+    def scaled(self, red: float, blue: float) -> "Tuning":
+        """Return the tuning of a module whose R/G and B/G are these multiples of this one's."""
+        if not len(self.curve):
+            return self
+        document = self.as_dict()
+        document["rpi.awb"]["ct_curve"] = (self.curve * (1, red, blue)).ravel().tolist()
+        return Tuning(document)
+
     def as_dict(self) -> dict[str, Any]:
         """The JSON object that this was made from."""
         return json.loads(self.text)

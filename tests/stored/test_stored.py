@@ -53,6 +53,18 @@ def test_sensor_with_defects():
     assert sensor.defects.samples.tolist() == [[7, 0], [2, 30], [40, 30]]
 
 
+def test_sensor_with_a_white_point_record():
+    """The module has 1.25 of the golden R/G and 0.5 of its B/G, and needs more red gain on the right."""
+    sensor = isp.Sensor.load(V1.with_name("v3") / "sensor.json")
+    assert sensor.d65_white == (0.625, 1, 0.375)
+    assert sensor.whites_by_light() == {"A": (1.25, 1, 0.1875), "FL11": (0.9375, 1, 0.25)}
+    assert sensor.tuning.curve.tolist() == [[2856, 1.25, 0.1875], [6504, 0.625, 0.375]]
+    assert sensor.tuning.matrices.tolist() == [[2856, *np.eye(3).ravel()], [6504, *CCM]]
+    assert_allclose(sensor.shading.gains[:, 0], [[[1.125, 1.875]] * 2, [[1.5, 2.5]] * 2])
+    assert_allclose(sensor.shading.gains[:, 1:], 1)
+    assert (sensor.ccm, sensor.defects.columns) == (SENSOR.ccm, (5,))
+
+
 def test_precision_table():
     formats = isp.Precision.load(V1 / "precision.toml").formats
     assert formats["gain"] == Format(12, 8, "floor", "wrap")
