@@ -24,6 +24,7 @@ class Scene:
     name: str
     pixels: np.ndarray = field(repr=False)
     spectra: np.ndarray = field(repr=False)  # (count, WAVELENGTHS)
+    brightness: np.ndarray | None = field(default=None, repr=False)  # (H, W): light and shade on indices
 
     @staticmethod
     def lifted(linear_srgb: np.ndarray, name: str = "photograph") -> "Scene":
@@ -46,7 +47,8 @@ class Scene:
     def paint(self, colours: np.ndarray) -> np.ndarray:
         """float32 (H, W, 3), given the (count, 3) colour of each spectrum."""
         if self.pixels.ndim == 2:
-            return colours.astype(np.float32).take(self.pixels, axis=0)
+            rgb = colours.astype(np.float32).take(self.pixels, axis=0)
+            return rgb if self.brightness is None else cv2.multiply(rgb, cv2.merge([self.brightness] * 3))
         return cv2.transform(self.pixels.astype(np.float32), colours.T / 65535)
 
 
