@@ -36,6 +36,12 @@ _MEASURED = Path("measured-tolerances.toml")
 @click.option(
     "-o", "--output", type=options.OUTPUT_FILE, help=f"For measured tolerances.  [default: {_MEASURED}]"
 )
+@click.option(
+    "--limits",
+    type=options.OUTPUT_FILE,
+    metavar="FILE",
+    help="Write pass limits, for isp calibrate --limits.",
+)
 @options.daylight_option
 @options.pipeline_options("--awb")
 @options.corners_option(multiple=True)
@@ -44,19 +50,19 @@ _MEASURED = Path("measured-tolerances.toml")
 @options.cluster_option
 @options.output_options("--csv", "--report")
 def command(out: Output, source: tuple[Path, ...], output: Path | None, **arguments: Any) -> None:
-    """Decide whether units need calibrations of their own, or can share a golden one.
+    """Decide on the cheapest calibration for a batch: golden, white-point or per-unit.
 
     INPUT is a TOML file of tolerances, a folder of cameras' spectral sensitivities, a dataset whose scene
     column pairs sensors, or a folder with each unit's chart shots. Without it, tolerances are illustrative.
     """
     from isp.io.outputs import add_tag, free_path
     from isp.report.variation import variation_facts, variation_tables, verdict, write_report
-    from isp.studies.variation import guard_study, identify, vary
+    from isp.studies.variation import NOT_WRITTEN, guard_study, identify, vary
 
     guard = guard_study(source, arguments)
     if is_default := output is None and identify(source).kind != "tolerances":
         output = free_path(_MEASURED, guard)
-    out.claim(guard, output)
+    out.claim(guard, output, limits := arguments["limits"])
     with show_progress() as progress:
         study = vary(source, output, **arguments, progress=progress, on_rows=out.stream_rows())
     if output and is_default:
@@ -64,4 +70,5 @@ def command(out: Output, source: tuple[Path, ...], output: Path | None, **argume
     for line in study.notes:
         note(line)
     out.show(study.as_dict, [variation_facts(study), "", *variation_tables(study), verdict(study)])
-    out.finish(output, page=lambda path: write_report(path, study), failures=study.problems)
+    written = None if any(line.startswith(f"{limits} {NOT_WRITTEN}") for line in study.problems) else limits
+    out.finish(output, written, page=lambda path: write_report(path, study), failures=study.problems)

@@ -36,6 +36,17 @@ def check(name: str, value: object, kind: Any, *, verb: str = "=") -> Any:
         raise IspError(f"{name} {found}. Give {_wanted(kind)}.") from None
 
 
+def check_array(
+    name: str, value: object, shape: tuple[int, ...], lowest: float, highest: float
+) -> np.ndarray:
+    """Return nested lists of numbers as an array, if they have this shape and lie in this range."""
+    kind: Any = Annotated[float, between(lowest, highest)]
+    for length in reversed(shape):
+        kind = Annotated[list[kind], Meta(min_length=length, max_length=length)]
+    wanted = f"{' rows of '.join(map(str, shape))} numbers from {lowest:g} to {highest:g}"
+    return np.array(check(name, value, Annotated[kind, Meta(description=wanted)]))
+
+
 def check_fields(settings: object) -> None:
     """`check` every `Annotated` field of a dataclass. The fields keep their values as given."""
     for name, kind in _annotated_fields(type(settings)).items():  # type: ignore[arg-type]

@@ -4,7 +4,7 @@ import difflib
 import re
 import reprlib
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from isp.errors import IspError
@@ -62,3 +62,12 @@ def refuse_misspelt(what: str, names: Collection[str], known: Mapping[str, Colle
                 f"unknown {what} {name!r}. Write {meanings[close[0]]!r}, "
                 "or if it is a note of yours, name it less like that."
             )
+
+
+def listed(names: Sequence[str], word: str = "and") -> str:
+    """Return names as a sentence lists them.
+
+    >>> listed(["sky", "skin", "lamps"])
+    'sky, skin and lamps'
+    """
+    return f" {word} ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))

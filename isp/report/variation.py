@@ -8,8 +8,11 @@ from isp.io.files import PathLike
 from isp.io.spelling import printable
 from isp.report.page import Picture, Section, new_figure, plot_style, show_percent, write_page
 from isp.report.tables import Table, number, percent, setting
-from isp.studies.variation.results import Variation, fewest_units
-from isp.studies.variation.trial import CALIBRATIONS, MEASURES, UnitScores, Variant
+from isp.report.variation_verdict import verdict
+from isp.studies.variation.results import Variation
+from isp.studies.variation.tiers import TIERS
+from isp.studies.variation.traits import TRAITS
+from isp.studies.variation.trial import MEASURES, UnitScores
 
 ILLUSTRATIVE = "Illustrative: the built-in tolerances are round figures, not measurements. Give your own."
 LABELS = {
@@ -20,33 +23,10 @@ LABELS = {
 }
 
 
-_ANSWERS = {
-    "golden": "One golden calibration is enough.",
-    "per-unit": "Per-unit calibration is needed.",
-    "neither": "Even per-unit calibration is not enough.",
-    "undecided": "Undecided: too few units to tell.",
-}
 _SIZE = 3.6, 3.2
 _MOST_NAMED = 3
-
-
-def verdict(variation: Variation) -> str:
-    """Return the decision, and the counts that it rests on."""
-    golden, own = (
-        variation.summaries[variant] for variant in (variation.golden_variant, variation.per_unit_variant)
-    )
-    count, fewest = len(variation.units), fewest_units(variation.min_yield)
-    sentences = [
-        _ANSWERS[variation.decision],
-        f"{variation.min_yield * 100:g}% of units must be within the budget.",
-        f"On the golden calibration {golden['passed']} of {count} are (95% interval {_interval(golden)}),",
-        f"and on their own {own['passed']}.",
-    ]
-    if variation.decision == "undecided":
-        sentences += ["Add units." if count >= fewest else f"It takes {fewest} units even if all pass."]
-    if variation.illustrative:
-        sentences += ["This is for illustrative tolerances, not for your sensor."]
-    return " ".join(sentences)
+_MEASURE_COLUMNS = "error °", "reproduction °", "ΔE2000", "mismatch"
+_MISMATCHES = "mismatch", "mismatch_white_point", "mismatch_per_unit"  # by tier
 
 
 def variation_facts(variation: Variation) -> dict[str, str]:
@@ -65,16 +45,12 @@ def variation_facts(variation: Variation) -> dict[str, str]:
 
 def variation_tables(variation: Variation) -> list[Table]:
     """Return those of the study's tables that have rows."""
-    tables = [_yields, _errors, _white_points, _influence, _units, _outliers]
+    tables = [_yields, _cheaper, _scenes, _errors, _white_points, _influence, _units, _outliers]
     return [table for make in tables if (table := make(variation)).rows]
 
 
-def variant_name(variant: Variant) -> str:
-    return f"{variant.calibration}, {'refined' if variant.refine else 'unrefined'}"
-
-
 def _deciding(variation: Variation) -> str:
-    variant = variation.variants[variation.golden_variant]
+    variant = variation.variants[variation.deciding[0]]
     return f"{variant.awb} {'refined' if variant.refine else 'unrefined'}"
 
 
@@ -97,15 +73,41 @@ def _yields(variation: Variation) -> Table:
             f"{each['passed']} of {len(variation.units)}",
             percent(each["yield"]),
             _interval(each),
+            *map(str, variation.costs[each["calibration"]].values()),
         ]
         for each in _by_estimator(variation)
     ]
     limits = " and ".join(
         f"{name} at most {limit:g} ({LABELS[name]})" for name, limit in variation.budget.items()
     )
-    note = f"Budget: mean {limits}." + (f" {ILLUSTRATIVE}" if variation.illustrative else "")
-    columns = "awb", "calibration", "refined", "within budget", "yield", "95% interval"
+    note = f"Budget: mean {limits}. Shots and bytes are each unit's." + (
+        f" {ILLUSTRATIVE}" if variation.illustrative else ""
+    )
+    columns = "awb", "calibration", "refined", "within budget", "yield", "95% interval", "shots", "bytes"
     return Table("Yield (illustrative)" if variation.illustrative else "Yield", columns, rows, 3, note)
+
+
+def _cheaper(variation: Variation) -> Table:
+    rows = [
+        [
+            *_names(each),
+            f"{each['passed']} of {len(variation.units)}",
+            *(number(each[name]) for name in MEASURES),
+        ]
+        for each in variation.cheaper
+    ]
+    columns = "awb", "calibration", "refined", "within budget", *_MEASURE_COLUMNS
+    note = "Units may agree with each other and still be wrong: compare the errors with those below."
+    return Table("Reaching the yield with less", columns, rows, 3, note)
+
+
+def _scenes(variation: Variation) -> Table:
+    groups = variation.scenes["groups"]
+    rows = [[name, each["decision"], *map(str, each["passed"])] for name, each in groups.items()]
+    note = f"How many of {len(variation.units)} units are within the budget, with {_deciding(variation)}."
+    return Table(
+        "On some scenes alone", ("scenes", "decision", *TIERS), rows if len(rows) > 1 else [], 2, note
+    )
 
 
 def _errors(variation: Variation) -> Table:
@@ -121,7 +123,7 @@ def _errors(variation: Variation) -> Table:
         "Mean ± standard deviation over units. ΔE2000 is from a ColorChecker's published colours, mismatch "
         "from the golden unit's rendering of it. Stable: shots recognised as the golden unit recognises them."
     )
-    columns = "awb", "calibration", "refined", "error °", "reproduction °", "ΔE2000", "mismatch", "stable"
+    columns = "awb", "calibration", "refined", *_MEASURE_COLUMNS, "stable"
     return Table("Errors", columns, rows, 3, note)
 
 
@@ -142,33 +144,40 @@ def _influence(variation: Variation) -> Table:
         [
             each["tolerance"],
             f"{variation.tolerances.deviations[each['tolerance']]:g}",
-            *(number(each[key]) for key in ("white_angle", "mismatch", "mismatch_per_unit")),
+            *(number(each[key]) for key in ("white_angle", *_MISMATCHES)),
         ]
         for each in variation.influence
     ]
-    columns = "tolerance", "deviation", "white point °", "mismatch, golden", "mismatch, per-unit"
+    columns = "tolerance", "deviation", "white point °", "mismatch, golden", *TIERS[1:]
     note = f"Each alone at ±1 standard deviation, RMS, with {_deciding(variation)}."
     return Table("Which tolerance matters most", columns, rows, 1, note)
 
 
 def _units(variation: Variation) -> Table:
     """Return a row for every measured unit, or for the worst of those that were drawn."""
-    variants = [variation.golden_variant, variation.per_unit_variant]
+    variants = variation.deciding
+    shown = [name for name in MEASURES if name in ("error", "mismatch", *variation.budget)]
     passes = dict(zip(variation.units, variation.passes[:, variants].tolist(), strict=True))
     rows = [
         [
             unit.name,
             *([_furthest_draw(unit)] if variation.drawn_from else []),
             *(percent(np.expm1(ratio), "+") for ratio in unit.deviation.white),
-            *(" → ".join(map(number, unit.means[name][variants])) for name in MEASURES),
+            *(" → ".join(map(number, unit.means[name][variants])) for name in shown),
             " → ".join(map(setting, passes[unit])),
         ]
         for unit in (variation.worst if variation.drawn_from else variation.ranked)
     ]
     names = ["unit", "furthest draw"] if variation.drawn_from else ["unit"]
-    columns = *names, "R/G", "B/G", "error °", "reproduction °", "ΔE2000", "mismatch", "within budget"
+    columns = (
+        *names,
+        "R/G",
+        "B/G",
+        *(_MEASURE_COLUMNS[MEASURES.index(name)] for name in shown),
+        "within budget",
+    )
     note = (
-        f"On the golden calibration → on its own, with {_deciding(variation)}. "
+        f"Golden → white-point → per-unit, with {_deciding(variation)}. "
         f"The worst {next(iter(variation.budget))} comes first."
     )
     return Table("Worst units" if variation.drawn_from else "Units", columns, rows, len(names), note)
@@ -184,12 +193,25 @@ def _furthest_draw(unit: UnitScores) -> str:
 
 
 def _outliers(variation: Variation) -> Table:
+    values = {
+        unit.name: unit.deviation.traits() for unit in variation.units if unit.name in variation.outliers
+    }
     rows = [
-        [name, ", ".join(f"{trait} {score:+.1f}σ" for trait, score in traits.items())]
+        [name, ", ".join(f"{_trait(trait, values[name])} ({score:+.1f}σ)" for trait, score in traits.items())]
         for name, traits in variation.outliers.items()
     ]
-    note = "Robust standard deviations from the median. They count in the yield, but not in the tolerances."
+    note = (
+        "Against the golden unit, and in robust standard deviations from the median. "
+        "They count in the yield, but not in the tolerances."
+    )
     return Table("Outliers", ("unit", "stands out in"), rows, 2, note)
+
+
+def _trait(name: str, values: dict[str, Any]) -> str:
+    value, form = values[name], TRAITS[name].form
+    if form == "ratio":
+        return f"{name} {percent(np.expm1(value), '+')}"
+    return f"{name} {value}" if form == "count" else f"{name} {value:+.3g}"
 
 
 def write_report(path: PathLike, variation: Variation) -> None:
@@ -219,7 +241,7 @@ def _white_point_plot(variation: Variation) -> Picture:
     figure = new_figure(*_SIZE)
     axes = figure.subplots()
     points = {unit.name: np.expm1(unit.deviation.white) for unit in variation.units}
-    passes, places = variation.passes[:, variation.golden_variant], np.array([*points.values()])
+    passes, places = variation.passes[:, variation.deciding[0]], np.array([*points.values()])
     axes.plot(*places[passes].T, "C0o", markersize=3, label="within budget")
     axes.plot(*places[~passes].T, "C3x", markersize=4, label="over")
     axes.plot(0, 0, "k+", markersize=12, label="golden")
@@ -244,12 +266,12 @@ def _influence_plot(variation: Variation) -> Picture:
     figure = new_figure(*_SIZE)
     axes = figure.subplots()
     rows = np.arange(len(variation.influence))
-    for i, (key, label) in enumerate(zip(("mismatch", "mismatch_per_unit"), CALIBRATIONS, strict=True)):
-        axes.barh(rows + 0.4 * i - 0.2, [each[key] for each in variation.influence], 0.4, label=label)
+    for i, (key, label) in enumerate(zip(_MISMATCHES, TIERS, strict=True)):
+        axes.barh(rows + 0.28 * (i - 1), [each[key] for each in variation.influence], 0.28, label=label)
     axes.set_yticks(rows, [each["tolerance"] for each in variation.influence])
     axes.invert_yaxis()
     axes.set(xlabel=LABELS["mismatch"])
-    figure.legend(loc="outside upper center", ncols=2)
+    figure.legend(loc="outside upper center", ncols=3, columnspacing=1, handlelength=1)
     return Picture.of_figure(figure, "One standard deviation of each tolerance alone, by calibration.")
 
 
@@ -261,15 +283,16 @@ def _yield_curves(variation: Variation, awb: str, measure: str) -> Picture:
     shares = np.arange(len(values) + 1) / len(values)
     for variant, column in zip(variation.variants, values.T, strict=True):
         if variant.awb == awb:
-            style = f"C{CALIBRATIONS.index(variant.calibration)}{'-' if variant.refine else '--'}"
-            axes.step(
-                [column[0], *column], shares, style, where="post", linewidth=1.2, label=variant_name(variant)
-            )
+            style = f"C{TIERS.index(variant.calibration)}{'-' if variant.refine else '--'}"
+            label = variant.calibration if variant.refine == variation.variants[-1].refine else None
+            axes.step([column[0], *column], shares, style, where="post", linewidth=1.2, label=label)
     if measure in variation.budget:
         axes.axvline(variation.budget[measure], color="grey", linewidth=1)
         axes.axhline(variation.min_yield, color="grey", linewidth=1)
     axes.set(ylim=(0, 1.01), xlabel=f"a unit's mean {LABELS[measure]}", ylabel="units within it")
     show_percent(axes.yaxis)
-    figure.legend(loc="outside upper center", ncols=2, columnspacing=1)
+    figure.legend(loc="outside upper center", ncols=3, columnspacing=1, handlelength=1)
     lines = " Grey: the budget and the yield that is needed." if measure in variation.budget else ""
-    return Picture.of_figure(figure, f"The yield at every limit on {measure}, with {awb}.{lines}")
+    return Picture.of_figure(
+        figure, f"The yield at every limit on {measure}, with {awb}. Dashed: unrefined.{lines}"
+    )

@@ -12,7 +12,7 @@ from isp.sources import materials
 from isp.sources.scenes import Scene
 
 _ROWS, _COLUMNS = 240, 320
-_Y, _X = np.mgrid[0 : 1 : _ROWS * 1j, 0 : 1 : _COLUMNS * 1j].astype(np.float32)  # type: ignore[misc]
+_Y, _X = np.mgrid[0 : 1 : _ROWS * 1j, 0 : 1 : _COLUMNS * 1j].astype(np.float32)
 _EVERYWHERE = np.ones((_ROWS, _COLUMNS), np.bool_)
 _SHADES = 24  # spectra in a material's range
 _WHITE = materials.earth(0.03) * 1.6
@@ -27,7 +27,9 @@ class _Canvas:
         self.pixels = np.zeros((_ROWS, _COLUMNS), np.uint16)
         self.brightness = np.ones((_ROWS, _COLUMNS), np.float32)
 
-    def paint(self, where: np.ndarray, spectra: np.ndarray, brightness: ArrayLike, share: ArrayLike = 0) -> None:
+    def paint(
+        self, where: np.ndarray, spectra: np.ndarray, brightness: ArrayLike, share: ArrayLike = 0
+    ) -> None:
         """Cover `where`. At each pixel, `share` from 0 to 1 picks one of the spectra."""
         picks = np.rint(np.clip(share, 0, 1) * (len(spectra) - 1)) + len(self.spectra)
         np.copyto(self.pixels, picks, "unsafe", where)
@@ -52,7 +54,7 @@ class _Canvas:
         return self.random.choice(materials.manufactured()) * strength + _WHITE * (1 - strength)
 
     def scene(self, name: str) -> Scene:
-        return Scene(name, self.pixels, np.array(self.spectra), self.brightness)
+        return Scene(name, self.pixels, np.array(self.spectra), self.brightness, SUBJECTS[name].kind)
 
 
 def _between(low: float, high: float) -> np.ndarray:

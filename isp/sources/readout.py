@@ -3,14 +3,15 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.layout import Layout
-from isp.sensor.description import UNKNOWN, Sensor, Triple
-from isp.shading import Shading
+from isp.sensor.description import UNKNOWN, Levels, Sensor, Triple
+from isp.shading import DEFAULT_KELVIN, Shading
 
 Seed = int | tuple[int, ...]
 MAINS_HZ = 50, 60
@@ -33,6 +34,10 @@ class Readout:
         Electrons, RMS.
     shading
         The share of R, G and B that is lost in the corners. It grows with the square of the radius.
+    lens
+        The table that undoes a measured lens, whose falloff then takes the place of `shading`.
+    black_offsets
+        What R, Gr, Gb and B each add to `black`.
 
     Examples
     --------
@@ -46,6 +51,8 @@ class Readout:
     full_well: float = 6000
     read_noise: float = 2.5
     shading: Triple = (0.0, 0.0, 0.0)
+    lens: Shading | None = None
+    black_offsets: Levels = (0.0, 0.0, 0.0, 0.0)
 
     def __post_init__(self) -> None:
         Layout.parse(self.format)
@@ -65,9 +72,14 @@ class Readout:
     def white(self) -> int:
         return 2**self.bits - 1
 
+    @property
+    def black_levels(self) -> Levels:
+        r, gr, gb, b = (self.black + offset for offset in self.black_offsets)
+        return r, gr, gb, b
+
     def shading_table(self) -> Shading:
-        """The gains that undo `shading` in a 4:3 frame."""
-        return Shading.of(1 / np.moveaxis(falloff(self.shading, 24, 32), -1, 0))
+        """The gains that undo the falloff in a 4:3 frame."""
+        return self.lens or Shading.of(1 / np.moveaxis(falloff(self.shading, 24, 32), -1, 0))
 
     def mosaic(
         self, rgb: np.ndarray, exposure: float | np.ndarray = 1.0, gain: float = 1.0, seed: Seed = 0
@@ -82,7 +94,9 @@ class Readout:
         for site, letter in enumerate(self.order):
             sites = np.s_[site // 2 :: 2, site % 2 :: 2]
             signal[sites] = rgb[..., "RGB".index(letter)][sites]
-            if loss := self.shading["RGB".index(letter)]:
+            if self.lens:
+                signal[sites] /= _lens_gains(self.lens, *signal.shape)["RGB".index(letter)][sites]
+            elif loss := self.shading["RGB".index(letter)]:
                 signal[sites] *= 1 - np.float32(loss) * _squared_radius(*signal.shape)[sites]
         signal *= exposure
         np.maximum(signal, 0, out=signal)
@@ -92,6 +106,8 @@ class Readout:
             signal += noise
         signal *= gain * (self.white - self.black)
         signal += self.black + 0.5
+        for site in range(4) if any(self.black_offsets) else ():
+            signal[site // 2 :: 2, site % 2 :: 2] += self.black_offsets[site ^ self.order.index("R")]
         return np.clip(signal, 0, self.white, out=signal).astype(np.uint16)
 
     def frame(
@@ -126,7 +142,12 @@ def falloff(shading: ArrayLike, rows: int, columns: int) -> np.ndarray:
 
 @lru_cache(maxsize=16)
 def _with_levels(sensor: Sensor, readout: Readout) -> Sensor:
-    return replace(sensor, black_level=(readout.black,) * 4, white_level=(readout.white,) * 4)
+    return replace(sensor, black_level=readout.black_levels, white_level=(readout.white,) * 4)
+
+
+@lru_cache(maxsize=2)
+def _lens_gains(lens: Shading, rows: int, columns: int) -> list[np.ndarray]:
+    return [cv2.resize(plane.astype(np.float32), (columns, rows)) for plane in lens.at(DEFAULT_KELVIN)]
 
 
 @lru_cache(maxsize=8)

@@ -25,6 +25,7 @@ class Scene:
     pixels: np.ndarray = field(repr=False)
     spectra: np.ndarray = field(repr=False)  # (count, WAVELENGTHS)
     brightness: np.ndarray | None = field(default=None, repr=False)  # (H, W): light and shade on indices
+    kind: str = ""  # the group that a study puts it in
 
     @staticmethod
     def lifted(linear_srgb: np.ndarray, name: str = "photograph") -> "Scene":

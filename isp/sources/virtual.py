@@ -32,8 +32,9 @@ class VirtualSensor:
         """Its calibration, from a perfect shot of a ColorChecker under D65 and a perfect flat frame."""
         ccm = fit_matrix(self.response(chart_reflectances(), "D65")[None])
         readout = self.readout
-        shading = readout.shading_table() if any(readout.shading) else None
-        return Sensor(self.name, readout.black, readout.white, ccm, self.true_light("D65"), shading=shading)
+        shading = readout.shading_table() if readout.lens or any(readout.shading) else None
+        levels = readout.black_levels, readout.white
+        return Sensor(self.name, *levels, ccm, self.true_light("D65"), shading=shading)
 
     def true_light(self, light: Illuminant | PathLike) -> Triple:
         """The response to a perfect white, as (r, 1, b)."""

@@ -1,17 +1,21 @@
 import csv
 import re
+import shutil
 import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import isp
 from isp.calibration.colorimetry import WAVELENGTHS
 from isp.sources.readout import Readout
-from isp.sources.virtual import VirtualSensor
-from tests.charts import CORNERS, DUMP, chart_scene, shoot, shoot_dark_and_flat
+from isp.sources.virtual import EXPOSURE, VirtualSensor
+from isp.studies.variation.limits import PassLimits
+from tests.charts import CORNERS, DUMP, SIZE, chart_scene, shoot, shoot_dark_and_flat
 
 SMALL = ["--max-scenes", "1", "--light", "D65", "--jobs", "1"]
+QUICK = ["--max-scenes", "1", "--jobs", "1"]
 CURVES = VirtualSensor().sensitivities
 GAINS = {
     "a": (1, 1, 1),
@@ -34,7 +38,7 @@ def test_the_built_in_study_is_marked_as_illustrative(isp_command):
             part in text for part in ("Yield (illustrative)", "matters most", "Worst units", "White points")
         )
     assert [row["unit"] for row in read_rows("rows.csv")] == [
-        f"unit {n}" for n in (1, 2, 3) for _ in range(4)
+        f"unit {n}" for n in (1, 2, 3) for _ in range(6)
     ]
     assert sorted(path.name for path in Path().iterdir()) == ["r.html", "rows.csv"]
 
@@ -52,7 +56,7 @@ def test_an_interrupted_study_keeps_the_units_that_it_finished(isp_command):
         == 130
     )
     rows = read_rows("rows.csv")
-    assert len(rows) in range(4, 24, 4) and all(row["version"] == "1" for row in rows)
+    assert len(rows) in range(6, 36, 6) and all(row["version"] == "1" for row in rows)
 
 
 def test_camera_models_are_compared_and_a_bad_file_does_not_stop_them(isp_command):
@@ -64,7 +68,7 @@ def test_camera_models_are_compared_and_a_bad_file_does_not_stop_them(isp_comman
     ran = isp_command("vary", "curves", *SMALL, "--json", "--csv", "rows.csv", "--report", "r.html")
     (study,) = ran.json
     assert (ran.code, study["golden"], study["illustrative"]) == (1, "middle", False)
-    assert "torn.json" in ran.messages[-1]
+    assert "torn.json" in ran.messages[-1] and study["left_out"] == 1
     assert study["white_points"]["r"]["sd"] == pytest.approx(np.log(1.25))
     assert {row["unit"] for row in read_rows("rows.csv")} == {"'=low$x$", "middle", "<high>"}
     assert "<high>" not in Path("r.html").read_text("utf-8")
@@ -77,8 +81,8 @@ def test_chart_shots_give_the_golden_unit_the_outlier_and_the_tolerances(isp_com
         shoot_dark_and_flat(tmp_path / "units" / name, camera)
         for light in ("D65", "A"):
             shoot(tmp_path / "units" / name / f"{light}.raw", camera, light)
-    (study,) = isp_command("vary", "units", *DUMP, "--corners", CORNERS, "--jobs", "1", "--json").json
-    assert (study["golden"], study["shots"], [*study["outliers"]]) == ("a", 2, ["odd"])
+    (study,) = isp_command("vary", "units", *DUMP, "--corners", CORNERS, *QUICK, "--json").json
+    assert (study["golden"], study["shots"], [*study["outliers"]]) == ("a", 1, ["odd"])
     r, g, b = np.log([*GAINS.values()]).T
     written = tomllib.loads(Path("measured-tolerances.toml").read_text())
     assert written["sensitivity"] == pytest.approx(
@@ -93,16 +97,18 @@ def test_a_file_for_each_unit_is_enough_and_crosstalk_is_measured(isp_command, t
     for name, share in {"one": 0, "two": 0.06}.items():
         mixing = np.eye(3) * (1 - 1.5 * share) + share / 2
         shoot(tmp_path / "units" / f"{name}.raw", VirtualSensor(mixing @ CURVES))
-    (study,) = isp_command("vary", "units", *DUMP, "--black", "64", "--corners", CORNERS, "--json").json
+    (study,) = isp_command(
+        "vary", "units", *DUMP, "--black", "64", "--corners", CORNERS, *QUICK, "--json"
+    ).json
     assert study["tolerances"]["crosstalk"] == pytest.approx(np.std([0, 0.06], ddof=1), rel=0.12)
     assert study["tolerances"]["sensitivity"] < 0.003
 
 
 def test_a_dataset_pairs_its_cameras_by_scene(isp_command, data):
     (study,) = isp_command("vary", data / "tau", "--jobs", "1", "--json", "--csv", "rows.csv").json
-    assert (study["shots"], len(study["units"]), len(read_rows("rows.csv"))) == (144, 3, 144 * 3 * 4)
+    assert (study["shots"], len(study["units"]), len(read_rows("rows.csv"))) == (144, 3, 144 * 3 * 6)
     (golden,) = (unit for unit in study["units"] if unit["name"] == study["golden"])
-    assert golden["mismatch"] == [0] * 4
+    assert golden["mismatch"] == [0] * 6
 
 
 def test_every_measured_camera_is_read(isp_command, data):
@@ -126,6 +132,7 @@ def test_every_measured_camera_is_read(isp_command, data):
         (["-o", "out.toml"], "--output has no use"),
         (["t.toml", "--csv", "t.toml"], "is an input"),
         (["--scenes", "raw.png", "--report", "raw.png"], "is an input"),
+        (["t.toml", "--limits", "t.toml"], "is an input"),
         (["missing.toml"], "missing.toml"),
         (["empty"], "nothing to compare"),
         (["--jobs", "2", "--cluster", "never-contacted"], "Keep one"),
@@ -144,15 +151,15 @@ def batch(folder, curves, **readouts):
         camera = VirtualSensor(curves.get(name, CURVES), readouts.get(name, Readout()))
         shoot_dark_and_flat(folder / name, camera)
         shoot(folder / name / "D65.raw", camera)
-    return ["vary", folder, *DUMP, "--corners", CORNERS, "--jobs", "1"]
+    return ["vary", folder, *DUMP, "--corners", CORNERS, *QUICK]
 
 
 def test_each_unit_has_its_error_before_and_after_its_own_calibration(isp_command, tmp_path):
     words = batch(tmp_path / "units", {"f": (np.eye(3) * 0.82 + 0.06) @ CURVES})
     ran = isp_command(*words, "--report", "r.html")
     row = next(line for line in ran.out.splitlines() if line.startswith("f "))
-    before, after = map(float, re.findall(r"([\d.]+) → ([\d.]+)", row)[-1])
-    assert before > 1 > after and row.endswith("no → yes")
+    before, after = map(float, re.findall(r"([\d.]+) → [\d.]+ → ([\d.]+)", row)[-1])
+    assert before > 1 > after and row.endswith("no → no → yes")
     assert re.search(r"Outliers\n.*\n.*\nf .*crosstalk", ran.out)
     for text in (ran.out.splitlines()[-1], Path("r.html").read_text("utf-8")):
         assert "Undecided" in text and "5 of 6" in text and "36 units" in text  # 0.9^36 < 0.025 < 0.9^35
@@ -162,7 +169,7 @@ def test_framing_and_background_do_not_count_against_a_unit(isp_command, tmp_pat
     for name, patch in {"orange": 6, "blue": 12}.items():
         (scene := chart_scene()).pixels[:, :35] = patch
         shoot(tmp_path / f"units/{name}.raw", VirtualSensor(), scene=scene)
-    (study,) = isp_command("vary", "units", *DUMP, "--black", 64, "--corners", CORNERS, "--json").json
+    (study,) = isp_command("vary", "units", *DUMP, "--black", 64, "--corners", CORNERS, *QUICK, "--json").json
     assert max(way["mismatch"]["max"] for way in study["summaries"]) < 0.05
 
 
@@ -177,7 +184,8 @@ def test_a_unit_with_odd_shading_is_not_golden(isp_command, tmp_path):
     "tolerance, budget, decision, answer",
     [
         ("noise = 0.01", 1, "golden", "One golden calibration is enough"),
-        ("shading = 0.1", 0.1, "per-unit", "Per-unit calibration is needed"),
+        ("shading = 0.1", 0.1, "white-point", "White-point calibration is needed"),
+        ("black_level = 40", 0.15, "per-unit", "Per-unit calibration is needed"),
         ("peak_shift = 5", 0.01, "neither", "Even per-unit calibration is not enough"),
     ],
 )
@@ -195,5 +203,36 @@ def test_shots_may_share_a_light_and_a_clipped_one_is_named(isp_command, tmp_pat
             shoot(tmp_path / f"units/{name}/{number}.raw", VirtualSensor(), light)
     shoot(tmp_path / "units/b/2.raw", VirtualSensor(), exposure=1.2)
     lights = ["--light", "D65", "--light", "A", "--light", "D65"]
-    ran = isp_command("vary", "units", *DUMP, "--black", 64, "--corners", CORNERS, *lights, "--jobs", 1)
+    ran = isp_command("vary", "units", *DUMP, "--black", 64, "--corners", CORNERS, *lights, *QUICK)
     assert ran.code == 0 and any("b/2.raw: left out as clipped" in line for line in ran.messages)
+
+
+def test_a_dim_a_noisy_and_a_spotty_unit_are_outliers_and_fail_the_pass_limits(isp_command, tmp_path):
+    words = batch(units := tmp_path / "units", {}, e=Readout(full_well=1500), f=Readout(read_noise=20))
+    for name in "gh":
+        shutil.copytree(units / "a", units / name)
+    shoot(units / "g/D65.raw", VirtualSensor(), exposure=0.3 * EXPOSURE)
+    dark = np.fromfile(units / "h/dark.raw", np.uint16)
+    dark[1000:51_000:2501] = 900
+    dark.tofile(units / "h/dark.raw")
+    shutil.copytree(units / "a", units / "i")
+    ran = isp_command(*words, "--min-yield", 0.5, "--limits", "pass.toml")
+    headline = ran.out.splitlines()[-1]
+    assert headline.startswith("One golden") and ran.code == 0
+    assert "e (noise, dark noise), f (dark noise), g (sensitivity) and h (defects)" in headline
+    assert "sensitivity -70.0%" in ran.out and "defects 20 " in ran.out
+    assert float(re.search(r"e +noise \+([\d.]+)%", ran.out)[1]) == pytest.approx(100, abs=6)
+    assert any("let 5 of 9 units through" in line for line in ran.messages)
+
+    limits = PassLimits.load("pass.toml")
+    for name, faults in {"a": [], "f": ["dark noise"], "g": ["sensitivity"], "h": ["defects"]}.items():
+        unit = isp.calibrate(units / name, corners=CORNERS, size=SIZE, format="SRGGB10")
+        assert [check.trait for check in limits.hold(unit) if not check.passed] == faults
+
+
+def test_limits_that_cannot_be_set_fail_the_command_but_not_the_study(isp_command):
+    Path("t.toml").write_text("peak_shift = 5")
+    for count, cause in ((2, "need 5 units"), (5, "no pass limits reach")):
+        ran = isp_command("vary", "t.toml", "--units", count, *SMALL, "--budget", 0, "--limits", "pass.toml")
+        assert ran.code == 1 and cause in ran.messages[-1] and "Yield" in ran.out
+        assert not Path("pass.toml").exists() and "Wrote pass.toml" not in ran.messages

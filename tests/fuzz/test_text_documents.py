@@ -19,7 +19,9 @@ from isp.sources.dataset import read_categories
 from isp.sources.spectra import read_sensitivities
 from isp.sources.virtual import VirtualSensor
 from isp.studies.baseline import Baseline
+from isp.studies.variation.limits import PassLimits
 from isp.studies.variation.tolerances import KINDS, Tolerances
+from isp.studies.variation.traits import deviation
 from tests.fuzz.text_mutations import as_toml, mutants, spliced, works_or_gets_one_line
 from tests.headers import export_and_compile
 
@@ -88,7 +90,19 @@ TARGET = {
 }
 TOLERANCES = {
     **{name: kind.illustrative for name, kind in KINDS.items()},
-    "readout": {"bits": 12, "black": 256, "full_well": 6000, "read_noise": 2.5},
+    "readout": {"bits": 12, "black": 256, "full_well": 6000, "read_noise": 2.5, "shading": [0.3] * 3},
+    "curves": {name: [1] * 81 for name in ("red", "green", "blue")},
+    "pattern": {"mean": [0.1] * 13, "mixing": np.eye(13, dtype=int).tolist()},
+}
+PASS_LIMITS = {
+    "limits": {"red": [0.9, 1.1], "black_level": [-2, 2], "shading": [-0.1, 0.1], "noise": [0, 2]},
+    "golden": {
+        "black_level": [64] * 4,
+        "white_level": [1023] * 4,
+        "corner_loss": [0.3] * 3,
+        "noise": 0.01,
+        "charts": [{"name": "d65", "light": "D65", "patches": [[0.2, 0.4, 0.3]] * 24}],
+    },
 }
 LIMITS = {"version": 1, "frame_rate": {"frames": 90, "error": 0.02}, "soak": {"seconds": 1}}
 MOSAIC = np.random.default_rng(0).integers(200, 700, (24, 32), np.uint16)
@@ -132,6 +146,13 @@ def use_tolerances(path):
     tolerances.apply(golden, tolerances.draw(0, 1), "unit").readout.mosaic(np.full((4, 4, 3), 0.5))
 
 
+def use_pass_limits(path):
+    limits = PassLimits.load(path)
+    assert all(
+        math.isfinite(check.value) for check in limits.compare(deviation(limits.golden, limits.golden))
+    )
+
+
 def use_limits(path):
     assert all(0 <= limit < math.inf for table in load_limits(path).values() for limit in table.values())
 
@@ -145,6 +166,7 @@ FORMATS = {
     "precision.toml": (PRECISION, use_precision),
     "target.toml": (TARGET, use_target),
     "tolerances.toml": (TOLERANCES, use_tolerances),
+    "pass.toml": (PASS_LIMITS, use_pass_limits),
     "limits.toml": (LIMITS, use_limits),
 }
 

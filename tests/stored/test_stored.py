@@ -19,6 +19,7 @@ from isp.sources.dataset import Dataset
 from isp.sources.readout import Readout
 from isp.sources.recording import Recording
 from isp.studies.baseline import Baseline
+from isp.studies.variation.limits import PassLimits
 from isp.studies.variation.tolerances import Tolerances
 
 V1 = Path(__file__).with_name("v1")
@@ -74,6 +75,21 @@ def test_precision_table():
 def test_tolerances():
     expected = Tolerances({"sensitivity": 0.03, "ir_cut": 5}, Readout(bits=12, black=200, full_well=9000))
     assert Tolerances.load(V1 / "tolerances.toml") == expected
+
+
+def test_measured_tolerances():
+    tolerances = Tolerances.load(V1.with_name("v2") / "tolerances.toml")
+    assert (tolerances.deviations, tolerances.readout.shading) == ({"ir_cut": 4}, (0.4, 0.3, 0.25))
+    assert np.argmax(tolerances.curves, axis=1).tolist() == [44, 30, 16]  # 600, 530 and 460 nm
+    assert tolerances.draw(0, 1) == {"ir_cut": [0.5]}
+
+
+def test_pass_limits():
+    limits = PassLimits.load(V1 / "pass-limits.toml")
+    assert limits.ranges == {"R/G": (0.9, 1.1), "dark noise": (0, 1.5), "defects": (0, 12)}
+    assert (limits.golden.black, limits.golden.dark_noise) == ((64, 64.5, 65, 66), 0.8)
+    ((shot, chart),) = limits.golden.charts.items()
+    assert shot == ("d65", "D65") and np.isnan(chart[18]).all() and chart[1].tolist() == [0.03, 0.04, 0.05]
 
 
 def test_recording():
@@ -160,6 +176,7 @@ def test_export():
         ("sensor.json", b'"version": 1', isp.Sensor.load),
         ("precision.toml", b"version = 1", isp.Precision.load),
         ("tolerances.toml", b"version = 1", Tolerances.load),
+        ("pass-limits.toml", b"version = 1", PassLimits.load),
         ("frames.isprec", b'"version": 1', Recording.open),
         ("baseline.json", b'"version": 1', Baseline.load),
         ("dataset/frames.csv", b"train,1", Dataset.open),

@@ -8,9 +8,12 @@ from scipy.stats import beta
 import isp
 from isp import IspError, Tolerances
 from isp.calibration.colorimetry import WAVELENGTHS
+from isp.report.variation import verdict
+from isp.sensor.module import module_sensor
 from isp.sources.reader import Reader
 from isp.sources.readout import Readout
 from isp.sources.virtual import VirtualSensor
+from isp.studies.variation.tiers import decide
 from isp.studies.variation.tolerances import KINDS
 from isp.studies.variation.virtual_units import setups
 
@@ -52,7 +55,9 @@ def test_rows_are_what_the_pipeline_gives_on_the_units_frames():
     unit = tolerances.apply(golden, tolerances.draw(5, 1), "unit 1")
     own = unit.expose(*setups(None, ["D55"], 1, Reader())[0], seed=(5, 0))
     frames = {"per-unit": own, "golden": isp.Frame.from_array(own.pixels, "SRGGB10", golden.sensor)}
-    assert len(rows) == 8
+    record = module_sensor(golden.sensor, unit.true_light("D65"), unit.readout.shading_table())
+    frames["white-point"] = isp.Frame.from_array(own.pixels, "SRGGB10", record)
+    assert len(rows) == 12
     for row in rows:
         result = isp.Pipeline(row["awb"], row["refine"]).process(frames[row["calibration"]])
         assert result.illuminant == (row["r"], 1, row["b"])
@@ -75,7 +80,7 @@ def test_the_yield_counts_units_within_every_limit_and_has_the_exact_interval():
     assert summary["yield_interval"] == pytest.approx(
         [beta.ppf(0.025, passed, 9 - passed), beta.ppf(0.975, passed + 1, 8 - passed)]
     )
-    assert variation.summaries[2]["yield"] == 1  # a unit's own calibration knows its black level
+    assert variation.summaries[4]["yield"] == 1  # a unit's own calibration knows its black level
     assert not variation.illustrative
 
 
@@ -128,7 +133,9 @@ def test_tolerances_survive_their_file(tmp_path):
         ("gain = 0.1", "Use sensitivity"),
         ("[readout]\nnoise = 0.1", "above it"),
         ("noise = 0\n[readout]\nbits = 1e9", "8 to 16"),
-        ("version = 2", "Upgrade"),
+        ("version = 3", "Upgrade"),
+        ("noise = 0\n[curves]\nred = [1]", "81 numbers"),
+        ("noise = 0\n[pattern]\nmeans = 0", "Use mean, mixing"),
         ("# nothing", "no tolerances"),
     ],
 )
@@ -136,3 +143,75 @@ def test_a_bad_tolerance_file_is_named_with_its_fault(tmp_path, text, hint):
     (tmp_path / "t.toml").write_text(text)
     with pytest.raises(IspError, match=f"t.toml: .*{hint}"):
         isp.vary(tmp_path / "t.toml")
+
+
+@pytest.mark.parametrize(
+    "passed, count, decision",
+    [
+        ((40, 40, 40), 40, "golden"),  # 0.025^(1/40) = 91%
+        ((38, 40, 40), 40, "white-point"),
+        ((5, 38, 40), 40, "per-unit"),
+        ((38, 38, 38), 40, "undecided"),
+        ((5, 34, 39), 40, "undecided"),
+        ((0, 10, 10), 10, "white-point"),
+        ((10, 10, 10), 10, "undecided"),
+        ((5, 20, 25), 40, "neither"),
+    ],
+)
+def test_the_cheapest_tier_that_reaches_the_yield_is_chosen(passed, count, decision):
+    assert decide(passed, count, 0.9) == decision
+
+
+def test_channel_gains_need_a_white_point_unless_the_refinement_is_off():
+    study = isp.vary(Tolerances({"sensitivity": 0.1}), units=36, max_scenes=1, jobs=1)
+    assert (study.decision, study.passed[1]) == ("white-point", 36)
+    assert study.costs["white-point"] == {"shots": 1, "bytes": 2 * (2 + 9 * 7 * 3)}
+    # Gray-world divides any gain out.
+    cheaper = {(each["awb"], each["refine"]): each["calibration"] for each in study.cheaper}
+    assert cheaper["gray-world", False] == cheaper["gray-edge", False] == "golden"
+    headline = verdict(study)
+    assert "1 shot and 382 bytes" in headline and "With --no-refine, golden would do (36 of 36)" in headline
+    assert "too few to tell whether other scenes" in headline
+
+
+def test_rivals_score_as_when_they_are_asked_for_and_hopeless_ones_are_dropped(monkeypatch):
+    monkeypatch.setattr("isp.studies.variation._SCREENED", 3)
+    options = {"units": 6, "max_scenes": 1, "jobs": 1, "min_yield": 0.75, "budget": {"mismatch": 0.3}}
+    tolerances = Tolerances({"shading": 0.1})
+    study, asked = (
+        isp.vary(tolerances, **options),
+        isp.vary(tolerances, awb="gray-edge", refine=False, **options),
+    )
+    assert {rival.calibration for rival in study.rivals} == {"white-point"}
+    place = [rival.awb for rival in study.rivals].index("gray-edge")
+    unasked = [unit.rival_means["error"][place] for unit in study.units]
+    assert unasked == asked.values("error")[:, 1].tolist()
+
+
+def test_each_kind_of_scene_gets_the_decision_of_its_own_rows():
+    options = {"units": 6, "max_scenes": 5, "light": None, "min_yield": 0.5, "refine": False}
+    errors = {row["scene"]: row["error"] for row in rows_of(Tolerances({}), **options | {"units": 1})[1]}
+    limit = np.mean([*errors.values()]) + 0.01
+    study, _ = rows_of(Tolerances({}), budget=limit, **options)
+    kinds = "sky", "foliage", "skin", "indoor", "lamps"
+    expected = {
+        kind: "golden" if error <= limit else "neither"
+        for kind, error in zip(kinds, errors.values(), strict=True)
+    }
+    assert {kind: group["decision"] for kind, group in study.scenes["groups"].items()} == expected
+    assert study.decision == "golden" and 0.3 < study.scenes["resampled"]["golden"] < 0.7
+    headline = verdict(study)
+    assert "5 built-in scenes of sky, foliage, skin, indoor and lamps" in headline
+    assert "Other scenes could change the decision" in headline and "alone gives neither" in headline
+
+
+def test_identical_units_are_golden_and_the_refinement_lowers_their_error():
+    study = isp.vary(Tolerances({}), units=1, min_yield=0.02, jobs=1)
+    unrefined, refined = (summary["error"]["mean"] for summary in study.summaries[:2])
+    assert (study.decision, study.shots) == ("golden", 20) and refined < unrefined
+    assert "would not change the decision" in verdict(study)
+
+
+def test_the_refinement_lowers_the_error_on_cube_too(data):
+    study = isp.vary(Tolerances({}), units=1, scenes=data / "cube", max_scenes=12, jobs=1)
+    assert study.summaries[1]["error"]["mean"] < study.summaries[0]["error"]["mean"]

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Unpack
 
+import numpy as np
+
 from isp.errors import IspError, blame
 from isp.io.files import OverwriteGuard, PathLike
 from isp.options import (
@@ -20,24 +22,33 @@ from isp.pipeline import Pipeline
 from isp.settings import LightFunction
 from isp.sources import spectra
 from isp.sources.inputs import as_paths, is_dataset
-from isp.sources.reader import SUFFIXES, ReadOptions
+from isp.sources.reader import SUFFIXES, Reader, ReadOptions
 from isp.sources.spectra import read_sensitivities
 from isp.studies.evaluation import EvaluateOptions
-from isp.studies.variation.captured_units import chart_units, paired_cameras
-from isp.studies.variation.results import MIN_YIELD, Variation, parse_budget
+from isp.studies.variation.captured_units import ChartReader, chart_units, paired_cameras
+from isp.studies.variation.results import MIN_YIELD, Scenes, Variation, parse_budget
 from isp.studies.variation.tolerances import Tolerances
 from isp.studies.variation.trial import Trial, UnitScores
 from isp.studies.variation.units import Population
-from isp.studies.variation.virtual_units import SCENES, camera_models, drawn_units, setups
+from isp.studies.variation.virtual_units import (
+    SCENES,
+    camera_models,
+    describe_scenes,
+    drawn_units,
+    scene_groups,
+    setups,
+)
 
 Source = Tolerances | Inputs | None
 UNITS, MAX_UNITS = 40, 100_000
+_SCREENED = 32  # units
+NOT_WRITTEN = "was not written"
 _VIRTUAL = {"seed", "scenes", "max_scenes", "light"}
 _APPLIES = {
-    "tolerances": {"units", "sensitivities", *_VIRTUAL},
+    "tolerances": {"units", "sensitivities", "limits", *_VIRTUAL},
     "camera models": {"output", *_VIRTUAL},
     "a dataset": {"output"},
-    "chart shots": {"output", "light", "corners"},
+    "chart shots": {"output", "corners", "sensitivities", "limits", *_VIRTUAL},
 }
 
 
@@ -94,6 +105,7 @@ def vary(
     source: Source = None,
     output: PathLike | None = None,
     *,
+    limits: PathLike | None = None,
     units: int | None = None,
     seed: int | None = None,
     sensitivities: PathLike | None = None,
@@ -111,20 +123,21 @@ def vary(
     on_rows: RowSink | None = None,
     **options: Unpack[VaryOptions],
 ) -> Variation:
-    """Run many units through the pipeline, with one golden calibration and with their own.
+    """Run many units through the pipeline, on each tier of calibration, and decide on the cheapest.
 
     Parameters
     ----------
     source
         `Tolerances` or their TOML file (by default, illustrative ones); spectral sensitivities of several
         cameras; a dataset whose `scene` column pairs sensors; or a folder of chart shots for each unit.
-    output
-        Where to write the tolerances of measured units.
+    output, limits
+        Where to write the tolerances of measured units, and pass limits for a production line.
     units, seed, sensitivities
-        How many to draw (40), the seed of draws and noise (0), and the file of the golden unit's curves.
+        How many to draw (40), the seed of draws and noise (0), and the file of the golden unit's curves,
+        from which the model of a measured one starts.
     scenes, max_scenes, light
-        What virtual units look at: photographs, datasets or files of reflectances; how many of them (50);
-        and one light or several.
+        What the units look at: photographs, datasets or files of reflectances; how many of them (50);
+        and one light or several. With chart shots, `light` names the lights of those instead.
     budget
         Limits on a unit's means, such as `{"mismatch": 1}`, the default. A number is degrees of error.
     min_yield
@@ -136,7 +149,7 @@ def vary(
     """
     kind, paths = identify(source)
     given = {"output": output, "units": units, "seed": seed, "sensitivities": sensitivities, "scenes": scenes}
-    given |= {"max_scenes": max_scenes, "light": light, "corners": corners}
+    given |= {"max_scenes": max_scenes, "light": light, "corners": corners, "limits": limits}
     _refuse_unused_options(kind, given, options)
     reader, settings = split_options(options)
     if not 0 < min_yield < 1:
@@ -145,43 +158,37 @@ def vary(
         raise IspError(f"{units} units. Give 1 to {MAX_UNITS}.")
     if (seed := seed or 0) < 0:
         raise IspError(f"the seed is {seed}. Give 0 or more.")
-    limits, estimators = parse_budget(budget), named_estimators(awb)
+    budget, estimators = parse_budget(budget), named_estimators(awb)
     lights = [light] if isinstance(light, str | os.PathLike) else [*(light or ())]  # shots may share a light
-    guard_study(source, {**options, **given, "awb": awb}).claim(output)
+    guard_study(source, {**options, **given, "awb": awb}).claim(output, limits)
 
     population: Population
     if kind == "a dataset":
-        population = paired_cameras(paths[0])
-    elif kind == "chart shots":
-        population = chart_units(paths, lights, corners, reader, jobs, cluster, progress)
+        population, groups = paired_cameras(paths[0]), {}
+        description = f"the scenes that the cameras of {paths[0]} share"
     else:
-        shots = setups(scenes, lights, SCENES if max_scenes is None else max_scenes, reader)
-        if kind == "camera models":
+        # With chart shots, the lights and the options of reading are theirs.
+        scene_lights, scene_reader = ([], Reader()) if kind == "chart shots" else (lights, reader)
+        shots = setups(scenes, scene_lights, SCENES if max_scenes is None else max_scenes, scene_reader)
+        groups, description = scene_groups(shots), describe_scenes(shots, not scenes)
+        curves = read_sensitivities(sensitivities)
+        if kind == "chart shots":
+            measured = ChartReader(lights, corners, reader).read(paths, jobs, cluster, progress)
+            population = chart_units(measured, curves, shots, seed)
+        elif kind == "camera models":
             population = camera_models(paths, shots, seed)
         else:
             tolerances = source if isinstance(source, Tolerances) else Tolerances.illustrative()
             if paths:
                 tolerances = Tolerances.load(paths[0])
-            population = drawn_units(
-                tolerances, read_sensitivities(sensitivities), units or UNITS, shots, seed
-            )
+            if tolerances.curves and not sensitivities:
+                curves = np.array(tolerances.curves)
+            population = drawn_units(tolerances, curves, units or UNITS, shots, seed)
 
     # The golden unit runs here, so that a wrong option fails at once and workers find the kernels compiled.
-    trial = Trial(population.build, population.golden, estimators, settings, daylight, on_rows is not None)
-    problems, scores = [*population.problems, *trial.problems], list[UnitScores]()
-    items, frames = [*population.items, *population.probes], 2 * len(trial.reference)
-    probes: list[UnitScores] = []
-    outcomes = map_batches(trial, items, jobs, progress, "units", cluster=cluster, frames_per_item=frames)
-    for number, outcome in enumerate(outcomes):
-        is_probe = number >= len(population.items)
-        problems += outcome.problems
-        if outcome.scores:
-            (probes if is_probe else scores).append(outcome.scores)
-        if on_rows and outcome.rows and not is_probe:
-            on_rows(outcome.rows)
-    if len(scores) < (1 if population.tolerances else 2):
-        raise IspError(problems[0])
-    notes = [*population.notes]
+    golden, wants_rows = population.golden, on_rows is not None
+    trial = Trial(population.build, golden, estimators, settings, daylight, budget, groups, wants_rows)
+    scores, probes, notes, problems = _run(trial, population, min_yield, jobs, cluster, progress, on_rows)
     if settings.stages:
         sample = population.golden.captures[next(iter(trial.reference))].read()
         notes += Pipeline.of(settings).unmeasured_stages(sample)
@@ -198,17 +205,74 @@ def vary(
         len(trial.reference),
         shown,
         trial.variants,
-        limits,
+        budget,
         min_yield,
         scores,
         probes,
         population.tolerances,
         notes,
         problems,
+        len(population.items) - len(scores) + (0 if kind == "a dataset" else len(population.problems)),
+        Scenes(description, len({shot.scene for shot in trial.reference}), [*groups]),
+        trial.rivals,
+        golden.measurements,
+        golden.camera,
     )
     if output:
         variation.tolerances.save(output)
+    if limits:
+        try:
+            variation.limits.save(limits)
+            notes.append(variation.limits.remark)
+        except IspError as error:  # the study is still worth showing
+            problems.append(f"{limits} {NOT_WRITTEN}: {error}")
     return variation
+
+
+def _run(
+    trial: Trial,
+    population: Population,
+    min_yield: float,
+    jobs: int | None,
+    cluster: str | None,
+    progress: Progress | None,
+    on_rows: RowSink | None,
+) -> tuple[list[UnitScores], list[UnitScores], list[str], list[str]]:
+    """Return the scores of the units and of the probes, the notes and the problems."""
+    scores, probes = list[UnitScores](), list[UnitScores]()
+    notes, problems = [*population.notes], [*population.problems, *trial.problems]
+    items, frames = [*population.items, *population.probes], 3 * len(trial.reference)
+    shortest = 4 if frames < 30 else 1  # a batch first builds its pipelines
+
+    def run(start: int, end: int) -> None:
+        shown = progress and (lambda task, done, _: progress(task, start + done, len(items)))
+        part = map_batches(
+            trial,
+            items[start:end],
+            jobs,
+            shown,
+            "units",
+            cluster=cluster,
+            frames_per_item=frames,
+            shortest_batch=shortest,
+        )
+        for number, outcome in enumerate(part, start):
+            is_probe = number >= len(population.items)
+            problems.extend(outcome.problems)
+            notes.extend(outcome.notes)
+            if outcome.scores:
+                (probes if is_probe else scores).append(outcome.scores)
+            if on_rows and outcome.rows and not is_probe:
+                on_rows(outcome.rows)
+
+    # The rivals take a third of the time, and the first units rule most of them out.
+    if screened := _SCREENED * (len(population.items) >= 2 * _SCREENED):
+        run(0, screened)
+        scores[:] = scores and trial.drop_hopeless_rivals(scores, min_yield)
+    run(screened, len(items))
+    if len(scores) < (1 if population.tolerances else 2):
+        raise IspError(problems[0])
+    return scores, probes, notes, problems
 
 
 def _refuse_unused_options(kind: str, given: dict[str, Any], options: Mapping[str, object]) -> None:

@@ -1,35 +1,38 @@
 """Units from real captures: a dataset that pairs cameras by scene, or chart shots of each unit."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from isp.calibration.colorimetry import chart_srgb
-from isp.errors import IspError
-from isp.frame import Frame, depth_of
+from isp.errors import IspError, blame
 from isp.io.files import PathLike
 from isp.parallel import Progress, map_batches
-from isp.sensor.description import Sensor
-from isp.shading import DEFAULT_KELVIN
 from isp.sources.dataset import Dataset, Row
 from isp.sources.reader import Reader
-from isp.sources.scenes import Scene
 from isp.sources.virtual import EXPOSURE
 from isp.studies.calibration import calibrate
-from isp.studies.variation.units import Capture, Population, Shot, Unit, measured_population
+from isp.studies.variation.measurements import Measurements, Shot, measure
+from isp.studies.variation.modelling import GoldenModel
+from isp.studies.variation.units import (
+    Capture,
+    Population,
+    Unit,
+    measured_population,
+    most_typical,
+    no_common_shot,
+    require_two,
+)
+from isp.studies.variation.virtual_units import Setup, virtual_unit
 
 MODELLED_CHART = (
     "The dataset holds no chart, so ΔE and crosstalk come from one modelled by each sensor's matrix."
 )
-FITTED_ON_THESE = (
-    "Each unit's own matrix is fitted to the shots that it is judged on, which flatters it a little."
-)
+_POOR_MODEL = 0.015  # the median error in a patch's colour
 
 
 def paired_cameras(path: Path) -> Population:
@@ -57,7 +60,10 @@ def paired_cameras(path: Path) -> Population:
                 for shot, row in paired.items()
                 if row.light
             }
-            units.append(Unit(name, sensor, captures))
+            charts = {shot: capture.chart for shot, capture in captures.items()}
+            units.append(
+                Unit(name, sensor, captures, Measurements(charts, sensor.black_level, sensor.white_level))
+            )
     if not units:
         raise IspError(
             f"{path}: no scene has a measured light from two sensors. Pair rows in a scene column."
@@ -65,74 +71,94 @@ def paired_cameras(path: Path) -> Population:
     return measured_population("cameras paired by scene", units, [MODELLED_CHART], problems)
 
 
-def chart_units(
-    places: list[Path],
-    lights: Sequence[PathLike],
-    corners: Any,
-    reader: Reader,
-    jobs: int | None,
-    cluster: str | None,
-    progress: Progress | None,
-) -> Population:
-    """Calibrate each place as a unit: one shot, or a folder of them."""
-    names = Counter(place.name for place in places)
-    named = [(place.name if names[place.name] == 1 else str(place), place) for place in places]
-    work = _Calibrator(lights, corners, reader)
-    outcomes = [*map_batches(work, named, jobs, progress, "charts", cluster=cluster, frames_per_item=50)]
-    units = [outcome for outcome in outcomes if isinstance(outcome, Unit)]
-    if all(count == 1 for count in Counter(shot for unit in units for shot in unit.captures).values()):
-        for unit in units:  # No names match, so shots pair by their order.
-            for number, shot in enumerate([*unit.captures], 1):
-                unit.captures[Shot(f"shot {number}", shot.light)] = unit.captures.pop(shot)
-    problems = [outcome for outcome in outcomes if isinstance(outcome, str)]
-    notes = [FITTED_ON_THESE, *(warning for unit in units for warning in unit.warnings)]
-    return measured_population("units with chart shots", units, notes, problems)
-
-
-def _chart_frame(patches: np.ndarray, sensor: Sensor, name: str) -> Frame:
-    """The measured patches filling a frame of that unit.
-
-    On the shot itself, a few percent of other background would move the light more than units differ.
-    """
-    assert sensor.black_level and sensor.white_level
-    rgb = Scene.chart().paint(np.vstack([patches, patches[-1]]))  # the board is as dark as the last patch
-    if sensor.shading:
-        rgb /= cv2.resize(np.dstack([*sensor.shading.at(DEFAULT_KELVIN)]), rgb.shape[1::-1])
-    codes = np.random.default_rng(0).random(rgb.shape[:2])  # dither, so that rounding tints no patch
-    for site, (black, white) in enumerate(zip(sensor.black_level, sensor.white_level, strict=True)):
-        sites = np.s_[site // 2 :: 2, site % 2 :: 2]
-        codes[sites] += black + (white - black) * rgb[sites][..., (site + 1) // 2].clip(0, 1)
-    bits = depth_of(sensor.white_level)
-    return Frame.from_array(codes.astype(np.uint16), f"SRGGB{bits + bits % 2}", sensor, name=name)
+class Measured(NamedTuple):
+    name: str
+    measurements: Measurements
+    warnings: list[str]  # about its shots
 
 
 @dataclass(frozen=True)
-class _Calibrator:
+class ChartReader:
+    """Measures places as units, in any process. A place is one shot, or a folder of them."""
+
     lights: Sequence[PathLike]
     corners: Any
     reader: Reader
 
-    def __call__(self, places: Sequence[tuple[str, Path]]) -> list[Unit | str]:
-        outcomes: list[Unit | str] = []
+    def __call__(self, places: Sequence[tuple[str, Path]]) -> list[Measured | str]:
+        outcomes: list[Measured | str] = []
         for name, place in places:
             try:
-                outcomes.append(self._unit(name, place))
+                fitted = calibrate(place, light=self.lights, corners=self.corners, **vars(self.reader))
+                outcomes.append(Measured(name, measure(fitted, place.is_dir()), fitted.shot_warnings()))
             except IspError as error:
                 outcomes.append(str(error) if str(error).startswith(str(place)) else f"{place}: {error}")
         return outcomes
 
-    def _unit(self, name: str, place: Path) -> Unit:
-        calibration = calibrate(
-            place, light=self.lights, corners=self.corners, name=name, **vars(self.reader)
+    def read(
+        self, places: list[Path], jobs: int | None, cluster: str | None, progress: Progress | None
+    ) -> list[Measured | str]:
+        """Return each place as a unit, or why it is none."""
+        names = Counter(place.name for place in places)
+        named = [(place.name if names[place.name] == 1 else str(place), place) for place in places]
+        return [*map_batches(self, named, jobs, progress, "charts", cluster=cluster, frames_per_item=50)]
+
+
+def chart_units(
+    outcomes: list[Measured | str], nominal: np.ndarray, setups: list[Setup], seed: int
+) -> Population:
+    """Return a model of each measured unit, which looks at the scenes. `nominal` has curves to start from."""
+    measured = [outcome for outcome in outcomes if isinstance(outcome, Measured)]
+    problems = [outcome for outcome in outcomes if isinstance(outcome, str)]
+    require_two(description := "units with chart shots", len(measured), problems)
+    units = {unit.name: unit.measurements for unit in measured}
+    if all(count == 1 for count in Counter(shot for unit in units.values() for shot in unit.charts).values()):
+        for unit in units.values():  # No names match, so shots pair by their order.
+            for number, shot in enumerate([*unit.charts], 1):
+                unit.charts[Shot(f"shot {number}", shot.light)] = unit.charts.pop(shot)
+    name = most_typical(units)
+    build = _Modeller(name, GoldenModel.of(units[name], nominal), setups, seed)
+    notes = [warning for unit in measured for warning in unit.warnings] + _assumptions(units, build.golden)
+    golden = build((name, units[name]))
+    return Population(
+        f"{len(units)} {description}", golden, [*units.items()], build, None, (), notes, problems
+    )
+
+
+def _assumptions(units: dict[str, Measurements], golden: GoldenModel) -> list[str]:
+    """Return a note on each thing that the models assume, since it was not measured."""
+    notes = [
+        f"The light of the shot {shot.scene!r} has no name, so it is taken as {light.name}. Give --light."
+        for shot, light in golden.lights.items()
+        if not shot.light
+    ]
+    lacks: dict[str, Callable[[Measurements], bool]] = {
+        "a flat frame, so the study cannot see how their shading differs": lambda unit: not unit.lens,
+        "a dark frame, so their black level is the stated one": lambda unit: unit.dark_noise is None,
+        "some of the golden unit's charts": lambda unit: not unit.charts.keys() >= golden.lights.keys(),
+    }
+    for what, is_lacking in lacks.items():
+        if names := [name for name, unit in units.items() if is_lacking(unit)]:
+            notes.append(f"{len(names)} of {len(units)} units, such as {names[0]}, lack {what}.")
+    return notes
+
+
+@dataclass(frozen=True, eq=False)
+class _Modeller:
+    golden_name: str
+    golden: GoldenModel
+    setups: list[Setup]
+    seed: int
+
+    def __call__(self, item: tuple[str, Measurements]) -> Unit:
+        name, measurements = item
+        if not measurements.charts.keys() & self.golden.lights:
+            raise no_common_shot(name, self.golden_name)
+        with blame(name):
+            camera, fit = self.golden.model(name, measurements)
+            unit = virtual_unit(camera, self.setups, self.seed)
+        poor = (
+            f"{name}: its model misses its charts by {fit.miss:.1%}. Check its lights, glare and black level."
         )
-        # The study's frames are made from the patches, and have no defects.
-        captures, sensor = {}, replace(calibration.sensor, defects=None)
-        for shot in calibration.shots:
-            scene = shot.item.path.stem.casefold() if place.is_dir() else "chart"
-            patches = shot.reading.patches
-            read = partial(_chart_frame, patches, sensor, shot.file)
-            captures[Shot(scene, shot.light.name if shot.light else "")] = Capture(read, shot.white, patches)
-        corner_loss = calibration.flat.corner_loss() if calibration.flat else None
-        noise = calibration.dark_noise or 0  # under one code, it is mostly the converter's rounding
-        warnings = calibration.shot_warnings()
-        return Unit(name, sensor, captures, {}, corner_loss, noise if noise >= 1 else None, warnings)
+        warnings = [poor] * (fit.miss > _POOR_MODEL)
+        return replace(unit, measurements=measurements, strays=fit.strays, warnings=warnings)

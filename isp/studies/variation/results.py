@@ -1,40 +1,26 @@
-"""A finished study: its figures, and the decision whether units need calibrations of their own."""
+"""A finished study: its figures, the calibration that it decides on, and what would change that."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from scipy.stats import binomtest
 
 from isp.errors import IspError
+from isp.sources.virtual import VirtualSensor
+from isp.studies.variation.limits import PassLimits
+from isp.studies.variation.measurements import Measurements
+from isp.studies.variation.tiers import TIERS, Decision, Tier, costs, decide, open_tiers, yield_interval
 from isp.studies.variation.tolerances import Tolerances
-from isp.studies.variation.trial import MEASURES, UnitScores, Variant
-from isp.studies.variation.units import measured_tolerances, outliers
-
-Decision = Literal["golden", "per-unit", "neither", "undecided"]
+from isp.studies.variation.traits import FEWEST_FOR_OUTLIERS, outliers
+from isp.studies.variation.trial import MEASURES, UnitScores, Variant, deciding, within
 
 MIN_YIELD = 0.9
-CONFIDENCE = 0.95
 DEFAULT_BUDGET = {"mismatch": 1.0}
 WORST_UNITS = 5
-
-
-def decide(golden: Mapping[str, Any], per_unit: Mapping[str, Any], min_yield: float) -> Decision:
-    """Return the calibration to ship. A yield decides only when its whole interval is on one side."""
-    lowest, highest = golden["yield_interval"]
-    if lowest >= min_yield:
-        return "golden"
-    if highest >= min_yield:
-        return "undecided"
-    return "neither" if per_unit["yield_interval"][1] < min_yield else "per-unit"
-
-
-def fewest_units(min_yield: float) -> int:
-    """Return how many units it takes to show that yield, if every one of them passes."""
-    return math.ceil(math.log((1 - CONFIDENCE) / 2, min_yield))
+FEWEST_TO_RESAMPLE = 5  # scenes
 
 
 def parse_budget(budget: Any) -> dict[str, float]:
@@ -55,6 +41,15 @@ def parse_budget(budget: Any) -> dict[str, float]:
     return limits or dict(DEFAULT_BUDGET)
 
 
+@dataclass(frozen=True)
+class Scenes:
+    """What a study's units looked at."""
+
+    description: str
+    count: int
+    groups: list[str]  # of shots, each of which gets a decision of its own
+
+
 @dataclass(frozen=True, eq=False)
 class Variation:
     description: str
@@ -69,6 +64,11 @@ class Variation:
     drawn_from: Tolerances | None
     notes: list[str]
     problems: list[str]
+    left_out: int  # units that could not be studied
+    looked_at: Scenes
+    rivals: list[Variant]  # estimators that were tried unasked, and not ruled out early
+    golden_measurements: Measurements
+    golden_camera: VirtualSensor | None
 
     @property
     def illustrative(self) -> bool:
@@ -76,21 +76,97 @@ class Variation:
             self.drawn_from is not None and self.drawn_from.deviations == Tolerances.illustrative().deviations
         )
 
-    @property
-    def golden_variant(self) -> int:
-        """The index of the variant that ranks units: the first estimator on the golden calibration."""
-        return self.variants.index(Variant(self.variants[0].awb, "golden", self.variants[-1].refine))
+    @cached_property
+    def deciding(self) -> list[int]:
+        """For each tier, the index of the variant that decides."""
+        return deciding(self.variants)
 
-    @property
-    def per_unit_variant(self) -> int:
-        """The index of that variant on each unit's own calibration."""
-        return self.variants.index(self.variants[self.golden_variant]._replace(calibration="per-unit"))
+    @cached_property
+    def passed(self) -> list[int]:
+        """For each tier, how many units are within the budget."""
+        return self.passes[:, self.deciding].sum(axis=0).tolist()
 
-    @property
+    @cached_property
     def decision(self) -> Decision:
-        return decide(
-            self.summaries[self.golden_variant], self.summaries[self.per_unit_variant], self.min_yield
+        return self._decide(self.passed)
+
+    @cached_property
+    def open_tiers(self) -> list[Tier]:
+        """Those that are not ruled out."""
+        return open_tiers(self.passed, len(self.units), self.min_yield)
+
+    @property
+    def tier(self) -> Tier:
+        """The tier that was decided on, or else the cheapest that is still open, or else the dearest."""
+        return next(tier for tier in (self.decision, *self.open_tiers, TIERS[-1]) if tier in TIERS)
+
+    @property
+    def costs(self) -> dict[Tier, dict[str, int]]:
+        """By tier, the `shots` and `bytes` that it takes of every unit."""
+        return {tier: cost._asdict() for tier, cost in costs().items()}
+
+    def _decide(self, passed: list[int]) -> Decision:
+        return decide(passed, len(self.units), self.min_yield)
+
+    @cached_property
+    def cheaper(self) -> list[dict[str, Any]]:
+        """The estimators and refinements that decide for less: the cheapest first, then the most accurate."""
+        means = {
+            name: np.hstack([self.values(name), [unit.rival_means[name] for unit in self.units]])
+            for name in MEASURES
+        }
+        passed, variants = within(self.budget, means).sum(axis=0).tolist(), [*self.variants, *self.rivals]
+        # Where nothing was decided, deciding for the tier in question is a gain too.
+        dearest, found = TIERS.index(self.tier) - (self.decision in TIERS), []
+        for awb, refine in dict.fromkeys((variant.awb, variant.refine) for variant in variants):
+            places = {each.calibration: i for i, each in enumerate(variants) if each[::2] == (awb, refine)}
+            decision = self._decide([passed[places[tier]] if tier in places else 0 for tier in TIERS])
+            for i in (places[tier] for tier in TIERS[: dearest + 1] if tier == decision and tier in places):
+                figures = {name: float(values[:, i].mean()) for name, values in means.items()}
+                found.append(variants[i]._asdict() | {"passed": passed[i]} | figures)
+        return sorted(found, key=lambda entry: (TIERS.index(entry["calibration"]), entry["error"]))
+
+    @cached_property
+    def scenes(self) -> dict[str, Any]:
+        """What the study rests on, and the decisions on each group of its shots and on resampled scenes."""
+        passed, names = sum(unit.passes_elsewhere.astype(int) for unit in self.units), self.looked_at.groups
+        counts = np.asarray(passed).tolist()
+        groups = {
+            name: {"decision": self._decide(each), "passed": each}
+            for name, each in zip(names, counts, strict=False)
+        }
+        resampled = [self._decide(each) for each in counts[len(names) :]]
+        shares = {decision: resampled.count(decision) / len(resampled) for decision in sorted({*resampled})}
+        return {
+            "description": self.looked_at.description,
+            "groups": groups,
+            "resampled": shares if self.looked_at.count >= FEWEST_TO_RESAMPLE else {},
+        }
+
+    @cached_property
+    def limits(self) -> PassLimits:
+        """Pass limits for `tier`: of the units that they let through, `min_yield` are within the budget."""
+        if len(self.units) < FEWEST_FOR_OUTLIERS:
+            raise IspError(
+                f"pass limits need {FEWEST_FOR_OUTLIERS} units, and there are {len(self.units)}. Add units."
+            )
+        deviations = [unit.deviation for unit in self.units]
+        limits = PassLimits.reaching(self.min_yield, deviations, self._is_good, self.golden_measurements)
+        if not limits:
+            raise IspError(
+                f"no pass limits reach a yield of {self.min_yield * 100:g}% on the {self.tier} calibration. "
+                "Widen --budget, or lower --min-yield."
+            )
+        passes = np.array([all(check.passed for check in limits.compare(each)) for each in deviations])
+        remark = (
+            f"The pass limits let {passes.sum()} of {len(passes)} units through, and on the {self.tier} "
+            f"calibration {self._is_good[passes].sum()} of those are within the budget."
         )
+        return replace(limits, remark=remark)
+
+    @property
+    def _is_good(self) -> np.ndarray:
+        return self.passes[:, self.deciding[TIERS.index(self.tier)]]
 
     def values(self, measure: str) -> np.ndarray:
         """(units, variants): each unit's mean over its shots."""
@@ -99,7 +175,7 @@ class Variation:
     @cached_property
     def passes(self) -> np.ndarray:
         """(units, variants): whether it is within every limit of the budget."""
-        return np.all([self.values(name) <= limit for name, limit in self.budget.items()], axis=0)
+        return within(self.budget, {name: self.values(name) for name in self.budget})
 
     @cached_property
     def summaries(self) -> list[dict[str, Any]]:
@@ -110,7 +186,7 @@ class Variation:
             | {name: _statistics(values[name][:, i]) for name in MEASURES}
             | {name: float(values[name][:, i].mean()) for name in ("same_detection", "refined")}
             | {"passed": passed, "yield": passed / len(self.units)}
-            | {"yield_interval": [*map(float, binomtest(passed, len(self.units)).proportion_ci(CONFIDENCE))]}
+            | {"yield_interval": [*yield_interval(passed, len(self.units))]}
             for i, (variant, passed) in enumerate(
                 zip(self.variants, self.passes.sum(axis=0).tolist(), strict=True)
             )
@@ -128,7 +204,7 @@ class Variation:
     def ranked(self) -> list[UnitScores]:
         """The worst first, by the budget's first measure."""
         measure = next(iter(self.budget))
-        return sorted(self.units, key=lambda unit: -unit.means[measure][self.golden_variant])
+        return sorted(self.units, key=lambda unit: -unit.means[measure][self.deciding[0]])
 
     @property
     def worst(self) -> list[UnitScores]:
@@ -143,8 +219,8 @@ class Variation:
     def tolerances(self) -> Tolerances:
         """Those that the units were drawn from, or those measured on the units that are no outliers."""
         typical = [unit for unit in self.units if unit.name not in self.outliers]
-        return self.drawn_from or measured_tolerances(
-            [unit.deviation for unit in (typical if len(typical) > 1 else self.units)]
+        return self.drawn_from or Tolerances.measured(
+            [unit.strays for unit in (typical if len(typical) > 1 else self.units)], self.golden_camera
         )
 
     @cached_property
@@ -155,12 +231,12 @@ class Variation:
             effects = [
                 (
                     probe.deviation.white_angle,
-                    *probe.means["mismatch"][[self.golden_variant, self.per_unit_variant]],
+                    *probe.means["mismatch"][self.deciding],
                 )
                 for probe in self.probes
                 if probe.name == name
             ]
-            keys = ("white_angle", "mismatch", "mismatch_per_unit")
+            keys = ("white_angle", "mismatch", "mismatch_white_point", "mismatch_per_unit")
             rms = np.sqrt(np.square(effects).mean(axis=0))
             entries.append({"tolerance": name, **dict(zip(keys, rms.tolist(), strict=True))})
         return sorted(entries, key=lambda entry: -entry["mismatch"])
@@ -172,8 +248,18 @@ class Variation:
             | {"passes": passes}
             for unit, passes in zip(self.units, self.passes.tolist(), strict=True)
         ]
-        study = "description", "golden", "shots", "settings", "budget", "min_yield", "illustrative"
-        found = "decision", "white_points", "summaries", "influence", "outliers", "notes", "problems"
+        study = (
+            "description",
+            "golden",
+            "shots",
+            "left_out",
+            "settings",
+            "budget",
+            "min_yield",
+            "illustrative",
+        )
+        decided = "decision", "costs", "cheaper", "scenes"
+        found = *decided, "white_points", "summaries", "influence", "outliers", "notes", "problems"
         return {name: getattr(self, name) for name in (*study, *found)} | {
             "tolerances": dict(self.tolerances.deviations),
             "worst": [unit.name for unit in self.worst],

@@ -1,0 +1,114 @@
+"""The headline of `isp vary`: the decision, its cost, what it rests on, and what would change it."""
+
+from isp.io.spelling import listed
+from isp.report.tables import percent
+from isp.studies.variation.results import Variation
+from isp.studies.variation.tiers import TIERS, fewest_units, yield_interval
+from isp.studies.variation.trial import RIVALS
+
+_MOST_NAMED = 5
+
+
+def verdict(variation: Variation) -> str:
+    """Return the headline as one paragraph."""
+    parts = _answer, _counts, _doubts, _with_less, _scenes, _outliers
+    sentences = [sentence for part in parts for sentence in part(variation)]
+    if variation.left_out:
+        sentences += [f"The yield leaves out {variation.left_out} that could not be studied: see the errors."]
+    if variation.illustrative:
+        sentences += ["This is for illustrative tolerances, not for your sensor."]
+    return " ".join(sentences)
+
+
+def _is_shown(variation: Variation) -> bool:
+    passed = variation.passed[TIERS.index(variation.tier)]
+    return yield_interval(passed, len(variation.units))[0] >= variation.min_yield
+
+
+def _answer(variation: Variation) -> list[str]:
+    tier, cost = variation.tier, variation.costs[variation.tier]
+    if variation.decision == "neither":
+        return ["Even per-unit calibration is not enough."]
+    if variation.decision == "undecided":
+        return ["Undecided: too few units to tell."]
+    if tier == "golden":
+        return ["One golden calibration is enough.", "It takes no shots and no bytes of a unit."]
+    claim = "needed" if variation.open_tiers[0] == tier else "enough"
+    shots = f"{cost['shots']} shot{'s' * (cost['shots'] > 1)}"
+    return [
+        f"{tier.capitalize()} calibration is {claim}.",
+        f"It takes {shots} and {cost['bytes']:,} bytes a unit.",
+    ]
+
+
+def _counts(variation: Variation) -> list[str]:
+    count, counts = len(variation.units), []
+    for tier, passed in zip(TIERS, variation.passed, strict=True):
+        interval = " to ".join(map(percent, yield_interval(passed, count)))
+        counts.append(
+            f"{passed} of {count} with {tier}" + f" (95% interval {interval})" * (tier == variation.tier)
+        )
+    return [
+        f"{variation.min_yield * 100:g}% of units must be within the budget, and these are: {listed(counts)}."
+    ]
+
+
+def _doubts(variation: Variation) -> list[str]:
+    if variation.decision == "neither":
+        return []
+    if not _is_shown(variation):
+        fewest = fewest_units(variation.min_yield)
+        advice = (
+            "Add units" if len(variation.units) >= fewest else f"It takes {fewest} units even if all pass"
+        )
+        return [f"{advice}, to show that {variation.tier} reaches the yield."]
+    cheaper = variation.open_tiers[: variation.open_tiers.index(variation.tier)]
+    return [f"More units may show that {listed(cheaper, 'or')} is enough too."] * bool(cheaper)
+
+
+def _with_less(variation: Variation) -> list[str]:
+    if not variation.cheaper:
+        tried = len({*variation.settings["awb"], *RIVALS})
+        also = ", nor does --no-refine" * variation.variants[-1].refine
+        return [f"None of {tried} estimators reaches it with less{also}."] * (variation.decision in TIERS[1:])
+    now = variation.summaries[variation.deciding[TIERS.index(variation.tier)]]
+    best, *others = variation.cheaper
+    sentences = []
+    # The same estimator without the refinement is the smallest change, so it is always named.
+    for each in [best, *(other for other in others if other["awb"] == now["awb"])]:
+        options = [f"--awb {each['awb']}"] * (each["awb"] != now["awb"])
+        options += ["--no-refine"] * (now["refine"] and not each["refine"])
+        count, errors = f"{each['passed']} of {len(variation.units)}", (each["error"], now["error"]["mean"])
+        sentences.append(
+            f"With {' '.join(options)}, {each['calibration']} would do ({count}), "
+            + "at a mean error of {:.2f}° in place of {:.2f}°.".format(*errors)
+        )
+    return sentences
+
+
+def _scenes(variation: Variation) -> list[str]:
+    scenes, decision = variation.scenes, variation.decision
+    others: dict[str, list[str]] = {}
+    for name, group in scenes["groups"].items():
+        if group["decision"] != decision:
+            others.setdefault(group["decision"], []).append(name)
+    findings = [f"{listed(names, 'or')} alone gives {other}" for other, names in others.items()]
+    if not others and len(scenes["groups"]) > 1:
+        findings.append("each kind alone gives the same")
+    same = scenes["resampled"].get(decision, 0)
+    if scenes["resampled"]:
+        findings.append(f"{same:.0%} of resampled sets give the same")
+    if others or (scenes["resampled"] and same < 0.95):
+        outlook = f"Other scenes could change the decision: {'; '.join(findings)}."
+    elif scenes["resampled"]:
+        outlook = f"Other scenes of this sort would not change the decision: {'; '.join(findings)}."
+    else:
+        outlook = "That is too few to tell whether other scenes would change the decision."
+    return [f"The study rests on {scenes['description']}.", outlook]
+
+
+def _outliers(variation: Variation) -> list[str]:
+    names = [f"{name} ({', '.join(traits)})" for name, traits in variation.outliers.items()]
+    if len(names) > _MOST_NAMED:
+        names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} more"]
+    return [f"Outliers: {listed(names)}."] * bool(names)

@@ -1,0 +1,207 @@
+"""Pass limits for a production line: their file, how a study sets them, and holding one unit against them."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from isp.calibration.colorimetry import GREYS
+from isp.errors import IspError, blame
+from isp.io.documents import read_toml
+from isp.io.files import PathLike, write_bytes
+from isp.io.schema import between, check, check_array, check_table
+from isp.io.spelling import printable
+from isp.studies.calibration import MAX_SHOTS, Calibration
+from isp.studies.variation.measurements import Measurements, Shot, measure
+from isp.studies.variation.traits import OUTLIER_SCORE, TRAITS, Deviation, Spread, deviation, spreads
+
+FORMAT_VERSION = 1
+_WIDTHS = np.arange(OUTLIER_SCORE, 0.4, -0.25)  # in robust deviations from the median
+_LARGEST = 1e9
+_NAMES = {trait.key: name for name, trait in TRAITS.items()}
+_Text = Annotated[str, Meta(description="text")]
+_GOLDEN_KEYS = "black_level", "white_level", "corner_loss", "noise", "dark_noise", "charts"
+_NEEDS = {
+    "black level": "Shoot it at the golden unit's bit depth",
+    "shading": "Add a flat frame",
+    "noise": "Shoot the chart from nearer",
+    "dark noise": "Add a dark frame",
+    "defects": "Add a dark frame or a flat frame",
+}
+
+
+class Check(NamedTuple):
+    """One trait of one unit against its limits."""
+
+    trait: str
+    value: float
+    lowest: float
+    highest: float
+
+    @property
+    def passed(self) -> bool:
+        return self.lowest <= self.value <= self.highest
+
+    def __str__(self) -> str:
+        return (
+            f"{self.trait} is {self.value:.4g}, and its pass limits are {self.lowest:g} to {self.highest:g}."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class PassLimits:
+    """The range that each trait of a unit must keep to, and the golden unit that it is measured against."""
+
+    ranges: Mapping[str, tuple[float, float]]  # by the names of `TRAITS`
+    golden: Measurements
+    remark: str = ""  # heads the file
+
+    @staticmethod
+    def reaching(
+        min_yield: float, deviations: list[Deviation], is_good: np.ndarray, golden: Measurements
+    ) -> "PassLimits | None":
+        """Return wide limits, of whose units the share `min_yield` is good; None if there are none.
+
+        They start where outliers do. Then, step by step, the trait is narrowed that costs the fewest good
+        units for each bad one that it stops.
+        """
+        candidates = {name: _ranges(name, spread) for name, spread in spreads(deviations).items()}
+        inside = {
+            name: [(lowest <= values) & (values <= highest) for lowest, highest in ranges]
+            for name, ranges in candidates.items()
+            for values in [np.array([_stated(name, each) for each in deviations])]
+        }
+        chosen = dict.fromkeys(candidates, 0)
+        passes = np.all([each[0] for each in inside.values()], axis=0)
+        while not passes.any() or is_good[passes].mean() < min_yield:
+            steps = [
+                (((passes & ~kept & is_good).sum() + 1) / stopped, step, name)
+                for name in candidates
+                for step, kept in enumerate(inside[name])
+                if (stopped := (passes & ~kept & ~is_good).sum()) and (passes & kept & is_good).any()
+            ]
+            if not steps:
+                return None
+            _, step, name = min(steps)
+            chosen[name] = step
+            passes &= inside[name][step]
+        return PassLimits({name: candidates[name][step] for name, step in chosen.items()}, golden)
+
+    def compare(self, deviates: Deviation) -> list[Check]:
+        """Return a check for each limit. The value of a trait that was not measured is NaN, which fails."""
+        return [Check(name, _stated(name, deviates), *limits) for name, limits in self.ranges.items()]
+
+    def hold(self, calibration: Calibration) -> list[Check]:
+        """Return a calibrated unit's checks. Raises if it lacks a shot that the limits need."""
+        unit = measure(calibration)
+        checks = self.compare(deviation(replace(unit, charts=self._paired(unit.charts)), self.golden))
+        if missing := [each.trait for each in checks if math.isnan(each.value)]:
+            raise IspError(
+                f"the limits hold {missing[0]}, which these shots do not show. "
+                f"{_NEEDS[missing[0]]}, or remove {TRAITS[missing[0]].key} from [limits]."
+            )
+        return checks
+
+    def _paired(self, charts: Mapping[Shot, np.ndarray]) -> dict[Shot, np.ndarray]:
+        """Return the unit's chart for each of the golden unit's: by name, by light, or else by order."""
+        wanted = [*self.golden.charts]
+        by_name = {shot.scene: shot for shot in charts}
+        by_light = {shot.light: shot for shot in charts if shot.light}
+        pairs = [by_name.get(shot.scene) or by_light.get(shot.light) for shot in wanted]
+        if not any(pairs) and len(charts) == len(wanted):
+            pairs = [*charts]
+        paired = {}
+        for shot, own in zip(wanted, pairs, strict=True):
+            if not own or (own.light and shot.light and own.light != shot.light):
+                name = f"under {shot.light}" if shot.light else f"called {shot.scene}"
+                raise IspError(f"the limits need a shot of the chart {name}. Add it, or name its --light.")
+            paired[shot] = charts[own]
+        return paired
+
+    def save(self, path: PathLike) -> None:
+        golden = self.golden
+        lines = ["# Pass limits, for isp calibrate --limits.", f"# {printable(self.remark)}".strip()]
+        lines += [f"version = {FORMAT_VERSION}", "", "[limits]  # the lowest and the highest that pass"]
+        for name, limits in self.ranges.items():
+            lines += [f"{TRAITS[name].key} = {[*limits]}  # {TRAITS[name].meaning}"]
+        values = golden.black, golden.white, golden.corner_loss, golden.noise, golden.dark_noise
+        lines += ["", "[golden]"]
+        for key, value in zip(_GOLDEN_KEYS, values, strict=False):
+            lines += [] if value is None else [f"{key} = {np.round(value, 6).tolist()}"]
+        for shot, chart in golden.charts.items():
+            name, light = (json.dumps(printable(text), ensure_ascii=False) for text in shot)
+            lines += ["", "[[golden.charts]]", f"name = {name}", f"light = {light}"]
+            lines += [f"patches = {np.nan_to_num(chart, nan=1).round(6).tolist()}"]
+        write_bytes(path, "\n".join([*lines, ""]).encode())
+
+    @staticmethod
+    def load(path: PathLike) -> "PassLimits":
+        keys = read_toml(path, "a file of pass limits", FORMAT_VERSION)
+        with blame(path):
+            if keys.keys() != {"limits", "golden"} or not keys["limits"]:
+                raise IspError(
+                    "not pass limits, which have [limits] and [golden]. Write them with isp vary --limits."
+                )
+            ranges = {}
+            for key, value in check_table("[limits]", keys["limits"], _NAMES).items():
+                lowest, highest = check_array(f"limits.{key}", value, (2,), -_LARGEST, _LARGEST).tolist()
+                if lowest > highest:
+                    raise IspError(f"limits.{key} = {value}, which no unit passes. Give the lowest first.")
+                ranges[_NAMES[key]] = lowest, highest
+            golden = _golden(check_table("[golden]", keys["golden"], _GOLDEN_KEYS))
+            known = deviation(golden, golden).traits()
+            if lacking := [TRAITS[name].key for name in ranges if known[name] is None]:
+                raise IspError(f"[golden] has nothing to compare {lacking[0]} with. Remove it from [limits].")
+        return PassLimits(ranges, golden)
+
+
+def _ranges(name: str, spread: Spread) -> list[tuple[float, float]]:
+    """Return a trait's limits at each of `_WIDTHS`, as the file states them."""
+    trait = TRAITS[name]
+    highest = trait.stated(spread.median + _WIDTHS * spread.deviation).round(4)
+    lowest = trait.stated(spread.median - _WIDTHS * spread.deviation).round(4) * (not trait.only_high)
+    kind = int if trait.form == "count" else float
+    return [*zip(map(kind, lowest), map(kind, highest), strict=True)]
+
+
+def _stated(name: str, deviates: Deviation) -> float:
+    trait, value = TRAITS[name], deviates.traits()[name]
+    return math.nan if value is None else float(trait.stated(trait.evened(value)))
+
+
+def _golden(table: dict[str, Any]) -> Measurements:
+    def numbers(key: str, count: int, lowest: float, highest: float) -> Any:
+        if key not in table:
+            return None
+        if count == 1:
+            return check(f"golden.{key}", table[key], Annotated[float, between(lowest, highest)])
+        return check_array(f"golden.{key}", table[key], (count,), lowest, highest)
+
+    wanted = Meta(
+        min_length=1, max_length=MAX_SHOTS, description=f"1 to {MAX_SHOTS} tables [[golden.charts]]"
+    )
+    charts = {}
+    for entry in check("golden.charts", table.get("charts"), Annotated[list, wanted]):
+        entry = check_table("[[golden.charts]]", entry, ("name", "light", "patches"))
+        shot = Shot(*(check(f"a chart's {key}", entry.get(key, ""), _Text) for key in ("name", "light")))
+        patches = check_array("a chart's patches", entry.get("patches"), (24, 3), -1, 16)
+        charts[shot] = np.where((patches == 1).all(axis=1, keepdims=True), np.nan, patches)  # clipped
+        if not (charts[shot][GREYS].sum(axis=0) > 1e-4).all():
+            raise IspError(
+                "a chart's greys are black or clipped. Write the file again with isp vary --limits."
+            )
+    black, white = numbers("black_level", 4, 0, 65535), numbers("white_level", 4, 1, 65535)
+    return Measurements(
+        charts,
+        None if black is None else tuple(black.tolist()),
+        None if white is None else tuple(white.tolist()),
+        same_exposure=True,
+        corner_loss=numbers("corner_loss", 3, -16, 16),
+        noise=numbers("noise", 1, 1e-6, 10),
+        dark_noise=numbers("dark_noise", 1, 0, 65535),
+        defects=0,
+    )
