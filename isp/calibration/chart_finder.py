@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize
 
 from isp.calibration.colorimetry import CHART_COLUMNS, CHART_ROWS, GREYS, chart_srgb
 from isp.calibration.linear import LinearImage, balanced
@@ -16,11 +15,13 @@ from isp.sensor.srgb import to_display
 
 GIVE_CORNERS = "Give --corners x,y,x,y,x,y,x,y: the outer corners of the patches, clockwise from dark skin."
 _SAMPLED, _PATCH = 0.4, 0.75  # of a cell's side, about its centre
-_POINTS = 31  # along each side of a sample
+_POINTS, _FEW_POINTS = 31, 7  # along each side of a sample: to read it, and to tell which way is up
 _SMALLEST_CELL = 5  # pixels
 _LEAST_LIKENESS = 0.9  # the correlation of the patches' brightness with the chart's
 _MOST_CLIPPED = 0.05
 _SEARCHED_PARTS = 1, 2  # along a side
+_FIRST_LOOK = 512  # pixels along the longer side
+_EVEN = 0.04  # the most that the root of a patch's values deviates, as a share of the brightest patch's
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +48,15 @@ def as_corners(corners: ArrayLike | str) -> np.ndarray:
     return points
 
 
-def read_chart(image: LinearImage, corners: np.ndarray | None = None) -> ChartReading:
-    """Read the chart within `corners` of the frame, or find it. It may be turned or mirrored."""
+def read_chart(
+    image: LinearImage, corners: np.ndarray | None = None, earlier: np.ndarray | None = None
+) -> ChartReading:
+    """Read the chart within `corners` of the frame, or find it. It may be turned or mirrored.
+
+    The search starts at the `earlier` corners of another shot, since a chart seldom moves between lights.
+    """
     if corners is None:
-        found = (_upright(image, _centred(image, box)) for box in _candidates(image))
+        found = (_upright(image, box) for box in _boxes(image, earlier))
         reading = next((each for each in found if _likeness(each) >= _LEAST_LIKENESS), None)
         if reading is None:
             raise IspError(f"no ColorChecker was found. {GIVE_CORNERS}")
@@ -65,15 +71,31 @@ def read_chart(image: LinearImage, corners: np.ndarray | None = None) -> ChartRe
     return reading
 
 
-def _candidates(image: LinearImage) -> Iterator[np.ndarray]:
+def _boxes(image: LinearImage, earlier: np.ndarray | None) -> Iterator[np.ndarray]:
+    """Where the chart may be, cheapest first. The quick guesses count only if each patch is then even."""
+    if earlier is not None and _is_even(image, earlier * image.scale):
+        yield earlier * image.scale
+    if (step := max(image.valid.shape) // _FIRST_LOOK) > 1:
+        small = cv2.resize(image.rgb, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+        yield from (box * step for box in _candidates(small, (1,)) if _is_even(image, box * step))
+    yield from (_centred(image, box) for box in _candidates(image.rgb, _SEARCHED_PARTS))
+
+
+def _is_even(image: LinearImage, box: np.ndarray) -> bool:
+    """Whether the samples have a margin of a quarter of their side within their patches."""
+    points, (y, x) = _samples(image, box, 1.5 * _SAMPLED, 11)
+    roots = np.sqrt(image.rgb[y, x].clip(0))
+    is_inside = points.min() >= 0 and (points <= image.valid.shape[::-1]).all()
+    return bool(is_inside and roots.std(axis=1).max() < _EVEN * roots.mean(axis=1).max())
+
+
+def _candidates(rgb: np.ndarray, searched_parts: tuple[int, ...]) -> Iterator[np.ndarray]:
     """Corners from the whole image, then from overlapping parts of it: the detector misses small charts."""
     if not hasattr(cv2, "mcc") or not hasattr(cv2.mcc.CCheckerDetector, "setColorChartType"):
         raise IspError(f"OpenCV {cv2.__version__} cannot find a chart; version 5 can. {GIVE_CORNERS}")
-    shown = cv2.cvtColor(
-        to_display(balanced(image.rgb, np.add(cv2.mean(image.rgb)[:3], 1e-6))), cv2.COLOR_RGB2BGR
-    )
-    for parts in _SEARCHED_PARTS:
-        rows, columns = (side // parts for side in image.valid.shape)
+    shown = cv2.cvtColor(to_display(balanced(rgb, np.add(cv2.mean(rgb)[:3], 1e-6))), cv2.COLOR_RGB2BGR)
+    for parts in searched_parts:
+        rows, columns = (side // parts for side in rgb.shape[:2])
         for row, column in np.ndindex(2 * parts - 1, 2 * parts - 1):
             top, left = row * rows // 2, column * columns // 2
             detector = cv2.mcc.CCheckerDetector.create()
@@ -85,6 +107,8 @@ def _candidates(image: LinearImage) -> Iterator[np.ndarray]:
 
 def _centred(image: LinearImage, box: np.ndarray) -> np.ndarray:
     """The detector's corners may be half a patch off. Move them until the patches are most even."""
+    from scipy.optimize import minimize
+
     cell = np.linalg.norm(box[1] - box[0]) / CHART_COLUMNS
 
     def unevenness(moves: np.ndarray) -> float:
@@ -111,14 +135,16 @@ def _samples(image: LinearImage, box: np.ndarray, side: float, count: int) -> tu
 
 def _upright(image: LinearImage, box: np.ndarray) -> ChartReading:
     turns = (np.roll(way, turn, axis=0) for way in (box, box[::-1]) for turn in range(4))
-    return max((_read(image, corners) for corners in turns), key=_likeness)
+    return _read(
+        image, max(turns, key=lambda corners: _likeness(_read(image, corners, _FEW_POINTS))), _POINTS
+    )
 
 
-def _read(image: LinearImage, box: np.ndarray) -> ChartReading:
-    points, (y, x) = _samples(image, box, _SAMPLED, _POINTS)
+def _read(image: LinearImage, box: np.ndarray, count: int) -> ChartReading:
+    points, (y, x) = _samples(image, box, _SAMPLED, count)
     # The middle half of the values: dust and a stray border drop out, and noise still averages.
-    middle = np.sort(image.rgb[y, x], axis=1)[:, _POINTS**2 // 4 : -(_POINTS**2 // 4)]
-    outlines = points[:, [0, _POINTS - 1, -1, -_POINTS]]
+    middle = np.sort(image.rgb[y, x], axis=1)[:, count**2 // 4 : -(count**2 // 4)]
+    outlines = points[:, [0, count - 1, -1, -count]]
     usable = image.valid[y, x].mean(axis=1) >= 1 - _MOST_CLIPPED
     return ChartReading(box / image.scale, outlines, middle.mean(axis=1, dtype=np.float64), usable)
 

@@ -9,21 +9,43 @@ import click
 from isp.cli import options
 from isp.cli.output import Output, warn
 from isp.cli.progress import show_progress
+from isp.errors import IspError
 
 
 @click.command("calibrate")
-@click.argument("shots", metavar="SHOT...", nargs=-1, required=True, type=options.PATH)
+@click.argument("shots", metavar="SHOT...", nargs=-1, type=options.PATH)
 @click.option(
-    "-o", "--output", default="sensor.json", type=options.OUTPUT_FILE, help="The sensor file to write."
+    "-o",
+    "--output",
+    type=options.OUTPUT_FILE,
+    help="The file to write.  [default: sensor.json, or tuning.json]",
 )
 @click.option(
-    "--light", multiple=True, metavar="NAME", help="Such as D65, A or daylight:5500. Once, or for each shot."
+    "--light", multiple=True, metavar="NAME", help="Such as D65, TL84 or 3000K. Once, or for each shot."
 )
 @options.corners_option(multiple=True)
 @click.option("--dark", type=options.PATH, metavar="FILE", help="A frame with the lens covered.")
-@click.option("--flat", type=options.PATH, metavar="FILE", help="A frame of an evenly lit surface.")
+@click.option(
+    "--flat",
+    multiple=True,
+    type=options.PATH,
+    metavar="FILE",
+    help="A frame of an evenly lit surface. Once, or for each light.",
+)
 @click.option(
     "--chart", default="classic", metavar="NAME", help="classic, or 2014 if made since November 2014."
+)
+@click.option(
+    "--tuning",
+    type=click.Choice(["vc4", "pisp"], case_sensitive=False),
+    help="Write a tuning file for libcamera: vc4 up to a Pi 4, pisp for a Pi 5.",
+)
+@click.option("--base", type=options.PATH, metavar="FILE", help="The tuning file that --tuning starts from.")
+@click.option(
+    "--golden",
+    type=options.PATH,
+    metavar="FILE",
+    help="Write this sensor file with the module's white-point record.",
 )
 @click.option(
     "--picture",
@@ -34,22 +56,33 @@ from isp.cli.progress import show_progress
 @options.read_options
 @options.output_options("--csv", "--report")
 def command(
-    out: Output, shots: tuple[Path, ...], output: Path, picture: Path | None, **arguments: Any
+    out: Output,
+    shots: tuple[Path, ...],
+    output: Path | None,
+    picture: Path | None,
+    golden: Path | None,
+    **arguments: Any,
 ) -> None:
-    """Fit a colour matrix to raw shots of a 24-patch ColorChecker, and write a sensor file.
+    """Fit colour matrices to raw shots of a 24-patch ColorChecker, and write a sensor file.
 
-    SHOT may be a unit's folder, with files such as D65.dng, A.dng, dark.dng and flat.dng.
+    SHOT may be a unit's folder, with files such as D65.dng, A.dng, dark.dng and flat-D65.dng.
     """
     from isp.io.files import is_stream
     from isp.io.images import write_image
     from isp.io.outputs import add_tag, free_path, picture_path
     from isp.options import guard_inputs
-    from isp.report.calibration import calibration_facts, error_table, sampled_pictures, verdict, write_report
+    from isp.report import calibration as report
     from isp.studies.calibration import calibrate
+    from isp.studies.calibration.module import calibrate_module
 
-    guard = guard_inputs([*shots, *filter(None, (arguments["dark"], arguments["flat"]))], arguments)
-    if is_default := not options.is_typed("output"):
-        output = free_path(output, guard)
+    if not (shots or golden):
+        raise click.UsageError("Missing argument 'SHOT...'.")
+    if golden and any([arguments.pop("tuning"), arguments.pop("base")]):
+        raise IspError("both --golden and --tuning or --base. Keep one: a record is no tuning file.")
+    named = filter(None, (arguments["dark"], *arguments["flat"], arguments.get("base"), golden))
+    guard = guard_inputs([*shots, *named], arguments)
+    is_default = output is None
+    output = output or free_path(Path("tuning.json" if arguments.get("tuning") else "sensor.json"), guard)
     if not (picture or is_stream(output)):
         picture = output.with_name(f"{output.stem}-sampled.png")
         if any(os.path.realpath(shot) == os.path.realpath(output.parent) for shot in shots):
@@ -57,12 +90,17 @@ def command(
         picture = free_path(picture, guard)
     picture = picture_path(picture, "sampled", guard)
     out.claim(guard, output, picture)
+    arguments["name"] = output.stem
     with show_progress() as progress:
-        fitted = calibrate(shots, output, name=output.stem, progress=progress, **arguments)
+        fitted = (
+            calibrate_module(shots, golden, output, progress=progress, **arguments)
+            if golden
+            else calibrate(shots, output, progress=progress, **arguments)
+        )
     if is_default:
         add_tag(output)
-    if picture:
-        write_image(picture, sampled_pictures(fitted))
+    if picture := picture if fitted.shots else None:
+        write_image(picture, report.sampled_pictures(fitted))
     warn(*fitted.warnings())
-    out.show(fitted.as_dict, [error_table(fitted), calibration_facts(fitted), verdict(fitted)])
-    out.finish(output, picture, rows=fitted.rows, page=lambda path: write_report(path, fitted))
+    out.show(fitted.as_dict, report.summary(fitted))
+    out.finish(output, picture, rows=fitted.rows, page=lambda path: report.write_report(path, fitted))

@@ -156,6 +156,10 @@ class Sensor:
             ),
         )
 
+    def matrix(self, kelvin: float | None) -> Matrix | None:
+        """Return the matrix for a colour temperature, or `ccm` where that is the only one."""
+        return (self.tuning.matrix(kelvin) if self.tuning and kelvin else None) or self.ccm
+
     def whites_by_light(self) -> dict[str, Triple]:
         """Return `measured_whites` as a dict."""
         return dict(self.measured_whites or ())

@@ -46,7 +46,7 @@ _SHARED_KEYS = (
     *("ct_curve", "modes", "delta_limit", "noir"),
     *("sensitivity_r", "sensitivity_b", "transverse_pos", "transverse_neg"),
 )
-_NO_PRIOR = [{"lux": 0, "prior": [2000, 0, 13000, 0]}]
+NO_PRIOR = [{"lux": 0, "prior": [2000, 0, 13000, 0]}]
 
 _Finite = Annotated[float, Meta(gt=-1e9, lt=1e9)]
 _Object = Annotated[dict, Meta(description="an object")]
@@ -276,7 +276,7 @@ def _algorithms(document: dict[str, Any]) -> dict[str, Any]:
 def _as_search(network: Mapping[str, Any]) -> dict[str, Any]:
     """The rpi.awb that has the curve of an rpi.nn.awb. With `enable_nn` off, a Pi runs gray-world."""
     shared = {key: network[key] for key in _SHARED_KEYS if key in network}
-    return shared | ({"priors": _NO_PRIOR} if network.get("enable_nn", 1) else {})
+    return shared | ({"priors": NO_PRIOR} if network.get("enable_nn", 1) else {})
 
 
 def _shading(alsc: Mapping[str, Any], grid: tuple[int, int]) -> Shading | None:

@@ -20,7 +20,7 @@ from isp.calibration.chart_finder import as_corners, read_chart
 from isp.cli import main
 from isp.sources.dataset import read_categories
 from isp.sources.spectra import read_sensitivities
-from isp.studies import calibration
+from isp.studies.calibration import measurements
 from tests.charts import CORNERS, needs_finder
 from tests.docs import stand_ins
 from tests.docs.pages import MANUAL, ROOT, blocks
@@ -83,7 +83,7 @@ def small_work(monkeypatch, tmp_path):
     monkeypatch.setattr("isp.studies.variation.SCENES", 1)
     if needs_finder.args[0]:  # this OpenCV cannot find a chart
         monkeypatch.setattr(
-            calibration, "read_chart", lambda image, _: read_chart(image, as_corners(CORNERS))
+            measurements, "read_chart", lambda image, *_: read_chart(image, as_corners(CORNERS))
         )
 
 

@@ -1,0 +1,72 @@
+"""Chart shots to a sensor: its levels, a matrix for each temperature, and its curve of greys."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isp.calibration.colorimetry import fit_matrices
+from isp.calibration.greys import GreyCurve
+from isp.calibration.lamps import DAYLIGHT_MIRED, by_temperature
+from isp.errors import IspError
+from isp.sensor.description import Sensor
+from isp.sensor.tuning import DAYLIGHT_KELVIN, Tuning
+from isp.studies.calibration.measurements import ChartShot
+
+_AS_GOOD_AS_D65 = 5  # mired
+
+
+class ShotMatrices(NamedTuple):
+    """The matrix that each shot gets."""
+
+    fitted: np.ndarray  # (shots, 3, 3)
+    without_patch: np.ndarray  # (24, shots, 3, 3): by fits that never saw that patch
+
+
+def fit_sensor(name: str, shots: list[ChartShot], chart: str) -> tuple[Sensor, ShotMatrices]:
+    """Fit the levels and the colours. Unless every light is known, the shots share one matrix."""
+    blacks, whites = np.transpose(
+        [(shot.sensor.black_level, shot.sensor.white_level) for shot in shots], (1, 0, 2)
+    )
+    if whites.max() > 1.5 * whites.min():
+        raise IspError("the shots differ in their bit depth. Take them all in one mode.")
+    lamps = [shot.lamp for shot in shots if shot.lamp]
+    groups = by_temperature(lamps) if len(lamps) == len(shots) else {0: [*range(len(shots))]}
+    patches, usable = patches_of(shots), usable_of(shots)
+    kept = ~np.eye(25, 24, -1, dtype=np.bool_)  # all the patches, and then all but each
+    matrices = np.empty((len(kept), len(shots), 3, 3))
+    for group in groups.values():
+        matrices[:, group] = fit_matrices(patches[group], usable[group] & kept[:, None], chart)[
+            :, None
+        ].round(6)
+    ccm, tuning = matrices[0, 0], None
+    if len(groups) > 1:
+        ccms = [
+            {"ct": kelvin, "ccm": matrices[0, group[0]].ravel().tolist()} for kelvin, group in groups.items()
+        ]
+        curve = GreyCurve.fit(lamps, [shot.white for shot in shots])
+        tuning = Tuning({"rpi.awb": curve.as_awb(), "rpi.ccm": {"ccms": ccms}})
+        ccm = np.array(tuning.matrix(DAYLIGHT_KELVIN)).round(6)
+    levels = blacks.mean(axis=0).round(2), whites.min(axis=0)
+    sensor = Sensor(name, *levels, ccm, _daylight_white(shots), tuning=tuning)
+    return sensor, ShotMatrices(matrices[0], matrices[1:])
+
+
+def _daylight_white(shots: list[ChartShot]) -> np.ndarray | None:
+    """Return the white under D65, interpolated in log chromaticity over mired, or None beyond the shots."""
+    by_mired: dict[float, list[np.ndarray]] = {}
+    for shot in shots:
+        if shot.lamp and shot.lamp.is_natural:
+            by_mired.setdefault(shot.lamp.mired, []).append(np.log(shot.white))
+    mireds, wanted = sorted(by_mired), DAYLIGHT_MIRED
+    if not mireds or not mireds[0] - _AS_GOOD_AS_D65 <= wanted <= mireds[-1] + _AS_GOOD_AS_D65:
+        return None
+    logs = np.array([np.mean(by_mired[mired], axis=0) for mired in mireds])
+    return np.exp([np.interp(wanted, mireds, channel) for channel in logs.T]).round(6)
+
+
+def patches_of(shots: list[ChartShot]) -> np.ndarray:
+    return np.array([shot.reading.patches for shot in shots])
+
+
+def usable_of(shots: list[ChartShot]) -> np.ndarray:
+    return np.array([shot.reading.usable for shot in shots])
