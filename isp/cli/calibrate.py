@@ -2,14 +2,17 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from isp.cli import options
 from isp.cli.output import Output, warn
 from isp.cli.progress import show_progress
-from isp.errors import IspError
+from isp.errors import IspError, blame
+
+if TYPE_CHECKING:
+    from isp.studies.variation.limits import PassLimits
 
 
 @click.command("calibrate")
@@ -48,6 +51,12 @@ from isp.errors import IspError
     help="Write this sensor file with the module's white-point record.",
 )
 @click.option(
+    "--limits",
+    type=options.PATH,
+    metavar="FILE",
+    help="Exit with 1 if the unit is outside these pass limits.",
+)
+@click.option(
     "--picture",
     type=options.OUTPUT_FILE,
     metavar="FILE",
@@ -61,6 +70,7 @@ def command(
     output: Path | None,
     picture: Path | None,
     golden: Path | None,
+    limits: Path | None,
     **arguments: Any,
 ) -> None:
     """Fit colour matrices to raw shots of a 24-patch ColorChecker, and write a sensor file.
@@ -79,8 +89,9 @@ def command(
         raise click.UsageError("Missing argument 'SHOT...'.")
     if golden and any([arguments.pop("tuning"), arguments.pop("base")]):
         raise IspError("both --golden and --tuning or --base. Keep one: a record is no tuning file.")
-    named = filter(None, (arguments["dark"], *arguments["flat"], arguments.get("base"), golden))
+    named = filter(None, (arguments["dark"], *arguments["flat"], arguments.get("base"), golden, limits))
     guard = guard_inputs([*shots, *named], arguments)
+    pass_limits = _load_limits(limits) if limits else None
     is_default = output is None
     output = output or free_path(Path("tuning.json" if arguments.get("tuning") else "sensor.json"), guard)
     if not (picture or is_stream(output)):
@@ -102,5 +113,20 @@ def command(
     if picture := picture if fitted.shots else None:
         write_image(picture, report.sampled_pictures(fitted))
     warn(*fitted.warnings())
-    out.show(fitted.as_dict, report.summary(fitted))
-    out.finish(output, picture, rows=fitted.rows, page=lambda path: report.write_report(path, fitted))
+    with blame(limits or ""):
+        checks = pass_limits.hold(fitted) if pass_limits else []
+    held = {"limits": [check.as_dict() for check in checks]} if checks else {}
+    out.show(lambda: fitted.as_dict() | held, [*report.summary(fitted), *report.limits_summary(checks)])
+    out.finish(
+        output,
+        picture,
+        rows=fitted.rows,
+        page=lambda path: report.write_report(path, fitted, checks),
+        failures=[str(check) for check in checks if not check.passed],
+    )
+
+
+def _load_limits(path: Path) -> "PassLimits":
+    from isp.studies.variation.limits import PassLimits  # only now, since it imports the whole study
+
+    return PassLimits.load(path)

@@ -72,8 +72,13 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-def read_toml(path: PathLike, what: str, version: int, advice: str = "Check the path.") -> dict[str, Any]:
-    """Read a TOML file, respell its keys with `plain_keys`, and check and remove its `version`."""
+def read_toml(
+    path: PathLike, what: str, version: int, advice: str = "Check the path.", table: str = ""
+) -> dict[str, Any]:
+    """Read a TOML file, respell its keys with `plain_keys`, and check and remove its `version`.
+
+    A file without `table` is of another kind, whose version would mislead.
+    """
     data = read_limited(path, MAX_FILE_BYTES, advice)
     with blame(path):
         try:
@@ -82,6 +87,8 @@ def read_toml(path: PathLike, what: str, version: int, advice: str = "Check the 
             raise IspError(f"not {what} (not UTF-8 text). Save it as UTF-8 TOML.") from None
         except (ValueError, RecursionError) as error:
             raise IspError(f"not {what} ({error}). Correct its TOML.") from None
+        if table and not document.get(table):
+            raise IspError(f"not {what}: it has no [{table}]. {advice}")
         require_version(document.pop("version", version), version)
     return document
 

@@ -1,17 +1,24 @@
 """The text and the report of `isp calibrate`: where it sampled, and the colours before and after."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.calibration.colorimetry import CHART_COLUMNS, CHART_ROWS, chart_srgb, from_lab
 from isp.io.files import PathLike
+from isp.io.spelling import listed
 from isp.report.page import Picture, Section, new_figure, plot_style, write_page
-from isp.report.tables import Table, number, percent
+from isp.report.tables import Table, number, percent, setting
 from isp.sensor.description import show_levels
 from isp.sensor.srgb import to_display
 from isp.studies.calibration import Calibration, ChartShot
 from isp.studies.calibration.module import ModuleCalibration
+
+if TYPE_CHECKING:
+    from isp.studies.variation.limits import Check
 
 _SWATCH = 72  # pixels
 
@@ -21,6 +28,21 @@ def summary(calibration: Calibration | ModuleCalibration) -> list[Table | dict[s
     if isinstance(calibration, ModuleCalibration):
         return [*_module_tables(calibration), _module_facts(calibration), _module_verdict(calibration)]
     return [*_tables(calibration), calibration_facts(calibration), verdict(calibration)]
+
+
+def limits_summary(checks: Sequence["Check"]) -> list[Table | str]:
+    """Return what the command prints of a unit that was held against pass limits."""
+    return ["", _limits_table(checks), _limits_verdict(checks)] if checks else []
+
+
+def _limits_table(checks: Sequence["Check"]) -> Table:
+    rows = [[each.trait, *(f"{value:.5g}" for value in each[1:]), setting(each.passed)] for each in checks]
+    return Table("Pass limits", ("trait", "this unit", "lowest", "highest", "passes"), rows)
+
+
+def _limits_verdict(checks: Sequence["Check"]) -> str:
+    failed = [check.trait for check in checks if not check.passed]
+    return f"The unit fails its limits on {listed(failed)}." if failed else "The unit passes all its limits."
 
 
 def verdict(calibration: Calibration) -> str:
@@ -135,13 +157,16 @@ def _curve_picture(calibration: Calibration) -> Picture:
     )
 
 
-def write_report(path: PathLike, calibration: Calibration | ModuleCalibration) -> None:
-    """Write the fit, and for each shot its samples and its colours before and after."""
+def write_report(
+    path: PathLike, calibration: Calibration | ModuleCalibration, checks: Sequence["Check"] = ()
+) -> None:
+    """Write any checks of pass limits, the fit, and each shot's samples and colours before and after."""
+    held = [Section(tables=[_limits_table(checks)], verdict=_limits_verdict(checks))] if checks else []
     if isinstance(calibration, ModuleCalibration):
         facts, tables = _module_facts(calibration), _module_tables(calibration)
         first = Section("", facts, calibration.warnings(), tables, verdict=_module_verdict(calibration))
         shots = (Section(shot.file, pictures=[_sampled_picture(shot)]) for shot in calibration.shots)
-        write_page(path, "White-point record", [first, *shots])
+        write_page(path, "White-point record", [*held, first, *shots])
         return
     before, after = (
         calibration.lab(calibration.earlier_matrices),
@@ -157,7 +182,7 @@ def write_report(path: PathLike, calibration: Calibration | ModuleCalibration) -
             Picture.of_image(swatches, "Each patch from left to right: before, as published, after."),
         ]
         sections.append(Section(shot.file, pictures=pictures))
-    write_page(path, "Calibration", sections)
+    write_page(path, "Calibration", [*held, *sections])
 
 
 def _sampled_picture(shot: ChartShot) -> Picture:

@@ -7,12 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import isp
 from isp.calibration.colorimetry import WAVELENGTHS
 from isp.sources.readout import Readout
 from isp.sources.virtual import EXPOSURE, VirtualSensor
-from isp.studies.variation.limits import PassLimits
-from tests.charts import CORNERS, DUMP, SIZE, chart_scene, shoot, shoot_dark_and_flat
+from tests.charts import CORNERS, DUMP, chart_scene, shoot, shoot_dark_and_flat
 
 SMALL = ["--max-scenes", "1", "--light", "D65", "--jobs", "1"]
 QUICK = ["--max-scenes", "1", "--jobs", "1"]
@@ -224,10 +222,41 @@ def test_a_dim_a_noisy_and_a_spotty_unit_are_outliers_and_fail_the_pass_limits(i
     assert float(re.search(r"e +noise \+([\d.]+)%", ran.out)[1]) == pytest.approx(100, abs=6)
     assert any("let 5 of 9 units through" in line for line in ran.messages)
 
-    limits = PassLimits.load("pass.toml")
-    for name, faults in {"a": [], "f": ["dark noise"], "g": ["sensitivity"], "h": ["defects"]}.items():
-        unit = isp.calibrate(units / name, corners=CORNERS, size=SIZE, format="SRGGB10")
-        assert [check.trait for check in limits.hold(unit) if not check.passed] == faults
+    line = ["calibrate", *DUMP, "--corners", CORNERS, "--limits", "pass.toml"]
+    ran = isp_command(*line, units / "a", "-o", "golden.json")
+    assert ran.code == 0 and ran.out.endswith("passes all its limits.\n")
+    for name, fault in {"f": "dark noise", "g": "sensitivity", "h": "defects"}.items():
+        ran = isp_command(*line, units / name, "--golden", "golden.json", "--json")
+        assert [each["trait"] for each in ran.json[0]["limits"] if not each["passed"]] == [fault]
+        assert ran.code == 1 and ran.messages[-1].startswith(f"error: {fault} is")
+    assert "is an input" in isp_command(*line, units / "a", "-o", "pass.toml").refusal()
+    assert "no [limits]" in isp_command(*line[:-1], "measured-tolerances.toml", units / "a").refusal()
+
+
+def test_a_flat_frame_alone_is_held_against_the_limits_that_it_shows(isp_command, tmp_path):
+    Path("t.toml").write_text("sensitivity = 0.02")
+    isp_command("vary", "t.toml", "--units", 5, *SMALL, "--limits", "pass.toml")
+    VirtualSensor().sensor.save("golden.json")
+    _, flat = shoot_dark_and_flat(tmp_path / "red", VirtualSensor(CURVES * [[1.3], [1], [1]]))
+    line = (
+        "calibrate",
+        "--flat",
+        flat,
+        "--light",
+        "D65",
+        *DUMP,
+        "--golden",
+        "golden.json",
+        "--limits",
+        "pass.toml",
+    )
+    ran = isp_command(*line)
+    assert ran.code == 2 and "remove crosstalk, black_level and noise from [limits]" in ran.messages[-1]
+    text = Path("pass.toml").read_text("utf-8")
+    Path("pass.toml").write_text(re.sub(r"\n(crosstalk|black_level|noise) = \[.*#.*", "", text), "utf-8")
+    ran = isp_command(*line)
+    assert ran.code == 1 and ran.out.endswith("fails its limits on R/G.\n")
+    assert float(re.search(r"R/G is ([\d.]+),", ran.messages[-1])[1]) == pytest.approx(1.3, abs=0.02)
 
 
 def test_limits_that_cannot_be_set_fail_the_command_but_not_the_study(isp_command):

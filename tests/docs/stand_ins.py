@@ -41,7 +41,7 @@ def unit(folder, red):
 
 
 def units(folder):
-    for number, red in enumerate((1, 1.02, 0.97), 1):
+    for number, red in enumerate((1, 1.02, 0.97, 1.01, 0.99), 1):
         unit(folder / f"{number:04}", red)
 
 

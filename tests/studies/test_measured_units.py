@@ -15,7 +15,7 @@ from isp.sources.readout import Readout
 from isp.sources.scenes import Scene
 from isp.sources.virtual import VirtualSensor
 from isp.studies.variation.limits import PassLimits
-from isp.studies.variation.measurements import Measurements, Shot
+from isp.studies.variation.measurements import Shot, UnitMeasurements
 from isp.studies.variation.modelling import GoldenModel
 from isp.studies.variation.traits import deviation, outliers
 from tests.charts import CORNERS, SIZE, shoot, shoot_dark_and_flat
@@ -30,7 +30,7 @@ def drawn(tolerances, number):
 
 def measurements(camera, light="D65", name="D65", lit=1):
     chart = camera.response(chart_reflectances(), light) * 0.8 * lit
-    return Measurements({Shot("d65", name): chart}, (64,) * 4, (1023,) * 4)
+    return UnitMeasurements({Shot("d65", name): chart}, (64,) * 4, (1023,) * 4)
 
 
 def test_measured_units_and_their_own_tolerances_agree(tmp_path):

@@ -16,7 +16,7 @@ from isp.sources.dataset import Dataset, Row
 from isp.sources.reader import Reader
 from isp.sources.virtual import EXPOSURE
 from isp.studies.calibration import calibrate
-from isp.studies.variation.measurements import Measurements, Shot, measure
+from isp.studies.variation.measurements import Shot, UnitMeasurements, measure
 from isp.studies.variation.modelling import GoldenModel
 from isp.studies.variation.units import (
     Capture,
@@ -62,7 +62,7 @@ def paired_cameras(path: Path) -> Population:
             }
             charts = {shot: capture.chart for shot, capture in captures.items()}
             units.append(
-                Unit(name, sensor, captures, Measurements(charts, sensor.black_level, sensor.white_level))
+                Unit(name, sensor, captures, UnitMeasurements(charts, sensor.black_level, sensor.white_level))
             )
     if not units:
         raise IspError(
@@ -73,7 +73,7 @@ def paired_cameras(path: Path) -> Population:
 
 class Measured(NamedTuple):
     name: str
-    measurements: Measurements
+    measurements: UnitMeasurements
     warnings: list[str]  # about its shots
 
 
@@ -125,14 +125,14 @@ def chart_units(
     )
 
 
-def _assumptions(units: dict[str, Measurements], golden: GoldenModel) -> list[str]:
+def _assumptions(units: dict[str, UnitMeasurements], golden: GoldenModel) -> list[str]:
     """Return a note on each thing that the models assume, since it was not measured."""
     notes = [
         f"The light of the shot {shot.scene!r} has no name, so it is taken as {light.name}. Give --light."
         for shot, light in golden.lights.items()
         if not shot.light
     ]
-    lacks: dict[str, Callable[[Measurements], bool]] = {
+    lacks: dict[str, Callable[[UnitMeasurements], bool]] = {
         "a flat frame, so the study cannot see how their shading differs": lambda unit: not unit.lens,
         "a dark frame, so their black level is the stated one": lambda unit: unit.dark_noise is None,
         "some of the golden unit's charts": lambda unit: not unit.charts.keys() >= golden.lights.keys(),
@@ -150,7 +150,7 @@ class _Modeller:
     setups: list[Setup]
     seed: int
 
-    def __call__(self, item: tuple[str, Measurements]) -> Unit:
+    def __call__(self, item: tuple[str, UnitMeasurements]) -> Unit:
         name, measurements = item
         if not measurements.charts.keys() & self.golden.lights:
             raise no_common_shot(name, self.golden_name)

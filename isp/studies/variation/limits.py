@@ -14,9 +14,11 @@ from isp.errors import IspError, blame
 from isp.io.documents import read_toml
 from isp.io.files import PathLike, write_bytes
 from isp.io.schema import between, check, check_array, check_table
-from isp.io.spelling import printable
-from isp.studies.calibration import MAX_SHOTS, Calibration
-from isp.studies.variation.measurements import Measurements, Shot, measure
+from isp.io.spelling import listed, printable
+from isp.studies.calibration import Calibration
+from isp.studies.calibration.files import MAX_SHOTS
+from isp.studies.calibration.module import ModuleCalibration
+from isp.studies.variation.measurements import Shot, UnitMeasurements, measure
 from isp.studies.variation.traits import OUTLIER_SCORE, TRAITS, Deviation, Spread, deviation, spreads
 
 FORMAT_VERSION = 1
@@ -26,11 +28,10 @@ _NAMES = {trait.key: name for name, trait in TRAITS.items()}
 _Text = Annotated[str, Meta(description="text")]
 _GOLDEN_KEYS = "black_level", "white_level", "corner_loss", "noise", "dark_noise", "charts"
 _NEEDS = {
-    "black level": "Shoot it at the golden unit's bit depth",
-    "shading": "Add a flat frame",
-    "noise": "Shoot the chart from nearer",
-    "dark noise": "Add a dark frame",
-    "defects": "Add a dark frame or a flat frame",
+    "black level": "a dark frame at the golden unit's bit depth",
+    "shading": "a flat frame",
+    "dark noise": "a dark frame",
+    "defects": "a dark frame",
 }
 
 
@@ -46,6 +47,9 @@ class Check(NamedTuple):
     def passed(self) -> bool:
         return self.lowest <= self.value <= self.highest
 
+    def as_dict(self) -> dict[str, Any]:
+        return self._asdict() | {"passed": self.passed}
+
     def __str__(self) -> str:
         return (
             f"{self.trait} is {self.value:.4g}, and its pass limits are {self.lowest:g} to {self.highest:g}."
@@ -57,12 +61,12 @@ class PassLimits:
     """The range that each trait of a unit must keep to, and the golden unit that it is measured against."""
 
     ranges: Mapping[str, tuple[float, float]]  # by the names of `TRAITS`
-    golden: Measurements
+    golden: UnitMeasurements
     remark: str = ""  # heads the file
 
     @staticmethod
     def reaching(
-        min_yield: float, deviations: list[Deviation], is_good: np.ndarray, golden: Measurements
+        min_yield: float, deviations: list[Deviation], is_good: np.ndarray, golden: UnitMeasurements
     ) -> "PassLimits | None":
         """Return wide limits, of whose units the share `min_yield` is good; None if there are none.
 
@@ -95,14 +99,21 @@ class PassLimits:
         """Return a check for each limit. The value of a trait that was not measured is NaN, which fails."""
         return [Check(name, _stated(name, deviates), *limits) for name, limits in self.ranges.items()]
 
-    def hold(self, calibration: Calibration) -> list[Check]:
+    def hold(self, calibration: Calibration | ModuleCalibration) -> list[Check]:
         """Return a calibrated unit's checks. Raises if it lacks a shot that the limits need."""
         unit = measure(calibration)
-        checks = self.compare(deviation(replace(unit, charts=self._paired(unit.charts)), self.golden))
+        if isinstance(calibration, ModuleCalibration) and not unit.charts:
+            # Of all that a chart shows, a flat frame has only the white point, which is in the record.
+            unseen = deviation(replace(unit, charts=self.golden.charts, same_exposure=False), self.golden)
+            deviates = replace(unseen, white=np.log(calibration.record.ratios[::2]), crosstalk=math.nan)
+        else:
+            deviates = deviation(replace(unit, charts=self._paired(unit.charts)), self.golden)
+        checks = self.compare(deviates)
         if missing := [each.trait for each in checks if math.isnan(each.value)]:
+            shots = dict.fromkeys(_NEEDS.get(trait, "a chart") for trait in missing)
             raise IspError(
-                f"the limits hold {missing[0]}, which these shots do not show. "
-                f"{_NEEDS[missing[0]]}, or remove {TRAITS[missing[0]].key} from [limits]."
+                f"the shots do not show {listed(missing, 'or')}. Add {listed([*shots])}, "
+                f"or remove {listed([TRAITS[trait].key for trait in missing])} from [limits]."
             )
         return checks
 
@@ -140,19 +151,17 @@ class PassLimits:
 
     @staticmethod
     def load(path: PathLike) -> "PassLimits":
-        keys = read_toml(path, "a file of pass limits", FORMAT_VERSION)
+        advice = "Give one that isp vary --limits wrote."
+        keys = read_toml(path, "a file of pass limits", FORMAT_VERSION, advice, table="limits")
         with blame(path):
-            if keys.keys() != {"limits", "golden"} or not keys["limits"]:
-                raise IspError(
-                    "not pass limits, which have [limits] and [golden]. Write them with isp vary --limits."
-                )
+            check_table("the file", keys, ("limits", "golden"))
             ranges = {}
             for key, value in check_table("[limits]", keys["limits"], _NAMES).items():
                 lowest, highest = check_array(f"limits.{key}", value, (2,), -_LARGEST, _LARGEST).tolist()
                 if lowest > highest:
                     raise IspError(f"limits.{key} = {value}, which no unit passes. Give the lowest first.")
                 ranges[_NAMES[key]] = lowest, highest
-            golden = _golden(check_table("[golden]", keys["golden"], _GOLDEN_KEYS))
+            golden = _golden(check_table("[golden]", keys.get("golden", {}), _GOLDEN_KEYS))
             known = deviation(golden, golden).traits()
             if lacking := [TRAITS[name].key for name in ranges if known[name] is None]:
                 raise IspError(f"[golden] has nothing to compare {lacking[0]} with. Remove it from [limits].")
@@ -173,7 +182,7 @@ def _stated(name: str, deviates: Deviation) -> float:
     return math.nan if value is None else float(trait.stated(trait.evened(value)))
 
 
-def _golden(table: dict[str, Any]) -> Measurements:
+def _golden(table: dict[str, Any]) -> UnitMeasurements:
     def numbers(key: str, count: int, lowest: float, highest: float) -> Any:
         if key not in table:
             return None
@@ -195,7 +204,7 @@ def _golden(table: dict[str, Any]) -> Measurements:
                 "a chart's greys are black or clipped. Write the file again with isp vary --limits."
             )
     black, white = numbers("black_level", 4, 0, 65535), numbers("white_level", 4, 1, 65535)
-    return Measurements(
+    return UnitMeasurements(
         charts,
         None if black is None else tuple(black.tolist()),
         None if white is None else tuple(white.tolist()),

@@ -11,6 +11,7 @@ from isp.sensor.description import Levels
 from isp.shading import Shading
 from isp.stages.unpack import samples_of
 from isp.studies.calibration import Calibration, ChartShot
+from isp.studies.calibration.module import ModuleCalibration
 
 LEAST_NOISE = 0.001  # a million electrons, which stands for a frame without noise
 ROUNDING_VARIANCE = 1 / 12  # in codes
@@ -24,7 +25,7 @@ class Shot(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Measurements:
+class UnitMeasurements:
     """What was not measured is None."""
 
     charts: dict[Shot, np.ndarray]  # (24, 3) as shares of the range, free of shading; NaN where clipped
@@ -38,24 +39,25 @@ class Measurements:
     defects: int | None = None  # faulty samples, with all those of a faulty column
 
 
-def measure(calibration: Calibration, by_name: bool = True) -> Measurements:
+def measure(calibration: Calibration | ModuleCalibration, by_name: bool = True) -> UnitMeasurements:
     """Return a calibrated unit's measurements. Unless `by_name`, its one shot is called "chart"."""
     charts = {}
     for shot in calibration.shots:
         key = Shot(
-            shot.item.path.stem.casefold() if by_name else "chart", shot.light.name if shot.light else ""
+            shot.item.path.stem.casefold() if by_name else "chart", shot.lamp.name if shot.lamp else ""
         )
         charts[key] = np.where(shot.reading.usable[:, None], shot.reading.patches, np.nan)
-    sensor, flat, faults = calibration.sensor, calibration.flat, calibration.sensor.defects
+    first, flat, faults = next(iter(calibration.shots), None), calibration.flat, calibration.sensor.defects
+    levels = first.sensor if first else calibration.sensor
     defects = len(faults.samples) + len(faults.columns) * faults.size[1] if faults else 0
-    return Measurements(
+    return UnitMeasurements(
         charts,
-        sensor.black_level,
-        sensor.white_level,
+        levels.black_level if first or calibration.dark_noise is not None else None,
+        levels.white_level,
         True,
         flat.corner_loss() if flat else None,
         flat.shading if flat else None,
-        _shot_noise(calibration.shots[0], calibration.dark_noise),
+        _shot_noise(first, calibration.dark_noise) if first else None,
         calibration.dark_noise,
         defects if flat or calibration.dark_noise is not None else None,
     )

@@ -13,11 +13,12 @@ from scipy.linalg import block_diag
 from scipy.optimize import least_squares
 
 from isp.calibration.colorimetry import GREYS, WAVELENGTHS, chart_light, chart_reflectances
+from isp.calibration.lamps import lamp
 from isp.frame import depth_of
 from isp.sources.readout import Readout
 from isp.sources.spectra import Illuminant, illuminant
 from isp.sources.virtual import VirtualSensor
-from isp.studies.variation.measurements import ROUNDING_VARIANCE, Measurements, Shot
+from isp.studies.variation.measurements import ROUNDING_VARIANCE, Shot, UnitMeasurements
 from isp.studies.variation.tolerances import MOST_LOSS, Strays, strayed_curves
 
 # How far a fit expects each stray to go. These are wide, so that the charts decide.
@@ -107,14 +108,14 @@ def _covariance(roots: np.ndarray, trust: Trust) -> np.ndarray:
 class GoldenModel:
     """The golden unit's curves, from which those of the other units are fitted. Make one with `of`."""
 
-    measurements: Measurements
+    measurements: UnitMeasurements
     lights: dict[Shot, Illuminant]
     curves: np.ndarray
 
     @staticmethod
-    def of(golden: Measurements, nominal: np.ndarray) -> "GoldenModel":
+    def of(golden: UnitMeasurements, nominal: np.ndarray) -> "GoldenModel":
         """Fit the golden unit. A shot whose light has no name gets the temperature that suits its greys."""
-        named = {shot: illuminant(shot.light) for shot in golden.charts if shot.light}
+        named = {shot: lamp(shot.light).illuminant() for shot in golden.charts if shot.light}
         start = _matching_whites(nominal, named, golden) if named else nominal
         lights = {
             shot: named.get(shot) or _likely_light(start, chart) for shot, chart in golden.charts.items()
@@ -123,7 +124,7 @@ class GoldenModel:
         fit = fit_curves(_matching_whites(start, lights, golden), [*lights.values()], charts, _OUTRIGHT)
         return GoldenModel(golden, lights, _matching_whites(fit.curves, named or lights, golden))
 
-    def model(self, name: str, unit: Measurements) -> tuple[VirtualSensor, Fit]:
+    def model(self, name: str, unit: UnitMeasurements) -> tuple[VirtualSensor, Fit]:
         """Return a unit's virtual sensor, and its fit. It must share a chart with the golden unit."""
         golden = self.measurements
         lights = {shot: light for shot, light in self.lights.items() if shot in unit.charts}
@@ -137,7 +138,9 @@ def _modelled_white(curves: np.ndarray, light: Illuminant) -> np.ndarray:
     return np.log(chart_light(_stimuli([light])[0] @ curves.T))
 
 
-def _matching_whites(curves: np.ndarray, lights: Mapping[Shot, Illuminant], unit: Measurements) -> np.ndarray:
+def _matching_whites(
+    curves: np.ndarray, lights: Mapping[Shot, Illuminant], unit: UnitMeasurements
+) -> np.ndarray:
     """Return the curves with the gains that give the unit's greys, on average over these shots."""
     misses = [
         np.log(chart_light(unit.charts[shot])) - _modelled_white(curves, lights[shot]) for shot in lights
@@ -153,7 +156,7 @@ def _likely_light(curves: np.ndarray, chart: np.ndarray) -> Illuminant:
     )
 
 
-def _readout(unit: Measurements, golden: Measurements) -> Readout:
+def _readout(unit: UnitMeasurements, golden: UnitMeasurements) -> Readout:
     """Return the unit's levels, noise and lens. What was not measured of it is as on the golden unit."""
     assert unit.black and unit.white
     bits = max(depth_of(unit.white), 8)

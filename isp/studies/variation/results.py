@@ -11,7 +11,7 @@ import numpy as np
 from isp.errors import IspError
 from isp.sources.virtual import VirtualSensor
 from isp.studies.variation.limits import PassLimits
-from isp.studies.variation.measurements import Measurements
+from isp.studies.variation.measurements import UnitMeasurements
 from isp.studies.variation.tiers import TIERS, Decision, Tier, costs, decide, open_tiers, yield_interval
 from isp.studies.variation.tolerances import Tolerances
 from isp.studies.variation.traits import FEWEST_FOR_OUTLIERS, outliers
@@ -67,7 +67,7 @@ class Variation:
     left_out: int  # units that could not be studied
     looked_at: Scenes
     rivals: list[Variant]  # estimators that were tried unasked, and not ruled out early
-    golden_measurements: Measurements
+    golden_measurements: UnitMeasurements
     golden_camera: VirtualSensor | None
 
     @property

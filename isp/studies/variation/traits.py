@@ -10,7 +10,7 @@ from scipy.stats import median_abs_deviation
 
 from isp.calibration.colorimetry import GREYS
 from isp.metrics import angular_error
-from isp.studies.variation.measurements import Measurements
+from isp.studies.variation.measurements import UnitMeasurements
 from isp.studies.variation.tolerances import others_mean
 
 OUTLIER_SCORE, FEWEST_FOR_OUTLIERS = 3.5, 5  # Iglewicz and Hoaglin's modified z-score
@@ -81,7 +81,7 @@ class Deviation:
         return {"sensitivity": self.gains} | known
 
 
-def black_offset(own: Measurements, golden: Measurements) -> np.ndarray | None:
+def black_offset(own: UnitMeasurements, golden: UnitMeasurements) -> np.ndarray | None:
     """Return the R, G and B offsets as shares of the white level, or None if the bit depths differ."""
     if (
         own.black
@@ -95,7 +95,7 @@ def black_offset(own: Measurements, golden: Measurements) -> np.ndarray | None:
     return None
 
 
-def deviation(unit: Measurements, golden: Measurements) -> Deviation:
+def deviation(unit: UnitMeasurements, golden: UnitMeasurements) -> Deviation:
     """Measure how a unit differs from the golden one. They must share a chart."""
     shots = [shot for shot in unit.charts if shot in golden.charts]
     both = np.array([[each.charts[shot] for shot in shots] for each in (unit, golden)])

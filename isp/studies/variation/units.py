@@ -12,7 +12,7 @@ from isp.errors import IspError
 from isp.frame import Frame
 from isp.sensor.description import Sensor, Triple
 from isp.sources.virtual import VirtualSensor
-from isp.studies.variation.measurements import Measurements, Shot
+from isp.studies.variation.measurements import Shot, UnitMeasurements
 from isp.studies.variation.tolerances import Draw, Strays, Tolerances
 from isp.studies.variation.traits import COLOUR_TRAITS, deviation, outliers, spreads
 
@@ -29,7 +29,7 @@ class Unit:
     name: str
     sensor: Sensor  # its own calibration
     captures: dict[Shot, Capture]
-    measurements: Measurements
+    measurements: UnitMeasurements
     camera: VirtualSensor | None = None  # what takes its captures, unless they are a dataset's
     draw: Draw = field(default_factory=dict)
     strays: Strays = field(default_factory=dict)  # of its curves, where they were fitted
@@ -69,7 +69,7 @@ def no_common_shot(name: str, golden: str) -> IspError:
     return IspError(f"{name}: no shot in common with {golden}. Name their shots alike.")
 
 
-def most_typical(units: Mapping[str, Measurements]) -> str:
+def most_typical(units: Mapping[str, UnitMeasurements]) -> str:
     """Return the unit nearest the median in every trait of colour, or in white point where units are few.
 
     Only the most fully measured compete, and outliers come last: an odd golden unit fails all the others.
@@ -91,7 +91,7 @@ def most_typical(units: Mapping[str, Measurements]) -> str:
     return min(zip(deviations, squares, strict=True), key=lambda pair: (pair[0] in odd, pair[1]))[0]
 
 
-def _white_distances(units: Mapping[str, Measurements]) -> dict[str, float]:
+def _white_distances(units: Mapping[str, UnitMeasurements]) -> dict[str, float]:
     """Return each unit's summed distance from the median white point of each shot."""
     whites: dict[Shot, dict[str, np.ndarray]] = {}
     for name, unit in units.items():

@@ -28,7 +28,7 @@ from isp.sources.scenes import Scene
 from isp.sources.spectra import Illuminant, holds_patches, illuminant, read_sensitivities
 from isp.sources.virtual import EXPOSURE, VirtualSensor
 from isp.studies.evaluation import choose_split
-from isp.studies.variation.measurements import LEAST_NOISE, Measurements, Shot
+from isp.studies.variation.measurements import LEAST_NOISE, Shot, UnitMeasurements
 from isp.studies.variation.modelling import fit_curves
 from isp.studies.variation.tolerances import Draw, Tolerances
 from isp.studies.variation.units import Capture, Population, Unit, measured_population
@@ -124,7 +124,7 @@ def virtual_unit(camera: VirtualSensor, setups: list[Setup], seed: int) -> Unit:
         for i, setup in enumerate(setups)
     }
     readout = camera.readout
-    measurements = Measurements(
+    measurements = UnitMeasurements(
         {_DAYLIGHT_SHOT: _chart(camera, _DAYLIGHT_SHOT.light)},
         camera.sensor.black_level,
         camera.sensor.white_level,
