@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import reduce
 
 import cv2
 import numpy as np
@@ -21,10 +20,12 @@ _MEAN_TO_DEVIATION = 1.25  # of a Gaussian's absolute values
 
 @dataclass(frozen=True, eq=False)
 class Faults:
-    """How far each sample and column of an even mosaic lies from its surroundings. Over 1 is faulty."""
+    """How far the samples and columns of an even mosaic lie from their surroundings. Over 1 is faulty."""
 
-    samples: np.ndarray  # float32 (rows, columns)
-    columns: np.ndarray
+    size: Size
+    places: np.ndarray  # of the faulty samples, counted along the rows
+    misses: np.ndarray  # of those
+    columns: np.ndarray  # of every column
 
     @staticmethod
     def of(frame: Frame, is_dark: bool = False) -> "Faults | None":
@@ -33,40 +34,43 @@ class Faults:
             return None
         mosaic, black, white = samples_of(frame), min(frame.black), min(frame.white)
         if is_dark:
-            black = float(np.median(mosaic[::7]))
-        misses, sums, counts = np.empty(mosaic.shape, np.float32), *np.zeros((2, mosaic.shape[1]))
+            black = float(np.median(mosaic[::7, ::7]))
+        height, width = mosaic.shape
+        sums, places, misses = np.zeros(width), [np.empty(0, np.intp)], [np.empty(0, np.float32)]
         for y, x in np.ndindex(2, 2):
             for start, band in _misses(mosaic[y::2, x::2], black, white):
-                sizes = misses[y::2, x::2][start : start + len(band)] = np.abs(band)
-                if sizes.max() > 1:
-                    counts[x::2] += (sizes > 1).sum(axis=0)
+                if max(band.max(), -band.min()) > 1:
+                    rows, columns = np.nonzero(np.abs(band) > 1)
+                    places.append((2 * (start + rows) + y) * width + 2 * columns + x)
+                    misses.append(np.abs(band[rows, columns]))
                     band.clip(-1, 1, out=band)
                 sums[x::2] += band.sum(axis=0)
+        faulty = np.concatenate(places)
         # A column may be off by a little in every row, or by a lot in many.
-        return Faults(misses, np.maximum(np.abs(sums), counts) / len(mosaic) / _COLUMN_SHARE)
+        off = np.maximum(np.abs(sums), np.bincount(faulty % width, minlength=width))
+        return Faults((width, height), faulty, np.concatenate(misses), off / height / _COLUMN_SHARE)
 
     @property
-    def size(self) -> Size:
-        return self.samples.shape[1], self.samples.shape[0]
-
-    @property
-    def sound(self) -> np.ndarray:
-        """Which samples are neither faulty nor in a faulty column."""
-        return (self.samples <= 1) & (self.columns <= 1)
+    def sound(self) -> np.ndarray | None:
+        """Which samples are neither faulty nor in a faulty column; None if all are."""
+        if not len(self.places) and self.columns.max() <= 1:
+            return None
+        sound = np.tile(self.columns <= 1, (self.size[1], 1))
+        sound.flat[self.places] = False
+        return sound
 
 
 def defect_list(found: Iterable[Faults]) -> DefectList | None:
     """Return all the faults of frames of one size, or the worst that a list can hold; None for none."""
     if not (frames := list(found)):
         return None
-    columns = _worst(np.max([each.columns for each in frames], axis=0), MAX_COLUMNS)
-    places = reduce(np.union1d, (np.flatnonzero(each.samples > 1) for each in frames))
-    places = places[~np.isin(places % frames[0].size[0], columns)]
-    misses = np.max([each.samples.ravel()[places] for each in frames], axis=0)
-    y, x = np.divmod(places[_worst(misses, MAX_SAMPLES)], frames[0].size[0])
-    return (
-        DefectList.of(frames[0].size, np.stack([x, y], axis=1), columns) if len(x) or len(columns) else None
-    )
+    size, columns = frames[0].size, _worst(np.max([each.columns for each in frames], axis=0), MAX_COLUMNS)
+    places, indices = np.unique(np.concatenate([each.places for each in frames]), return_inverse=True)
+    misses = np.zeros(len(places), np.float32)
+    np.maximum.at(misses, indices, np.concatenate([each.misses for each in frames]))
+    misses[np.isin(places % size[0], columns)] = 0
+    y, x = np.divmod(places[_worst(misses, MAX_SAMPLES)], size[0])
+    return DefectList.of(size, np.stack([x, y], axis=1), columns) if len(x) or len(columns) else None
 
 
 def _misses(plane: np.ndarray, black: float, white: float) -> Iterator[tuple[int, np.ndarray]]:

@@ -81,7 +81,7 @@ def decode(path: Path, order: str | None = None) -> RawImage:
     if tags and not (tags.baseline_exposure == 1 and b"PiDNG" in data):
         image = image._replace(baseline_exposure=tags.baseline_exposure)
     # A Pi bakes the shot's gains into its matrix, so its "daylight" only repeats them.
-    if b"Raspberry" in data or b"PiDNG" in data:
+    if daylight is not None and (b"Raspberry" in data or b"PiDNG" in data):
         daylight = None
     try:
         return image._replace(sensor=replace(image.sensor, ccm=ccm, d65_white=daylight))  # type: ignore[arg-type]
