@@ -242,6 +242,8 @@ def test_a_flat_frame_is_compared_with_the_golden_units_through_the_same_diffuse
         ("UNIT/A.raw --black 66 --light A --tuning vc4 --base base.json", "two or more temperatures"),
         ("UNIT/A.raw UNIT/D65.raw --black 66 --light D65 --light A", "not redder under A"),
         ("UNIT/A.raw --light 300K", "no white light"),
+        ("UNIT --light D65", "not under one light"),
+        ("UNIT --light D65 --golden GOLDEN", "not under one light"),
         ("UNIT --flat UNIT/flat-A.raw --flat base.json", "its light is unknown"),
         ("UNIT --golden GOLDEN --tuning vc4", "Keep one"),
         ("UNIT --golden GOLDEN -o GOLDEN", "is an input"),

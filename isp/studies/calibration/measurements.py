@@ -16,6 +16,7 @@ from isp.calibration.lamps import Lamp, from_daylight
 from isp.calibration.linear import LinearImage, balanced, dark_statistics
 from isp.errors import IspError, blame
 from isp.layout import Size
+from isp.metrics import angular_error
 from isp.parallel import Progress
 from isp.sensor.defects import DefectList
 from isp.sensor.description import SRGB, Levels, Sensor, Triple, as_light
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from isp.sources.spectra import Illuminant
 
 _LONGEST, _PICTURE = 2048, 720  # pixels
+_SAME_LIGHT = 3  # degrees. D50 and D65 are about 5 apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,9 +128,7 @@ class Measurements:
         ]
         named += [(flat_name(lamp), flat.centre / flat.centre[1]) for lamp, flat in self.flats if lamp]
         return {
-            light: as_light(
-                np.mean([np.array(rgb) for name, rgb in named if name == light], axis=0).round(6), light
-            )
+            light: _one_white(light, np.array([rgb for name, rgb in named if name == light]))
             for light in sorted(dict(named))
         }
 
@@ -136,6 +136,15 @@ class Measurements:
 def flat_name(lamp: Lamp) -> str:
     """A diffuser and a chart's greys are not quite the same colour, so their whites are kept apart."""
     return f"{lamp.name} flat"
+
+
+def _one_white(light: str, whites: np.ndarray) -> Triple:
+    if (spread := angular_error(whites[:, None], whites).max()) > _SAME_LIGHT:
+        raise IspError(
+            f"the shots of {light} differ by {spread:.0f}° in colour, so they are not under one light. "
+            "Give --light for each shot, or leave it out where the names in a folder say it."
+        )
+    return as_light(whites.mean(axis=0).round(6), light)
 
 
 def _corner_sets(corners: Any) -> list[np.ndarray]:
