@@ -161,14 +161,14 @@ def _units(variation: Variation) -> Table:
     rows = [
         [
             unit.name,
-            *([_furthest_draw(unit)] if variation.drawn_from else []),
+            *([_main_cause(variation, unit)] if variation.drawn_from else []),
             *(percent(np.expm1(ratio), "+") for ratio in unit.deviation.white),
             *(" → ".join(map(number, unit.means[name][variants])) for name in shown),
             " → ".join(map(setting, passes[unit])),
         ]
         for unit in (variation.worst if variation.drawn_from else variation.ranked)
     ]
-    names = ["unit", "furthest draw"] if variation.drawn_from else ["unit"]
+    names = ["unit", "main cause"] if variation.drawn_from else ["unit"]
     columns = (
         *names,
         "R/G",
@@ -183,9 +183,11 @@ def _units(variation: Variation) -> Table:
     return Table("Worst units" if variation.drawn_from else "Units", columns, rows, len(names), note)
 
 
-def _furthest_draw(unit: UnitScores) -> str:
+def _main_cause(variation: Variation, unit: UnitScores) -> str:
+    """Return the draw that does most to the mismatch. The furthest may be of a harmless tolerance."""
+    effects = {each["tolerance"]: each["mismatch"] for each in variation.influence}
     draws = [
-        (abs(value), f"{name} {channel}".strip() + f" {value:+.1f}σ")
+        (abs(value) * effects.get(name, 0), f"{name} {channel}".strip() + f" {value:+.1f}σ")
         for name, values in unit.draw.items()
         for channel, value in zip("RGB" if len(values) == 3 else " ", values, strict=True)
     ]

@@ -49,7 +49,8 @@ def _counts(variation: Variation) -> list[str]:
             f"{passed} of {count} with {tier}" + f" (95% interval {interval})" * (tier == variation.tier)
         )
     return [
-        f"{variation.min_yield * 100:g}% of units must be within the budget, and these are: {listed(counts)}."
+        f"{variation.min_yield * 100:g}% of units must be within the budget.",
+        f"Within it are {listed(counts)}.",
     ]
 
 

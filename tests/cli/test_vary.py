@@ -217,7 +217,8 @@ def test_a_dim_a_noisy_and_a_spotty_unit_are_outliers_and_fail_the_pass_limits(i
     ran = isp_command(*words, "--min-yield", 0.5, "--limits", "pass.toml")
     headline = ran.out.splitlines()[-1]
     assert headline.startswith("One golden") and ran.code == 0
-    assert "e (noise, dark noise), f (dark noise), g (sensitivity) and h (defects)" in headline
+    named = "e (noise, dark noise)", "f (dark noise)", "g (sensitivity)", "h (defects)"
+    assert all(each in headline for each in named)
     assert "sensitivity -70.0%" in ran.out and "defects 20 " in ran.out
     assert float(re.search(r"e +noise \+([\d.]+)%", ran.out)[1]) == pytest.approx(100, abs=6)
     assert any("let 5 of 9 units through" in line for line in ran.messages)

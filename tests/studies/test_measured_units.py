@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import isp
 from isp import IspError, Tolerances
 from isp.calibration.colorimetry import chart_reflectances
+from isp.report.variation import variation_tables
 from isp.sources.materials import manufactured
 from isp.sources.readout import Readout
 from isp.sources.scenes import Scene
@@ -131,3 +132,19 @@ def test_a_gross_fault_stands_out_even_among_three_units():
     }
     found = outliers({name: deviation(unit, golden) for name, unit in units.items()})
     assert {name: [*traits] for name, traits in found.items()} == {"dim": ["sensitivity"]}
+
+
+def test_the_furthest_outlier_comes_first_so_that_the_headline_names_it():
+    levels = {f"sound {i}": 1 for i in range(9)} | {"a": 0.8, "b": 1.2, "dim": 0.3}
+    units = {
+        name: replace(measurements(NOMINAL, lit=lit), same_exposure=True) for name, lit in levels.items()
+    }
+    found = outliers({name: deviation(unit, units["sound 0"]) for name, unit in units.items()})
+    assert [*found] == ["dim", "a", "b"]
+
+
+def test_the_worst_units_are_blamed_on_the_tolerance_that_matters():
+    study = isp.vary(Tolerances({"crosstalk": 0.05, "noise": 0.001}), units=5, max_scenes=1, jobs=1)
+    assert any(abs(unit.draw["noise"][0]) > abs(unit.draw["crosstalk"][0]) for unit in study.units)
+    (worst,) = (table for table in variation_tables(study) if table.title == "Worst units")
+    assert {row[1].split()[0] for row in worst.rows} == {"crosstalk"}

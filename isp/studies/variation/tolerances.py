@@ -199,7 +199,7 @@ def _pattern_of(scores: np.ndarray) -> Pattern:
 
 
 def _rows(values: np.ndarray) -> Rows:
-    return tuple(map(tuple, values.tolist()))
+    return tuple(map(tuple, (values + 0.0).tolist()))  # which turns -0.0 into 0.0
 
 
 def _pattern(table: Any) -> Pattern:

@@ -149,10 +149,11 @@ def spreads(deviations: list[Deviation]) -> dict[str, Spread]:
 
 
 def outliers(deviations: Mapping[str, Deviation]) -> dict[str, dict[str, float]]:
-    """Return the units that stand out, with the scores of the traits in which they do."""
+    """Return the units that stand out, the furthest first, with the scores of their odd traits."""
     scores = {trait: spread.scores.tolist() for trait, spread in spreads([*deviations.values()]).items()}
-    return {
+    found = {
         name: far
         for i, name in enumerate(deviations)
         if (far := {trait: each[i] for trait, each in scores.items() if abs(each[i]) > OUTLIER_SCORE})
     }
+    return dict(sorted(found.items(), key=lambda unit: -max(map(abs, unit[1].values()))))
