@@ -122,13 +122,17 @@ def _centred(image: LinearImage, box: np.ndarray) -> np.ndarray:
     return box + cell * best.x.reshape(4, 2) if best.fun < unevenness(start) else box
 
 
+def patch_points(corners: np.ndarray, offsets: ArrayLike = (0, 0)) -> np.ndarray:
+    """Return (24, offsets, 2) places within a chart's corners. Offsets are in cells from a patch's centre."""
+    grid = np.array([(0, 0), (CHART_COLUMNS, 0), (CHART_COLUMNS, CHART_ROWS), (0, CHART_ROWS)], np.float32)
+    centres = np.mgrid[:CHART_ROWS, :CHART_COLUMNS][::-1].reshape(2, -1).T + 0.5
+    to_image = cv2.getPerspectiveTransform(grid, corners.astype(np.float32))
+    return cv2.perspectiveTransform(centres[:, None] + np.asarray(offsets), to_image)
+
+
 def _samples(image: LinearImage, box: np.ndarray, side: float, count: int) -> tuple[np.ndarray, np.ndarray]:
     """`count`² points on each patch, over `side` of its cell: as (24, points, 2) places, and as indices."""
-    grid = np.array([(0, 0), (CHART_COLUMNS, 0), (CHART_COLUMNS, CHART_ROWS), (0, CHART_ROWS)], np.float32)
-    to_image = cv2.getPerspectiveTransform(grid, box.astype(np.float32))
-    centres = np.mgrid[:CHART_ROWS, :CHART_COLUMNS][::-1].reshape(2, -1).T + 0.5
-    offsets = (np.mgrid[:count, :count].reshape(2, -1).T / (count - 1) - 0.5) * side
-    points = cv2.perspectiveTransform(centres[:, None] + offsets, to_image)
+    points = patch_points(box, (np.mgrid[:count, :count].reshape(2, -1).T / (count - 1) - 0.5) * side)
     inside = np.clip(points[..., ::-1].astype(np.intp), 0, np.subtract(image.valid.shape, 1))
     return points, np.moveaxis(inside, -1, 0)
 

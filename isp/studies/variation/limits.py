@@ -27,11 +27,12 @@ _LARGEST = 1e9
 _NAMES = {trait.key: name for name, trait in TRAITS.items()}
 _Text = Annotated[str, Meta(description="text")]
 _GOLDEN_KEYS = "black_level", "white_level", "corner_loss", "noise", "dark_noise", "charts"
+_DARK = "a dark frame at the golden unit's bit depth"
 _NEEDS = {
-    "black level": "a dark frame at the golden unit's bit depth",
+    "black level": _DARK,
     "shading": "a flat frame",
-    "dark noise": "a dark frame",
-    "defects": "a dark frame",
+    "dark noise": _DARK,
+    "defects": _DARK,
 }
 
 

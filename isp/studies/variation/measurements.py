@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from isp.calibration.colorimetry import CHART_COLUMNS, CHART_ROWS
+from isp.calibration.chart_finder import patch_points
 from isp.sensor.description import Levels
 from isp.shading import Shading
 from isp.stages.unpack import samples_of
@@ -67,10 +67,8 @@ def _shot_noise(shot: ChartShot, dark_noise: float | None) -> float | None:
     """Return the noise at the white level, from how neighbours' variance grows with the patches' signal."""
     frame, corners = shot.item.read(), shot.reading.corners.astype(np.float32)
     samples, black, white = samples_of(frame), np.mean(frame.black), min(frame.white)
-    grid = np.array([(0, 0), (CHART_COLUMNS, 0), (CHART_COLUMNS, CHART_ROWS), (0, CHART_ROWS)], np.float32)
-    cells = np.mgrid[:CHART_ROWS, :CHART_COLUMNS][::-1].reshape(2, -1).T + 0.5
-    centres = cv2.perspectiveTransform(cells[None], cv2.getPerspectiveTransform(grid, corners))[0]
-    cell = np.sqrt(cv2.contourArea(corners) / len(cells))
+    centres = patch_points(corners)[:, 0]
+    cell = np.sqrt(cv2.contourArea(corners) / len(centres))
     if (reach := min(int(_SAMPLED * cell), _MOST_PIXELS)) < 2:
         return None
     variance = signal = 0.0

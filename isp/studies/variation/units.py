@@ -62,7 +62,7 @@ def measured_population(
 
 def require_two(description: str, count: int, problems: Sequence[str]) -> None:
     if count < 2:
-        raise IspError(problems[0] if problems else f"only {count} {description}. Give two or more.")
+        raise IspError(problems[0] if problems else f"too few {description}: {count}. Give two or more.")
 
 
 def no_common_shot(name: str, golden: str) -> IspError:
