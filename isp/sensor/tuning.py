@@ -46,7 +46,7 @@ _SHARED_KEYS = (
     *("ct_curve", "modes", "delta_limit", "noir"),
     *("sensitivity_r", "sensitivity_b", "transverse_pos", "transverse_neg"),
 )
-_NO_PRIOR = [{"lux": 0, "prior": [2000, 0, 13000, 0]}]
+NO_PRIOR = [{"lux": 0, "prior": [2000, 0, 13000, 0]}]
 
 _Finite = Annotated[float, Meta(gt=-1e9, lt=1e9)]
 _Object = Annotated[dict, Meta(description="an object")]
@@ -131,6 +131,14 @@ class Tuning:
         rows = interpolate(self.matrices[:, 0], self.matrices[:, 1:], kelvin).reshape(3, 3)
         luma = sum(weight * row for weight, row in zip(LUMA, rows, strict=True))
         return tuple(map(tuple, (saturation * rows + (1 - saturation) * luma).tolist()))
+
+    def scaled(self, red: float, blue: float) -> "Tuning":
+        """Return the tuning of a module whose R/G and B/G are these multiples of this one's."""
+        if not len(self.curve):
+            return self
+        document = self.as_dict()
+        document["rpi.awb"]["ct_curve"] = (self.curve * (1, red, blue)).ravel().tolist()
+        return Tuning(document)
 
     def as_dict(self) -> dict[str, Any]:
         """The JSON object that this was made from."""
@@ -268,7 +276,7 @@ def _algorithms(document: dict[str, Any]) -> dict[str, Any]:
 def _as_search(network: Mapping[str, Any]) -> dict[str, Any]:
     """The rpi.awb that has the curve of an rpi.nn.awb. With `enable_nn` off, a Pi runs gray-world."""
     shared = {key: network[key] for key in _SHARED_KEYS if key in network}
-    return shared | ({"priors": _NO_PRIOR} if network.get("enable_nn", 1) else {})
+    return shared | ({"priors": NO_PRIOR} if network.get("enable_nn", 1) else {})
 
 
 def _shading(alsc: Mapping[str, Any], grid: tuple[int, int]) -> Shading | None:

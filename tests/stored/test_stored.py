@@ -21,6 +21,7 @@ from isp.sources.readout import Readout
 from isp.sources.recording import Recording
 from isp.studies.accuracy_baseline import AccuracyBaseline
 from isp.studies.baseline import Baseline
+from isp.studies.variation.limits import PassLimits
 from isp.studies.variation.tolerances import Tolerances
 
 V1 = Path(__file__).with_name("v1")
@@ -55,6 +56,18 @@ def test_sensor_with_defects():
     assert sensor.defects.samples.tolist() == [[7, 0], [2, 30], [40, 30]]
 
 
+def test_sensor_with_a_white_point_record():
+    """The module has 1.25 of the golden R/G and 0.5 of its B/G, and needs more red gain on the right."""
+    sensor = isp.Sensor.load(V1.with_name("v3") / "sensor.json")
+    assert sensor.d65_white == (0.625, 1, 0.375)
+    assert sensor.whites_by_light() == {"A": (1.25, 1, 0.1875), "FL11": (0.9375, 1, 0.25)}
+    assert sensor.tuning.curve.tolist() == [[2856, 1.25, 0.1875], [6504, 0.625, 0.375]]
+    assert sensor.tuning.matrices.tolist() == [[2856, *np.eye(3).ravel()], [6504, *CCM]]
+    assert_allclose(sensor.shading.gains[:, 0], [[[1.125, 1.875]] * 2, [[1.5, 2.5]] * 2])
+    assert_allclose(sensor.shading.gains[:, 1:], 1)
+    assert (sensor.ccm, sensor.defects.columns) == (SENSOR.ccm, (5,))
+
+
 def test_precision_table():
     formats = isp.Precision.load(V1 / "precision.toml").formats
     assert formats["gain"] == Format(12, 8, "floor", "wrap")
@@ -64,6 +77,21 @@ def test_precision_table():
 def test_tolerances():
     expected = Tolerances({"sensitivity": 0.03, "ir_cut": 5}, Readout(bits=12, black=200, full_well=9000))
     assert Tolerances.load(V1 / "tolerances.toml") == expected
+
+
+def test_measured_tolerances():
+    tolerances = Tolerances.load(V1.with_name("v2") / "tolerances.toml")
+    assert (tolerances.deviations, tolerances.readout.shading) == ({"ir_cut": 4}, (0.4, 0.3, 0.25))
+    assert np.argmax(tolerances.curves, axis=1).tolist() == [44, 30, 16]  # 600, 530 and 460 nm
+    assert tolerances.draw(0, 1) == {"ir_cut": [0.5]}
+
+
+def test_pass_limits():
+    limits = PassLimits.load(V1 / "pass-limits.toml")
+    assert limits.ranges == {"R/G": (0.9, 1.1), "dark noise": (0, 1.5), "defects": (0, 12)}
+    assert (limits.golden.black, limits.golden.dark_noise) == ((64, 64.5, 65, 66), 0.8)
+    ((shot, chart),) = limits.golden.charts.items()
+    assert shot == ("d65", "D65") and np.isnan(chart[18]).all() and chart[1].tolist() == [0.03, 0.04, 0.05]
 
 
 def test_recording():
@@ -174,6 +202,7 @@ def test_export(version):
         ("sensor.json", b'"version": 1', isp.Sensor.load),
         ("precision.toml", b"version = 1", isp.Precision.load),
         ("tolerances.toml", b"version = 1", Tolerances.load),
+        ("pass-limits.toml", b"version = 1", PassLimits.load),
         ("frames.isprec", b'"version": 1', Recording.open),
         ("baseline.json", b'"version": 1', Baseline.load),
         ("instructions.json", b'"version": 1', Baseline.load),
