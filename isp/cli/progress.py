@@ -18,9 +18,7 @@ def announce_compiling() -> Iterator[None]:
     from isp.fixed.kernels import watch_compiling
 
     announce = cache(
-        lambda: note(
-            "Compiling kernels, for up to half a minute. A writable cache keeps them for later runs."
-        )
+        lambda: note("Compiling kernels, for up to a minute. A writable cache keeps them for later runs.")
     )
     with watch_compiling(lambda _: announce()):
         yield

@@ -236,14 +236,13 @@ def pool_cells(pooling: Pooling, y: int, radius: int, j: int, lane: int, cells: 
             _triangle(
                 strip[orientation * ring.shape[2] :], starts, REACH + (2 * i - 3) * size // 2, size, sums
             )
-            element = _ORIENTATIONS * i + orientation
+            sums[pooling.patches :], element = 0, _ORIENTATIONS * i + orientation
             out, window = (
                 cells[_ORIENTATIONS * _SIDE * j + element, lane:],
                 pooling.windows[radius, j, element],
             )
             for x in range(len(sums)):
-                total = as32(sums[x] * window) if np.int32(x) < np.int32(pooling.patches) else like(sums, 0)
-                out[x], overflowed = narrow(total, pooling.rule)
+                out[x], overflowed = narrow(as32(sums[x] * window), pooling.rule)
                 saturations = np.int32(saturations + overflowed)
     return int(saturations)
 
