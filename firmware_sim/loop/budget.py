@@ -185,9 +185,7 @@ def _schedule(stages: Sequence[Stage]) -> list[Moment]:
     for phase, call in calls:
         leaves: list[Any] = []
         flatten(call.arguments, leaves)
-        held = (
-            v for v in leaves if isinstance(v, ctypes.Structure) or (isinstance(v, np.ndarray) and v.size)
-        )
+        held: list[Any] = [v for v in leaves if isinstance(v, ctypes.Structure | np.ndarray) and memoryview(v).nbytes]
         moments.append(
             Moment(phase, [Slot.of(at[0], phase) for value in held if (at := locate(value, buffers))])
         )

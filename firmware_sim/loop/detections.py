@@ -151,9 +151,8 @@ class Engage(LoopStage):
         )
         limits = np.floor(shares * self.pixels).astype(np.int32)
         self.memory.table("coverage_limits", limits, "pixels", "to stay, to join, and the dead band")
-        found = source.wanted, self.segments.counts
-        records = self.state, self.detections.turns, self.detections.history
-        return [engage_segments.on(*found, limits, self.coverages, *records)]
+        counts, records = self.segments.counts, (self.state, self.detections.turns, self.detections.history)
+        return [engage_segments.on(source.wanted, counts, limits, self.coverages, *records)]
 
     @property
     def engaged(self) -> frozenset[str]:

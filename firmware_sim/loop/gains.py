@@ -72,10 +72,19 @@ class WriteGains(LoopStage):
 
     def configure(self, mode: Mode) -> list[Call]:
         loop = self.loop
-        constants = loop.pipeline.estimator.measures, slewing_of(loop.control)
-        arrays = self.work.gains, loop.grey, self.smoothing, self.registers
-        records = self.state, loop.given, loop.state, loop.outcome
-        return [write_gains.on(*constants, *arrays, *records), self.latching()]
+        write = write_gains.on(
+            loop.pipeline.estimator.measures,
+            slewing_of(loop.control),
+            self.work.gains,
+            loop.grey,
+            self.smoothing,
+            self.registers,
+            self.state,
+            loop.given,
+            loop.state,
+            loop.outcome,
+        )
+        return [write, self.latching()]
 
     def latching(self) -> Call:
         """Return the call that puts the given frame's gains in the workspace."""

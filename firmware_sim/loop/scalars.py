@@ -15,7 +15,7 @@ def scalar(value: float) -> int:
 
 
 @kernel
-def from_pipeline(value: Number) -> int:
+def from_pipeline(value: Number) -> Number:
     """Return one of the pipeline's scalars as the loop's. Only a float changes, and is rounded half up."""
     return np.int64(value * quotient(like(value, ONE), unit(value)) + quotient(like(value, 1), 2))
 

@@ -85,8 +85,9 @@ class SensorLink:
             alone = view.changed(gains=gain_codes(gains, pipeline.precision), given_exposure_gain=None)
             Chain(control.metering).run(alone)
             return alone.exposure_gain
+        time, gain = stated_exposure(view.frame)
         records = control.own, control.course, self.step.outcome
         return (
-            pipeline.backend.run(gain_for_still.on(*stated_exposure(view.frame), control.digital, *records))
+            pipeline.backend.run(gain_for_still.on(time, gain, control.digital, *records))
             / ONE
         )
