@@ -149,7 +149,7 @@ def memory_use(frame: Frame, target: Target, stages: Sequence[Stage]) -> dict[st
         "bytes": frame.pixels.nbytes * target.frame_buffers,
         "packed_bytes": samples * frame.layout.bits // 8,
     }
-    apart = [raw | {"values": samples} | sizes]
+    apart: list[dict[str, Any]] = [raw | {"values": samples} | sizes]
     if frames_per_recognition(target.control) > 1:
         # Rendering reuses the buffer of the normalised image, which a spread recognition still needs.
         apart += [b.as_dict() | {"name": "held_for_recognition"} for b in buffers if b.name == Normalise.name]
@@ -185,7 +185,8 @@ def _schedule(stages: Sequence[Stage]) -> list[Moment]:
     for phase, call in calls:
         leaves: list[Any] = []
         flatten(call.arguments, leaves)
-        held: list[Any] = [v for v in leaves if isinstance(v, ctypes.Structure | np.ndarray) and memoryview(v).nbytes]
+        held: list[Any] = [leaf for leaf in leaves if isinstance(leaf, np.ndarray) and leaf.size]
+        held += [leaf for leaf in leaves if isinstance(leaf, ctypes.Structure)]
         moments.append(
             Moment(phase, [Slot.of(at[0], phase) for value in held if (at := locate(value, buffers))])
         )

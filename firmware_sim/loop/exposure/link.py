@@ -87,7 +87,4 @@ class SensorLink:
             return alone.exposure_gain
         time, gain = stated_exposure(view.frame)
         records = control.own, control.course, self.step.outcome
-        return (
-            pipeline.backend.run(gain_for_still.on(time, gain, control.digital, *records))
-            / ONE
-        )
+        return pipeline.backend.run(gain_for_still.on(time, gain, control.digital, *records)) / ONE
