@@ -17,8 +17,8 @@ from hil_tests.pipeline_options import add_options, pipeline_facts, settings_of
 from hil_tests.results import CHECKS, Results
 from hil_tests.scenes import SCENES
 from isp import __version__
+from isp.calibration.chart_colours import EDITIONS
 from isp.calibration.chart_finder import as_corners
-from isp.calibration.colorimetry import CHART_EDITIONS
 from isp.errors import IspError
 from isp.frame import Frame
 from isp.options import guard_inputs
@@ -44,7 +44,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     option("--waive", action="append", default=[], choices=CHECKS, metavar="CHECK", help="it need not run")
     option("--light-command", metavar="COMMAND", help="sets the light box to the lamp named by {lamp}")
     option("--lamps", default="D65,A", metavar="FIRST,SECOND", help="that command's names for two lamps")
-    option("--chart", default="classic", choices=list(CHART_EDITIONS), help="the ColorChecker's edition")
+    option("--chart", default="classic", choices=list(EDITIONS), help="the ColorChecker's edition")
     option("--corners", metavar="x,y,...", help="of its patches, clockwise from dark skin; else it is sought")
     add_options(parser.getgroup("pipeline", "the pipeline under test, as for isp run").addoption)
 

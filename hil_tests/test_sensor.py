@@ -32,16 +32,16 @@ def test_defects(bench: Bench, scene: str) -> None:
     frame = next(bench.frames(1) if is_dark else bench.lit_frames(1))
     faults = Faults.of(frame, is_dark)
     assert faults
-    even = np.ones(faults.samples.shape, np.bool_) if is_dark else _away_from_edges(frame)
+    even = np.ones(faults.size[::-1], np.bool_) if is_dark else _away_from_edges(frame)
     bench.note("part of the view that was searched", even.mean(), is_share=True)
     if even.mean() < _LEAST_EVEN:
         bench.fail("most of the view has detail, which hides faulty samples. Fill it with the card.")
-    faults.samples[~even] = 0
-    faults.columns[~even.any(axis=0)] = 0
+    is_new, columns_off = even.copy(), np.where(even.any(axis=0), faults.columns, 0)
     if (listed := frame.sensor.defects) and listed.size == frame.size:
         x, y = listed.samples.T
-        faults.samples[y, x] = faults.samples[:, listed.columns] = faults.columns[list(listed.columns)] = 0
-    found = defect_list([faults])
+        is_new[y, x] = is_new[:, listed.columns] = columns_off[list(listed.columns)] = False
+    kept = is_new.flat[faults.places]
+    found = defect_list([Faults(faults.size, faults.places[kept], faults.misses[kept], columns_off)])
     columns, samples = (found.columns, found.samples.tolist()) if found else ((), [])
     way_out = "List them in a --sensor file with isp calibrate --dark and --flat, or replace the module."
     advice = f"The first is at x = {columns[0]}. {way_out}" if columns else ""
