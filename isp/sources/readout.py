@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -147,6 +146,8 @@ def _with_levels(sensor: Sensor, readout: Readout) -> Sensor:
 
 @lru_cache(maxsize=2)
 def _lens_gains(lens: Shading, rows: int, columns: int) -> list[np.ndarray]:
+    import cv2  # a camera's options import this module, and reading a dump should not load OpenCV
+
     return [cv2.resize(plane.astype(np.float32), (columns, rows)) for plane in lens.at(DEFAULT_KELVIN)]
 
 

@@ -96,17 +96,15 @@ def test_a_check_fails_on_its_fault_and_keeps_the_frames(suite, fault, check, wo
 
 @needs_c
 def test_one_wrong_pixel_of_the_c_is_named(suite, monkeypatch):
-    after(
-        monkeypatch,
-        FusedFrontEnd,
-        "run",
-        lambda _, stage, view: np.add.at(view.viewfinder.planes, (1, 7, 9), stage.backend.name == "c"),
-    )
+    def spoil(planes, stage):
+        planes[1, 7, 9] += stage.backend.name == "c"
+
+    after(monkeypatch, FusedFrontEnd, "tap", spoil)
     assert "front_end differs first at (1, 7, 9)" in suite(FAKE, "backends").verdicts["backends"]
 
 
 def test_slow_stages_break_the_budget(suite, monkeypatch):
-    monkeypatch.setattr("isp.studies.profiling.timing.perf_counter_ns", itertools.count(0, 10**10).__next__)
+    monkeypatch.setattr("isp.studies.profiling.timing.perf_counter_ns", itertools.count(0, 10**11).__next__)
     assert "95th percentile" in suite(FAKE, "latency_budget").verdicts["latency_budget"]
 
 

@@ -19,4 +19,5 @@ def test_a_lap_has_the_waits_that_linux_counted_during_it(monkeypatch):
     counters, clock = iter(["500 7000 3", "900 7600 4"]), iter([0, 1000])  # ran, waited, turns
     monkeypatch.setattr("isp.studies.profiling.machine._read", lambda _: next(counters))
     monkeypatch.setattr("isp.studies.profiling.timing.perf_counter_ns", clock.__next__)
-    assert time_frame(SimpleNamespace(process=lambda _: None), None) == Lap(0, [], 1000, 600)
+    idle = SimpleNamespace(process=lambda _: None, chain=SimpleNamespace(ends=list))
+    assert time_frame(idle, None) == Lap(0, [], 1000, 600)
