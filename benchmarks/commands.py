@@ -14,7 +14,7 @@ from pathlib import Path
 from common import table  # isort: split
 
 import psutil
-from workloads import CARD, VIDEO, chart, dump, sensor, subset
+from workloads import CARD, VIDEO, chart, dump, sensor, subset, tuning_session, units
 
 import firmware_sim
 import isp
@@ -43,6 +43,13 @@ def cases(data):
         options = {"features": "sift,colour", "words": 500, "cache": False}
         return subset(data / "objects", 60 * n, None, 10), options
 
+    def counted(n):
+        return dump(data, VIDEO, 2 * n), raw(VIDEO) | {"cpu": "cortex-a72", "frames": 2 * n}
+
+    def tuned(n):
+        options = {"tuning": "pisp", "base": data / "tuning/pisp/imx477.json", "output": "out.json"}
+        return tuning_session(data, STILLS[n]), options
+
     def train(source, output):
         isp.train(source).save(output)
 
@@ -57,14 +64,18 @@ def cases(data):
         "run --full": ("1.2 megapixels", isp.run, still(**out, full=True)),
         "evaluate": ("80 frames", isp.evaluate, lambda n: (subset(data / "cube", 80 * n, "test"), {})),
         "profile": ("200 frames", isp.profile, timed_video),
+        "profile --cpu": ("2 frames", firmware_sim.count_instructions, counted),
         "simulate": ("30 frames", firmware_sim.simulate, video(30)),
         "precision": ("10 frames", isp.sweep, lambda n: (subset(data / "cube", 10 * n, "test"), {})),
         "export": ("1.2 megapixels", firmware_sim.export, still(**out)),
+        "export --firmware": ("1.2 megapixels", firmware_sim.export, still(**out, firmware=True)),
         "record": ("30 frames", isp.record, video(30, output="out.isprec")),
         "live": ("30 frames", isp.live, lambda n: (dump(data, VIDEO, 30), raw(VIDEO) | live(30 * n))),
         "calibrate": ("1.2 megapixels", isp.calibrate, lambda n: (chart(STILLS[n]), raw(STILLS[n]) | CHART)),
+        "calibrate --tuning": ("9 shots of 1.2 megapixels", isp.calibrate, tuned),
         "label": ("10 frames", isp.label, video(10, **out, grey=",".join(map(str, CARD)))),
         "vary": ("10 units", isp.vary, lambda n: (None, {"units": 10 * n, "seed": 9})),
+        "vary UNITS": ("4 measured units", isp.vary, lambda n: (units(data, 4 * n), {"output": "out.toml"})),
         "compare": ("60 images", isp.compare, photographs),
         "train": ("90 images", train, lambda n: (subset(data / "scenes", 90 * n), {"output": "out.npz"})),
         "train-awb": (

@@ -11,9 +11,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 from common import BLACK, SENSOR, packed
+from tuning_shots import Module, shoot
 
 from isp.sources.readout import Readout
 from isp.sources.scenes import Scene
+from isp.sources.spectra import read_sensitivities
 from isp.sources.virtual import VirtualSensor
 
 VIDEO = 1536, 864
@@ -80,3 +82,19 @@ def chart(size):
         path := f"chart{size[0]}.raw"
     )
     return path
+
+
+@cache
+def tuning_session(data, size, folder=None, gains=(1, 1, 1)):
+    """A module's charts and flat frames under four lights, and its dark frame."""
+    curves = read_sensitivities(min(data.glob("spectra/pi/*.csv"))) * np.reshape(gains, (3, 1))
+    shoot(Path(folder := folder or f"session{size[0]}"), Module(curves), size)
+    return folder
+
+
+@cache
+def units(data, count):
+    """The sessions of modules whose channel gains differ by some 5%."""
+    for number, gains in enumerate(np.random.default_rng(0).normal(1, 0.05, (count, 3))):
+        tuning_session(data, (640, 480), f"units{count}/unit{number}", tuple(gains))
+    return f"units{count}"
