@@ -98,13 +98,16 @@ class LocalBalance:
             spread_gains.on(by_region, *places, lines, self.gains),
         ]
 
-    def apply(self, mode: Mode, exposure: np.ndarray, out: np.ndarray) -> Call:
+    def apply(self, mode: Mode, exposure: np.ndarray, out: np.ndarray, is_picture: bool = False) -> Call:
         """Return the call that fills `out` with `balanced` codes.
 
-        `exposure[1]` takes a code to 30 fraction bits.
+        `exposure[1]` takes a code to 30 fraction bits. Only a picture may pass 1: the descriptors' 32-bit
+        sums are made for what `expose` gives.
         """
         (planes, valid, _), precision = self.work.viewfinder(mode), self.memory.precision
         rule = precision.rule("balanced", precision.guard(30) + precision.fraction("gain"))
+        if not is_picture:
+            rule = rule._replace(highest=min(rule.highest, precision.one("balanced")))
         return balance_pixels.on(
             planes.reshape(3, -1), valid.ravel(), self.gains.reshape(3, -1), exposure, rule, out
         )

@@ -56,7 +56,8 @@ class LocalCorrector:
         exposure = precision.constant(global_gains[1], precision.guard(30) - precision.fraction("viewfinder"))
         exposures = np.full(3, min(exposure, 2**30), precision.dtype(np.int64))
         pipeline.work.load(view)
-        pipeline.backend.run(balance.apply(view.mode, exposures, pipeline.work.balanced(view.mode)))
+        balanced = pipeline.work.balanced(view.mode)
+        pipeline.backend.run(balance.apply(view.mode, exposures, balanced, is_picture=True))
         self.after_gains.run(view)
         return LocalCorrection(
             balance.lights / balance.lights[..., 1:2],
