@@ -105,9 +105,14 @@ _KEYS = [
 
 
 def load_target(source: Target | PathLike | None) -> Target:
-    """Read a target file. Its costs replace those of its `profile`, whose path is relative to it."""
+    """Read a target file. Its costs replace those of its `profile`, whose path is relative to it.
+
+    A JSON file is a profile, and stands for a target that sets nothing else.
+    """
     if source is None or isinstance(source, Target):
         return source or Target()
+    if Path(source).suffix.lower() == ".json":
+        return Target(**_of_profile(Path(source), 1), name=str(source))
     document = read_toml(source, "a target", FORMAT_VERSION)
     with blame(source):
         if not document:
@@ -122,14 +127,20 @@ def load_target(source: Target | PathLike | None) -> Target:
             if not (isinstance(settings["profile"], str) and settings["profile"].isprintable()):
                 raise IspError(f"profile = {settings['profile']!r}. Give a file's name in single quotes.")
             require_range("profile_scale", scale, 0, 1e6)
-            settings["profile"] = profile = Path(source).parent / settings["profile"].replace("\\", "/")
-            measured = Baseline.load(profile)
-            mode, medians = measured.runs[0]
-            settings["profile_mode"] = ProfileMode(
-                profile, mode, measured.fingerprints, bool(measured.instructions)
-            )
-            costs = plain_keys(_measured_costs(medians, scale)) | costs
+            settings |= _of_profile(Path(source).parent / settings["profile"].replace("\\", "/"), scale)
+            costs = settings.pop("costs_ms") | costs
         return Target(**settings, costs_ms=costs, control=Control(**control), name=str(source))
+
+
+def _of_profile(path: Path, scale: float) -> dict[str, Any]:
+    """Return the members of a `Target` that a profile gives."""
+    measured = Baseline.load(path)
+    mode, medians = measured.runs[0]
+    return {
+        "profile": path,
+        "profile_mode": ProfileMode(path, mode, measured.fingerprints, bool(measured.instructions)),
+        "costs_ms": plain_keys(_measured_costs(medians, scale)),
+    }
 
 
 def _measured_costs(medians: Medians, scale: float) -> dict[str, float]:

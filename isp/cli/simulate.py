@@ -14,7 +14,12 @@ _LARGEST_SHOWN = 10
 
 @click.command("simulate")
 @click.argument("inputs", metavar="[INPUT]...", nargs=-1, type=options.PATH)
-@click.option("--target", type=options.PATH, metavar="FILE.toml", help="Frame rate, memory, delay and costs.")
+@click.option(
+    "--target",
+    type=options.PATH,
+    metavar="FILE",
+    help="Frame rate, memory, delay and costs as TOML; or a profile's JSON.",
+)
 @click.option(
     "--scenario", metavar="NAME", help="still, light-step, pan, cut or exposure-step, from the first frame."
 )
