@@ -26,6 +26,7 @@ from isp.fixed.kernels import Call, entry, kernel, twinned
 from isp.stage import Phase, Stage
 from isp.workspace import FrameState
 
+_NOISIEST = 128  # the relative noise is held there, since its square must fit a scalar product
 _DARK = 512  # what lies under one part in this of the range is not lit
 _LEAST_LIT = 100  # one pixel in so many must be lit
 NOTHING_TO_MEASURE = "Under 1% of the frame is neither dark nor clipped: there is nothing to measure."
@@ -120,6 +121,6 @@ def _judge_signal(means: np.ndarray, is_lit: bool, noise: Number) -> tuple[bool,
         relative += over(16 * noise, 3 * max(16 * means[c], largest))
     return (
         True,
-        relative,
+        min(relative, _NOISIEST * one),
         int(min(max(quotient(FULL_TRUST * (5 * one - 16 * relative), 3 * one), 0), FULL_TRUST)),
     )
