@@ -1,6 +1,5 @@
 """One block of memory for a run of calls: kept buffers side by side, and scratch laid over other scratch."""
 
-import ctypes
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import groupby
@@ -47,14 +46,10 @@ class Overlay(NamedTuple):
 
 def locate(value: Any, allocations: Iterable[Allocation]) -> tuple[Allocation, int] | None:
     """Return the largest allocation that holds all of an array or a record, and the offset in it."""
-    if isinstance(value, np.ndarray):
-        start = address_of(value)
-        size = value.itemsize + int(np.dot(np.subtract(value.shape, 1), value.strides))
-    else:
-        start, size = ctypes.addressof(value), ctypes.sizeof(value)
-    places = (
-        (each, start - address_of(each.values)) for each in allocations if each.values.flags.c_contiguous
-    )
+    array = value if isinstance(value, np.ndarray) else np.frombuffer(value, np.uint8)
+    start, size = address_of(array), array.itemsize + int(np.dot(np.subtract(array.shape, 1), array.strides))
+    near = (each for each in allocations if np.may_share_memory(array, each.values))  # an address costs more
+    places = ((each, start - address_of(each.values)) for each in near if each.values.flags.c_contiguous)
     holders = [(each, offset) for each, offset in places if 0 <= offset <= each.values.nbytes - size]
     return max(holders, key=lambda holder: holder[0].values.nbytes, default=None)
 
