@@ -5,14 +5,18 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 HAS_C := $(BIN)/python -c 'from isp.fixed.native import library; exit(not library())'
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1
 
 .PHONY: demo test lint install
 
 demo: install
 	$(BIN)/isp demo
 
+# Each worker starts on its own run of files, so few fixtures are made twice, and an idle one takes tests over.
+# The bytecode is for the many interpreters that the tests start. PYTEST_FLAGS=-n0 runs in one process.
 test: install
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	@$(BIN)/python -m compileall -q isp firmware_sim hil_tests
+	$(ONE_THREAD) $(BIN)/pytest --numprocesses=logical --dist=worksteal $(PYTEST_FLAGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

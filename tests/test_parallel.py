@@ -10,6 +10,7 @@ import dask
 import numpy as np
 import pytest
 from distributed import LocalCluster
+from threadpoolctl import threadpool_limits
 
 import isp
 from isp import IspError, parallel
@@ -35,7 +36,9 @@ def test_a_seed_gives_the_same_rows_for_one_job_two_jobs_and_a_cluster(cluster, 
         )
         return (tmp_path / "rows.csv").read_text()
 
-    assert rows(jobs=1) == rows(jobs=2) == rows(cluster=cluster) != rows(seed=4, jobs=1)
+    with threadpool_limits(2):  # workers have one, and BLAS's last bits may depend on that
+        here = rows(jobs=1)
+    assert here == rows(jobs=2) == rows(cluster=cluster) != rows(seed=4, jobs=1)
 
 
 def test_evaluation_and_the_sweep_run_on_a_cluster(cluster, tmp_path):
