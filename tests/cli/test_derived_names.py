@@ -15,6 +15,7 @@ import isp
 from isp.io.images import write_image
 from isp.io.outputs import add_tag, has_tag
 from tests.headers import compile_header
+from tests.models import short_model
 
 
 def files():
@@ -70,7 +71,8 @@ def test_taps_keep_an_edited_stage_and_drop_a_stale_one(isp_command, flat_png):
 
 
 def test_an_export_replaces_an_earlier_one_and_nothing_else(isp_command, flat_png):
-    words = "export", flat_png("a.png"), "-o", "out"
+    short_model().save("short.npz")
+    words = "export", flat_png("a.png"), "-o", "out", "--model", "short.npz"
     for awb in "learned", "gray-world":
         assert isp_command(*words, "--awb", awb).code == 0
         compile_header(Path("out"))
@@ -81,7 +83,8 @@ def test_an_export_replaces_an_earlier_one_and_nothing_else(isp_command, flat_pn
 
 @pytest.mark.parametrize("name", ["sensor.json", "precision.toml", "isp_model.h"])
 def test_an_export_keeps_a_file_that_was_edited_since_the_last(isp_command, flat_png, name):
-    words, edited = ("export", flat_png("a.png")), Path("export", name)
+    short_model().save("short.npz")
+    words, edited = ("export", flat_png("a.png"), "--model", "short.npz"), Path("export", name)
     assert isp_command(*words).code == 0
     edited.write_bytes(mine := edited.read_bytes() + b"\n\n")
     assert name in isp_command(*words, "-o", "export").refusal()

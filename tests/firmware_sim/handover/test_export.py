@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import firmware_sim
 import isp
 from firmware_sim import check_dumps
 from isp.awb.estimators import ESTIMATORS
@@ -18,6 +19,7 @@ from isp.shading import Window
 from isp.studies.profiling.worst_case import inventory
 from tests.definitions import bilinear, srgb, toned
 from tests.headers import export_and_compile as export
+from tests.models import short_model
 from tests.photographs import SENSOR, scene, shoot
 
 
@@ -200,25 +202,29 @@ def tuned(frame, data):
 
 @pytest.mark.parametrize("awb", [*sorted(ESTIMATORS.keys() - {"manual"}), "manual:r=2,b=1.5"])
 def test_every_estimator_s_header_compiles(tuned, tmp_path, awb):
-    assert not check_dumps(export(tuned, tmp_path, awb=awb).folder, require="all").failures()
+    exported = export(tuned, tmp_path, awb=awb, model=short_model())
+    assert not check_dumps(exported.folder, require="all").failures()
 
 
 @pytest.mark.parametrize("tuning", ["pisp/imx708.json", "vc4/imx219_noir.json"])
 def test_other_tunings_compile(frame, data, tmp_path, tuning):
     sensor = isp.Sensor.load(data / "tuning" / tuning)
-    assert table(export(replace(frame, sensor=sensor), tmp_path, awb="bayes"), "bayes_zones")
+    exported = export(replace(frame, sensor=sensor), tmp_path, awb="bayes", model=short_model())
+    assert table(exported, "bayes_zones")
 
 
 def test_a_linear_frame_without_a_sensor_compiles(tmp_path):
     rgb = np.random.default_rng(0).integers(0, 60000, (48, 64, 3), np.uint16)
-    assert export(isp.Frame.from_array(rgb), tmp_path).manifest["frame"]["format"] is None
+    assert (
+        export(isp.Frame.from_array(rgb), tmp_path, model=short_model()).manifest["frame"]["format"] is None
+    )
 
 
 @pytest.mark.parametrize(
     "names", [("a b", "a_20_b"), ("a", "a_daylight"), ("*/ é??/", '2"\\'), ("", "front"), ()]
 )
 def test_any_names_of_categories_compile(frame, tmp_path, names):
-    model = isp.Model.load()
+    model = short_model()
     renamed = tuple(replace(c, name=name) for c, name in zip(model.categories, names, strict=False))
     header = export(frame, tmp_path, model=replace(model, categories=renamed)).folder / "isp_model.h"
     assert len(set(re.findall(r"isp_category_\w*", header.read_text()))) == len(names)
@@ -228,7 +234,7 @@ def test_bayes_gets_the_tuning_file_s_curve_and_priors(tuned, data, tmp_path):
     algorithms = json.loads((data / "tuning/vc4/imx219.json").read_text())["algorithms"]
     awb = next(algorithm["rpi.awb"] for algorithm in algorithms if "rpi.awb" in algorithm)
     priors = [(p["lux"], *point) for p in awb["priors"] for point in np.reshape(p["prior"], (-1, 2))]
-    exported = export(tuned, tmp_path, awb="bayes:mode=tungsten")
+    exported = export(tuned, tmp_path, awb="bayes:mode=tungsten", model=short_model())
     kelvins = [awb["modes"]["tungsten"][end] for end in ("lo", "hi")]
     for name, values in (
         ("tuned_curve", awb["ct_curve"]),
@@ -250,7 +256,7 @@ def test_a_tuning_s_tables_count_once_as_memory(tuned):
 def test_the_user_s_weights_are_exported_whatever_their_path(frame, tmp_path):
     filters = np.random.default_rng(0).integers(-8, 8, (11, 2048)) / 64
     Weights(filters, -filters).save(path := tmp_path / ".pyenv/own.py.npz")
-    exported = export(frame, tmp_path / "out", awb=f"learned:weights={path}")
+    exported = export(frame, tmp_path / "out", awb=f"learned:weights={path}", model=short_model())
     np.testing.assert_array_equal(Weights.load(exported.folder / "weights.npz").with_daylight, filters)
     assert table(exported, "estimator_with_daylight")[:2048] == (filters[0] * 64).tolist()
 
@@ -260,7 +266,7 @@ def test_vectors_mean_what_the_floating_point_stages_give(frame, tmp_path, awb):
     floats = {}
     probe = lambda name, values: floats.update({name: values.astype(np.float64).ravel()})  # noqa: E731
     isp.Pipeline(awb, precision="float", staged=True, probe=probe).process(frame)
-    exported = export(frame, tmp_path, awb=awb)
+    exported = firmware_sim.export(frame, tmp_path, awb=awb)
     entries = [entry for entry in exported.manifest["stages"] if entry["name"] in floats]
     assert len(entries) > 15
     for entry in entries:  # one bit of fraction too few or too many is a factor of 2

@@ -1,0 +1,15 @@
+"""The default model cut short, for tests of an export in which its verdicts do not matter."""
+
+from dataclasses import replace
+from functools import cache
+
+import isp
+
+
+@cache
+def short_model():
+    """Every table of the default is there. Its support vectors are most of a header, and 8 of them stay."""
+    model = isp.Model.load()
+    features = tuple(replace(each, support=each.support[:8]) for each in model.features)
+    categories = tuple(replace(each, weights=each.weights[:8]) for each in model.categories)
+    return replace(model, features=features, categories=categories)
