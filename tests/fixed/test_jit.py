@@ -61,21 +61,20 @@ def zero_the_machine_code(data):
     return data[:start] + bytes(256) + data[start + 256 :]
 
 
-@pytest.mark.parametrize(
-    ("suffix", "damage"),
-    [
-        ("nbi", lambda data: b""),
-        ("nbi", lambda data: data[: len(data) // 2]),
-        ("nb?", lambda data: random.Random(0).randbytes(len(data))),
-        ("nbc", zero_the_machine_code),
-    ],
-    ids=["empty", "truncated", "garbage", "zeroed"],
-)
-def test_a_damaged_cache_is_compiled_afresh_and_mended(package, suffix, damage):
+DAMAGES = {
+    "zeroed": ("nbc", zero_the_machine_code),
+    "empty": ("nbi", lambda data: b""),
+    "truncated": ("nbi", lambda data: data[: len(data) // 2]),
+    "garbage": ("nb?", lambda data: random.Random(0).randbytes(len(data))),
+}
+
+
+def test_a_damaged_cache_is_compiled_afresh_and_mended(package):
     result_and_hits(package, package)
-    for path in package.rglob(f"*.{suffix}"):
-        path.write_bytes(damage(path.read_bytes()))
-    assert [result_and_hits(package, package) for _ in range(2)] == [(22, 0), (22, 1)]
+    for name, (suffix, damage) in DAMAGES.items():
+        for path in package.rglob(f"*.{suffix}"):
+            path.write_bytes(damage(path.read_bytes()))
+        assert [result_and_hits(package, package) for _ in range(2)] == [(22, 0), (22, 1)], name
 
 
 def test_an_entry_of_another_signature_is_not_run(package):
@@ -109,10 +108,12 @@ def test_kernels_import_each_other_only_in_the_form_that_the_cache_follows():
 
 
 def test_floats_are_the_same_when_compiled_and_when_loaded(tmp_path):
+    """Gray-world's sums are in a kernel that it calls, and the order of a float sum is the compiler's."""
     program = (
-        "import isp, numpy; frame = isp.Frame.from_array(numpy.random.default_rng(0).random((48, 64, 3)));"
-        "print(isp.Pipeline(precision='float').front_end(frame).grey.means.tolist())"
+        "import isp, numpy; from tests.definitions import view_of;"
+        "planes = numpy.random.default_rng(0).random((3, 240, 320));"
+        "print(view_of(planes, isp.Precision.load('float')).grey.means.tolist())"
     )
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    first, second = (subprocess.check_output([sys.executable, "-c", program], env=environment) for _ in "ab")
+    where = {"cwd": Path(__file__).parents[2], "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}}
+    first, second = (subprocess.check_output([sys.executable, "-c", program], **where) for _ in "ab")
     assert first == second
