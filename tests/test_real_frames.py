@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 import isp
 from isp.metrics import angular_error
-from isp.sources.dataset import Dataset
+from isp.sources.dataset import Dataset, Row
 
 pipeline = cache(isp.Pipeline)
 
@@ -46,11 +47,28 @@ def test_the_green_board_is_no_foliage_and_is_not_harmed(data):
     assert not any(found.refined for found in result.categories.values())
 
 
+class Estimates(NamedTuple):
+    row: Row
+    default: isp.Result
+    learned: isp.Result
+    without_daylight: isp.Result
+
+
 @cache
-def lights_of(folder, precision):
-    rows = Dataset.open(folder).split("test")
-    results = [pipeline(precision=precision, preview=False).process(row.read()) for row in rows]
-    return rows, results
+def estimates_on(folder):
+    """Each frame of the test split is read and recognised once, for all tests."""
+    found = []
+    for row in Dataset.open(folder).split("test"):
+        view = pipeline().front_end(row.read())
+        seen = pipeline().recognise(view)
+        blind = view.changed(mode=view.mode._replace(sensor=replace(view.sensor, d65_white=None)))
+        results = [pipeline().estimate(view, seen), pipeline("learned").estimate(view, seen)]
+        found.append(Estimates(row, *results, pipeline().estimate(blind, seen)))
+    return found
+
+
+def both_lights(result):
+    return result.initial_illuminant, result.illuminant
 
 
 @pytest.mark.parametrize(
@@ -64,9 +82,9 @@ def lights_of(folder, precision):
 )
 def test_gray_world_has_the_known_error_and_refinement_lowers_it(data, dataset, sensor, published):
     errors = [
-        angular_error([result.initial_illuminant, result.illuminant], row.light)
-        for row, result in zip(*lights_of(data / dataset, "fixed"), strict=True)
-        if row.sensor_name == sensor
+        angular_error(both_lights(each.default), each.row.light)
+        for each in estimates_on(data / dataset)
+        if each.row.sensor_name == sensor
     ]
     before, after = np.mean(errors, axis=0)
     assert before == pytest.approx(published, abs=0.05)
@@ -80,17 +98,12 @@ def test_gray_world_has_the_known_error_and_refinement_lowers_it(data, dataset, 
 def test_the_mean_errors_are_within_their_limits_and_few_frames_are_harmed(
     data, dataset, default, unaided, learned
 ):
-    lights, rows = [], Dataset.open(data / dataset).split("test")
-    for row in rows:
-        view = pipeline().front_end(row.read())
-        seen = pipeline().recognise(view)
-        blind = view.changed(mode=view.mode._replace(sensor=replace(view.sensor, d65_white=None)))
-        results = [pipeline(awb).estimate(view, seen) for awb in ("gray-world", "learned")]
-        lights.append(
-            [light for result in results for light in (result.initial_illuminant, result.illuminant)]
-            + [pipeline().estimate(blind, seen).illuminant]
-        )
-    errors = angular_error(lights, [[row.light] for row in rows]).T
+    found = estimates_on(data / dataset)
+    lights = [
+        [*both_lights(each.default), *both_lights(each.learned), each.without_daylight.illuminant]
+        for each in found
+    ]
+    errors = angular_error(lights, [[each.row.light] for each in found]).T
     grey, refined, learned_alone, learned_refined, without_daylight = errors
     assert refined.mean() <= default and without_daylight.mean() <= unaided
     # At real resolution `learned` is the better of the two, and the refinement costs it 0.12°.
@@ -101,7 +114,8 @@ def test_the_mean_errors_are_within_their_limits_and_few_frames_are_harmed(
 def test_fixed_follows_float(data):
     agreements = []
     for dataset in ("viewfinder", "tau"):
-        results = [lights_of(data / dataset, precision)[1] for precision in ("fixed", "float")]
+        estimates, floats = estimates_on(data / dataset), pipeline(precision="float", preview=False)
+        results = [each.default for each in estimates], [floats.process(e.row.read()) for e in estimates]
         assert np.median(angular_error(*[[result.illuminant for result in each] for each in results])) <= 0.05
         found = [[[c.detected for c in result.categories.values()] for result in each] for each in results]
         agreements += [fixed == floating for fixed, floating in zip(*found, strict=True)]

@@ -56,6 +56,13 @@ def chart(data, name):
     return isp.read(path, data / "charts/sensors/module-a.json", "2592x1536", "SGRBG8")
 
 
+@cache
+def piled(black, clip, is_mosaic, noise):
+    rgb = tiles()
+    rgb[:96] = 4 * LIGHT
+    return codes(mosaic_of(rgb) if is_mosaic else rgb, black, clip, noise)
+
+
 @every_backend
 @pytest.mark.parametrize("noise", [0, 0.004])
 @pytest.mark.parametrize("is_mosaic", [True, False])
@@ -64,9 +71,7 @@ def chart(data, name):
     [(8, 12, 254), (12, 256, 3700), (14, 2048, 14338), (12, 64, 1023), (16, 64, 1023)],
 )
 def test_samples_piled_below_the_stated_white_are_clipped(backend, bits, black, clip, is_mosaic, noise):
-    rgb = tiles()
-    rgb[:96] = 4 * LIGHT
-    samples = codes(mosaic_of(rgb) if is_mosaic else rgb, black, clip, noise)
+    samples = piled(black, clip, is_mosaic, noise)
     run = pipeline(refine=False, backend=backend).process
     result, right = (
         run(frame_of(samples, bits, black, 2**bits - 1)),

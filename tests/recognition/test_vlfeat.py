@@ -49,13 +49,20 @@ def dense_sift(vlfeat, grey, radius):
     return descriptors
 
 
-@both_precisions
-@pytest.mark.parametrize("name", ["pagoda", "flower"])
-def test_the_median_cosine_is_at_least_095(vlfeat, name, precision):
-    planes = scene(name)[::3, ::3].transpose(2, 0, 1)
+@pytest.fixture(scope="module", params=["pagoda", "flower"])
+def photograph(request, vlfeat):
+    """Its name, its planes, and VLFeat's descriptors for each radius."""
+    planes = scene(request.param)[::3, ::3].transpose(2, 0, 1)
     grey = np.sqrt((planes[0] + 2 * planes[1] + planes[2]) / 4)
-    for radius, got in zip(RADII, np.split(describe("sift", planes, precision), 3), strict=True):
+    return request.param, planes, [dense_sift(vlfeat, grey, radius) for radius in RADII]
+
+
+@both_precisions
+def test_the_median_cosine_is_at_least_095(photograph, precision):
+    name, planes, theirs = photograph
+    ours = np.split(describe("sift", planes, precision), 3)
+    for radius, got, wanted in zip(RADII, ours, theirs, strict=True):
         # A patch that we call flat counts as a cosine of 0.
-        cosine = np.median((unit_rows(got) * unit_rows(dense_sift(vlfeat, grey, radius))).sum(axis=1))
+        cosine = np.median((unit_rows(got) * unit_rows(wanted)).sum(axis=1))
         print(f"{name}, {precision}, radius {radius}: {cosine:.4f}")
         assert cosine >= 0.95
