@@ -102,14 +102,14 @@ def test_refusals(isp_command, flat_png, words, cause):
     assert cause in isp_command(*words.split()).refusal()
 
 
-@pytest.mark.parametrize("name", ["<img src=x onerror=alert(1)>", "=1+1", "[bold]x", "$x^$"])
 @pytest.mark.parametrize(
     "words",
     ["simulate --frames 2", "profile --frames 1", "precision --signal score --step 16"],
     ids=lambda words: words.split()[0],
 )
-def test_a_name_stays_text(isp_command, flat_png, words, name):
+def test_a_name_stays_text(isp_command, flat_png, words):
     """The table's name is drawn in the plots of a profile."""
+    name = "=1+1$x^$[bold]x<img src=x onerror=alert(1)>"  # a formula, mathematics, Rich's markup and HTML
     Path(table := f"{name}.toml").write_text("[gain]\nbits = 14\nfraction = 10")
     ran = isp_command(
         *words.split(), flat_png(f"{name}.png"), "--precision", table, "--report", "r.html", "--csv", "r.csv"

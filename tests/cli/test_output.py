@@ -21,6 +21,7 @@ pytestmark = pytest.mark.filterwarnings("error:Glyph")
 NAMES = ["<img src=x onerror=alert(1)>", "=1+1", " @x", "[bold]x", "$x^$", "\x1b[2J\r\n=1;\u202e\\漢"]
 CHARTS = [*DUMP, "--black", 64]
 ROWS, PAGE = ["--csv", "rows.csv"], ["--report", "page.html"]
+ONE_SCENE = ["--max-scenes", 1, "--jobs", 1]
 SMALL = ["--words", 8, "--grid-step", 40, "--jobs", 1]
 
 
@@ -56,7 +57,7 @@ WORDS = {
     "train": lambda: [dataset(), "-o", "m.npz", "--recipe", "paper", *SMALL],
     "train-awb": lambda: [dataset(), "-o", "w.npz", "--jobs", 1],
     "compare": lambda: [classes(), "--features", "colour", "--no-cache", *SMALL, *ROWS, *PAGE],
-    "vary": lambda: [*shots(NAMES[::-1]), *CHARTS, "--corners", CORNERS, "--jobs", 1, *ROWS, *PAGE],
+    "vary": lambda: [*shots(NAMES[::-1]), *CHARTS, "--corners", CORNERS, *ONE_SCENE, *ROWS, *PAGE],
     "calibrate": lambda: [*shots(), *CHARTS, "--corners", CORNERS, *ROWS, *PAGE],
     "label": lambda: [*shots(), *CHARTS, "--grey", "130,170,20,20", *PAGE],
     "live": lambda: ["fake:mode=320x240", "--frames", 2, "--no-serve"],

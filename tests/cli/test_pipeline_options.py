@@ -19,7 +19,7 @@ WORDS = {
     "simulate": ["a.png", "--frames", 2],
     "precision": ["a.png", "--signal", "gain", "--step", 8],
     "export": ["a.png"],
-    "vary": ["--units", 2, "--max-scenes", 1, "--jobs", 1],
+    "vary": ["t.toml", "--units", 2, "--max-scenes", 1, "--light", "A", "--jobs", 1],
     "live": ["a.png", "--frames", 1, "--no-serve"],
 }
 
@@ -28,6 +28,7 @@ WORDS = {
 def inputs(isp_command, flat_png):
     flat_png("a.png")
     Path("frames.csv").write_text("file,sensor,r,g,b\na.png,srgb,1,1,1\n")
+    Path("t.toml").write_text("sensitivity = 0.05\nblack_level = 1")
     Path("my.py").write_text("def same(image, frame):\n    return image\n")
 
 

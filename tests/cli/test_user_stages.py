@@ -85,7 +85,7 @@ def test_a_wrong_shape_is_one_line_that_names_the_function(isp_command, command)
 def test_a_stage_that_changes_no_figure_is_named(isp_command, flat_png):
     picture = ["--stage", "after-gamma=my.py:broken"]
     assert "after-gamma=my.py:broken changes only" in isp_command("evaluate", "set", *picture).messages[0]
-    varied = isp_command("vary", "--units", 2, "--max-scenes", 1, *picture)
+    varied = isp_command("vary", "--units", 2, "--max-scenes", 1, "--light", "A", "--jobs", 1, *picture)
     assert "changes only the picture" in varied.messages[0]
     swept = isp_command(
         "precision", flat_png("a.png"), "--signal", "gain", "--stage", "demosaic=my.py:broken"

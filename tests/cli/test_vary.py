@@ -10,6 +10,7 @@ import pytest
 from isp.calibration.colorimetry import WAVELENGTHS
 from isp.sources.readout import Readout
 from isp.sources.virtual import EXPOSURE, VirtualSensor
+from isp.studies.variation.captured_units import paired_cameras
 from tests.charts import CORNERS, DUMP, chart_scene, shoot, shoot_dark_and_flat
 
 SMALL = ["--max-scenes", "1", "--light", "D65", "--jobs", "1"]
@@ -103,8 +104,17 @@ def test_a_file_for_each_unit_is_enough_and_crosstalk_is_measured(isp_command, t
 
 
 def test_a_dataset_pairs_its_cameras_by_scene(isp_command, data):
-    (study,) = isp_command("vary", data / "tau", "--jobs", "1", "--json", "--csv", "rows.csv").json
-    assert (study["shots"], len(study["units"]), len(read_rows("rows.csv"))) == (144, 3, 144 * 3 * 6)
+    tau = (data / "tau").resolve()
+    assert [len(unit.captures) for unit in paired_cameras(tau).items] == [144] * 3
+    # The study gets 12 of those scenes, among all the rows that no other camera shares.
+    Path("tau").mkdir()
+    for folder in filter(Path.is_dir, tau.iterdir()):
+        Path("tau", folder.name).symlink_to(folder)
+    lines = (tau / "frames.csv").read_text("utf-8").splitlines(keepends=True)
+    later = {f"shared_{number:04}" for number in range(13, 145)}
+    Path("tau/frames.csv").write_text("".join(line for line in lines if later.isdisjoint(line.split(","))))
+    (study,) = isp_command("vary", "tau", "--jobs", "1", "--json", "--csv", "rows.csv").json
+    assert (study["shots"], len(study["units"]), len(read_rows("rows.csv"))) == (12, 3, 12 * 3 * 6)
     (golden,) = (unit for unit in study["units"] if unit["name"] == study["golden"])
     assert golden["mismatch"] == [0] * 6
 

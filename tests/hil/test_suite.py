@@ -22,6 +22,9 @@ from isp.sources.recording import RecordingWriter
 from isp.stages.fused import FusedFrontEnd
 from tests.hil.runs import FAKE, after, document, needs_c, verdicts_in
 
+SMALL_FAKE = "fake:mode=320x240"  # the sensor's centre, which is all that the checks of exposure need
+EXPOSURE_CHECKS = "black_level", "linearity", "control_latency"
+
 
 @needs_c
 @pytest.mark.parametrize("camera", [FAKE, "fake:board=pi5,model=imx708,hflip,vflip,kelvin=2600"])
@@ -35,16 +38,16 @@ def test_every_check_passes_on_a_sound_fake(suite, camera):
     assert not re.search(r"\de[-+]\d", page)
 
 
-@pytest.mark.parametrize("model", ["ov5647", "imx219", "imx477", "imx708", "imx296"])
+@pytest.mark.parametrize("model", ["fake", "ov5647", "imx219", "imx477", "imx708", "imx296"])
 def test_the_checks_of_exposure_keep_to_each_sensors_limits(suite, model):
-    ran = suite(f"fake:mode=320x240,model={model}", "black_level or linearity or control_latency")
+    ran = suite(f"{SMALL_FAKE},model={model}", " or ".join(EXPOSURE_CHECKS))
     assert (ran.code, list(ran.verdicts.values())) == (0, ["passed"] * 5), ran
 
 
 @pytest.mark.parametrize("most, verdict", [(3.5, "passed"), (2.5, "skipped: not run: needs a sensor")])
 def test_a_short_range_of_gain_is_swept_as_far_as_it_goes(suite, monkeypatch, most, verdict):
     monkeypatch.setitem(MODELS, "fake", MODELS["fake"]._replace(gain=(1.5, most)))
-    assert len(suite("fake:mode=320x240", "gain").named(verdict)) == 2
+    assert len(suite(SMALL_FAKE, "gain").named(verdict)) == 2
 
 
 @pytest.mark.parametrize(
@@ -88,7 +91,7 @@ def test_a_short_range_of_gain_is_swept_as_far_as_it_goes(suite, monkeypatch, mo
     ],
 )
 def test_a_check_fails_on_its_fault_and_keeps_the_frames(suite, fault, check, words):
-    ran = suite(f"{FAKE},{fault}", check)
+    ran = suite(f"{SMALL_FAKE if check.startswith(EXPOSURE_CHECKS) else FAKE},{fault}", check)
     assert ran.code == 1 and ran.named("failure") == {check} and words in ran.verdicts[check], ran
     (kept,) = Path("hil-results").glob("*.isprec")
     assert len(isp.Recording.open(kept)) and kept.name in Path("hil-results/report.html").read_text()
@@ -196,7 +199,7 @@ def test_results_of_another_rig_are_not_added_to(suite):
 
 @pytest.mark.parametrize("name", ["<img src=x onerror=alert(1)>", "=1+1", "[bold]x", "$x^$"])
 def test_a_name_stays_text(suite, name):
-    isp.record("fake:mode=320x240,paced=no,brightness=0", path := f"{name}.isprec", 2)
+    isp.record(f"{SMALL_FAKE},paced=no,brightness=0", path := f"{name}.isprec", 2)
     assert suite(path, "latency_budget", "--scene=lit").code == 1
     junit = ElementTree.parse("hil-results/junit.xml")
     assert junit.find(".//property[@name='camera']").get("value") == path
