@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from functools import partial
 
 import cv2
 import numpy as np
@@ -12,14 +11,14 @@ from isp.sources.readout import Readout
 from isp.sources.scenes import Scene
 from isp.sources.virtual import VirtualSensor
 from tests.charts import chart_scene
-from tests.photographs import CCM, DAYLIGHT, SENSOR
+from tests.photographs import CCM, DAYLIGHT
 from tests.raw_files import write_dng
 from tests.stripes import write_stripes
 from tests.tunings import ALGORITHMS
 
 READOUT = Readout(black=61.5)  # the middle of the levels that `write_dng` states
 WALL = Scene.lifted(np.full((240, 320, 3), 0.7))
-COLOURS = {"sky": (0.3, 0.45, 0.8), "foliage": (0.15, 0.3, 0.08), "sand": (0.42, 0.3, 0.16)}
+COLOURS = {"sky": (0.3, 0.45, 0.8), "foliage": (0.15, 0.3, 0.08)}
 
 
 def dng(path, scene=None, light="D65", red=1, **how):
@@ -50,12 +49,13 @@ def grey_cards(folder):
     write_dng(folder / "card.dng", np.tile(np.uint16([[260, 460], [460, 360]]), (616, 820)))
 
 
-def packed_dump(path, frames=1):
-    np.random.default_rng(0).integers(40, 200, (frames, 1080, 2400), np.uint8).tofile(path)
+def packed_dump(path):
+    np.random.default_rng(0).integers(40, 200, (1080, 2400), np.uint8).tofile(path)
 
 
-def dataset(folder, categories=("sky", "foliage")):
+def dataset(folder):
     """Coloured blocks from two sensors. In turn a frame has a band of each category, or none."""
+    categories = [*COLOURS]
     rng, lines = np.random.default_rng(0), ["file,sensor,r,g,b,split,boxes"]
     for name in "ab":
         isp.Sensor(name, 0, 65535, CCM, DAYLIGHT).save(folder / "sensors" / f"{name}.json")
@@ -72,25 +72,10 @@ def dataset(folder, categories=("sky", "foliage")):
     (folder / "frames.csv").write_text("\n".join(lines))
 
 
-def raw_dataset(folder):
-    shots(folder)
-    isp.Sensor("a", ccm=CCM).save(folder / "sensors/a.json")
-    (folder / "frames.csv").write_text("file,sensor,r,g,b\nD65.dng,a,0.5,1,0.7\nA.dng,a,0.9,1,0.4\n")
-
-
-def datasets(folder):
-    for name in ("scenes", "tau"):
-        dataset(folder / name)
-
-
 def classes(folder):
     for label in ("blue", "red"):
         for i in range(10):
             write_stripes(folder / label / f"{i}.png", label, i)
-
-
-def text(content):
-    return lambda path: path.write_text(content)
 
 
 def dumps(folder):
@@ -99,36 +84,21 @@ def dumps(folder):
 
 
 def profile(path):
-    path.write_text(json.dumps({"version": 1, **isp.profile("fake", frames=2).as_dict()}))
+    dng(shot := path.with_suffix(".dng"))
+    path.write_text(json.dumps({"version": 1, **isp.profile(shot, frames=2).as_dict()}))
 
 
 MAKERS = {
-    **dict.fromkeys(["shot.dng", "room.dng", "chart.dng"], dng),
-    "warm.dng": partial(dng, light="A"),
-    "cool.dng": partial(dng, light="D75"),
-    "dark.dng": partial(dng, exposure=0),
-    "flat.dng": partial(dng, scene=WALL),
+    **dict.fromkeys(["shot.dng", "chart.dng"], dng),
+    "flat.dng": lambda path: dng(path, WALL),
     "dump.raw": packed_dump,
-    "video.raw": partial(packed_dump, frames=2),
     "walk.isprec": lambda path: isp.record("fake:mode=320x240,paced=no", path, frames=3),
-    **dict.fromkeys(["shots", "frames"], shots),
+    "shots": shots,
     "units": units,
     "captures": grey_cards,
-    **dict.fromkeys(["my-frames", "DATASET", "scenes", "tau"], dataset),
-    "my-beaches": partial(dataset, categories=["sand"]),
-    "my-raws": raw_dataset,
-    "DATA": datasets,
-    **dict.fromkeys(["photos", "VOCdevkit"], classes),
-    "camera.json": SENSOR.save,
-    **dict.fromkeys(["imx219.json", "imx477.json"], text(json.dumps(ALGORITHMS))),
-    "narrow.toml": text("[gain]\nbits = 12\nfraction = 8"),
-    "board.toml": text("fps = 30\n[costs_ms]\nfront_end = 5"),
-    "board.json": profile,
+    **dict.fromkeys(["my-frames", "scenes", "tau"], dataset),
+    "photos": classes,
+    "imx219.json": lambda path: path.write_text(json.dumps(ALGORITHMS)),
+    **dict.fromkeys(["board.json", "speed.json"], profile),
     "dumps": dumps,
 }
-
-
-def variables():
-    """What a Python example may take as given."""
-    frame = VirtualSensor().expose(chart_scene())
-    return {"isp": isp, "frame": frame, "mosaic": frame.pixels}

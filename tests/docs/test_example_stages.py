@@ -10,7 +10,7 @@ from tests.docs.pages import ROOT, blocks
 
 @pytest.fixture(scope="module")
 def examples():
-    (block,) = (block for block in blocks(ROOT / "docs/stages.md") if block.text.startswith("# finish.py"))
+    (block,) = (block for block in blocks(ROOT / "docs/pipeline.md") if block.text.startswith("# my.py"))
     exec(block.text, names := {})
     return names
 

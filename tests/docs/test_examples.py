@@ -18,17 +18,13 @@ import isp
 from hil_tests.limits import load_limits
 from isp.calibration.chart_finder import as_corners, read_chart
 from isp.cli import main
-from isp.sources.dataset import read_categories
-from isp.sources.spectra import read_sensitivities
 from isp.studies.calibration import measurements
 from tests.charts import CORNERS, needs_finder
 from tests.docs import stand_ins
 from tests.docs.pages import MANUAL, ROOT, blocks
 
-# Lines that install, build, need a Pi or measure speed. Any other line is run.
-PASSED_OVER = re.compile(r"(sudo|ssh|pip|make|python3 -m venv|\. \S+/activate|python benchmarks/\S+)( |$)")
-# Examples of a check that fails: a faulty camera, its recording, and a board that is too slow.
-FAILING = re.compile(r"fault=|hil-results/\S+\.isprec|--target board\.toml(?!.*--fit)")
+# Lines that install, or that run these tests. Any other line is run.
+PASSED_OVER = re.compile(r"(sudo|pip|make (demo|test)|python3 -m venv|\. \S+/activate)( |$)")
 
 ALONE = {"jobs": 1, "cluster": None}
 # What the calls get in place of an example's arguments, whether from Python or from their command.
@@ -39,6 +35,7 @@ SMALL = {
     "vary": ALONE,
     "sweep": {"frames": 2, "step": 6, "signals": ["linear", "gain"], **ALONE},
     "profile": {"frames": 3, "fps": 0.01},
+    "simulate": {"frames": 4},
     "live": {"frames": 2, "host": "127.0.0.1", "port": 0},
 }
 
@@ -48,8 +45,6 @@ READERS = {
     "board.toml": firmware_sim.load_target,
     "tolerances.toml": isp.Tolerances.load,
     "limits.toml": load_limits,
-    "categories.json": read_categories,
-    "curves.json": read_sensitivities,
     "camera.json": isp.Sensor.load,
 }
 
@@ -74,10 +69,13 @@ def small_work(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     for name, changes in SMALL.items():
-        call = getattr(isp, name)
-        for home in (isp, sys.modules[call.__module__]):
+        package = isp if name in isp.__all__ else firmware_sim
+        call = getattr(package, name)
+        for home in (package, sys.modules[call.__module__]):
             monkeypatch.setattr(home, name, with_arguments(call, changes))
     monkeypatch.setattr("isp.training.network.ITERATIONS", 20)
+    monkeypatch.setattr("isp.training.illuminant.ROUNDS", 1)
+    monkeypatch.setattr("firmware_sim.loop.simulation._SETTLING_FRAMES", 4)
     monkeypatch.setattr("isp.studies.comparison.FEATURES", ("sift", "colour"))
     monkeypatch.setattr("isp.studies.variation.UNITS", 3)
     monkeypatch.setattr("isp.studies.variation.SCENES", 1)
@@ -109,17 +107,16 @@ def run_line(line):
         case ["isp", *words, ">", file]:
             with open(file, "w", encoding="utf-8") as output, redirect_stdout(output):
                 return run_isp(words)
-        case ["isp", *words] | ["python", "-m", "isp", *words] if "|" not in words:
+        case ["isp", *words]:
             return run_isp(words)
-        case ["python", "-m", "hil_tests", *words] | ["pytest", "hil_tests", *words]:
+        case ["python", "-m", "hil_tests", *words]:
             return run_rig(words)
-    tools = shlex.quote(str(Path(sys.executable).parent))
-    return subprocess.run(["bash", "-o", "pipefail", "-c", f"PATH={tools}:$PATH; {line}"]).returncode
+        case ["make", *words]:
+            return subprocess.run(["make", *words, "CFLAGS=-O0"]).returncode
+    pytest.fail(f"there is no way to run {line!r}")
 
 
 def run_isp(words):
-    if words[0] == "live" and (len(words) == 1 or words[1].startswith("-")):
-        words.insert(1, "fake")
     return main([*words, *["--tolerance", "1000"] * ("--baseline" in words)])
 
 
@@ -147,7 +144,7 @@ def save_file(block, place):
 
 @pytest.mark.parametrize("page", [page for page in MANUAL if blocks(page)], ids=lambda page: page.name)
 def test_the_examples_run(page, stock):
-    variables = stand_ins.variables()
+    variables = {"isp": isp}
     for block in blocks(page):  # Files come first: a page may show one below the command that reads it.
         if block.language in ("toml", "json"):
             stock(block.text)
@@ -162,4 +159,4 @@ def test_the_examples_run(page, stock):
             for line in map(str.strip, block.text.replace("\\\n", " ").splitlines()):
                 if not PASSED_OVER.match(line):
                     stock(re.sub(r"(-o|>) \S+|--[\w-]+|#.*", "", line))
-                    assert run_line(line) == bool(FAILING.search(line)), f"{page.name}: {line}"
+                    assert run_line(line) == 0, f"{page.name}: {line}"

@@ -2,49 +2,72 @@
 
 import inspect
 import re
-from pkgutil import iter_modules
+import runpy
+from pathlib import Path
+from pkgutil import iter_modules, resolve_name
 from urllib.parse import unquote
 
 import click
 import pytest
 
 import firmware_sim
+import hil_tests
 import isp
 from isp.cli import COMMANDS, _load
 from tests.docs.pages import MANUAL, ROOT, prose
 
-
-def sections(page):
-    """The text under each heading of the second level."""
-    parts = re.split(r"^## (.*)\n", prose(ROOT / "docs" / page), flags=re.MULTILINE)
-    return dict(zip(parts[1::2], parts[2::2], strict=True))
+FLAG = re.compile(r"(?<![\w-])--?[a-z][a-z-]*")
+# Those of pytest, and of other programs.
+OTHER_FLAGS = {"--system-site-packages", "--junitxml", "-k", "-x"}
 
 
-def flags(text):
-    """Those in the first column of its tables, and on the line that lists the shared ones."""
-    places = re.findall(r"^\| (?:\\\||[^|])*|^Shared: .*", text, re.MULTILINE)
-    return set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", " ".join(places)))
+def flags_of(name):
+    options = [option for option in _load(name).params if isinstance(option, click.Option)]
+    return {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
 
 
-def test_every_command_has_a_section_and_no_other_has():
-    assert {name for name in sections("commands.md") if name.startswith("isp ")} == {
-        f"isp {name}" for name in COMMANDS
-    }
+def code_spans(page):
+    return re.findall(r"`([^`\n]+)`", prose(page))
+
+
+def test_the_commands_page_is_current():
+    written = runpy.run_path(str(ROOT / "docs/write_commands.py"))["page"]()
+    assert (ROOT / "docs/commands.md").read_text("utf-8") == written, "run python docs/write_commands.py"
 
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_section_has_its_commands_options_and_no_others(name):
-    page = sections("commands.md")
-    text, shared = page[f"isp {name}"], page["What they share"]
-    named = flags(text) | {"--json"}
-    for line in re.findall(r"^Shared: .*", text, re.MULTILINE):
-        assert flags(line) <= flags(shared)
-        for group in re.findall(r"\[(\w+)\]\(#\1\)", line):
-            named |= flags(re.search(rf"(?ms)^### {group.title()}\n(.*?)(^#|\Z)", shared)[1])
-    options = [option for option in _load(name).params if isinstance(option, click.Option)]
-    spellings = [{*option.opts, *option.secondary_opts} for option in options]
-    assert [each for each in spellings if not each & named] == []
-    assert named - set().union(*spellings) == set()
+    parts = re.split(r"^###? (.*)\n", prose(ROOT / "docs/commands.md"), flags=re.MULTILINE)
+    sections = dict(zip(parts[1::2], parts[2::2], strict=True))
+    text = sections[f"isp {name}"]
+    text += "".join(sections[group.title()] for group in re.findall(r"\[(\w+)\]\(#\1\)", text))
+    assert set(FLAG.findall(" ".join(re.findall(r"`(-.*?)`", text)))) == flags_of(name)
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
+def test_the_options_in_the_text_exist(page):
+    rig = set(
+        re.findall(r'"(--[a-z-]+)"', Path(hil_tests.__file__).with_name("conftest.py").read_text("utf-8"))
+    )
+    known = set().union(*map(flags_of, COMMANDS), rig, OTHER_FLAGS)
+    for span in code_spans(page):
+        first, second, *_ = *span.split(), ""
+        if first == "isp" and second in COMMANDS:
+            assert set(FLAG.findall(span)) <= flags_of(second), span
+        elif first.startswith("-"):
+            assert set(FLAG.findall(span)) <= known, span
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
+def test_the_python_names_in_the_text_exist(page):
+    for span in code_spans(page):
+        if name := re.match(r"(isp|firmware_sim)(\.\w{2,})+", span):
+            resolve_name(name[0])
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"\]\((docs/[\w-]+\.md)\)", prose(ROOT / "README.md").partition("## Manual")[2])
+    assert sorted(ROOT / name for name in listed) == MANUAL[1:]
 
 
 @pytest.mark.parametrize("package", [isp, firmware_sim])
@@ -55,7 +78,7 @@ def test_the_python_page_names_all_that_is_public_and_nothing_else(package):
 
 def test_the_python_page_gives_calls_their_arguments():
     packages = {"isp": isp, "firmware_sim": firmware_sim}
-    calls = re.findall(r"^\| .*?`(isp|firmware_sim)\.(\w+)\((.*?)\)`", prose(ROOT / "docs/python.md"), re.M)
+    calls = re.findall(r"`(isp|firmware_sim)\.(\w+)\((.*?)\)`", prose(ROOT / "docs/python.md"))
     assert len(calls) >= len(COMMANDS)
     for package, name, listed in calls:
         parameters = inspect.signature(getattr(packages[package], name)).parameters.values()

@@ -1,8 +1,11 @@
-"""Every name in the docs of release 0.1.0 still imports, from the module that defines it."""
+"""Every name in the docs of release 0.1.0 still imports from its own module, and is still documented."""
 
+import re
 from importlib import import_module
 
 import pytest
+
+from tests.docs.pages import ROOT
 
 # Packages gather these from the modules that define them.
 EXPORTED = {
@@ -52,6 +55,14 @@ def test_a_package_exports_it(package, name):
 @pytest.mark.parametrize("module, name", pairs(DEFINED))
 def test_a_module_defines_it(module, name):
     assert getattr(import_module(module), name).__module__ == module
+
+
+def test_the_manual_still_names_it():
+    manual = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
+    named = (
+        rf"{module}(\.| import [\w, ]*){name}\b" for module, name in pairs(DEFINED) if name != "write_report"
+    )
+    assert [pattern for pattern in named if not re.search(pattern, manual)] == []
 
 
 @pytest.mark.parametrize(
