@@ -20,12 +20,20 @@ from tests.stages.test_veil import test_the_veil_is_taken_off
 test_the_veil_is_taken_off()
 isp.run("a.npy", "a.png", taps="taps")
 firmware_sim.export("a.npy", "export", firmware=True)
+
+# In float it runs alone, since Numba would compile the copy's whole front end afresh.
+floating = isp.Pipeline(precision="float")
+(veil,) = (stage for stage in floating.stages if stage.name == "veil")
+(call,) = veil.configure(isp.Pipeline().front_end(isp.read("a.npy")).mode)
+veil.output[:] = 0.5
+call.function(*call.arguments)
+
 added = {"after-veil": lambda image, frame: image}
 print(json.dumps({
     "profile": [row["name"] for row in isp.profile("a.npy", frames=1, stages=added).runs[0]["stages"]],
     "budget": json.dumps(firmware_sim.simulate("a.npy", frames=2).as_dict()),
     "training": float(Viewer().pipeline.front_end(isp.read("a.npy")).linear().mean()),
-    "float": float(isp.Pipeline(precision="float").front_end(isp.read("a.npy")).linear().mean()),
+    "float": float(veil.output.mean()),
 }))
 """
 
