@@ -1,4 +1,4 @@
-"""The tables and plots of docs/variation.md.
+"""The variation tables of docs/results.md, and the pictures of docs/variation.md.
 
 python benchmarks/variation_figures.py DATA [--jobs N]
 """

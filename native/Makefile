@@ -1,4 +1,4 @@
-# Holds the SIMD twins to the generated kernels; see docs/native.md. `pip install` builds the extension.
+# Holds the SIMD twins to the generated kernels; see CONTRIBUTING.md. `pip install` builds the extension.
 
 PYTHON ?= ../.venv/bin/python
 CROSS ?= aarch64-linux-gnu-
