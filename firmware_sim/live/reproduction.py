@@ -14,7 +14,6 @@ from isp.options import option_name
 from isp.pipeline import Pipeline
 from isp.settings import Settings, skip_names
 from isp.sources.reader import Reader, read
-from isp.stages.exposure import Exposure
 
 _PIPELINE_OPTIONS = "awb", "precision", "backend", "model", "demosaic"
 _DEFAULTS = vars(Settings()) | {"model": "default"}
@@ -41,18 +40,12 @@ def reproduce(
                 f"The gains were {'locked' if record.locked else 'smoothed by the loop'}, so the command "
                 f"states them. With --awb {awb} it estimates the light from this frame alone."
             )
-    skip, view = skip_names(options.get("skip") or ()), pipeline.front_end(frame)
+    view = pipeline.front_end(frame)
     pipeline.render(view, record.gains)
     if view.exposure_gain != record.digital_gain:
-        if record.digital_gain == 1:
-            skip |= {Exposure.name}
-        else:
-            remarks.append(
-                f"The command meters its own digital gain, {view.exposure_gain:.3f}. "
-                f"The picture has {record.digital_gain:.3f}."
-            )
+        given["exposure-gain"] = str(record.digital_gain)
     flags = [(name, value) for name, value in given.items() if not _is_default(name, value)]
-    flags += [("skip", name) for name in sorted(skip)]
+    flags += [("skip", name) for name in sorted(skip_names(options.get("skip") or ()))]
     for name, function in shown.settings.stages.items():
         flags.append(("stage", f"{name}={function}" if isinstance(function, str) else function))
     words = ["isp", "run", os.path.join("." * str(file).startswith("-"), file), "--full"]

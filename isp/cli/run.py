@@ -18,6 +18,7 @@ FRAMES_ILLUSTRATED = 24
 @click.option("--type", "image_type", metavar="TYPE", help="png, jpg, tiff or nv12, for a folder's images.")
 @click.option("--full", is_flag=True, help="Develop the full-size frame. A TIFF then has 16 bits.")
 @options.demosaic_option
+@click.option("--exposure-gain", type=float, metavar="GAIN", help="A fixed digital gain.  [default: metered]")
 @click.option("--taps", type=options.PATH, metavar="DIR", help="Write every stage's output at full depth.")
 @click.option("--local", is_flag=True, help="Balance each region on its own light, and map the lights.")
 @click.option(

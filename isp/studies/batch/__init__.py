@@ -18,6 +18,8 @@ from isp.options import Inputs, Options, guard_inputs, split_options
 from isp.pipeline import Pipeline
 from isp.result import Result, Triple
 from isp.sources.inputs import Item, as_paths, expand, unique_names
+from isp.stage import of_type
+from isp.stages.exposure import Exposure, checked_gain
 from isp.stages.nv12 import to_nv12
 from isp.studies.batch.explanation import Explanation, explain
 from isp.studies.batch.local_correction import LocalCorrection, LocalCorrector
@@ -107,6 +109,7 @@ class Batch:
         output: PathLike | None = None,
         *,
         full: bool = False,
+        exposure_gain: float | None = None,
         image_type: str | None = None,
         taps: PathLike | None = None,
         local: bool = False,
@@ -131,6 +134,11 @@ class Batch:
             raise IspError("both --local and --full. Keep one: regions are corrected in the viewfinder only.")
         if region is not None and not local:
             raise IspError("--region sizes the regions of --local. Add that, or leave it out.")
+        self.exposure_gain = checked_gain(exposure_gain)
+        if self.exposure_gain and (local or taps is not None):
+            raise IspError(f"both --exposure-gain and --{'local' if local else 'taps'}. Keep one.")
+        if self.exposure_gain and not of_type(Exposure, self.pipeline.stages):
+            raise IspError("--exposure-gain has no effect without the built-in stage exposure. Leave it out.")
         self.corrector = LocalCorrector(self.pipeline, region) if local else None
         beside = [path.with_suffix(f".lights{path.suffix}") for path in self.outputs or () if local]
         self.light_maps = free_paths(beside, self.guard)
@@ -153,7 +161,7 @@ class Batch:
     def _process(self, number: int, item: Item) -> Processed:
         frame, pipeline = item.read(), self.pipeline
         taps = None if self.taps is None else self.taps[number]
-        result = process_with_taps(pipeline, frame, taps, self.guard) if taps else pipeline.process(frame)
+        result = process_with_taps(pipeline, frame, taps, self.guard) if taps else self._result(frame)
         local = self.corrector.run(frame) if self.corrector else None
         output = self.outputs[number] if self.outputs else None
         size = self._write(frame, result, local, output, number) if output else None
@@ -172,6 +180,15 @@ class Batch:
             return processed
         light_map, shown = output and self.light_maps[number], local if explanation else None
         return replace(processed, local_lights=local.lights, light_map=light_map, local=shown)
+
+    def _result(self, frame: Frame) -> Result:
+        pipeline = self.pipeline
+        if not self.exposure_gain:
+            return pipeline.process(frame)
+        view = pipeline.front_end(frame)
+        result = pipeline.estimate(view, pipeline.recognise(view))
+        image = pipeline.render(view, result.gains, self.exposure_gain)
+        return replace(result, image=image, exposure_gain=view.exposure_gain, saturations=view.saturations)
 
     def _write(
         self, frame: Frame, result: Result, local: LocalCorrection | None, output: Path, number: int
@@ -204,6 +221,7 @@ class RunOptions(Options, total=False):
     """The keywords of `run`."""
 
     full: bool
+    exposure_gain: float | None
     image_type: str | None
     taps: PathLike | None
     local: bool
@@ -222,6 +240,8 @@ def run(
         An image file or a folder; with None, no image is written.
     full
         Develop the full-size frame in place of the preview. A TIFF then has 16 bits.
+    exposure_gain
+        The digital gain of every picture, in place of a metered one.
     image_type
         "png", "jpg", "tiff" or "nv12", for the images in a folder.
     taps

@@ -139,16 +139,14 @@ def test_a_stills_command_has_the_options_of_the_run(stills, options):
     assert not note.remarks
 
 
-@pytest.mark.parametrize("before, after, is_exact", [(1.5, 0.4, True), (0.4, 1.5, False)])
-def test_a_cameras_command_states_the_loops_gains_and_says_if_its_brightness_differs(
-    stack, before, after, is_exact
-):
+@pytest.mark.parametrize("before, after", [(1.5, 0.4), (0.4, 1.5)])
+def test_a_cameras_command_states_the_loops_gains_and_digital_gain(stack, before, after):
     with LiveSession(f"{FAKE},scene=photo,exposure=10000,gain=1,brightness={before}") as session:
         session.step()
         session.set_locked(True)
         session.feed.camera.rig.kelvin, session.feed.camera.rig.brightness = 3000, after
         record = session.step()
         note, saved, again = saved_and_made_again(session)
-    assert np.array_equal(saved, again) == is_exact != any("digital gain" in each for each in note.remarks)
+    assert np.array_equal(saved, again) and "--exposure-gain" in note.command
     (ran,) = isp.run("my snapshots/snapshot-0001.isprec", awb=note.command.partition("--awb ")[2].split()[0])
     assert ran.result.gains == record.gains == note.gains != record.result.gains
