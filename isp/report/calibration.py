@@ -36,9 +36,7 @@ def limits_summary(checks: Sequence["Check"]) -> list[Table | str]:
 
 
 def _limits_table(checks: Sequence["Check"]) -> Table:
-    rows = [
-        [each.trait, *(f"{round(value, 4):g}" for value in each[1:]), setting(each.passed)] for each in checks
-    ]
+    rows = [[each.trait, *each.shown(), setting(each.passed)] for each in checks]
     return Table("Pass limits", ("trait", "this unit", "lowest", "highest", "passes"), rows)
 
 

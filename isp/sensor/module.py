@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from isp.errors import IspError
 from isp.sensor import white_point
-from isp.sensor.description import FORMAT_VERSION, Sensor, as_light
+from isp.sensor.description import FORMAT_VERSION, Sensor, Triple, as_light
 from isp.sensor.white_point import GRID, WhitePointRecord
 from isp.shading import Shading, averaged, centre_gains
 
@@ -57,7 +57,7 @@ def module_record(
 ) -> WhitePointRecord:
     """Return the record that `module_sensor` applies."""
     if golden_white is None:
-        golden_white = _golden_white(golden, light, kelvin)
+        golden_white = white_before_shading(golden, light, kelvin)
     whites = {"white": white, "golden_white": golden_white}
     document: dict[str, Any] = {
         key: [round(ratio, 6) for ratio in as_light(value, key)[::2]] for key, value in whites.items()
@@ -71,9 +71,14 @@ def module_document(golden: Sensor, record: WhitePointRecord) -> dict[str, Any]:
     return golden.as_dict() | {"version": FORMAT_VERSION, white_point.KEY: record.as_dict()}
 
 
-def _golden_white(golden: Sensor, light: str, kelvin: float) -> np.ndarray:
-    known = {D65: golden.d65_white} if golden.d65_white else {}
-    known |= golden.whites_by_light()
+def known_whites(sensor: Sensor) -> dict[str, Triple]:
+    """Return a sensor's (r, 1, b) under each light that it states by name."""
+    return ({D65: sensor.d65_white} if sensor.d65_white else {}) | sensor.whites_by_light()
+
+
+def white_before_shading(golden: Sensor, light: str, kelvin: float) -> np.ndarray:
+    """Return R, G and B of grey in the middle of the frame, by the light's name or else by the curve."""
+    known = known_whites(golden)
     white = known.get(light) or (golden.tuning and golden.tuning.grey(kelvin))
     if not white:
         other = f", or shoot the module under {' or '.join(known)}" if known else ""

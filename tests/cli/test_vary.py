@@ -258,6 +258,10 @@ def test_a_flat_frame_alone_is_held_against_the_limits_that_it_shows(isp_command
     ran = isp_command(*line)
     assert ran.code == 1 and ran.out.endswith("fails its limits on R/G.\n")
     assert float(re.search(r"R/G is ([\d.]+),", ran.messages[-1])[1]) == pytest.approx(1.3, abs=0.02)
+    # A golden file of another unit, here as red as the module, must not let it pass.
+    VirtualSensor(CURVES * [[1.3], [1], [1]]).sensor.save("golden.json")
+    ran = isp_command(*line)
+    assert float(re.search(r"R/G is ([\d.]+),", ran.messages[-1])[1]) == pytest.approx(1.3, abs=0.02)
 
 
 def test_limits_that_cannot_be_set_fail_the_command_but_not_the_study(isp_command):

@@ -13,7 +13,7 @@ from isp.io.files import PathLike
 from isp.options import Inputs, guard_inputs
 from isp.parallel import Progress
 from isp.sensor.description import UNKNOWN, Sensor, as_sensor, write_document
-from isp.sensor.module import D65, module_document, module_record
+from isp.sensor.module import known_whites, module_document, module_record
 from isp.sensor.white_point import WhitePointRecord
 from isp.shading import centre_gains
 from isp.sources.inputs import as_paths
@@ -130,7 +130,7 @@ def _record(measured: Measurements, golden: Sensor) -> tuple[Lamp, WhitePointRec
     choices += [(lamp, flat_name(lamp), None) for lamp, _ in measured.flats if lamp]
     if not choices:
         raise IspError("the light of the module's shots is unknown. Give it with --light, such as D65.")
-    known = {*golden.whites_by_light(), *[D65] * bool(golden.d65_white)}
+    known = known_whites(golden)
     lamp, name, table = min(
         choices, key=lambda c: (c[1] not in known, c[1] != c[0].name, from_daylight(c[0]))
     )

@@ -9,12 +9,14 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from msgspec import Meta
 
-from isp.calibration.colorimetry import GREYS
+from isp.calibration.colorimetry import GREYS, chart_light
+from isp.calibration.lamps import BOOTH
 from isp.errors import IspError, blame
 from isp.io.documents import read_toml
 from isp.io.files import PathLike, write_bytes
 from isp.io.schema import between, check, check_array, check_table
 from isp.io.spelling import listed, printable
+from isp.sensor.module import known_whites, white_before_shading
 from isp.studies.calibration import Calibration
 from isp.studies.calibration.files import MAX_SHOTS
 from isp.studies.calibration.module import ModuleCalibration
@@ -52,9 +54,11 @@ class Check(NamedTuple):
         return self._asdict() | {"passed": self.passed}
 
     def __str__(self) -> str:
-        return (
-            f"{self.trait} is {self.value:.4g}, and its pass limits are {self.lowest:g} to {self.highest:g}."
-        )
+        return "{} is {}, and its pass limits are {} to {}.".format(self.trait, *self.shown())
+
+    def shown(self) -> list[str]:
+        """Return the value and the limits with up to four decimals, as the file has them."""
+        return [f"{round(number, 4):z.14g}" for number in (self.value, self.lowest, self.highest)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,9 +108,9 @@ class PassLimits:
         """Return a calibrated unit's checks. Raises if it lacks a shot that the limits need."""
         unit = measure(calibration)
         if isinstance(calibration, ModuleCalibration) and not unit.charts:
-            # Of all that a chart shows, a flat frame has only the white point, which is in the record.
+            # Of all that a chart shows, a flat frame has only the white point.
             unseen = deviation(replace(unit, charts=self.golden.charts, same_exposure=False), self.golden)
-            deviates = replace(unseen, white=np.log(calibration.record.ratios[::2]), crosstalk=math.nan)
+            deviates = replace(unseen, white=self._white_offset(calibration), crosstalk=math.nan)
         else:
             deviates = deviation(replace(unit, charts=self._paired(unit.charts)), self.golden)
         checks = self.compare(deviates)
@@ -117,6 +121,18 @@ class PassLimits:
                 f"or remove {listed([TRAITS[trait].key for trait in missing])} from [limits]."
             )
         return checks
+
+    def _white_offset(self, module: ModuleCalibration) -> np.ndarray:
+        """Return the logarithms of a module's R/G and B/G over the golden unit's, on the latter's charts.
+
+        Its record alone would not do: that is relative to the golden file, which may be another unit's.
+        """
+        offsets = []
+        for (_, light), chart in self.golden.charts.items():
+            if light in known_whites(module.sensor):
+                white = white_before_shading(module.sensor, light, BOOTH.get(light, module.lamp).kelvin)
+                offsets.append(np.log(white[::2] / white[1] / chart_light(chart)[::2]))
+        return np.mean(offsets, axis=0) if offsets else np.full(2, np.nan)
 
     def _paired(self, charts: Mapping[Shot, np.ndarray]) -> dict[Shot, np.ndarray]:
         """Return the unit's chart for each of the golden unit's: by name, by light, or else by order."""
