@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.errors import IspError
+from isp.io.spelling import plain_keys
 from isp.layout import Size
 
 MAX_SAMPLES, MAX_COLUMNS = 100_000, 256
@@ -51,9 +52,10 @@ def as_defect_list(value: object) -> DefectList:
     """Return a list as it is, or that of a sensor file's object."""
     if isinstance(value, DefectList):
         return value
-    if not (isinstance(value, dict) and {"size"} <= value.keys() <= {"size", "samples", "columns"}):
+    keys = plain_keys(value) if isinstance(value, dict) else {}
+    if not {"size"} <= keys.keys() <= {"size", "samples", "columns"}:
         raise IspError(f"defects is {reprlib.repr(value)}. Give an object with size, and samples or columns.")
-    return DefectList.of(**value)
+    return DefectList.of(**keys)
 
 
 def _whole_numbers(
@@ -63,8 +65,10 @@ def _whole_numbers(
     try:
         numbers = np.asarray(value)
         shaped = numbers.reshape(shape)
-        is_whole = numbers.shape == (0,) or (numbers.dtype.kind in "iu" and numbers.shape == shaped.shape)
-        if is_whole and ((shaped >= least) & (shaped < np.asarray(end))).all():
+        # A list that went through numpy.loadtxt or a spreadsheet has 64.0 for 64.
+        is_whole = numbers.dtype.kind in "iuf" and (numbers == numbers.round()).all()
+        is_shaped = numbers.shape in ((0,), shaped.shape)
+        if is_whole and is_shaped and ((shaped >= least) & (shaped < np.asarray(end))).all():
             return shaped.astype(np.int64)
     except (TypeError, ValueError, OverflowError):
         pass

@@ -15,7 +15,7 @@ from msgspec import Meta
 from isp.errors import IspError
 from isp.fixed.curves import interpolate, rises
 from isp.io.schema import Flag, between, check
-from isp.io.spelling import printable
+from isp.io.spelling import plain, printable
 from isp.shading import DEFAULT_KELVIN, KELVIN_RANGE, Shading, are_kelvins
 
 DAYLIGHT_KELVIN = 6500
@@ -104,7 +104,7 @@ class Tuning:
             priors=_priors(awb) if searches else {},
             modes=_modes(_section(awb, "modes")) if searches else {},
             settings=settings,
-            zones=(32, 32) if document.get("target") == "pisp" else (12, 16),
+            zones=(32, 32) if plain(str(document.get("target"))) == "pisp" else (12, 16),
             noir=noir,
             saturations=_saturations(ccm),
             _greys=(curve / (1, settings["sensitivity_r"], settings["sensitivity_b"])).tolist(),
@@ -118,19 +118,12 @@ class Tuning:
         r, b = interpolate(greys[:, 0], greys[:, 1:], kelvin, extrapolate=True).tolist()
         return r, 1.0, b
 
-    def saturation(self, lux: float | None) -> float:
-        """The factor on the picture's chroma at a light level. It is 1 when the level is unknown."""
-        if lux is None or not len(self.saturations):
-            return 1.0
-        return float(interpolate(self.saturations[:, 0], self.saturations[:, 1], lux))
-
-    def matrix(self, kelvin: float, saturation: float = 1.0) -> tuple | None:
-        """Three rows, blended in kelvin and held at the ends, with their chroma scaled by `saturation`."""
+    def matrix(self, kelvin: float) -> tuple | None:
+        """Three rows, blended in kelvin and held at the ends."""
         if not len(self.matrices):
             return None
         rows = interpolate(self.matrices[:, 0], self.matrices[:, 1:], kelvin).reshape(3, 3)
-        luma = sum(weight * row for weight, row in zip(LUMA, rows, strict=True))
-        return tuple(map(tuple, (saturation * rows + (1 - saturation) * luma).tolist()))
+        return tuple(map(tuple, rows.tolist()))
 
     def scaled(self, red: float, blue: float) -> "Tuning":
         """Return the tuning of a module whose R/G and B/G are these multiples of this one's."""
