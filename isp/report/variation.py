@@ -7,7 +7,7 @@ import numpy as np
 from isp.io.files import PathLike
 from isp.io.spelling import printable
 from isp.report.page import Picture, Section, new_figure, plot_style, show_percent, write_page
-from isp.report.tables import Table, number, percent, setting
+from isp.report.tables import Table, in_full, number, percent, plain, setting
 from isp.report.variation_verdict import verdict
 from isp.studies.variation.results import Variation
 from isp.studies.variation.tiers import TIERS
@@ -78,7 +78,7 @@ def _yields(variation: Variation) -> Table:
         for each in _by_estimator(variation)
     ]
     limits = " and ".join(
-        f"{name} at most {limit:g} ({LABELS[name]})" for name, limit in variation.budget.items()
+        f"{name} at most {in_full(limit)} ({LABELS[name]})" for name, limit in variation.budget.items()
     )
     note = f"Budget: mean {limits}. Shots and bytes are each unit's." + (
         f" {ILLUSTRATIVE}" if variation.illustrative else ""
@@ -143,7 +143,7 @@ def _influence(variation: Variation) -> Table:
     rows = [
         [
             each["tolerance"],
-            f"{variation.tolerances.deviations[each['tolerance']]:g}",
+            plain(variation.tolerances.deviations[each["tolerance"]]),
             *(number(each[key]) for key in ("white_angle", *_MISMATCHES)),
         ]
         for each in variation.influence

@@ -51,9 +51,12 @@ class Choice:
         checked = self.checked
         if checked.mean_error <= self.budget and checked.psnr >= self.min_psnr:
             return []
+        degrees, decibels = (
+            np.format_float_positional(aim, trim="-") for aim in (self.budget, self.min_psnr)
+        )
         return [
             f"the table gives {checked.mean_error:.3f}° and {checked.psnr:.1f} dB on the {self.check_split} "
-            f"frames, against a budget of {self.budget:g}° and {self.min_psnr:g} dB, so it is not written. "
+            f"frames, against a budget of {degrees}° and {decibels} dB, so it is not written. "
             "Give a wider budget, or more --frames."
         ]
 
