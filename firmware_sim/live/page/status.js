@@ -9,9 +9,11 @@ export class StatusBar {
   latest = null;
   #heardAt = performance.now();
   #isGone = false;
+  #backAt = -Infinity; // when the server last broke a silence
   #behindSince = null; // since when the server has had a frame that is not on the screen
 
   hear(status) {
+    if (this.isSilent) this.#backAt = performance.now();
     if (status.run !== this.latest?.run || status.time >= this.latest.time) this.latest = status;
     [this.#heardAt, this.#isGone] = [performance.now(), false];
   }
@@ -43,7 +45,10 @@ export class StatusBar {
       const why = this.#isGone ? "It has stopped, or cannot be reached." : "It is suspended or busy, or the network is down.";
       return stalled("the server does not answer", `${why} See its terminal. This page goes on when it is back.`);
     }
-    if (status?.kind === "stalled") return status;
+    if (status?.kind === "stalled") {
+      // A server that was suspended finds its frame overdue, through no fault of the camera or the files.
+      return now - this.#backAt < PATIENCE_MS ? stalled("the server was away", "It answers again.") : status;
+    }
     if ((frames?.shown ?? null) === null) return { kind: "starting", text: "Waiting for the first frame" };
     const isBehind = status.serial > frames.shown && !document.hidden;
     this.#behindSince = isBehind ? Math.max(this.#behindSince ?? now, frames.shownAt) : null;
