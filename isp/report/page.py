@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,6 +21,7 @@ from isp.io.spelling import printable
 from isp.report.tables import Table, setting
 
 if TYPE_CHECKING:
+    from jinja2 import Template
     from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
@@ -99,19 +101,21 @@ class Section:
 
 def write_page(path: PathLike, title: str, sections: Sequence[Section]) -> None:
     """Write the page atomically. All text is escaped."""
+    page = _template().render(title=title, sections=sections, version=FORMAT_VERSION, release=__version__)
+    write_bytes(path, page.lstrip().encode())
+
+
+@cache
+def _template() -> "Template":
     import jinja2
 
-    templates = jinja2.Environment(
+    return jinja2.Environment(
         loader=jinja2.PackageLoader("isp.report"),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=_shown,
-    )
-    page = templates.get_template("page.html").render(
-        title=title, sections=sections, version=FORMAT_VERSION, release=__version__
-    )
-    write_bytes(path, page.lstrip().encode())
+    ).get_template("page.html")
 
 
 def _shown(value: object) -> object:

@@ -1,5 +1,6 @@
 """The electronic half of the virtual sensor: linear sensor RGB to Bayer codes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -17,6 +18,11 @@ MAINS_HZ = 50, 60
 NOMINAL_EXPOSURE = 10_000  # µs, in which a simulated sensor fills its range with a white of 1
 FLICKER_DEPTH = 0.5  # a lamp's light swings by this share of its mean
 SCAN_SHARE = 0.4  # of a frame's period, in which the rolling shutter passes over the rows
+
+
+def unit_noise(shape: tuple[int, ...], seed: Seed) -> np.ndarray:
+    """Return float32 Gaussian noise with a deviation of 1."""
+    return np.random.Generator(np.random.SFC64(seed)).standard_normal(shape, np.float32)
 
 
 @dataclass(frozen=True)
@@ -81,13 +87,18 @@ class Readout:
         return self.lens or Shading.of(1 / np.moveaxis(falloff(self.shading, 24, 32), -1, 0))
 
     def mosaic(
-        self, rgb: np.ndarray, exposure: float | np.ndarray = 1.0, gain: float = 1.0, seed: Seed = 0
+        self,
+        rgb: np.ndarray,
+        exposure: float | np.ndarray = 1.0,
+        gain: float = 1.0,
+        seed: Seed = 0,
+        draw: Callable[[tuple[int, ...], Seed], np.ndarray] = unit_noise,
     ) -> np.ndarray:
         """uint16 (H, W) codes of linear sensor RGB (H, W, 3), in which 1 / (exposure × gain) is white.
 
         Exposure gathers more electrons; gain amplifies them with their noise. Shot noise is drawn as a
         Gaussian of Poisson's variance, which is faster and differs only below some ten electrons.
-        `exposure` may be (H, 1), with a value for each row.
+        `exposure` may be (H, 1), with a value for each row. A caller whose seeds recur may cache `draw`.
         """
         signal = np.empty(rgb.shape[:2], np.float32)  # in full wells
         for site, letter in enumerate(self.order):
@@ -100,8 +111,8 @@ class Readout:
         signal *= exposure
         np.maximum(signal, 0, out=signal)
         if np.isfinite(self.full_well):
-            noise = np.random.Generator(np.random.SFC64(seed)).standard_normal(signal.shape, np.float32)
-            noise *= np.sqrt(signal / self.full_well + (self.read_noise / self.full_well) ** 2)
+            noise = np.sqrt(signal / self.full_well + (self.read_noise / self.full_well) ** 2)
+            noise *= draw(signal.shape, seed)
             signal += noise
         signal *= gain * (self.white - self.black)
         signal += self.black + 0.5

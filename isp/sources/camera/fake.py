@@ -16,7 +16,7 @@ from isp.sources.camera.fake_optics import flipped_order, grant_raw, processed, 
 from isp.sources.camera.fake_scenes import MOVING, scene_of
 from isp.sources.camera.options import MODELS, Rig
 from isp.sources.camera.system import System
-from isp.sources.readout import NOMINAL_EXPOSURE, Readout, lamp_flicker
+from isp.sources.readout import NOMINAL_EXPOSURE, Readout, lamp_flicker, unit_noise
 
 SENSOR_SIZE = 3280, 2464
 # Size, bits, the highest frame rate, and the central share of the sensor that is seen.
@@ -35,6 +35,7 @@ NOISE_FRAMES = 4  # exposures of one state that are made and then repeated, to k
 FAKE_MARK = "FakeCamera"  # a key of its metadata, which a recording keeps
 _BOOT_NANOSECONDS = 10**12
 _POLL_SECONDS = 0.02
+_kept_noise = lru_cache(NOISE_FRAMES)(unit_noise)  # drawing it is a third of an exposure's work
 
 
 class Transform(NamedTuple):
@@ -66,7 +67,7 @@ class _Exposure(NamedTuple):
         exposure = self.exposure * (lamp_flicker(*self.lamp, len(seen)) if self.lamp else 1)
         seen = optics.with_crosstalk(seen) if "crosstalk" in self.faults else seen
         lit = seen * np.full((seen.shape[1], 3), self.light, np.float32)  # faster than broadcasting three
-        mosaic = self.readout.mosaic(lit, exposure, self.gain, self.seed)
+        mosaic = self.readout.mosaic(lit, exposure, self.gain, self.seed, _kept_noise)
         optics.add_defects(mosaic, self.faults, round(self.readout.black), self.readout.white)
         return mosaic
 
