@@ -359,7 +359,7 @@ def pool_units(units: np.ndarray, cells: np.ndarray, look_one: Number, out: np.n
         row, total = units[j], as32(like(cells, 0))
         for w in range(len(cells)):
             total = multiply_add(total, cells[w], row[w])
-        mean = over(as64(total), max(count, 1) * look_one)
+        mean = over(as64(max(total, like(total, 0))), max(count, 1) * look_one)  # below 0 only if looks wrap
         out[j] = root((mean + quotient(one, LEAST_POOLED)) * one)
 
 

@@ -29,6 +29,7 @@ from isp.workspace import FrameState
 class CellFormats(NamedTuple):
     """Those of `colour_cells`."""
 
+    white: Number  # of `linear`
     scale: Number
     one: Number
     rule: Rule
@@ -48,6 +49,7 @@ class ColourCells:
         self.tones = memory.buffer("tones", count + 2 * self.columns // CELL, np.int32, "exact sums")
         self.values = memory.buffer("values", (8, count), np.int16, "descriptor")
         self.formats = CellFormats(
+            precision.one("linear"),
             precision.constant(1, precision.guard(24) - precision.fraction("linear")),
             precision.constant(1, precision.guard(12)),
             precision.rule("descriptor", precision.guard(12)),
@@ -74,16 +76,19 @@ def colour_cells(linear: Int16_2D, columns: int, formats: CellFormats, tones: In
     """Describe each cell by two chroma contrasts, its lightness, and its contrast across and down.
 
     All come from square roots with 12 fraction bits (`scale` as in `tone_plane`, `one` their 1).
+    Values are first held at white, which keeps all products within 32 bits under any table.
     Quotients are rounded toward zero, and results are narrowed to `descriptor`.
     """
-    (scale, one, rule), count = formats, linear.shape[1]
+    (white, scale, one, rule), count = formats, linear.shape[1]
     out[5:] = 0
+    top = as32(white)
     one, haze = as32(one), quotient(as32(one * one), 256)  # keeps noise in the shadows from being colour
     red, green, blue, lightness = linear[0], linear[1], linear[2], tones[columns : columns + count]
     saturations = np.int32(0)
     for i in range(count):
-        r, g = root(as32(red[i] * scale + haze)), root(as32(green[i] * scale + haze))
-        b = root(as32(blue[i] * scale + haze))
+        r = root(as32(min(red[i], top) * scale + haze))
+        g = root(as32(min(green[i], top) * scale + haze))
+        b = root(as32(min(blue[i], top) * scale + haze))
         total, middle = as32(r + g + b), quotient(one, 2)
         lightness[i] = total
         out[0, i], first = narrow(as32(middle + quotient(as32(3 * (r - g) * middle), total)), rule)

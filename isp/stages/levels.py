@@ -16,6 +16,7 @@ from isp.fixed.arithmetic import (
     like,
     narrow,
     shifted_ratio,
+    unit,
 )
 from isp.fixed.arrays import (
     Int32_1D,
@@ -33,6 +34,7 @@ from isp.workspace import NOISE_FRACTION, FrameState, Workspace
 _PEDESTAL_DEVIATIONS, _DEFECT_DEVIATIONS, _HOT_DEVIATIONS = 6, 4, 8
 _JUSTIFIED_BITS = sum(JUSTIFIED_STEPS)
 _QUIET = 128  # noise is so many times under the brightest surface where mending some of it does not show
+_MOST_NOISE = 256  # times the range; only statistics that a caller gives come near it
 _DEMOSAIC_SAMPLES = 2.25  # the demosaic smooths about as much as averaging so many more samples
 
 
@@ -161,7 +163,8 @@ def derive_levels(stated: Stated, state: FrameState, levels: Levels) -> None:
     _set_limits(stated, state, extent, levels)
     _set_scales(stated, levels)
     green = _doubled_range(stated, levels, 1)
-    state.noise = shifted_ratio(state.raw_noise * stated.noise_left, 8 * green, justify)
+    noise: Number = shifted_ratio(state.raw_noise * stated.noise_left, 8 * green, justify)
+    state.noise = min(noise, _MOST_NOISE * unit(noise))  # later products must fit 64 bits
 
 
 @kernel

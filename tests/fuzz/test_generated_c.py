@@ -142,7 +142,7 @@ def compare(seed):
 @needs_c
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_the_c_gives_what_numba_does():
-    assert sum(map(compare, range(10))) >= 6
+    assert sum(map(compare, [*range(10), 701, 1197])) >= 8  # the last two have a `linear` far above white
 
 
 if __name__ == "__main__":
