@@ -167,6 +167,12 @@ class Chain:
             new is not old for new, old in zip(groups, self.program.groups, strict=True)
         ):
             self.program = Program(groups, self.stages[0].backend)
+            # Asking every stage for each frame would cost 1% of its time.
+            self._counted = [
+                (i, stage.name, type(stage).saturations is not Stage.saturations)
+                for i, stage in enumerate(self.stages)
+                if stage.output is not None
+            ]
         self._configured = mode, self.stages[0].work.configurations
 
     def run(self, view: FrameContext, probe: Probe | None = None) -> None:
@@ -205,12 +211,15 @@ class Chain:
     def saturations(self) -> dict[str, int]:
         """Return those of the last run, by stage."""
         found: dict[str, int] = {}
-        for stage, count in zip(self.stages, self.program.counts.tolist(), strict=True):
-            if count != IDLE and stage.output is not None:
-                found |= stage.saturations(count)
+        counts = self.program.counts.tolist()
+        for i, name, stands_for_several in self._counted:
+            if counts[i] != IDLE and stands_for_several:
+                found |= self.stages[i].saturations(counts[i])
+            elif counts[i] != IDLE:
+                found[name] = counts[i]
         return found
 
     def ends(self) -> list[tuple[str, int]]:
         """Return each stage that had an output in the last timed run, and when it ended."""
-        ran = zip(self.stages, self.program.counts.tolist(), self.program.ends.tolist(), strict=True)
-        return [(stage.name, end) for stage, count, end in ran if count != IDLE and stage.output is not None]
+        counts, ends = self.program.counts.tolist(), self.program.ends.tolist()
+        return [(name, ends[i]) for i, name, _ in self._counted if counts[i] != IDLE]

@@ -126,7 +126,7 @@ class Workspace:
             False,
             False,
         )
-        state.baseline_exposure = scalar(frame.baseline_exposure)
+        state.baseline_exposure = scalar(frame.baseline_exposure) if frame.baseline_exposure else 0
         state.kilolux = -1 if lux is None else scalar(min(lux / 1000, MOST_KILOLUX))
 
     def load(self, view: FrameContext) -> None:

@@ -18,6 +18,13 @@ ISP_INLINE int64_t cap_of(int64_t factor, int64_t cap, Rule rule)
 
 enum { LEAST_STEP_LIMIT = 1, DEAD_LIMIT, HIGH_LIMIT, HIGH_STEP_LIMIT }; /* places among the defects' limits */
 
+/* The part of a stretch that `find_stuck` searches. */
+ISP_INLINE isp_index start_of(isp_index stretch) { return max_int64(stretch * STRETCH, 4); }
+ISP_INLINE isp_index stop_of(isp_index stretch, isp_index width)
+{
+    return min_int64(STRETCH * (stretch + 1), width - 4);
+}
+
 #if defined(ISP_AVX2) || defined(ISP_AVX512)
 #include "avx2/vectors.h"
 #if defined(ISP_AVX512)

@@ -21,6 +21,7 @@ from isp.fixed.arithmetic import (
     flatten,
     half,
     like,
+    multiply_add,
     narrow,
     quotient,
 )
@@ -278,9 +279,15 @@ def _is_stuck_suspect(
     A dead one must also lie under `adjacent`, the darker of the pixels beside it.
     """
     first, second = _middle_two(others[0], others[1], others[2], others[3])
-    is_hot = (pixel >= limits.high) & (as32(pixel - max(first, second)) >= limits.high_step)
+    is_hot = (pixel >= limits.high) & (_rise(pixel, max(first, second)) >= limits.high_step)
     darkest = min(min(others[1], others[2]), adjacent)
-    return is_hot | ((pixel <= limits.dead) & (as32(darkest - pixel) >= limits.least_step))
+    return is_hot | ((pixel <= limits.dead) & (_rise(darkest, pixel) >= limits.least_step))
+
+
+@kernel
+def _rise(upper: Number, lower: Number) -> Number:
+    """Return the exact difference in 32 bits. With a plain minus, Numba makes vectors of 64-bit lanes."""
+    return multiply_add(upper, -1, lower)
 
 
 @kernel

@@ -32,6 +32,7 @@ from isp.fixed.arrays import (
     UInt8_1D,
     UInt8_2D,
     UInt16_1D,
+    UInt16_3D,
     UInt32_3D,
     UInt32_4D,
 )
@@ -41,6 +42,7 @@ from isp.fixed.memory import Memory, Record, padded, round_up
 from isp.stages.defects import (
     REACH,
     STRETCH,
+    DefectLimits,
     Mending,
     find_at_end,
     find_in_stretch,
@@ -98,7 +100,9 @@ class Folding(NamedTuple):
     # For each row of the ring and each stretch: no pixel lies below the first or above the second.
     extremes: Int16_3D
     limits: Int32_1D  # the defects', for the ring
-    whites: Int16_2D  # along a stretch of an even and of an odd row
+    # Along a stretch of an even and of an odd row, since a choice by the column's parity would not vectorise.
+    levels: UInt16_3D  # the samples' white, and their black as UQ0.16
+    whites: Int16_2D  # in the ring's codes
     sums: UInt32_3D  # parity of the column, sum, pair
     marks: UInt8_1D  # of the clipped columns
 
@@ -135,6 +139,7 @@ def folding_for(mode: Mode, memory: Memory) -> Folding:
         memory.buffer("ring", (ring, 2 * pairs + 2 * LEAD), np.int16, "pixel"),
         memory.buffer("extremes", (ring, -(-mode.size[0] // STRETCH), 2), np.int16, "pixel"),
         memory.buffer("limits", 6, np.int32, "pixel"),
+        memory.buffer("levels", (2, 2, STRETCH), np.uint16),
         memory.buffer("whites", (2, STRETCH), np.int16, "pixel"),
         memory.buffer(
             "sums", (2, 3, pairs + 2 * LEAD + round_up(WINDOW * weights.shape[1], LEAD)), np.uint32
@@ -208,8 +213,8 @@ def fold_rows(
     width, height, spans, ring = mending.width, mending.height, folding.row_spans, folding.ring
     for i in range(len(pixels)):
         y = state.first_row + i
-        place, site = y % len(ring), 2 * (y & 1)
-        white, black, justify = levels.white[site:], levels.black[site:], levels.scaling.justify
+        place, justify = y % len(ring), levels.scaling.justify
+        white, black = folding.levels[y & 1, 0], folding.levels[y & 1, 1]
         row, extremes = ring[place], folding.extremes[place]
         if folding.bits:
             unpack_row(pixels[i], folding.bits, folding.samples)
@@ -225,14 +230,15 @@ def fold_rows(
             while (
                 progress.given < len(valid) and min(spans[progress.given, 1] + 1, height) <= progress.mended
             ):
-                progress.saturated += _give_row(progress.given, width, levels, folding, view)
+                coming = flatten(pixels[i + 1 : i + 2 + height // len(valid)])
+                progress.saturated += _give_row(progress.given, width, levels, folding, coming, view)
                 _find_valid(progress.given, width, folding, valid[progress.given])
                 progress.given += 1
 
 
 @kernel
 def _bias_levels(levels: Levels, folding: Folding) -> None:
-    """Bring this frame's limits and white levels to the ring's codes. Steps are differences, and stay."""
+    """Lay out the frame's levels, and bias its limits as the ring is. Steps are differences, and stay."""
     limits = limits_of(levels.limits)
     folding.limits[0], folding.limits[1], folding.limits[2] = (
         limits.black - BIAS,
@@ -248,13 +254,15 @@ def _bias_levels(levels: Levels, folding: Folding) -> None:
         white = (levels.white[site] << levels.scaling.justify) - levels.black[site] - BIAS
         for x in range(site & 1, STRETCH, 2):
             folding.whites[site >> 1, x] = white
+            folding.levels[site >> 1, 0, x] = levels.white[site]
+            folding.levels[site >> 1, 1, x] = levels.black[site]
 
 
 @twinned
 def offset_row(
     samples: UInt16_1D,
-    white: Int32_1D,
-    black: Int32_1D,
+    white: UInt16_1D,
+    black: UInt16_1D,
     justify: int,
     out: Int16_1D,
     extremes: Int16_2D,
@@ -263,23 +271,15 @@ def offset_row(
 ) -> None:
     """Samples, held at white and justified to UQ0.16, less black and held at 0, less `BIAS`. Exact.
 
-    The levels go by the column's parity. It notes each stretch's extremes, the saturations and the peak.
+    The levels alternate along a stretch. It notes each stretch's extremes, the saturations and the peak.
     """
-    white_even, white_odd, black_even, black_odd = (
-        np.uint16(white[0]),
-        np.uint16(white[1]),
-        np.uint16(black[0]),
-        np.uint16(black[1]),
-    )
-    scale = np.uint16(1 << justify)
+    shift = np.uint16(justify & 15)  # the mask lets a compiler shift in 16-bit lanes
     peak: Number = np.uint16(0)
     for stretch in range(len(extremes)):
         run, pixels = samples[stretch * STRETCH : (stretch + 1) * STRETCH], out[stretch * STRETCH :]
         lowest, highest, below = np.int16(BIAS - 1), np.int16(-BIAS), np.int16(0)
         for x in range(len(run)):
-            is_odd = np.uint16(x) & 1
-            level = np.uint16(min(run[x], white_odd if is_odd else white_even) * scale)
-            floor = black_odd if is_odd else black_even
+            level, floor = np.uint16(min(run[x], white[x]) << shift), black[x]
             pixels[x] = pixel = np.int16(np.uint16(max(level, floor) - floor) - BIAS)
             peak, below = max(peak, run[x]), np.int16(below + (level < floor))
             lowest, highest = min(lowest, pixel), max(highest, pixel)
@@ -297,16 +297,9 @@ def _mend_row(y: int, mending: Mending, folding: Folding) -> None:
     if len(mending.starts):
         listed = mend_listed(rows_around(flatten(ring), len(ring), 0, y, mending.height), y, mending, limits)
         _widen_extremes(here, suspects[:listed], extremes)
-    for stretch in range(len(extremes)):
-        has_dead, has_high = extremes[stretch, 0] <= limits.dead, extremes[stretch, 1] >= limits.high
-        if has_dead or has_high:
-            start, stop = max(stretch * STRETCH, 4), min((stretch + 1) * STRETCH, width - 4)
-            if stretch == 0:
-                count = find_at_end(here, 0, width, True, limits, suspects, count)
-            if start < stop:
-                count = find_stuck(
-                    here, start, stop, has_dead, has_high, folding.limits, mending.marks, suspects, count
-                )
+    if _may_have_stuck(extremes[0], limits):
+        count = find_at_end(here, 0, width, True, limits, suspects, count)
+    count = find_stuck(here, width, extremes, folding.limits, mending.marks, suspects, count)
     count = find_at_end(here, width - 4, width, True, limits, suspects, count)
     if count:
         rows = rows_around(flatten(ring), len(ring), 0, y, mending.height)
@@ -315,20 +308,31 @@ def _mend_row(y: int, mending: Mending, folding: Folding) -> None:
         _widen_extremes(here, suspects[:count], extremes)
 
 
+@kernel
+def _may_have_stuck(extremes: np.ndarray, limits: DefectLimits) -> bool:
+    return bool(extremes[0] <= limits.dead or extremes[1] >= limits.high)
+
+
 @twinned
 def find_stuck(
     here: Int16_1D,
-    start: int,
-    stop: int,
-    has_dead: bool,
-    has_high: bool,
-    limits: Int32_1D,
+    width: int,
+    extremes: Int16_2D,
+    codes: Int32_1D,
     marks: UInt8_1D,
     suspects: Int32_1D,
     count: int,
 ) -> int:
-    """As `find_in_stretch` for the viewfinder. A twin need not look for a kind that the stretch lacks."""
-    return find_in_stretch(here, start, stop, True, limits_of(limits), marks, suspects, count)
+    """As `find_in_stretch` for the viewfinder, in all of a row but four pixels at either end.
+
+    `codes` are the limits. A twin may read 35 pixels past the row's end.
+    """
+    limits = limits_of(codes)
+    for stretch in range(len(extremes)):
+        start, stop = max(stretch * STRETCH, 4), min((stretch + 1) * STRETCH, width - 4)
+        if start < stop and _may_have_stuck(extremes[stretch], limits):
+            count = find_in_stretch(here, start, stop, True, limits, marks, suspects, count)
+    return count
 
 
 @kernel
@@ -339,14 +343,19 @@ def _widen_extremes(here: np.ndarray, changed: np.ndarray, extremes: np.ndarray)
 
 
 @kernel
-def _give_row(out_y: int, width: int, levels: Levels, folding: Folding, view: np.ndarray) -> int:
-    """Sum down and then across into one row of the viewfinder; return the saturations."""
-    sums, pairs, red_site = folding.sums, (width + 1) // 2, folding.red_site
+def _give_row(
+    out_y: int, width: int, levels: Levels, folding: Folding, coming: np.ndarray, view: np.ndarray
+) -> int:
+    """Sum down and then across into one row of the viewfinder; return the saturations.
+
+    `coming` are the bytes that will be read next. Twins may fetch them meanwhile, since these sums leave the
+    memory idle.
+    """
+    sums, pairs, red_site, third = folding.sums, (width + 1) // 2, folding.red_site, len(coming) // 3
     for parity in range(2):
         site = (red_site ^ (red_site >> 1) ^ parity) & 1  # the parity of these rows' red or blue columns
-        sum_rows(
-            folding.ring, folding.taps[out_y, parity], folding.tap_counts[out_y, parity], site, pairs, sums
-        )
+        taps, count = folding.taps[out_y, parity], folding.tap_counts[out_y, parity]
+        sum_rows(folding.ring, taps, count, site, pairs, coming[parity * third : (parity + 1) * third], sums)
     # Columns -1 and width mirror columns 1 and width - 2.
     sums[1, BESIDE, LEAD - 1] = sums[1, BESIDE, LEAD]
     sums[width & 1, BESIDE, LEAD + width // 2] = sums[width & 1, BESIDE, LEAD + width // 2 - 1]
@@ -355,11 +364,15 @@ def _give_row(out_y: int, width: int, levels: Levels, folding: Folding, view: np
         for p in range(len(green)):
             green[p] += left[p] + left[p + 1]
     rule = viewfinder_rule(folding.rule, levels)
-    return sum_columns(sums, folding.columns, levels.scales, levels.offsets, rule, view, out_y)
+    return sum_columns(
+        sums, folding.columns, levels.scales, levels.offsets, rule, coming[2 * third :], view, out_y
+    )
 
 
 @twinned
-def sum_rows(ring: Int16_2D, taps: Int16_2D, count: int, site: int, pairs: int, sums: UInt32_3D) -> None:
+def sum_rows(
+    ring: Int16_2D, taps: Int16_2D, count: int, site: int, pairs: int, coming: UInt8_1D, sums: UInt32_3D
+) -> None:
     """The three weighted sums of `count` rows of one parity, without the ring's bias: exact in 32 bits.
 
     Their red or blue lies in the columns of parity `site`. A twin may go on to a multiple of 32 pairs.
@@ -392,6 +405,7 @@ def sum_columns(
     scales: Int64_1D,
     offsets: Int64_1D,
     rule: Rule,
+    coming: UInt8_1D,
     view: Int16_3D,
     out_y: int,
 ) -> int:

@@ -79,9 +79,10 @@ class Unit:
         definition.text = f"{about}\n{head}\n{{\n{function.body}\n}}"
         if symbol.decorator == "twinned":
             plain, back = head.replace(name, f"{name}_plain"), "return " * (function.result != NOTHING)
+            chooser = wrapped(f"ISP_INLINE {result} {name}({parameters})", "")
             definition.prototype, passed = f"{plain};", ", ".join(function.names)
             definition.text = (
-                f"{about}\n{plain}\n{{\n{function.body}\n}}\n\n{head}\n{{\n#ifdef TWIN_OF_{name}\n"
+                f"{about}\n{plain}\n{{\n{function.body}\n}}\n\n{chooser}\n{{\n#ifdef TWIN_OF_{name}\n"
                 f"    {back}TWIN_OF_{name}({passed});\n#else\n    {back}{name}_plain({passed});\n#endif\n}}"
             )
 

@@ -61,7 +61,7 @@ def counting_calls(code: str, twinned: list[str]) -> str:
     """Return the kernels with a count at the start of each twinned one and of its plain form."""
     for i, name in enumerate(twinned):
         for j, suffix in enumerate(("", "_plain")):
-            head = rf"^KERNEL \w+ {name}{suffix}\([^;{{]*\{{"
+            head = rf"^(?:KERNEL|ISP_INLINE) \w+ {name}{suffix}\([^;{{]*\{{"
             code, found = re.subn(head, rf"\g<0>\n    isp_calls[{i}][{j}]++;", code, flags=re.MULTILINE)
             assert found == 1, name
     return f"#include <stdint.h>\nextern int64_t isp_calls[][2];\n{code}"

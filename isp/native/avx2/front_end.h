@@ -71,7 +71,7 @@ ISP_INLINE int offset_carefully(const uint16_t *samples, isp_index count, const 
 
 /* It fills `out` to a multiple of 16. */
 #define TWIN_OF_offset_row offset_row_avx2
-KERNEL void offset_row_avx2(uint16_1d samples, int32_1d white, int32_1d black, int64_t justify, int16_1d out,
+KERNEL void offset_row_avx2(uint16_1d samples, uint16_1d white, uint16_1d black, int64_t justify, int16_1d out,
                             int16_2d extremes, Progress *progress, FrameState *state)
 {
     const isp_index width = samples.shape[0];
@@ -128,7 +128,6 @@ ISP_INLINE __m256i cannot_be_dead(const int16_t *at, __m256i step, __m256i dead)
 /* All ones for each of 16 pixels that is a suspect. Steps are unsigned, and above 0. */
 ISP_INLINE __m256i suspect_lanes(const int16_t *at, const int32_t *limits)
 {
-    __asm__("" : "+r"(at)); /* or GCC keeps the quick tests' loads for this, and runs out of registers */
     const __m256i left = load(at - 2), here = load(at), right = load(at + 2), far_left = load(at - 4),
                   far_right = load(at + 4);
     const __m256i darkest =
@@ -145,37 +144,61 @@ ISP_INLINE __m256i suspect_lanes(const int16_t *at, const int32_t *limits)
     return _mm256_cmpeq_epi16(_mm256_min_epu16(not_hot, not_dead), ZEROS);
 }
 
-/* Few blocks pass the quick tests. `has_dead` and `has_high` are constants. */
-ISP_INLINE int64_t search_blocks(const int16_t *here, isp_index start, isp_index stop, bool has_dead, bool has_high,
-                                 const int32_t *limits, int32_t *suspects, int64_t count)
+enum { STRETCH_BLOCKS = STRETCH / 32 }; /* a stretch is searched in blocks of 32 pixels */
+
+/* Returns a bit for each block that passes a quick test, in those of eight stretches from the `first` that are
+ * `wanted`. Which blocks pass is random, so no branch depends on it. `is_dead` is a constant. */
+ISP_INLINE uint64_t doubtful_blocks(const int16_t *here, isp_index width, isp_index first, unsigned wanted,
+                                    bool is_dead, const int32_t *limits)
 {
-    const __m256i rise = all_16(min_int32(limits[HIGH_STEP_LIMIT], INT16_MAX)), high = all_16(limits[HIGH_LIMIT]);
-    const __m256i dip = all_16(min_int32(limits[LEAST_STEP_LIMIT], INT16_MAX)), dead = all_16(limits[DEAD_LIMIT]);
-    for (isp_index x = start; x < stop; x += 32) {
-        const int16_t *const at = here + x;
-        __m256i none = all_16(-1);
-        for (int v = 0; v < 2; v++) {
-            if (has_high) none = _mm256_and_si256(none, cannot_be_hot(at + 16 * v, rise, high));
-            if (has_dead) none = _mm256_and_si256(none, cannot_be_dead(at + 16 * v, dip, dead));
+    const __m256i step = all_16(min_int32(limits[is_dead ? LEAST_STEP_LIMIT : HIGH_STEP_LIMIT], INT16_MAX));
+    const __m256i level = all_16(limits[is_dead ? DEAD_LIMIT : HIGH_LIMIT]);
+    uint64_t blocks = 0;
+    for (; wanted; wanted &= wanted - 1) {
+        const int stretch = __builtin_ctz(wanted);
+        const int16_t *const start = here + start_of(first + stretch);
+        const isp_index length = stop_of(first + stretch, width) - (start - here);
+        uint64_t passed = 0;
+        for (isp_index x = (length - 1) & -32; x >= 0; x -= 32) {
+            const int16_t *const at = start + x;
+            const __m256i none =
+                is_dead ? _mm256_and_si256(cannot_be_dead(at, step, level), cannot_be_dead(at + 16, step, level))
+                        : _mm256_and_si256(cannot_be_hot(at, step, level), cannot_be_hot(at + 16, step, level));
+            passed = 2 * passed + ((uint32_t)_mm256_movemask_epi8(none) < UINT32_MAX);
         }
-        if (__builtin_expect(_mm256_movemask_epi8(none) == -1, 1)) continue;
-        const __m256i bytes = _mm256_packs_epi16(suspect_lanes(at, limits), suspect_lanes(at + 16, limits));
-        uint32_t bits = (uint32_t)_mm256_movemask_epi8(_mm256_permute4x64_epi64(bytes, 0xD8));
-        for (bits = _bzhi_u32(bits, (unsigned)min_int64(stop - x, 32)); bits; bits &= bits - 1)
-            suspects[count++] = (int32_t)x + __builtin_ctz(bits);
+        blocks |= passed << STRETCH_BLOCKS * stretch;
     }
-    return count;
+    return blocks;
 }
 
-/* It reads up to 35 pixels past `stop`. */
 #define TWIN_OF_find_stuck find_stuck_avx2
-KERNEL int64_t find_stuck_avx2(int16_1d here, int64_t start, int64_t stop, bool has_dead, bool has_high,
-                               int32_1d limits, uint8_1d marks, int32_1d suspects, int64_t count)
+KERNEL int64_t find_stuck_avx2(int16_1d here, int64_t width, int16_2d extremes, int32_1d limits, uint8_1d marks,
+                               int32_1d suspects, int64_t count)
 {
+    const isp_index stretches = (width - 4 + STRETCH - 1) / STRETCH;
     (void)marks;
-    if (!has_high) return search_blocks(here.data, start, stop, true, false, limits.data, suspects.data, count);
-    if (!has_dead) return search_blocks(here.data, start, stop, false, true, limits.data, suspects.data, count);
-    return search_blocks(here.data, start, stop, true, true, limits.data, suspects.data, count);
+    for (isp_index first = 0; first < stretches; first += 8) {
+        const __m256i live = first_lanes(2 * min_int64(stretches - first, 8));
+        const __m256i both = _mm256_maskload_epi32((const int *)(const void *)&AT2(extremes, first, 0), live);
+        const __m256i lowest = _mm256_srai_epi32(_mm256_slli_epi32(both, 16), 16);
+        const __m256i highest = _mm256_srai_epi32(both, 16);
+        const __m256i lacks_dead = _mm256_cmpgt_epi32(lowest, all_32(limits.data[DEAD_LIMIT]));
+        const __m256i lacks_high = _mm256_cmpgt_epi32(all_32(limits.data[HIGH_LIMIT]), highest);
+        const unsigned with_dead = bits_of_32(_mm256_andnot_si256(lacks_dead, live));
+        const unsigned with_high = bits_of_32(_mm256_andnot_si256(lacks_high, live));
+        uint64_t blocks = doubtful_blocks(here.data, width, first, with_dead, true, limits.data) |
+                          doubtful_blocks(here.data, width, first, with_high, false, limits.data);
+        for (; blocks; blocks &= blocks - 1) {
+            const isp_index block = __builtin_ctzll(blocks), stretch = first + block / STRETCH_BLOCKS;
+            const isp_index x = start_of(stretch) + block % STRETCH_BLOCKS * 32;
+            const __m256i bytes = _mm256_packs_epi16(suspect_lanes(here.data + x, limits.data),
+                                                     suspect_lanes(here.data + x + 16, limits.data));
+            uint32_t bits = (uint32_t)_mm256_movemask_epi8(_mm256_permute4x64_epi64(bytes, 0xD8));
+            for (bits = _bzhi_u32(bits, (unsigned)min_int64(stop_of(stretch, width) - x, 32)); bits; bits &= bits - 1)
+                suspects.data[count++] = (int32_t)x + __builtin_ctz(bits);
+        }
+    }
+    return count;
 }
 
 /* Two rows, and their weights in pairs for each of the three sums. */
@@ -202,19 +225,20 @@ ISP_INLINE void add_row_pair(const row_pair *rows, isp_index p, int site, __m256
 
 /* `site`, `count` (1 or 2) and `is_first` are constants. */
 ISP_INLINE void sum_row_pairs(const row_pair rows[2], int count, int site, bool is_first, const __m256i unbias[3],
-                              isp_index pairs, uint32_t *const out[3])
+                              isp_index pairs, trickle *coming, uint32_t *const out[3])
 {
     for (isp_index p = 0; p < pairs; p += 8) {
         __m256i totals[3];
         for (int k = 0; k < 3; k++) totals[k] = is_first ? unbias[k] : load(out[k] + p);
-        for (int i = 0; i < count; i++) add_row_pair(rows + i, p, site, totals);
+        for (int i = 0; i < count; i++) add_row_pair(rows + i, p, site, totals), fetch_next(coming);
         for (int k = 0; k < 3; k++) store(out[k] + p, totals[k]);
     }
 }
 
 ISP_INLINE void sum_rows_of_site(int16_2d ring, int16_2d taps, isp_index count, int site, isp_index pairs,
-                                 uint32_3d sums)
+                                 uint8_1d bytes, uint32_3d sums)
 {
+    trickle coming = trickle_of(bytes, max_int64(count / 2, 1) * ((pairs + 7) / 8));
     uint32_t *const out[3] = {&AT3(sums, site, CHROMA, LEAD), &AT3(sums, !site, GREEN, LEAD),
                               &AT3(sums, !site, BESIDE, LEAD)};
     __m256i unbias[3];
@@ -227,21 +251,22 @@ ISP_INLINE void sum_rows_of_site(int16_2d ring, int16_2d taps, isp_index count, 
         const bool are_two = tap + 2 < count;
         const row_pair rows[2] = {row_pair_of(ring, taps, tap), row_pair_of(ring, taps, tap + 2 * are_two)};
         if (are_two && tap == 0)
-            sum_row_pairs(rows, 2, site, true, unbias, pairs, out);
+            sum_row_pairs(rows, 2, site, true, unbias, pairs, &coming, out);
         else if (are_two)
-            sum_row_pairs(rows, 2, site, false, unbias, pairs, out);
+            sum_row_pairs(rows, 2, site, false, unbias, pairs, &coming, out);
         else
-            sum_row_pairs(rows, 1, site, tap == 0, unbias, pairs, out);
+            sum_row_pairs(rows, 1, site, tap == 0, unbias, pairs, &coming, out);
     }
 }
 
 #define TWIN_OF_sum_rows sum_rows_avx2
-KERNEL void sum_rows_avx2(int16_2d ring, int16_2d taps, int64_t count, int64_t site, int64_t pairs, uint32_3d sums)
+KERNEL void sum_rows_avx2(int16_2d ring, int16_2d taps, int64_t count, int64_t site, int64_t pairs, uint8_1d coming,
+                          uint32_3d sums)
 {
     if (site)
-        sum_rows_of_site(ring, taps, count, 1, pairs, sums);
+        sum_rows_of_site(ring, taps, count, 1, pairs, coming, sums);
     else
-        sum_rows_of_site(ring, taps, count, 0, pairs, sums);
+        sum_rows_of_site(ring, taps, count, 0, pairs, coming, sums);
 }
 
 /* Two outputs' products, one in each half: even chroma, green, odd chroma. Inputs first lose `guard` bits, if given. */
@@ -282,7 +307,7 @@ ISP_INLINE void weigh_group(const uint32_t *const from[4], const int32_t *starts
 
 /* A total that needs more than 32 bits is summed twice: modulo 2^32, and from inputs without their guard bits. */
 ISP_INLINE int64_t sum_columns_with(uint32_3d sums, Columns columns, int64_1d scales, int64_1d offsets, Rule rule,
-                                    int16_3d view, int64_t out_y, isp_index windows, bool has_guard)
+                                    uint8_1d bytes, int16_3d view, int64_t out_y, isp_index windows, bool has_guard)
 {
     const uint32_t *const from[4] = {&AT3(sums, 0, CHROMA, 0), &AT3(sums, 0, GREEN, 0), &AT3(sums, 1, CHROMA, 0),
                                      &AT3(sums, 1, GREEN, 0)};
@@ -290,6 +315,8 @@ ISP_INLINE int64_t sum_columns_with(uint32_3d sums, Columns columns, int64_1d sc
     const __m256i shift = all_32(rule.right - 32), highest = all_32(rule.highest);
     __m256i scale[3], bias[3], saturated = ZEROS;
     int16_t *out[3];
+    const isp_index lines = bytes.shape[0] / 64 / columns.blocks.shape[0] + 1; /* for each group */
+    trickle coming = trickle_of(bytes, lines * columns.blocks.shape[0]);
     for (int k = 0; k < 3; k++) {
         const isp_index c = columns.even_channel ? 2 - k : k;
         scale[k] = _mm256_set1_epi64x(scales.data[c]), bias[k] = _mm256_set1_epi64x(rule.bias - offsets.data[c]);
@@ -300,6 +327,7 @@ ISP_INLINE int64_t sum_columns_with(uint32_3d sums, Columns columns, int64_1d sc
             columns.weights.data + columns.blocks.data[group] * windows * 4 * GROUP * WINDOW;
         const int32_t *const starts = columns.starts.data + 2 * GROUP * group;
         __m256i wrapped[3], rough[3], held[3];
+        for (isp_index line = 0; line < lines; line++) fetch_next(&coming);
         weigh_group(from, starts, weights, windows, NULL, wrapped);
         if (has_guard) weigh_group(from, starts, weights, windows, &guard, rough);
         for (int k = 0; k < 3; k++) {
@@ -324,14 +352,15 @@ ISP_INLINE int64_t sum_columns_with(uint32_3d sums, Columns columns, int64_1d sc
 
 #define TWIN_OF_sum_columns sum_columns_avx2
 KERNEL int64_t sum_columns_avx2(uint32_3d sums, Columns columns, int64_1d scales, int64_1d offsets, Rule rule,
-                                int16_3d view, int64_t out_y)
+                                uint8_1d coming, int16_3d view, int64_t out_y)
 {
     const isp_index windows = columns.weights.shape[1];
     if (!is_usual(rule) || rule.right < 32 || columns.guard > 10)
-        return sum_columns_plain(sums, columns, scales, offsets, rule, view, out_y);
-    if (columns.guard) return sum_columns_with(sums, columns, scales, offsets, rule, view, out_y, windows, true);
-    if (windows == 1) return sum_columns_with(sums, columns, scales, offsets, rule, view, out_y, 1, false);
-    return sum_columns_with(sums, columns, scales, offsets, rule, view, out_y, windows, false);
+        return sum_columns_plain(sums, columns, scales, offsets, rule, coming, view, out_y);
+    if (columns.guard)
+        return sum_columns_with(sums, columns, scales, offsets, rule, coming, view, out_y, windows, true);
+    if (windows == 1) return sum_columns_with(sums, columns, scales, offsets, rule, coming, view, out_y, 1, false);
+    return sum_columns_with(sums, columns, scales, offsets, rule, coming, view, out_y, windows, false);
 }
 
 #define TWIN_OF_find_unmarked find_unmarked_avx2

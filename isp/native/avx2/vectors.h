@@ -18,6 +18,7 @@ ISP_INLINE __m256i both_halves(__m128i half) { return _mm256_broadcastsi128_si25
 ISP_INLINE __m128i low_half(__m256i value) { return _mm256_castsi256_si128(value); }
 ISP_INLINE __m128i high_half(__m256i value) { return _mm256_extracti128_si256(value, 1); }
 ISP_INLINE bool has_any(__m256i value) { return !_mm256_testz_si256(value, value); }
+ISP_INLINE unsigned bits_of_32(__m256i flags) { return (unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(flags)); }
 
 /* For a vector with several uses, for each of which GCC would load it again. */
 ISP_INLINE __m256i load_once(const void *from)
@@ -39,6 +40,20 @@ ISP_INLINE __m256i pair_at(const int16_t *from)
 ISP_INLINE void prefetch_ahead(const void *from, isp_index bytes)
 {
     __builtin_prefetch((const void *)((uintptr_t)from + (uintptr_t)bytes));
+}
+
+/* Bytes that are fetched a little at a time, over the steps of a loop that does not read them. */
+typedef struct {
+    const uint8_t *next;
+    isp_index step;
+} trickle;
+
+ISP_INLINE trickle trickle_of(uint8_1d bytes, isp_index steps) { return (trickle){bytes.data, bytes.shape[0] / steps}; }
+
+ISP_INLINE void fetch_next(trickle *bytes)
+{
+    __builtin_prefetch(bytes->next, 0, 2);
+    bytes->next += bytes->step;
 }
 
 ISP_INLINE int32_t sum_of_32(__m256i lanes)

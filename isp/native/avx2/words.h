@@ -129,8 +129,8 @@ ISP_INLINE isp_index enqueue(int16_2d points, isp_index i, int32_t *end)
         differences = _mm256_or_si256(differences, _mm256_xor_si256(pairs_of_8(points, k, i), flat));
         prefetch_ahead(&AT2(points, k + i / 8 % 2, i), 128);
     }
-    const int same = _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(differences, ZEROS)));
-    const unsigned wanted = (unsigned)(same ^ 0xFF) | (i + 7 == last) << 7;
+    const unsigned same = bits_of_32(_mm256_cmpeq_epi32(differences, ZEROS));
+    const unsigned wanted = (same ^ 0xFF) | (i + 7 == last) << 7;
     uint64_t places = 0;
     for (int lane = 7; lane >= 0; lane--) places = wanted >> lane & 1 ? places << 8 | (unsigned)lane : places;
     const __m256i order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)places));

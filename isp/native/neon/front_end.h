@@ -75,7 +75,7 @@ ISP_INLINE int offset_carefully(const uint16_t *samples, isp_index count, const 
 }
 
 #define TWIN_OF_offset_row offset_row_neon
-KERNEL void offset_row_neon(uint16_1d samples, int32_1d white, int32_1d black, int64_t justify, int16_1d out,
+KERNEL void offset_row_neon(uint16_1d samples, uint16_1d white, uint16_1d black, int64_t justify, int16_1d out,
                             int16_2d extremes, Progress *progress, FrameState *state)
 {
     const isp_index width = samples.shape[0] / 8 * 8;
@@ -155,24 +155,28 @@ ISP_INLINE bool may_have_dead(const int16_t *at, int16x8_t dead, int16x8_t step)
     return has_any(found);
 }
 
-/* It reads up to 35 pixels past `stop`. */
 #define TWIN_OF_find_stuck find_stuck_neon
-KERNEL int64_t find_stuck_neon(int16_1d here, int64_t start, int64_t stop, bool has_dead, bool has_high,
-                               int32_1d limits, uint8_1d marks, int32_1d suspects, int64_t count)
+KERNEL int64_t find_stuck_neon(int16_1d here, int64_t width, int16_2d extremes, int32_1d limits, uint8_1d marks,
+                               int32_1d suspects, int64_t count)
 {
     const int32_t least_step = limits.data[LEAST_STEP_LIMIT], high_step = limits.data[HIGH_STEP_LIMIT];
     const stuck_limits lanes = {as_unsigned(all_16(least_step)), all_16(limits.data[DEAD_LIMIT]),
                                 all_16(limits.data[HIGH_LIMIT]), as_unsigned(all_16(high_step))};
     const int16x8_t dip = all_16(min_int32(least_step, INT16_MAX)), rise = all_16(min_int32(high_step, INT16_MAX));
     (void)marks;
-    for (const int16_t *at = here.data + start; at < here.data + stop; at += 32) {
-        if (!(has_high && may_have_hot(at, lanes.high, rise)) && !(has_dead && may_have_dead(at, lanes.dead, dip)))
-            continue;
-        for (isp_index v = 0, first = at - here.data; v < 4; v++, first += 8)
-            for (uint64_t found = suspects_of_8(at + 8 * v, &lanes); found; found &= found - 1) {
-                const isp_index x = first + __builtin_ctzll(found) / 8;
-                if (x < stop) suspects.data[count++] = (int32_t)x;
-            }
+    for (isp_index stretch = 0; stretch < extremes.shape[0]; stretch++) {
+        const bool has_dead = AT2(extremes, stretch, 0) <= limits.data[DEAD_LIMIT];
+        const bool has_high = AT2(extremes, stretch, 1) >= limits.data[HIGH_LIMIT];
+        const isp_index stop = has_dead || has_high ? stop_of(stretch, width) : 0;
+        for (const int16_t *at = here.data + start_of(stretch); at < here.data + stop; at += 32) {
+            if (!(has_high && may_have_hot(at, lanes.high, rise)) && !(has_dead && may_have_dead(at, lanes.dead, dip)))
+                continue;
+            for (isp_index v = 0, first = at - here.data; v < 4; v++, first += 8)
+                for (uint64_t found = suspects_of_8(at + 8 * v, &lanes); found; found &= found - 1) {
+                    const isp_index x = first + __builtin_ctzll(found) / 8;
+                    if (x < stop) suspects.data[count++] = (int32_t)x;
+                }
+        }
     }
     return count;
 }
@@ -224,8 +228,10 @@ ISP_INLINE void sum_rows_of_site(int16_2d ring, int16_2d taps, isp_index count, 
 }
 
 #define TWIN_OF_sum_rows sum_rows_neon
-KERNEL void sum_rows_neon(int16_2d ring, int16_2d taps, int64_t count, int64_t site, int64_t pairs, uint32_3d sums)
+KERNEL void sum_rows_neon(int16_2d ring, int16_2d taps, int64_t count, int64_t site, int64_t pairs, uint8_1d coming,
+                          uint32_3d sums)
 {
+    (void)coming;
     if (site)
         sum_rows_of_site(ring, taps, count, 1, pairs, sums);
     else
@@ -331,10 +337,11 @@ ISP_INLINE int64_t sum_columns_with(uint32_3d sums, Columns columns, int64_1d sc
 
 #define TWIN_OF_sum_columns sum_columns_neon
 KERNEL int64_t sum_columns_neon(uint32_3d sums, Columns columns, int64_1d scales, int64_1d offsets, Rule rule,
-                                int16_3d view, int64_t out_y)
+                                uint8_1d coming, int16_3d view, int64_t out_y)
 {
     const isp_index windows = columns.weights.shape[1];
-    if (!is_usual(rule) || rule.right < 32) return sum_columns_plain(sums, columns, scales, offsets, rule, view, out_y);
+    if (!is_usual(rule) || rule.right < 32)
+        return sum_columns_plain(sums, columns, scales, offsets, rule, coming, view, out_y);
     if (columns.guard) return sum_columns_with(sums, columns, scales, offsets, rule, view, out_y, windows, true);
     if (windows == 1) return sum_columns_with(sums, columns, scales, offsets, rule, view, out_y, 1, false);
     return sum_columns_with(sums, columns, scales, offsets, rule, view, out_y, windows, false);
