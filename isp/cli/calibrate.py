@@ -24,7 +24,10 @@ if TYPE_CHECKING:
     help="The file to write.  [default: sensor.json, or tuning.json]",
 )
 @click.option(
-    "--light", multiple=True, metavar="NAME", help="Such as D65, TL84 or 3000K. Once, or for each shot."
+    "--light",
+    multiple=True,
+    metavar="NAME",
+    help="The shots' light, such as D65, TL84 or 3000K. Give it once, or once for each shot.",
 )
 @options.corners_option(multiple=True)
 @click.option("--dark", type=options.PATH, metavar="FILE", help="A frame with the lens covered.")
@@ -33,10 +36,13 @@ if TYPE_CHECKING:
     multiple=True,
     type=options.PATH,
     metavar="FILE",
-    help="A frame of an evenly lit surface. Once, or for each light.",
+    help="A frame of an evenly lit surface. Give one, or one for each light.",
 )
 @click.option(
-    "--chart", default="classic", metavar="NAME", help="classic, or 2014 if made since November 2014."
+    "--chart",
+    default="classic",
+    metavar="NAME",
+    help="The chart's edition: classic, or 2014 if it was made since November 2014.",
 )
 @click.option(
     "--tuning",
@@ -48,7 +54,7 @@ if TYPE_CHECKING:
     "--golden",
     type=options.PATH,
     metavar="FILE",
-    help="Write this sensor file with the module's white-point record.",
+    help="Start from this golden sensor file, and add the module's white-point record.",
 )
 @click.option(
     "--limits",
@@ -60,7 +66,7 @@ if TYPE_CHECKING:
     "--picture",
     type=options.OUTPUT_FILE,
     metavar="FILE",
-    help="Where it sampled.  [default: beside the output]",
+    help="The picture to write of where each patch was sampled.  [default: beside the output]",
 )
 @options.read_options
 @options.output_options("--csv", "--report")

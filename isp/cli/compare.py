@@ -12,8 +12,14 @@ from isp.cli.progress import show_progress
 
 @click.command("compare")
 @click.argument("dataset", type=options.PATH)
-@click.option("--features", metavar="A,B", help="Such as c-sift,rgb-sift@local-gray-world.  [default: 13]")
-@click.option("--words", type=int, default=4000, metavar="N", help="Of each vocabulary.")
+@click.option(
+    "--features",
+    metavar="A,B",
+    help="The features to rank, such as c-sift,rgb-sift@local-gray-world.  [default: 13 usual features]",
+)
+@click.option(
+    "--words", type=int, default=4000, metavar="N", help="The number of visual words in each vocabulary."
+)
 @click.option("--grid-step", type=int, default=10, metavar="PIXELS", help="The distance between patches.")
 @click.option(
     "--relight",
@@ -23,10 +29,17 @@ from isp.cli.progress import show_progress
     help="Cast random light on the test images: global, or varying over each.",
 )
 @click.option(
-    "--seed", type=click.IntRange(0, 2**31 - 1), default=0, metavar="N", help="For all that is drawn."
+    "--seed",
+    type=click.IntRange(0, 2**31 - 1),
+    default=0,
+    metavar="N",
+    help="The seed of all random choices.",
 )
 @click.option(
-    "--cache", type=options.PATH, metavar="DIR", help="For histograms.  [default: the user's cache]"
+    "--cache",
+    type=options.PATH,
+    metavar="DIR",
+    help="The folder that keeps histograms between runs.  [default: the user's cache]",
 )
 @click.option("--no-cache", is_flag=True, help="Neither read nor keep histograms.")
 @options.jobs_option

@@ -13,7 +13,11 @@ from isp.errors import IspError
 
 @click.command("evaluate")
 @click.argument("datasets", metavar="DATASET...", nargs=-1, required=True, type=options.PATH)
-@click.option("--split", metavar="NAME", help="train, test or all.  [default: test, where there is one]")
+@click.option(
+    "--split",
+    metavar="NAME",
+    help="The rows to use: train, test or all.  [default: test, where there is one]",
+)
 @click.option(
     "--baseline",
     type=options.PATH,

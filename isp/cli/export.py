@@ -31,22 +31,47 @@ def _ends(text: str) -> tuple[float, float]:
 @click.option("--firmware", is_flag=True, help="Add the C library, a Makefile and a runner.")
 @click.option("--staged", is_flag=True, help="Fuse no stages, and add the full-size vectors.")
 @click.option(
-    "--target", type=options.PATH, metavar="FILE", help="The frame rate, delays and tuning of its loop."
+    "--target",
+    type=options.PATH,
+    metavar="FILE",
+    help="A target file with the frame rate, delays and tuning of the firmware's loop.",
 )
 @click.option(
-    "--exposure-time", type=_ends, metavar="LEAST,MOST", help="What that may ask of the sensor, in µs."
+    "--exposure-time",
+    type=_ends,
+    metavar="LEAST,MOST",
+    help="The sensor's range of exposure times, in µs.  [default: the fake camera's]",
 )
 @click.option(
-    "--analogue-gain", type=_ends, metavar="LEAST,MOST", help="Likewise.  [default: the fake camera's]"
+    "--analogue-gain",
+    type=_ends,
+    metavar="LEAST,MOST",
+    help="The sensor's range of analogue gains.  [default: the fake camera's]",
 )
 @click.option(
-    "--sequence", type=int, metavar="N", help="Check the loop on N frames of INPUT.  [default: made-up ones]"
+    "--sequence",
+    type=int,
+    metavar="N",
+    help="Check the loop on N frames of INPUT.  [default: ten generated frames]",
 )
 @click.option(
-    "--check", type=options.PATH, metavar="DIR", help="Compare the dumps here with an export's vectors."
+    "--check",
+    type=options.PATH,
+    metavar="DIR",
+    help="Compare a device's dumps in this folder with an export's vectors.",
 )
-@click.option("--against", type=options.PATH, metavar="DIR", help="Their export.  [default: the same folder]")
-@click.option("--require", default="any", metavar="WHICH", help="The stages that need a dump: any, c or all.")
+@click.option(
+    "--against",
+    type=options.PATH,
+    metavar="DIR",
+    help="The export that --check compares with.  [default: the same folder]",
+)
+@click.option(
+    "--require",
+    default="any",
+    metavar="WHICH",
+    help="The stages that need a dump: any one, all, or c for those that the C library gives.",
+)
 @options.read_options
 @options.pipeline_options()
 @options.output_options()

@@ -20,7 +20,7 @@ _PICTURED = 24
 @click.option(
     "-o", "--output", default="dataset", type=options.PATH, metavar="DIR", help="The dataset to add to."
 )
-@click.option("--split", metavar="NAME", help="train or test, for these shots.")
+@click.option("--split", metavar="NAME", help="The split to put these shots in: train or test.")
 @options.read_options
 @options.output_options("--report")
 def command(out: Output, **arguments: Any) -> None:

@@ -13,16 +13,32 @@ from isp.report.tables import number
 
 @click.command("live")
 @click.argument("source", metavar="[INPUT]", default="pi", type=options.PATH)
-@click.option("--frames", type=int, metavar="N", help="Stop after so many.  [default: at Ctrl-C]")
+@click.option("--frames", type=int, metavar="N", help="Stop after this many frames.  [default: at Ctrl-C]")
 @click.option("--serve/--no-serve", default=True, help="Serve the page.")
-@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="0.0.0.0 opens the page to the network.")
-@click.option("--port", default=8000, metavar="N", help="0 takes a free one.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    metavar="ADDRESS",
+    help="The address to listen on. 0.0.0.0 opens the page to the network.",
+)
+@click.option("--port", default=8000, metavar="N", help="The port to listen on. 0 takes a free one.")
 @click.option("--apply", is_flag=True, help="Set the camera's gains and exposure, in place of its own.")
-@click.option("--snapshots", default="snapshots/", type=options.PATH, metavar="DIR", help="Where they go.")
+@click.option(
+    "--snapshots",
+    default="snapshots/",
+    type=options.PATH,
+    metavar="DIR",
+    help="The folder to save snapshots in.",
+)
 @click.option(
     "--fps", type=float, metavar="N", help="The frame rate.  [default: the input's; 0.5 for stills]"
 )
-@click.option("--target", type=options.PATH, metavar="FILE.toml", help="The loop's tuning and gain delay.")
+@click.option(
+    "--target",
+    type=options.PATH,
+    metavar="FILE.toml",
+    help="A target file with the loop's tuning and delays.",
+)
 @click.option("--interval", type=int, metavar="K", help="Recognise every K-th frame.  [default: 4]")
 @options.demosaic_option
 @options.read_options

@@ -42,13 +42,28 @@ def _together(*options: Decorator) -> Decorator:
     return lambda function: reduce(lambda decorated, option: option(decorated), reversed(options), function)
 
 
+_ESTIMATOR_HELP = (
+    "The estimator of the initial light: gray-world, max-rgb, shades-of-gray, gray-edge, learned, bayes, "
+    "manual or FILE.py:FUNCTION."
+)
+
 read_options = _together(
-    click.option("--sensor", metavar="FILE", help="A sensor file, or srgb. Overrides what a DNG says."),
+    click.option(
+        "--sensor",
+        metavar="FILE",
+        help="A sensor file, a Pi tuning file, or srgb. It overrides what a DNG says.",
+    ),
     click.option("--size", metavar="WxH", help="The size of a headerless dump; WxHxN for N frames."),
-    click.option("--format", metavar="NAME", help="Its format, such as SBGGR10_CSI2P or SRGGB14."),
-    click.option("--stride", type=int, metavar="BYTES", help="The length of its rows, if padded."),
-    click.option("--black", type=_levels, metavar="LEVELS", help="Black: one number, or R,Gr,Gb,B."),
-    click.option("--white", type=_levels, metavar="LEVELS", help="White, in the same form."),
+    click.option("--format", metavar="NAME", help="The dump's format, such as SBGGR10_CSI2P or SRGGB14."),
+    click.option(
+        "--stride", type=int, metavar="BYTES", help="The length of the dump's rows, if they are padded."
+    ),
+    click.option(
+        "--black", type=_levels, metavar="LEVELS", help="The black level: one number, or R,Gr,Gb,B."
+    ),
+    click.option(
+        "--white", type=_levels, metavar="LEVELS", help="The white level: one number, or R,Gr,Gb,B."
+    ),
 )
 
 
@@ -62,13 +77,21 @@ def pipeline_options(*several: str) -> Decorator:
         return click.option(flag, default=[default], multiple=True, metavar=metavar, help=text)
 
     return _together(
-        named("--awb", "gray-world", "NAME", "The estimator of the initial light."),
+        named("--awb", "gray-world", "NAME", _ESTIMATOR_HELP),
         click.option("--refine/--no-refine", default=True, help="Refine the light by memory colours."),
-        named("--precision", "fixed", "TABLE", "fixed, float or a TOML file."),
-        named("--backend", "auto", "NAME", "auto, c, numba, or c-scalar and the like."),
-        named("--model", "default", "FILE", "From isp train, or paper."),
+        named("--precision", "fixed", "TABLE", "The precision table: fixed, float or a TOML file."),
+        named(
+            "--backend",
+            "auto",
+            "NAME",
+            "The code to run: auto, c, numba, c-scalar, c-avx2, c-avx512 or c-neon.",
+        ),
+        named("--model", "default", "FILE", "The model: default, paper or a file from isp train."),
         click.option(
-            "--skip", multiple=True, metavar="STAGE", help="Switch off an optional stage. Repeatable."
+            "--skip",
+            multiple=True,
+            metavar="STAGE",
+            help="Switch off a stage: defects, shading, exposure, matrix, tone or gamma. Repeatable.",
         ),
         click.option(
             "--stage",
@@ -110,13 +133,20 @@ def corners_option(multiple: bool) -> Decorator:
 
 
 demosaic_option = click.option(
-    "--demosaic", default="malvar", metavar="NAME", help="malvar or bilinear, for full-size pictures."
+    "--demosaic",
+    default="malvar",
+    metavar="NAME",
+    help="The demosaic of full-size pictures: malvar or bilinear.",
 )
 daylight_option = click.option(
-    "--daylight/--no-daylight", default=True, help="Let the pipeline use the sensors' d65_white."
+    "--daylight/--no-daylight",
+    default=True,
+    help="Let the pipeline use each sensor's daylight white, d65_white.",
 )
 cluster_option = click.option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-jobs_option = click.option("--jobs", type=int, metavar="N", help="Processes to use.  [default: every core]")
+jobs_option = click.option(
+    "--jobs", type=int, metavar="N", help="How many processes to use.  [default: every core]"
+)
 
 
 def is_typed(name: str) -> bool:

@@ -13,19 +13,32 @@ from isp.cli.progress import show_progress
 @click.command("precision")
 @click.argument("dataset", type=options.PATH)
 @click.option("--budget", type=float, metavar="DEG", help="Find a narrow table with at most this mean error.")
-@click.option("--min-psnr", default=40.0, metavar="DB", help="The least that its previews must keep.")
 @click.option(
-    "-o", "--output", type=options.OUTPUT_FILE, metavar="FILE", help="That table.  [default: precision.toml]"
+    "--min-psnr",
+    default=40.0,
+    metavar="DB",
+    help="The least PSNR that the narrow table's previews must keep.",
 )
 @click.option(
-    "--signal", "signals", multiple=True, metavar="NAME", help="Sweep only this. It may be repeated."
+    "-o",
+    "--output",
+    type=options.OUTPUT_FILE,
+    metavar="FILE",
+    help="The file to write the narrow table to.  [default: precision.toml]",
+)
+@click.option(
+    "--signal", "signals", multiple=True, metavar="NAME", help="Sweep only this signal. Repeatable."
 )
 @click.option(
     "--shrink", default="fraction", metavar="PART", help="Take bits from the fraction or the range."
 )
-@click.option("--step", default=2, metavar="BITS", help="The distance between widths.")
+@click.option("--step", default=2, metavar="BITS", help="The distance between the bit widths that are tried.")
 @click.option("--frames", default=200, metavar="N", help="How many frames to sweep on.")
-@click.option("--split", metavar="NAME", help="train, test or all.  [default: train, where there is one]")
+@click.option(
+    "--split",
+    metavar="NAME",
+    help="The rows to use: train, test or all.  [default: train, where there is one]",
+)
 @options.read_options
 @options.pipeline_options()
 @options.jobs_option

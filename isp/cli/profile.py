@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     "--mhz",
     type=float,
     metavar="CLOCK",
-    help="With --cpu, the clock of the estimate.  [default: a usual one]",
+    help="With --cpu, the clock of the estimate.  [default: a usual one for that CPU]",
 )
 @click.option("--staged", is_flag=True, help="Time the front end's fused stages one by one.")
 @click.option("--worst-case", is_flag=True, help="Force the stages that run only after a detection.")

@@ -13,9 +13,19 @@ from isp.cli.progress import show_progress
 
 @click.command("record")
 @click.argument("source", metavar="INPUT", type=options.PATH)
-@click.option("--frames", type=int, metavar="N", help="How many.  [default: 1 of a camera, all of a file]")
 @click.option(
-    "-o", "--output", required=True, type=options.OUTPUT_FILE, metavar="FILE.isprec", help="The recording."
+    "--frames",
+    type=int,
+    metavar="N",
+    help="How many frames to record.  [default: 1 of a camera, all of a file]",
+)
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=options.OUTPUT_FILE,
+    metavar="FILE.isprec",
+    help="The recording to write.",
 )
 @options.read_options
 @options.output_options()

@@ -14,15 +14,27 @@ FRAMES_ILLUSTRATED = 24
 
 @click.command("run")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=options.PATH)
-@click.option("-o", "--output", default="previews/", metavar="PATH", help="An image file, or a folder.")
-@click.option("--type", "image_type", metavar="TYPE", help="png, jpg, tiff or nv12, for a folder's images.")
+@click.option(
+    "-o", "--output", default="previews/", metavar="PATH", help="The image file or the folder to write."
+)
+@click.option(
+    "--type", "image_type", metavar="TYPE", help="The type of a folder's images: png, jpg, tiff or nv12."
+)
 @click.option("--full", is_flag=True, help="Develop the full-size frame. A TIFF then has 16 bits.")
 @options.demosaic_option
-@click.option("--exposure-gain", type=float, metavar="GAIN", help="A fixed digital gain.  [default: metered]")
+@click.option(
+    "--exposure-gain",
+    type=float,
+    metavar="GAIN",
+    help="Use this digital gain. Not with --local or --taps.  [default: metered]",
+)
 @click.option("--taps", type=options.PATH, metavar="DIR", help="Write every stage's output at full depth.")
 @click.option("--local", is_flag=True, help="Balance each region on its own light, and map the lights.")
 @click.option(
-    "--region", type=int, metavar="PIXELS", help="A region's side in the viewfinder.  [default: 80]"
+    "--region",
+    type=int,
+    metavar="PIXELS",
+    help="With --local, a region's side in the viewfinder.  [default: 80]",
 )
 @options.read_options
 @options.pipeline_options()

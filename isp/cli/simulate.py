@@ -18,20 +18,32 @@ _LARGEST_SHOWN = 10
     "--target",
     type=options.PATH,
     metavar="FILE",
-    help="Frame rate, memory, delay and costs as TOML; or a profile's JSON.",
+    help="A TOML file of the device's frame rate, memory, delays and costs, or a profile's JSON.",
 )
 @click.option(
-    "--scenario", metavar="NAME", help="still, light-step, pan, cut or exposure-step, from the first frame."
+    "--scenario",
+    metavar="NAME",
+    help="Make a sequence from the first frame: still, light-step, pan, cut or exposure-step.",
 )
-@click.option("--frames", type=int, metavar="N", help="How many.  [default: all, or 120 of a scenario]")
+@click.option(
+    "--frames",
+    type=int,
+    metavar="N",
+    help="How many frames to simulate.  [default: all, or 120 of a scenario]",
+)
 @click.option(
     "--interval", type=int, metavar="K", help="Recognise every K-th frame.  [default: the target's]"
 )
 @click.option("--spread/--no-spread", default=None, help="Share a recognition among its interval's frames.")
 @click.option("--lock-at", type=int, metavar="N", help="Lock the gains and the exposure before this frame.")
 @click.option("--fit", is_flag=True, help="Find the shortest interval that keeps any frame in time.")
-@click.option("--seed", default=0, metavar="N", help="Of a scenario's noise.")
-@click.option("--step", type=float, metavar="FACTOR", help="Of the light in exposure-step.  [default: 0.25]")
+@click.option("--seed", default=0, metavar="N", help="The seed of a scenario's noise.")
+@click.option(
+    "--step",
+    type=float,
+    metavar="FACTOR",
+    help="The factor by which exposure-step changes the light.  [default: 0.25]",
+)
 @click.option("--flicker", default=0, metavar="HZ", help="Light a scenario with a lamp on 50 or 60 Hz mains.")
 @options.read_options
 @options.pipeline_options()

@@ -13,24 +13,48 @@ from isp.cli.progress import show_progress
 @click.command("train")
 @click.argument("datasets", metavar="DATASET...", nargs=-1, required=True, type=options.PATH)
 @click.option(
-    "-o", "--output", type=options.OUTPUT_FILE, required=True, metavar="FILE.npz", help="The model."
+    "-o",
+    "--output",
+    type=options.OUTPUT_FILE,
+    required=True,
+    metavar="FILE.npz",
+    help="The model file to write.",
 )
 @click.option(
-    "--recipe", default="default", metavar="NAME", help="default or paper; the options below change it."
+    "--recipe",
+    default="default",
+    metavar="NAME",
+    help="The settings that the options below change: default or paper.",
 )
 @click.option(
-    "--descriptors", "--features", metavar="A,B", help="Such as sift, colour or c-sift@local-gray-world."
+    "--descriptors",
+    "--features",
+    metavar="A,B",
+    help="The features to use, such as sift, colour or c-sift@local-gray-world.",
 )
-@click.option("--combine", metavar="HOW", help="Their kernels: product, or mkl for a learned sum.")
-@click.option("--words", type=int, metavar="N", help="Visual words of each descriptor but colour.")
-@click.option("--colour-words", type=int, metavar="N", help="Visual words of colour.")
+@click.option(
+    "--combine",
+    metavar="HOW",
+    help="How to combine the features' kernels: product, or mkl for a learned sum.",
+)
+@click.option(
+    "--words", type=int, metavar="N", help="The number of visual words of each descriptor but colour."
+)
+@click.option(
+    "--colour-words", type=int, metavar="N", help="The number of visual words of the colour descriptor."
+)
 @click.option("--grid-step", type=int, metavar="PIXELS", help="The distance between patches.")
-@click.option("--support-vectors", type=int, metavar="N", help="Keep at most this many.")
+@click.option("--support-vectors", type=int, metavar="N", help="Keep at most this many support vectors.")
 @click.option("--augment/--no-augment", default=None, help="Also train on altered copies of the frames.")
 @click.option(
     "--word-memory/--no-word-memory", default=None, help="Also learn the colour words' memory colours."
 )
-@click.option("--seed", type=click.IntRange(0, 2**31 - 1), metavar="N", help="For sampling and clustering.")
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**31 - 1),
+    metavar="N",
+    help="The seed of the sampling and the clustering.",
+)
 @click.option("--validate", is_flag=True, help="Also score each sensor with SVMs trained on the others.")
 @options.jobs_option
 @options.output_options()

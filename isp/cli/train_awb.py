@@ -13,9 +13,20 @@ from isp.cli.progress import show_progress
 @click.command("train-awb")
 @click.argument("datasets", metavar="DATASET...", nargs=-1, required=True, type=options.PATH)
 @click.option(
-    "-o", "--output", type=options.OUTPUT_FILE, required=True, metavar="FILE.npz", help="The weights."
+    "-o",
+    "--output",
+    type=options.OUTPUT_FILE,
+    required=True,
+    metavar="FILE.npz",
+    help="The weights file to write.",
 )
-@click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, metavar="N", help="For the variations.")
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**31 - 1),
+    default=0,
+    metavar="N",
+    help="The seed of the training frames' random variations.",
+)
 @click.option("--validate", is_flag=True, help="Also score each sensor with weights trained on the others.")
 @options.jobs_option
 @options.output_options()

@@ -15,26 +15,39 @@ _MEASURED = Path("measured-tolerances.toml")
 @click.command("vary")
 @click.argument("source", metavar="[INPUT]...", nargs=-1, type=options.PATH)
 @click.option("--units", type=int, metavar="N", help="How many units to draw.  [default: 40]")
-@click.option("--seed", type=int, metavar="N", help="Of the draws and the noise.  [default: 0]")
+@click.option(
+    "--seed", type=int, metavar="N", help="The seed of the drawn units and their noise.  [default: 0]"
+)
 @click.option("--sensitivities", type=options.PATH, metavar="FILE", help="The golden unit's spectral curves.")
 @click.option(
-    "--scenes", type=options.PATH, multiple=True, help="Photographs, a dataset or reflectances. Repeatable."
+    "--scenes",
+    type=options.PATH,
+    multiple=True,
+    help="The scenes to show: photographs, a dataset or reflectances. Repeatable.",
 )
-@click.option("--max-scenes", type=int, metavar="N", help="Take so many, evenly spaced.  [default: 50]")
 @click.option(
-    "--light", multiple=True, metavar="NAME", help="Such as D65, FL11, blackbody:3000 or a CSV. Repeatable."
+    "--max-scenes", type=int, metavar="N", help="Use at most this many scenes, evenly spaced.  [default: 50]"
+)
+@click.option(
+    "--light",
+    multiple=True,
+    metavar="NAME",
+    help="A light for the scenes, such as D65, FL11, blackbody:3000 or a CSV. Repeatable.",
 )
 @click.option(
     "--budget",
     multiple=True,
     metavar="NAME=LIMIT",
-    help="On a unit's mean error, reproduction_error, delta_e or mismatch.  [default: mismatch=1]",
+    help="A limit on a unit's mean error, reproduction_error, delta_e or mismatch.  [default: mismatch=1]",
 )
 @click.option(
     "--min-yield", default=0.9, metavar="SHARE", help="The share of units that must be within the budget."
 )
 @click.option(
-    "-o", "--output", type=options.OUTPUT_FILE, help=f"For measured tolerances.  [default: {_MEASURED}]"
+    "-o",
+    "--output",
+    type=options.OUTPUT_FILE,
+    help=f"The file to write measured tolerances to.  [default: {_MEASURED}]",
 )
 @click.option(
     "--limits",
