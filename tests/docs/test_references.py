@@ -13,7 +13,9 @@ import pytest
 import firmware_sim
 import hil_tests
 import isp
+from isp.awb.estimators import ESTIMATORS
 from isp.cli import COMMANDS, _load
+from isp.stage_list import STAGES
 from tests.docs.pages import MANUAL, ROOT, prose
 
 FLAG = re.compile(r"(?<![\w-])--?[a-z][a-z-]*")
@@ -33,6 +35,16 @@ def code_spans(page):
 def test_the_commands_page_is_current():
     written = runpy.run_path(str(ROOT / "docs/write_commands.py"))["page"]()
     assert (ROOT / "docs/commands.md").read_text("utf-8") == written, "run python docs/write_commands.py"
+
+
+@pytest.mark.parametrize(
+    ("option", "names"),
+    [("skip", {stage.name for stage in STAGES if stage.optional}), ("awb", set(ESTIMATORS))],
+)
+def test_the_help_names_every_choice(option, names):
+    """It spells them out, since importing them would slow every --help."""
+    (text,) = (each.help for each in _load("run").params if each.name == option)
+    assert names and names <= set(re.findall(r"[\w-]+", text))
 
 
 @pytest.mark.parametrize("name", COMMANDS)
