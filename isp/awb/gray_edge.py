@@ -246,9 +246,12 @@ def measure_edges(
             step = width if axis == _DOWN else 1
             source, allowed, after = sources[axis], usable[axis], pixels[step:]
             for i in range(size - step if order else 0):
-                source[i] = as16(max(after[i], zero) - max(pixels[i], zero)) if allowed[i] else zero
+                # Read whether or not it is allowed, or a C compiler may not vectorise the loop.
+                difference = as16(max(after[i], zero) - max(pixels[i], zero))
+                source[i] = difference if allowed[i] else zero
             for i in range(0 if order else size):
-                source[i] = pixels[i] if flat[i] else zero
+                pixel = pixels[i]
+                source[i] = pixel if flat[i] else zero
         saturations += edge_strengths(
             sources, source_of, taps, border, row_step, rule, strip, sums[0], sums[1], out[c]
         )
