@@ -154,6 +154,7 @@ class Chain:
         self.stages = list(stages)
         self.program: Program = None  # type: ignore[assignment]
         self._reviewers = [stage for stage in self.stages if type(stage).review is not Stage.review]
+        self._stand_for_several = [type(stage).saturations is not Stage.saturations for stage in self.stages]
         self._configured: tuple[Mode, int] | None = None
 
     def is_configured(self, mode: Mode) -> bool:
@@ -167,12 +168,6 @@ class Chain:
             new is not old for new, old in zip(groups, self.program.groups, strict=True)
         ):
             self.program = Program(groups, self.stages[0].backend)
-            # Asking every stage for each frame would cost 1% of its time.
-            self._counted = [
-                (i, stage.name, type(stage).saturations is not Stage.saturations)
-                for i, stage in enumerate(self.stages)
-                if stage.output is not None
-            ]
         self._configured = mode, self.stages[0].work.configurations
 
     def run(self, view: FrameContext, probe: Probe | None = None) -> None:
@@ -211,15 +206,17 @@ class Chain:
     def saturations(self) -> dict[str, int]:
         """Return those of the last run, by stage."""
         found: dict[str, int] = {}
-        counts = self.program.counts.tolist()
-        for i, name, stands_for_several in self._counted:
-            if counts[i] != IDLE and stands_for_several:
-                found |= self.stages[i].saturations(counts[i])
-            elif counts[i] != IDLE:
-                found[name] = counts[i]
+        each = zip(self.stages, self.program.counts.tolist(), self._stand_for_several, strict=True)
+        for stage, count, stands_for_several in each:
+            if count == IDLE or stage.output is None:
+                continue
+            if stands_for_several:
+                found |= stage.saturations(count)
+            else:  # a call for every stage would take 1% of a frame's time
+                found[stage.name] = count
         return found
 
     def ends(self) -> list[tuple[str, int]]:
         """Return each stage that had an output in the last timed run, and when it ended."""
-        counts, ends = self.program.counts.tolist(), self.program.ends.tolist()
-        return [(name, ends[i]) for i, name, _ in self._counted if counts[i] != IDLE]
+        ran = zip(self.stages, self.program.counts.tolist(), self.program.ends.tolist(), strict=True)
+        return [(stage.name, end) for stage, count, end in ran if count != IDLE and stage.output is not None]
