@@ -212,7 +212,7 @@ class Chain:
                 continue
             if stands_for_several:
                 found |= stage.saturations(count)
-            else:  # a call for every stage would take 1% of a frame's time
+            else:  # spares a call for every stage of every frame
                 found[stage.name] = count
         return found
 

@@ -190,19 +190,3 @@ KERNEL void cell_means_avx2(int16_2d planes, int64_t columns, int32_1d sums, int
             store(means, _mm256_blend_epi16(cells[0], _mm256_slli_epi32(cells[1], 16), 0xAA));
         }
 }
-
-/* A gather is no faster than scalar loads, but stores of single bytes are the limit: each pixel is written as one word,
- * whose last byte the next pixel replaces. */
-#define TWIN_OF_apply_curve apply_curve_avx2
-KERNEL void apply_curve_avx2(int16_2d linear, uint8_1d curve, uint8_1d out)
-{
-    const isp_index pixels = linear.shape[1];
-    const uint16_t *const red = (const uint16_t *)linear.data;
-    const uint16_t *const green = red + pixels, *const blue = green + pixels;
-#pragma GCC unroll 4
-    for (isp_index i = 0; i < pixels - 1; i++) {
-        uint32_t word = (uint32_t)(curve.data[red[i]] | curve.data[green[i]] << 8 | curve.data[blue[i]] << 16);
-        __builtin_memcpy(out.data + 3 * i, &word, sizeof word);
-    }
-    for (isp_index c = 0; c < 3 && pixels; c++) out.data[3 * (pixels - 1) + c] = curve.data[red[(c + 1) * pixels - 1]];
-}
