@@ -98,6 +98,8 @@ class Pipeline:
             stage for stage in self.stages if stage.phase is not Phase.RENDER
         ] + self._metering.stages
         self._whole = Chain(measuring), Chain(self.stages)  # without the preview, and with it
+        in_front = len(self._chains[Phase.FRONT_END].stages)
+        self._after_front_end = [Chain(chain.stages[in_front:]) for chain in self._whole]
         self.is_timed = False  # whether `process` notes when each stage ends
         self._meter = meter_for(Memory(self.precision))
         self.refine, self.preview, self.probe = refine and self.estimator.measures, preview, probe
@@ -140,8 +142,11 @@ class Pipeline:
                 warnings.append(idle)
         return warnings
 
-    def process(self, frame: Frame) -> Result:
-        """Run every stage on a frame. In C, and with no probe or function of the user's, that is one call."""
+    def process(self, frame: Frame, exposure_gain: float | None = None) -> Result:
+        """Run every stage on a frame. In C, and with no probe or function of the user's, that is one call.
+
+        The digital gain is metered unless it is given.
+        """
         frame, chain = _readable(frame), self.chain
         mode = Mode.of(frame)
         with self._lock:
@@ -149,12 +154,27 @@ class Pipeline:
                 _configure_front_end(self._chains[Phase.FRONT_END], frame, mode)
                 chain.configure(mode)
             self.work.begin(frame, mode, self.refine)
-            chain.execute(self.probe, self.is_timed)
-            warnings = [*frame.warnings, *chain.warnings()]
-            result = self.result(
-                *self._svm.verdict(self.work.state.recognises), chain.saturations(), warnings
-            )
-            result.image = self.work.picture.copy() if self.preview else None
+            if exposure_gain is not None:
+                self.work.give_gain(checked_gain(exposure_gain))
+            return self._execute(chain, frame.warnings)
+
+    def finish(self, view: FrameContext) -> Result:
+        """Return what `process` would for a view's frame, without running the front end again."""
+        self._check(view)
+        chain = self._after_front_end[bool(self.preview)]
+        with self._lock:
+            chain.configure(view.mode)
+            self.work.load(view.changed(refines=self.refine, recognition=None, given_exposure_gain=None))
+            self.work.state.recognises = view.grey.measurable
+            result = self._execute(chain, view.warnings)
+        result.saturations = view.saturations | result.saturations
+        return result
+
+    def _execute(self, chain: Chain, warnings: Iterable[str]) -> Result:
+        chain.execute(self.probe, self.is_timed)
+        verdict = self._svm.verdict(self.work.state.recognises)
+        result = self.result(*verdict, chain.saturations(), [*warnings, *chain.warnings()])
+        result.image = self.work.picture.copy() if self.preview else None
         return result
 
     def front_end(self, frame: Frame, statistics: RawStatistics | None = None) -> FrameContext:

@@ -153,8 +153,12 @@ class Workspace:
         if view.given_light is not None:
             state.has_given_light, self.initial_light[:] = True, view.given_light
         if view.given_exposure_gain is not None:
-            code = self.precision.quantise(view.given_exposure_gain, "exposure", np.int64).item()
-            state.has_given_gain, state.exposure_gain = True, code
+            self.give_gain(view.given_exposure_gain)
+
+    def give_gain(self, exposure_gain: float) -> None:
+        """Set the digital gain, in place of the metered one."""
+        code = self.precision.quantise(exposure_gain, "exposure", np.int64).item()
+        self.state.has_given_gain, self.state.exposure_gain = True, code
 
     @property
     def statistics(self) -> RawStatistics:

@@ -26,7 +26,7 @@ FRAMES_ILLUSTRATED = 24
     "--exposure-gain",
     type=float,
     metavar="GAIN",
-    help="Use this digital gain. Not with --local or --taps.  [default: metered]",
+    help="Use this digital gain. Not with --local.  [default: metered]",
 )
 @click.option("--taps", type=options.PATH, metavar="DIR", help="Write every stage's output at full depth.")
 @click.option("--local", is_flag=True, help="Balance each region on its own light, and map the lights.")

@@ -124,14 +124,18 @@ class FormatTable:
         scaled = float(value) * 2.0**fraction
         return scaled if self.floating else int((scaled + 0.5) // 1)
 
+    def constants(self, values: ArrayLike, fraction: int) -> np.ndarray:
+        """Return an array of `constant`s, as 64-bit numbers."""
+        scaled = np.asarray(values, np.float64) * 2.0**fraction
+        return np.ascontiguousarray(scaled if self.floating else np.floor(scaled + 0.5).astype(np.int64))
+
     def scalar(self, value: float) -> float:
         """Return a number in the format of once-a-frame arithmetic: Q40.24, rounded half up."""
         return self.constant(value, self.scalar_fraction)
 
     def scalars(self, values: ArrayLike) -> np.ndarray:
         """Return an array of `scalar`s."""
-        scaled = np.asarray(values, np.float64) * 2.0**self.scalar_fraction
-        return np.ascontiguousarray(scaled if self.floating else np.floor(scaled + 0.5).astype(np.int64))
+        return self.constants(values, self.scalar_fraction)
 
     def quantise(self, values: ArrayLike, signal: str, integer: DTypeLike) -> np.ndarray:
         """Return a table of constants in a signal's format: rounded by its row, and saturated."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,8 +24,16 @@ from isp.fixed.backend import named
 from isp.fixed.formats import INTEGER, Format, FormatTable, Signal
 from isp.fixed.kernels import Call, kernel, twinned
 from isp.fixed.memory import padded, read_only
+from isp.model import Feature
 from isp.recognition.words import CountWords, bags_of
 from isp.stage import Phase, Setup, Stage
+
+
+@lru_cache(maxsize=8)
+def _support_by_word(feature: Feature) -> tuple[np.ndarray, np.ndarray]:
+    """No precision table changes these, so the many pipelines of a study share them."""
+    support = padded(feature.support.T, 1, 16)
+    return support, support.sum(axis=0, dtype=np.int32)
 
 
 class ChiSquared(Stage):
@@ -61,15 +70,9 @@ class ChiSquared(Stage):
         self.tables, largest = [], 0
         for bag in bags:
             feature, memory = bag.feature, self.memory.within(bag.feature.descriptor)
-            support = memory.table(
-                "support", padded(feature.support.T, 1, 16), INTEGER, "bins, by word and support vector"
-            )
-            totals = memory.table(
-                "support_totals",
-                support.sum(axis=0, dtype=np.int32),
-                INTEGER,
-                "the sum of each support vector's bins",
-            )
+            support, totals = _support_by_word(feature)
+            memory.table("support", support, INTEGER, "bins, by word and support vector")
+            memory.table("support_totals", totals, INTEGER, "the sum of each support vector's bins")
             # Damped bins sum highest when all counts are equal.
             most = (
                 math.isqrt(16 * bag.patch_count * len(feature.words)) if feature.damped else bag.patch_count

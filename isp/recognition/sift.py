@@ -90,9 +90,7 @@ class SiftBlock:
         windows = (
             np.multiply.outer(np.outer(_WINDOW, _WINDOW), [1, _ROOT_2] * 4).ravel() / sizes[:, None] ** 4
         )
-        codes = np.array(
-            [precision.constant(w, fraction) for w in windows.ravel()], precision.dtype(np.int32)
-        )
+        codes = precision.constants(windows, fraction).astype(precision.dtype(np.int32))
         schedule = sorted(
             (centre + (2 * j - 1) * size // 2 - 1, radius, j, radius * grid.lanes + row * grid.columns)
             for row, centre in enumerate(grid.centre_rows)

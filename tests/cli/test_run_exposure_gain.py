@@ -2,7 +2,7 @@ import cv2
 import pytest
 
 
-@pytest.mark.parametrize("full", [[], ["--full"]])
+@pytest.mark.parametrize("full", [[], ["--full"], ["--taps=taps"]])
 @pytest.mark.parametrize("gain", [1, 1.5])
 def test_a_given_digital_gain_multiplies_the_picture(isp_command, dump, gain, full):
     ran = isp_command("run", *dump, "--exposure-gain", gain, "--skip=tone", *full, "-o", "a.png", "--json")
@@ -15,7 +15,6 @@ def test_a_given_digital_gain_multiplies_the_picture(isp_command, dump, gain, fu
     [
         (["0"], "above 0"),
         (["2", "--local"], "Keep one"),
-        (["2", "--taps=taps"], "Keep one"),
         (["2", "--skip=exposure"], "no effect"),
     ],
 )

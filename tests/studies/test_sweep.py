@@ -6,8 +6,10 @@ import pytest
 from numba.core.event import install_recorder
 
 import isp
+from isp.precision import SIGNALS
 from isp.settings import Settings
 from isp.studies.profiling.worst_case import inventory, total_bytes
+from isp.studies.sweep.trials import FRONT_END_SIGNALS
 from tests.photographs import SENSOR, scene, shoot
 
 LIGHTS = [(0.43, 1, 0.77), (0.61, 1, 0.52), (0.52, 1, 0.69), (0.71, 1, 0.47)]
@@ -90,7 +92,10 @@ def test_packed_memory_follows_the_width():
 
 
 def test_rows_come_out_while_the_sweep_runs(dataset):
-    events, signals = [], ["gain", "light", "balanced", "linear"]  # more widths than one pass takes
+    events, signals = (
+        [],
+        ["gain", "light", "balanced", "chi2", "kernel", "linear"],
+    )  # more than one pass takes
     swept = isp.sweep(
         dataset,
         signals=signals,
@@ -110,3 +115,17 @@ def test_frames_that_never_flip_do_not_let_recognition_be_destroyed(dataset):
     narrow, exact = (isp.Pipeline(precision=table).process(frame) for table in (chosen, "float"))
     assert exact.categories["foliage"].detected
     assert narrow.categories["foliage"].score == pytest.approx(exact.categories["foliage"].score, abs=0.5)
+
+
+@pytest.mark.parametrize("exposure", [1.5, 0], ids=["clipped", "dark"])
+def test_a_shared_front_end_gives_what_a_whole_run_does(exposure):
+    frame = shoot(scene("pagoda"), exposure=exposure)
+    view, later = isp.Pipeline().front_end(frame), [name for name in SIGNALS if name not in FRONT_END_SIGNALS]
+    formats = isp.Precision().formats
+    narrow = {
+        name: {"bits": formats[name].bits - 3, "fraction": formats[name].fraction - 3} for name in later
+    }
+    pipeline = isp.Pipeline(precision=isp.Precision().with_rows(**narrow))
+    pipeline.process(shoot(scene("trees"), (0.7, 1, 0.4)))  # leaves another frame's state behind
+    finished, whole = pipeline.finish(view), pipeline.process(frame)
+    assert finished.as_dict() == whole.as_dict() and np.array_equal(finished.image, whole.image)

@@ -135,8 +135,8 @@ class Batch:
         if region is not None and not local:
             raise IspError("--region sizes the regions of --local. Add that, or leave it out.")
         self.exposure_gain = checked_gain(exposure_gain)
-        if self.exposure_gain and (local or taps is not None):
-            raise IspError(f"both --exposure-gain and --{'local' if local else 'taps'}. Keep one.")
+        if self.exposure_gain and local:
+            raise IspError("both --exposure-gain and --local. Keep one.")
         if self.exposure_gain and not of_type(Exposure, self.pipeline.stages):
             raise IspError("--exposure-gain has no effect without the built-in stage exposure. Leave it out.")
         self.corrector = LocalCorrector(self.pipeline, region) if local else None
@@ -161,7 +161,10 @@ class Batch:
     def _process(self, number: int, item: Item) -> Processed:
         frame, pipeline = item.read(), self.pipeline
         taps = None if self.taps is None else self.taps[number]
-        result = process_with_taps(pipeline, frame, taps, self.guard) if taps else self._result(frame)
+        if taps:
+            result = process_with_taps(pipeline, frame, taps, self.guard, self.exposure_gain)
+        else:
+            result = pipeline.process(frame, self.exposure_gain)
         local = self.corrector.run(frame) if self.corrector else None
         output = self.outputs[number] if self.outputs else None
         size = self._write(frame, result, local, output, number) if output else None
@@ -180,15 +183,6 @@ class Batch:
             return processed
         light_map, shown = output and self.light_maps[number], local if explanation else None
         return replace(processed, local_lights=local.lights, light_map=light_map, local=shown)
-
-    def _result(self, frame: Frame) -> Result:
-        pipeline = self.pipeline
-        if not self.exposure_gain:
-            return pipeline.process(frame)
-        view = pipeline.front_end(frame)
-        result = pipeline.estimate(view, pipeline.recognise(view))
-        image = pipeline.render(view, result.gains, self.exposure_gain)
-        return replace(result, image=image, exposure_gain=view.exposure_gain, saturations=view.saturations)
 
     def _write(
         self, frame: Frame, result: Result, local: LocalCorrection | None, output: Path, number: int

@@ -39,7 +39,9 @@ def taps_folders(parent: Path, names: Sequence[str]) -> list[Path]:
     return folders
 
 
-def process_with_taps(pipeline: Pipeline, frame: Frame, folder: Path, guard: OverwriteGuard) -> Result:
+def process_with_taps(
+    pipeline: Pipeline, frame: Frame, folder: Path, guard: OverwriteGuard, exposure_gain: float | None = None
+) -> Result:
     """Process a frame in a staged pipeline, and write all of its stages and their manifest, or none.
 
     They take the place of the earlier taps in `folder`. Any other file is kept.
@@ -64,7 +66,7 @@ def process_with_taps(pipeline: Pipeline, frame: Frame, folder: Path, guard: Ove
     with all_or_none():
         probe, pipeline.probe = pipeline.probe, tap
         try:
-            result = pipeline.process(frame)
+            result = pipeline.process(frame, exposure_gain)
         finally:
             pipeline.probe = probe
         manifest = {

@@ -35,7 +35,7 @@ SHRINKS = ("fraction", "range")
 # Rare flips of a detection make most of a mean error, so whole tables are judged on more frames.
 _SEARCH_FACTOR = 10
 _WIDER_BITS = 2
-_TABLES_IN_A_PASS = 32  # rows come out after each pass, and each reads the frames again
+_TABLES_IN_A_PASS = 64  # rows come out after each pass, and each reads the frames again
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +132,8 @@ def sweep(
     items, first = evenly_spaced(pool, frames), _first_frame(pool)
     named = list(dict.fromkeys(signal.lower() for signal in as_list(signals)))
     base.with_rows(**{signal: {} for signal in named})
-    pipeline = Pipeline.of(replace(settings, precision=base))  # a wrong option is no refused width
+    settings = replace(settings, precision=base)
+    pipeline = Pipeline.of(settings)  # a wrong option is no refused width
     warnings = pipeline.unmeasured_stages(first, picture=True)
     tables, refused = _tables(base, named or list(base.formats), shrink, step, settings)
     trials = partial(run_trials, settings=settings, jobs=jobs, cluster=cluster, progress=progress)

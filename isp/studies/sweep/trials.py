@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from isp.context import FrameContext
 from isp.errors import IspError, StageError
-from isp.frame import Frame
 from isp.metrics import angular_error
 from isp.parallel import Progress, map_batches
 from isp.pipeline import Pipeline
@@ -15,10 +15,13 @@ from isp.precision import Precision
 from isp.result import Result
 from isp.settings import Settings
 from isp.sources.inputs import Item
+from isp.stage import Phase
+from isp.stage_list import STAGES
 
 MAX_PSNR = 100.0  # stands for equal pictures
-_BYTES_HELD = 1 << 26
-_SHORTEST_BATCH = 25  # each builds a pipeline for every table, which takes as long as three frames
+_BYTES_HELD = 1 << 27
+_SHORTEST_BATCH = 50  # each builds a pipeline for every table, which takes as long as three frames
+FRONT_END_SIGNALS = [name for stage in STAGES if stage.phase is Phase.FRONT_END for name in stage.signals]
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,11 @@ class Trial:
     @staticmethod
     def of(measures: np.ndarray) -> "Trial":
         """Summarise a row of `_differences` for each frame."""
-        errors, squares, flips, scores, saturations = measures.T
+        lights = 1 / np.maximum(measures[:, :6], 1e-6)  # a gain that wrapped may be 0
+        errors, (squares, flips, scores, saturations) = (
+            angular_error(lights[:, :3], lights[:, 3:]),
+            measures[:, 6:].T,
+        )
         return Trial(
             frames=len(errors),
             mean_error=float(errors.mean()),
@@ -61,7 +68,10 @@ def run_trials(
     task: str = "frames",
     cluster: str | None = None,
 ) -> tuple[list[Trial], list[str]]:
-    """Return a trial for each table, and a line for each frame that could not be used."""
+    """Return a trial for each table, and a line for each frame that could not be used.
+
+    Tables with the front end's formats of `settings.precision` share one run of it.
+    """
     work = _Measurer(tables, settings)
     sizes = {"frames_per_item": len(tables), "shortest_batch": _SHORTEST_BATCH}
     outcomes = list(map_batches(work, items, jobs, progress, task, cluster=cluster, **sizes))
@@ -80,27 +90,32 @@ class _Measurer:
     def __call__(self, items: Sequence[Item]) -> list[np.ndarray | str]:
         """Measure every table on the items, one pipeline at a time: all at once would fill a gigabyte."""
         outcomes: list[np.ndarray | str] = []
-        for held in self._chunks(items, outcomes):
+        usual = Pipeline.of(self.settings)
+        for held in self._chunks(items, usual, outcomes):
             for row, table in enumerate(self.tables):
                 pipeline = Pipeline.of(replace(self.settings, precision=table))
-                for frame, reference, measures in held:
-                    measures[row] = _differences(pipeline.process(frame), reference)
+                is_shared = all(
+                    table.formats[name] == usual.precision.formats[name] for name in FRONT_END_SIGNALS
+                )
+                for view, reference, measures in held:
+                    result = pipeline.finish(view) if is_shared else pipeline.process(view.frame)
+                    measures[row] = _differences(result, reference)
         return outcomes
 
     def _chunks(
-        self, items: Sequence[Item], outcomes: list[np.ndarray | str]
-    ) -> Iterator[list[tuple[Frame, Result, np.ndarray]]]:
+        self, items: Sequence[Item], usual: Pipeline, outcomes: list[np.ndarray | str]
+    ) -> Iterator[list[tuple[FrameContext, Result, np.ndarray]]]:
         exact, held = Pipeline.of(replace(self.settings, precision="float")), []
         for item in items:
             try:
                 frame = item.read()
-                held.append((frame, exact.process(frame), np.empty((len(self.tables), 5))))
+                held.append((usual.front_end(frame), exact.process(frame), np.empty((len(self.tables), 10))))
                 outcomes.append(held[-1][2])
             except StageError:
                 raise
             except IspError as error:
                 outcomes.append(str(error))
-            if sum(frame.pixels.nbytes for frame, *_ in held) > _BYTES_HELD:
+            if sum(view.frame.pixels.nbytes for view, *_ in held) > _BYTES_HELD:
                 yield held
                 held.clear()
         if held:
@@ -108,11 +123,10 @@ class _Measurer:
 
 
 def _differences(result: Result, reference: Result) -> tuple[float, ...]:
+    """Return both sets of gains, the previews' mean squared error, flips, score errors and saturations."""
     assert result.image is not None and reference.image is not None
-    # A gain that wrapped may be 0.
-    lights = 1 / np.maximum([result.gains, reference.gains], 1e-6)
     squares = cv2.norm(result.image, reference.image, cv2.NORM_L2SQR) / result.image.size
     pairs = [(found, reference.categories[name]) for name, found in result.categories.items()]
     flips = sum(a.detected != b.detected for a, b in pairs)
     scores = sum(abs(a.score - b.score) for a, b in pairs)
-    return float(angular_error(*lights)), squares, flips, scores, sum(result.saturations.values())
+    return *result.gains, *reference.gains, squares, flips, scores, sum(result.saturations.values())
