@@ -49,7 +49,7 @@ def listing(helps: dict[str, str]) -> str:
 
 
 def section(name: str, shared: dict[str, dict[str, str]]) -> list[str]:
-    """Return a command's paragraphs. A shared option is spelt out again only where its help differs."""
+    """Return a command's paragraphs. Of a shared option, only what its help adds is spelt out."""
     command = _isp.get_command(click.Context(_isp), name)
     helps, references = described(command), []
     own = dict(helps)
@@ -60,6 +60,8 @@ def section(name: str, shared: dict[str, dict[str, str]]) -> list[str]:
         else:
             references += [f"`{usage.split()[0]}`" for usage in taken]
         own = {usage: text for usage, text in own.items() if group.get(usage) != text}
+        for usage in own.keys() & group.keys():
+            own[usage] = own[usage].replace(group[usage].partition(" [")[0], "As in the shared options.")
     usage = " ".join(["isp", name, *command.collect_usage_pieces(click.Context(command))])
     about = re.sub(r"\s+", " ", inspect.cleandoc(command.help))
     sharing = f"Shared options: {', '.join(references)}."

@@ -188,7 +188,7 @@ def _worst(evaluation: Evaluation, scores: DatasetScores, awb: str) -> Section:
     worst, pictures = evaluation.worst(scores, awb, WORST_FRAMES), []
     for frame, shown in worst:
         errors = light_errors(frame.results[awb], frame.row.light)
-        found = ", ".join(frame.detected()) or "nothing"
+        found = ", ".join(frame.detected()) or "no category"
         caption = f"{frame.row.file}: {errors['initial_error']:.1f}° → {errors['error']:.1f}°; found {found}"
         if shown.pulls:
             strongest = shown.pulls[0]
@@ -199,4 +199,4 @@ def _worst(evaluation: Evaluation, scores: DatasetScores, awb: str) -> Section:
         pictures.append(Picture.of_image(strip, caption, width=540))
     heading = f"{scores.name}: the worst frames with {awb}, before, after and under the true light"
     has_maps = any(shown.pull_map is not None for _, shown in worst)
-    return Section(heading, pictures=pictures, notes=[f"The fourth picture. {CAPTION}"] * has_maps)
+    return Section(heading, pictures=pictures, notes=[f"The fourth picture is a map. {CAPTION}"] * has_maps)

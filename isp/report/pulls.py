@@ -6,8 +6,8 @@ from isp.report.tables import Table, number
 from isp.studies.batch.pulls import Pull
 
 CAPTION = (
-    "Why the light moved: each region is tinted the way that it pulled the light, and the more the harder. "
-    "A bluer light gives a warmer picture."
+    "Why the light moved: each region is tinted the way that it pulled the light, more deeply for a harder "
+    "pull. A bluer light gives a warmer picture."
 )
 _FAINTEST = 0.05  # degrees
 

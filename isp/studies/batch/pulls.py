@@ -51,7 +51,7 @@ class Pulls:
     cells: np.ndarray  # (rows, columns, 2): the stops by which each 5×5 cell pulled, as a colour word
 
     def picture(self, preview: np.ndarray) -> np.ndarray:
-        """Return a viewfinder in grey, tinted the way that each cell pulled, and the more the harder."""
+        """Return a viewfinder in grey, tinted the way that each cell pulled, and as deeply as it did."""
         strength = np.linalg.norm(self.cells, axis=-1, keepdims=True) * self.cells[..., 0].size / _STRONG_PULL
         layers = 0.75 * np.minimum(strength, 1), _COLOURS[_ways(self.cells)]
         opacity, tint = (layer.repeat(CELL, axis=0).repeat(CELL, axis=1) for layer in layers)
