@@ -14,6 +14,7 @@ from isp.calibration.chart_colours import EDITIONS, PATCHES
 from isp.calibration.cielab import delta_e as delta_e
 from isp.calibration.cielab import local_scales
 from isp.calibration.cielab import to_lab as to_lab
+from isp.calibration.reference_spectra import reference
 from isp.errors import IspError
 from isp.sensor.description import Triple, as_light
 
@@ -59,8 +60,7 @@ def tabulated(distributions: Any, beyond: float | None = 0.0) -> np.ndarray:
 @cache
 def chart_reflectances() -> np.ndarray:
     """(24, WAVELENGTHS), by rows from dark skin."""
-    patches = colour.SDS_COLOURCHECKERS["BabelColor Average"].values()
-    return np.vstack([tabulated(patch, None) for patch in patches])
+    return reference("chart")
 
 
 def patch_names() -> list[str]:

@@ -8,7 +8,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isp.calibration.colorimetry import WAVELENGTHS, colour, tabulated
+from isp.calibration.colorimetry import WAVELENGTHS
+from isp.calibration.reference_spectra import reference
 
 
 def sky(clearness: ArrayLike) -> np.ndarray:
@@ -42,7 +43,7 @@ def earth(iron: ArrayLike) -> np.ndarray:
 @cache
 def manufactured() -> np.ndarray:
     """(99, WAVELENGTHS): the samples of CIE 224, among them paints, textiles, plastics and inks."""
-    return tabulated(colour.quality.cfi2017.load_TCS_CIE2017(colour.SpectralShape(380, 780, 5)), None)
+    return reference("samples")
 
 
 def _column(amounts: ArrayLike) -> np.ndarray:

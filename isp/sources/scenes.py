@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from isp.calibration.colorimetry import WAVELENGTHS, chart_reflectances, colour, tabulated
+from isp.calibration.colorimetry import WAVELENGTHS, chart_reflectances
+from isp.calibration.reference_spectra import reference
 from isp.io import images
 from isp.layout import Size
 from isp.sensor.srgb import linearise
@@ -30,7 +30,8 @@ class Scene:
     @staticmethod
     def lifted(linear_srgb: np.ndarray, name: str = "photograph") -> "Scene":
         """White-balanced floats from 0 to 1, as mixtures of Mallett and Yuksel's three smooth spectra."""
-        return Scene(name, np.rint(np.clip(linear_srgb, 0, 1) * 65535).astype(np.uint16), _srgb_basis())
+        weights = np.rint(np.clip(linear_srgb, 0, 1) * 65535).astype(np.uint16)
+        return Scene(name, weights, reference("srgb_basis"))
 
     @staticmethod
     def chart(
@@ -48,8 +49,10 @@ class Scene:
     def paint(self, colours: np.ndarray) -> np.ndarray:
         """float32 (H, W, 3), given the (count, 3) colour of each spectrum."""
         if self.pixels.ndim == 2:
-            rgb = colours.astype(np.float32).take(self.pixels, axis=0)
-            return rgb if self.brightness is None else cv2.multiply(rgb, cv2.merge([self.brightness] * 3))
+            planes = colours.T.astype(np.float32, "C").take(self.pixels, axis=1)
+            if self.brightness is not None:
+                planes *= self.brightness
+            return np.moveaxis(planes, 0, -1)
         return cv2.transform(self.pixels.astype(np.float32), colours.T / 65535)
 
 
@@ -58,11 +61,6 @@ def sample_photograph(name: str) -> np.ndarray:
     package = find_spec("sklearn")  # importing it would take longer than the rest of the demo
     assert package and package.origin
     return linearise(images.load(Path(package.origin).parent / "datasets/images" / name).pixels) / 65535
-
-
-@cache
-def _srgb_basis() -> np.ndarray:
-    return tabulated(colour.recovery.MSDS_BASIS_FUNCTIONS_sRGB_MALLETT2019)
 
 
 def _cells(length: int, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from isp.calibration.colorimetry import WAVELENGTHS, colour, on_grid, tabulated
+from isp.calibration.reference_spectra import reference
 from isp.errors import IspError, blame, in_range
 from isp.io.documents import parse_json
 from isp.io.files import PathLike, read_limited
@@ -15,7 +16,6 @@ from isp.io.table import MAX_COLUMNS, Table
 
 SUFFIXES = (".csv", ".json")
 MAX_FILE_BYTES = 1 << 23
-DEFAULT_CAMERA = "Nikon 5100 (NPL)"
 
 _MUST_COVER = 420, 680  # nm
 _NUMBER = re.compile(r"[-+]?[.,]?\d")
@@ -30,9 +30,9 @@ _KELVIN_RANGES = {"daylight": (4000, 25000), "blackbody": (1500, 25000)}
 
 
 def read_sensitivities(path: PathLike | None = None) -> np.ndarray:
-    """Read R, G and B as (3, WAVELENGTHS) with a peak of 1. The default is colour-science's Nikon D5100."""
+    """Read R, G and B as (3, WAVELENGTHS) with a peak of 1. The default is a Nikon D5100."""
     if path is None:
-        return tabulated(colour.MSDS_CAMERA_SENSITIVITIES[DEFAULT_CAMERA])
+        return reference("camera")
     names, curves = _read(Path(path), beyond=0)
     channels = [
         [i for i, name in enumerate(names) if re.match(rf"({word}|{word[0]})(?![a-z])", name)]
@@ -150,12 +150,13 @@ def illuminant(light: Illuminant | PathLike) -> Illuminant:
     if found := re.fullmatch(r"(daylight|blackbody)[: ]*(\d+(?:\.\d*)?) ?k?", text.lower()):
         return _of_temperature(found[1], float(found[2]))
     name = re.sub(r"^F(?=\d)", "FL", _TRADE_NAMES.get(text.upper(), text.upper()))
-    if name not in [known.upper() for known in colour.SDS_ILLUMINANTS]:
+    try:
+        return Illuminant(name, reference(f"light {name}")[0], _KELVIN.get(name))
+    except KeyError:
         raise IspError(
             f"no light is called {text!r}. Use daylight:KELVIN, blackbody:KELVIN, a CSV file, or a CIE name: "
             f"{', '.join(_KELVIN)}, FL1 to FL12, {', '.join(_TRADE_NAMES)}, LED-B1 to LED-B5."
-        )
-    return Illuminant(name, tabulated(colour.SDS_ILLUMINANTS[name])[0], _KELVIN.get(name))
+        ) from None
 
 
 def _of_temperature(kind: str, kelvin: float) -> Illuminant:

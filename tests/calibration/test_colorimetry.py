@@ -19,7 +19,11 @@ from isp.calibration.colorimetry import (
     fit_matrix,
     patch_names,
     rendered_lab,
+    tabulated,
 )
+from isp.calibration.reference_spectra import reference
+from isp.sources.materials import manufactured
+from isp.sources.spectra import illuminant
 from isp.sources.virtual import VirtualSensor
 
 
@@ -41,6 +45,20 @@ def test_the_charts_colours_are_those_of_colour_science(edition, name):
     srgb = colour.XYZ_to_RGB(colour.xyY_to_XYZ([*chart.data.values()]), "sRGB", chart.illuminant, "Bradford")
     assert_allclose(chart_srgb(edition), srgb, atol=1e-6)
     assert patch_names() == list(chart.data)
+
+
+def test_the_reference_spectra_are_those_of_colour_science():
+    patches = colour.SDS_COLOURCHECKERS["BabelColor Average"].values()
+    samples = colour.quality.cfi2017.load_TCS_CIE2017(colour.SpectralShape(380, 780, 5))
+    pairs = [
+        (chart_reflectances(), [tabulated(patch, None)[0] for patch in patches]),
+        (manufactured(), tabulated(samples, None)),
+        (VirtualSensor().sensitivities, tabulated(colour.MSDS_CAMERA_SENSITIVITIES["Nikon 5100 (NPL)"])),
+        (reference("srgb_basis"), tabulated(colour.recovery.MSDS_BASIS_FUNCTIONS_sRGB_MALLETT2019)),
+        *((illuminant(name).power, tabulated(light)[0]) for name, light in colour.SDS_ILLUMINANTS.items()),
+    ]
+    for ours, theirs in pairs:
+        assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.parametrize("light", ["A", "FL2", "D65"])
@@ -70,9 +88,11 @@ def test_a_patch_that_is_left_out_has_no_say():
     assert_allclose(fit_matrices(spoilt[None], used), fit_matrices(patches[None], used), atol=1e-4)
 
 
-def test_calibrating_under_a_booths_lamps_does_not_import_colour_science():
+def test_calibrating_and_the_built_in_scenes_do_not_import_colour_science():
     code = (
         "import sys, isp.report.calibration, isp.calibration.lamps as lamps;"
-        "lamps.lamp('TL84'); sys.exit('colour' in sys.modules)"
+        "from isp.studies.variation.virtual_units import Reader, VirtualSensor, setups;"
+        "lamps.lamp('TL84'); VirtualSensor().expose(*setups(None, [], 1, Reader())[0]);"
+        "sys.exit('colour' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
