@@ -78,7 +78,8 @@ def _boxes(image: LinearImage, earlier: np.ndarray | None) -> Iterator[np.ndarra
     if (step := max(image.valid.shape) // _FIRST_LOOK) > 1:
         small = cv2.resize(image.rgb, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
         yield from (box * step for box in _candidates(small, (1,)) if _is_even(image, box * step))
-    yield from (_centred(image, box) for box in _candidates(image.rgb, _SEARCHED_PARTS))
+    for box in _candidates(image.rgb, _SEARCHED_PARTS):
+        yield box if _is_even(image, box) else _centred(image, box)
 
 
 def _is_even(image: LinearImage, box: np.ndarray) -> bool:

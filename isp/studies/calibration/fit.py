@@ -1,6 +1,7 @@
 """Chart shots to a sensor: its levels, a matrix for each temperature, and its curve of greys."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,11 +16,30 @@ from isp.studies.calibration.measurements import ChartShot
 _AS_GOOD_AS_D65 = 5  # mired
 
 
-class ShotMatrices(NamedTuple):
-    """The matrix that each shot gets."""
+@dataclass(frozen=True, eq=False)
+class ShotMatrices:
+    """The matrix that each shot gets. The shots of a group share one."""
 
-    fitted: np.ndarray  # (shots, 3, 3)
-    without_patch: np.ndarray  # (24, shots, 3, 3): by fits that never saw that patch
+    shots: list[ChartShot]
+    groups: dict[int, list[int]]  # by kelvin
+    chart: str
+
+    @cached_property
+    def fitted(self) -> np.ndarray:
+        """(shots, 3, 3)."""
+        return self._fit(np.ones((1, 24), np.bool_))[0]
+
+    @cached_property
+    def without_patch(self) -> np.ndarray:
+        """(24, shots, 3, 3): by fits that never saw that patch."""
+        return self._fit(~np.eye(24, dtype=np.bool_))
+
+    def _fit(self, kept: np.ndarray) -> np.ndarray:
+        patches, used = patches_of(self.shots), usable_of(self.shots) & kept[:, None]
+        matrices = np.empty((len(kept), len(self.shots), 3, 3))
+        for group in self.groups.values():
+            matrices[:, group] = fit_matrices(patches[group], used[:, group], self.chart)[:, None].round(6)
+        return matrices
 
 
 def fit_sensor(name: str, shots: list[ChartShot], chart: str) -> tuple[Sensor, ShotMatrices]:
@@ -31,24 +51,16 @@ def fit_sensor(name: str, shots: list[ChartShot], chart: str) -> tuple[Sensor, S
         raise IspError("the shots differ in their bit depth. Take them all in one mode.")
     lamps = [shot.lamp for shot in shots if shot.lamp]
     groups = by_temperature(lamps) if len(lamps) == len(shots) else {0: [*range(len(shots))]}
-    patches, usable = patches_of(shots), usable_of(shots)
-    kept = ~np.eye(25, 24, -1, dtype=np.bool_)  # all the patches, and then all but each
-    matrices = np.empty((len(kept), len(shots), 3, 3))
-    for group in groups.values():
-        matrices[:, group] = fit_matrices(patches[group], usable[group] & kept[:, None], chart)[
-            :, None
-        ].round(6)
-    ccm, tuning = matrices[0, 0], None
+    matrices = ShotMatrices(shots, groups, chart)
+    ccm, tuning = matrices.fitted[0], None
     if len(groups) > 1:
-        ccms = [
-            {"ct": kelvin, "ccm": matrices[0, group[0]].ravel().tolist()} for kelvin, group in groups.items()
-        ]
+        ccms = [{"ct": ct, "ccm": matrices.fitted[group[0]].ravel().tolist()} for ct, group in groups.items()]
         curve = GreyCurve.fit(lamps, [shot.white for shot in shots])
         tuning = Tuning({"rpi.awb": curve.as_awb(), "rpi.ccm": {"ccms": ccms}})
         ccm = np.array(tuning.matrix(DAYLIGHT_KELVIN)).round(6)
     levels = blacks.mean(axis=0).round(2), whites.min(axis=0)
     sensor = Sensor(name, *levels, ccm, _daylight_white(shots), tuning=tuning)
-    return sensor, ShotMatrices(matrices[0], matrices[1:])
+    return sensor, matrices
 
 
 def _daylight_white(shots: list[ChartShot]) -> np.ndarray | None:

@@ -78,7 +78,8 @@ class Calibration:
 
     def shot_warnings(self) -> list[str]:
         lines = []
-        for shot, errors in zip(self.shots, self.errors["after"], strict=True):
+        after = chart_errors(self.lab(self.matrices.fitted), self.chart)  # `errors` would take 24 more fits
+        for shot, errors in zip(self.shots, after, strict=True):
             if clipped := np.array(patch_names())[~shot.reading.usable].tolist():
                 lines.append(f"{shot.file}: left out as clipped: {', '.join(clipped)}.")
             if errors[shot.reading.usable].mean() > _POOR_FIT:
