@@ -9,10 +9,11 @@ from isp.io.spelling import printable
 from isp.report.page import Picture, Section, new_figure, plot_style, show_percent, write_page
 from isp.report.tables import Table, in_full, number, percent, plain, setting
 from isp.report.variation_verdict import verdict
+from isp.studies.variation.rendering import MEASURES
 from isp.studies.variation.results import Variation
 from isp.studies.variation.tiers import TIERS
 from isp.studies.variation.traits import TRAITS
-from isp.studies.variation.trial import MEASURES, UnitScores
+from isp.studies.variation.trial import UnitScores
 
 ILLUSTRATIVE = "Illustrative: the built-in tolerances are round figures, not measurements. Give your own."
 LABELS = {
@@ -91,14 +92,15 @@ def _cheaper(variation: Variation) -> Table:
     rows = [
         [
             *_names(each),
-            f"{each['passed']} of {len(variation.units)}",
+            setting(each["daylight"]),
+            f"{each['passed']} of {len(variation.sound)}",
             *(number(each[name]) for name in MEASURES),
         ]
         for each in variation.cheaper
     ]
-    columns = "awb", "calibration", "refined", "within budget", *_MEASURE_COLUMNS
+    columns = "awb", "calibration", "refined", "daylight", "within budget", *_MEASURE_COLUMNS
     note = "Units may agree with each other and still be wrong: compare the errors with those below."
-    return Table("Reaching the yield with less", columns, rows, 3, note)
+    return Table("Reaching the yield with less", columns, rows, 4, note)
 
 
 def _scenes(variation: Variation) -> Table:

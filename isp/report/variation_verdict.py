@@ -3,8 +3,8 @@
 from isp.io.spelling import listed
 from isp.report.tables import percent
 from isp.studies.variation.results import Variation
-from isp.studies.variation.tiers import TIERS, fewest_units, yield_interval
-from isp.studies.variation.trial import RIVALS
+from isp.studies.variation.rivals import RIVALS
+from isp.studies.variation.tiers import TIERS, fewest_units, is_shown, yield_interval
 
 _MOST_NAMED = 5
 
@@ -22,7 +22,7 @@ def verdict(variation: Variation) -> str:
 
 def _is_shown(variation: Variation) -> bool:
     passed = variation.passed[TIERS.index(variation.tier)]
-    return yield_interval(passed, len(variation.units))[0] >= variation.min_yield
+    return is_shown(passed, len(variation.units), variation.min_yield)
 
 
 def _answer(variation: Variation) -> list[str]:
@@ -70,15 +70,18 @@ def _doubts(variation: Variation) -> list[str]:
 def _with_less(variation: Variation) -> list[str]:
     if not variation.cheaper:
         tried = len({*variation.settings["awb"], *RIVALS})
-        also = ", nor does --no-refine" * variation.variants[-1].refine
+        options = ["--no-refine"] * variation.variants[-1].refine
+        options += ["--no-daylight"] * variation.tries_no_daylight
+        also = f", nor does {' or '.join(options)}" * bool(options)
         return [f"None of {tried} estimators reaches it with less{also}."] * (variation.decision in TIERS[1:])
     now = variation.summaries[variation.deciding[TIERS.index(variation.tier)]]
     best, *others = variation.cheaper
     sentences = []
-    # The same estimator without the refinement is the smallest change, so it is always named.
+    # Keeping the estimator is the smallest change, so any way with it is named.
     for each in [best, *(other for other in others if other["awb"] == now["awb"])]:
         options = [f"--awb {each['awb']}"] * (each["awb"] != now["awb"])
         options += ["--no-refine"] * (now["refine"] and not each["refine"])
+        options += ["--no-daylight"] * (variation.settings["daylight"] and not each["daylight"])
         count, errors = f"{each['passed']} of {len(variation.units)}", (each["error"], now["error"]["mean"])
         sentences.append(
             f"With {' '.join(options)}, {each['calibration']} would do ({count}), "

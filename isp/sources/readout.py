@@ -14,6 +14,7 @@ from isp.sensor.description import UNKNOWN, Levels, Sensor, Triple
 from isp.shading import DEFAULT_KELVIN, Shading
 
 Seed = int | tuple[int, ...]
+NoiseSource = Callable[[tuple[int, ...], Seed], np.ndarray]
 MAINS_HZ = 50, 60
 NOMINAL_EXPOSURE = 10_000  # µs, in which a simulated sensor fills its range with a white of 1
 FLICKER_DEPTH = 0.5  # a lamp's light swings by this share of its mean
@@ -92,7 +93,7 @@ class Readout:
         exposure: float | np.ndarray = 1.0,
         gain: float = 1.0,
         seed: Seed = 0,
-        draw: Callable[[tuple[int, ...], Seed], np.ndarray] = unit_noise,
+        draw: NoiseSource = unit_noise,
     ) -> np.ndarray:
         """uint16 (H, W) codes of linear sensor RGB (H, W, 3), in which 1 / (exposure × gain) is white.
 
@@ -127,9 +128,10 @@ class Readout:
         exposure: float | np.ndarray = 1.0,
         gain: float = 1.0,
         seed: Seed = 0,
+        draw: NoiseSource = unit_noise,
     ) -> Frame:
         """`mosaic` as a frame with this readout's levels, and the matrix and daylight white of `sensor`."""
-        pixels = self.mosaic(rgb, exposure, gain, seed)
+        pixels = self.mosaic(rgb, exposure, gain, seed, draw)
         return Frame.from_array(pixels, self.format, _with_levels(sensor, self), name="virtual sensor")
 
 

@@ -13,6 +13,7 @@ from isp.sensor.module import module_sensor
 from isp.sources.reader import Reader
 from isp.sources.readout import Readout
 from isp.sources.virtual import VirtualSensor
+from isp.studies.variation.rivals import RIVALS
 from isp.studies.variation.tiers import decide
 from isp.studies.variation.tolerances import KINDS
 from isp.studies.variation.virtual_units import setups
@@ -88,6 +89,16 @@ def test_the_tolerance_that_matters_most_comes_first_and_calibration_undoes_shad
     variation, _ = rows_of(Tolerances({"noise": 0.01, "shading": 0.1, "black_level": 0.05}), units=1)
     first = variation.influence[0]
     assert first["tolerance"] == "shading" and first["mismatch_per_unit"] < first["mismatch"] / 4
+
+
+def test_probes_that_share_the_shots_give_the_effect_of_all_of_them(monkeypatch):
+    def effect():
+        study = isp.vary(Tolerances({"crosstalk": 0.02}), units=1, max_scenes=16, refine=False, jobs=1)
+        return [probe.shots for probe in study.probes], study.influence[0]["mismatch"]
+
+    shots, shared = effect()
+    monkeypatch.setattr("isp.studies.variation.virtual_units._FEWEST_TO_SHARE", 17)
+    assert (shots, effect()) == ([8, 8], ([16, 16], pytest.approx(shared, rel=0.05)))
 
 
 def test_each_tolerance_changes_what_it_names():
@@ -174,18 +185,31 @@ def test_channel_gains_need_a_white_point_unless_the_refinement_is_off():
     assert "too few to tell whether other scenes" in headline
 
 
-def test_rivals_score_as_when_they_are_asked_for_and_hopeless_ones_are_dropped(monkeypatch):
-    monkeypatch.setattr("isp.studies.variation._SCREENED", 3)
-    options = {"units": 6, "max_scenes": 1, "jobs": 1, "min_yield": 0.75, "budget": {"mismatch": 0.3}}
-    tolerances = Tolerances({"shading": 0.1})
-    study, asked = (
-        isp.vary(tolerances, **options),
-        isp.vary(tolerances, awb="gray-edge", refine=False, **options),
+@pytest.mark.parametrize(
+    "tolerance, budget, min_yield, tier",
+    [("sensitivity", 0.1, 0.3, "golden"), ("shading", 0.05, 0.7, "white-point")],
+)
+def test_rivals_win_and_score_just_as_when_they_are_asked_for(tolerance, budget, min_yield, tier):
+    """Four units can show a yield of 30%. For 70% they can only rule the golden tier out."""
+    options = {"units": 4, "max_scenes": 1, "jobs": 1, "min_yield": min_yield, "budget": {"mismatch": budget}}
+    unasked, asked = (
+        isp.vary(Tolerances({tolerance: 0.1}), awb=awb, refine=False, **options)
+        for awb in ("max-rgb", ["max-rgb", *(awb for awb in RIVALS if awb != "max-rgb")])
     )
-    assert {rival.calibration for rival in study.rivals} == {"white-point"}
-    place = [rival.awb for rival in study.rivals].index("gray-edge")
-    unasked = [unit.rival_means["error"][place] for unit in study.units]
-    assert unasked == asked.values("error")[:, 1].tolist()
+    expected = [each for each in asked.cheaper if each["calibration"] != "per-unit"]
+    assert {each["calibration"] for each in expected} == {tier}
+    assert unasked.cheaper == [pytest.approx(each) for each in expected]
+
+
+def test_a_golden_file_without_its_daylight_white_is_tried_too():
+    options = {"units": 6, "max_scenes": 1, "jobs": 1, "min_yield": 0.5, "budget": {"mismatch": 0.7}}
+    study, asked = (
+        isp.vary(Tolerances({"sensitivity": 0.1}), daylight=on, **options) for on in (True, False)
+    )
+    assert (study.decision, asked.decision) == ("white-point", "golden")
+    (entry,) = (each for each in study.cheaper if not each["daylight"])
+    assert entry["error"] == pytest.approx(asked.summaries[1]["error"]["mean"])
+    assert "With --no-daylight, golden would do (6 of 6)" in verdict(study)
 
 
 def test_each_kind_of_scene_gets_the_decision_of_its_own_rows():

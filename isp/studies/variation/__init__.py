@@ -1,7 +1,9 @@
 """Studies how units of a sensor differ: what `isp vary` does."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Unpack
 
@@ -27,8 +29,9 @@ from isp.sources.spectra import read_sensitivities
 from isp.studies.evaluation import EvaluateOptions
 from isp.studies.variation.captured_units import ChartReader, chart_units, paired_cameras
 from isp.studies.variation.results import MIN_YIELD, Scenes, Variation, parse_budget
+from isp.studies.variation.rivals import Contest
 from isp.studies.variation.tolerances import Tolerances
-from isp.studies.variation.trial import Trial, UnitScores
+from isp.studies.variation.trial import Outcome, Trial, UnitScores
 from isp.studies.variation.units import Population
 from isp.studies.variation.virtual_units import (
     SCENES,
@@ -41,7 +44,6 @@ from isp.studies.variation.virtual_units import (
 
 Source = Tolerances | Inputs | None
 UNITS, MAX_UNITS = 40, 100_000
-_SCREENED = 32  # units
 NOT_WRITTEN = "was not written"
 _VIRTUAL = {"seed", "scenes", "max_scenes", "light"}
 _APPLIES = {
@@ -188,7 +190,12 @@ def vary(
     # The golden unit runs here, so that a wrong option fails at once and workers find the kernels compiled.
     golden, wants_rows = population.golden, on_rows is not None
     trial = Trial(population.build, golden, estimators, settings, daylight, budget, groups, wants_rows)
-    scores, probes, notes, problems = _run(trial, population, min_yield, jobs, cluster, progress, on_rows)
+    frames = 3 * len(trial.reference)
+    shortest = 4 if frames < 30 else 1  # a batch first builds its pipelines
+    spread = partial(map_batches, jobs=jobs, cluster=cluster, frames_per_item=frames, shortest_batch=shortest)
+    spread = partial(spread, progress=progress)
+    items, probes, notes, problems = _run(trial, population, spread, on_rows)
+    scores = [*items]
     if settings.stages:
         sample = population.golden.captures[next(iter(trial.reference))].read()
         notes += Pipeline.of(settings).unmeasured_stages(sample)
@@ -214,10 +221,12 @@ def vary(
         problems,
         len(population.items) - len(scores) + (0 if kind == "a dataset" else len(population.problems)),
         Scenes(description, len({shot.scene for shot in trial.reference}), [*groups]),
-        trial.rivals,
         golden.measurements,
         golden.camera,
+        bool(daylight and settings.refine and golden.sensor.d65_white),
     )
+    contest = Contest(variation, trial, items, partial(spread, task="rivals"))
+    variation = replace(variation, rivals=contest.winners())
     if output:
         variation.tolerances.save(output)
     if limits:
@@ -230,46 +239,21 @@ def vary(
 
 
 def _run(
-    trial: Trial,
-    population: Population,
-    min_yield: float,
-    jobs: int | None,
-    cluster: str | None,
-    progress: Progress | None,
-    on_rows: RowSink | None,
-) -> tuple[list[UnitScores], list[UnitScores], list[str], list[str]]:
-    """Return the scores of the units and of the probes, the notes and the problems."""
-    scores, probes = list[UnitScores](), list[UnitScores]()
+    trial: Trial, population: Population, spread: Callable[..., Iterator[Outcome]], on_rows: RowSink | None
+) -> tuple[dict[UnitScores, Any], list[UnitScores], list[str], list[str]]:
+    """Return the units' scores with their items, the scores of the probes, the notes and the problems."""
+    scores, probes = dict[UnitScores, Any](), list[UnitScores]()
     notes, problems = [*population.notes], [*population.problems, *trial.problems]
-    items, frames = [*population.items, *population.probes], 3 * len(trial.reference)
-    shortest = 4 if frames < 30 else 1  # a batch first builds its pipelines
-
-    def run(start: int, end: int) -> None:
-        shown = progress and (lambda task, done, _: progress(task, start + done, len(items)))
-        part = map_batches(
-            trial,
-            items[start:end],
-            jobs,
-            shown,
-            "units",
-            cluster=cluster,
-            frames_per_item=frames,
-            shortest_batch=shortest,
-        )
-        for number, outcome in enumerate(part, start):
-            is_probe = number >= len(population.items)
-            problems.extend(outcome.problems)
-            notes.extend(outcome.notes)
-            if outcome.scores:
-                (probes if is_probe else scores).append(outcome.scores)
-            if on_rows and outcome.rows and not is_probe:
+    items = [*population.items, *population.probes]
+    for number, outcome in enumerate(spread(trial, items, task="units")):
+        problems.extend(outcome.problems)
+        notes.extend(outcome.notes)
+        if outcome.scores and number >= len(population.items):
+            probes.append(outcome.scores)
+        elif outcome.scores:
+            scores[outcome.scores] = items[number]
+            if on_rows:
                 on_rows(outcome.rows)
-
-    # The rivals take a third of the time, and the first units rule most of them out.
-    if screened := _SCREENED * (len(population.items) >= 2 * _SCREENED):
-        run(0, screened)
-        scores[:] = scores and trial.drop_hopeless_rivals(scores, min_yield)
-    run(screened, len(items))
     if len(scores) < (1 if population.tolerances else 2):
         raise IspError(problems[0])
     return scores, probes, notes, problems

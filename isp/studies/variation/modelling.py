@@ -6,11 +6,11 @@ give its charts, and every other unit those nearest to the golden unit's that gi
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
-from scipy.optimize import least_squares
+from threadpoolctl import ThreadpoolController
 
 from isp.calibration.colorimetry import GREYS, WAVELENGTHS, chart_light, chart_reflectances
 from isp.calibration.lamps import lamp
@@ -54,7 +54,22 @@ def fit_curves(
     start: np.ndarray, lights: Sequence[Illuminant], charts: np.ndarray, trust: Trust = _RELATIVE
 ) -> Fit:
     """Return the curves nearest to `start` that see (shots, 24, 3) charts at any exposure, but for NaN."""
-    stimuli = _stimuli(lights)
+    with _libraries().limit(limits=1):  # the matrices are small: threads only wait for each other
+        return _fit(start, _stimuli(lights), charts, trust)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    import scipy.optimize  # noqa: F401  (it brings a BLAS of its own)
+
+    return ThreadpoolController()
+
+
+def _fit(start: np.ndarray, stimuli: np.ndarray, charts: np.ndarray, trust: Trust) -> Fit:
+    # Only now, since a study of drawn units has no use for them.
+    from scipy.linalg import block_diag
+    from scipy.optimize import least_squares
+
     scales = np.concatenate([*_STRAYS.values(), [trust.leak] * 6, [trust.bump] * 3 * len(_BUMPS)])
     ends = np.cumsum([*map(len, _STRAYS.values()), 6])
 

@@ -1,21 +1,23 @@
 """A finished study: its figures, the calibration that it decides on, and what would change that."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from isp.errors import IspError
 from isp.sources.virtual import VirtualSensor
 from isp.studies.variation.limits import PassLimits
 from isp.studies.variation.measurements import UnitMeasurements
+from isp.studies.variation.rendering import MEASURES, Variant
 from isp.studies.variation.tiers import TIERS, Decision, Tier, costs, decide, open_tiers, yield_interval
 from isp.studies.variation.tolerances import Tolerances
 from isp.studies.variation.traits import FEWEST_FOR_OUTLIERS, outliers
-from isp.studies.variation.trial import MEASURES, UnitScores, Variant, deciding, within
+from isp.studies.variation.trial import UnitScores, deciding, within
 
 MIN_YIELD = 0.9
 DEFAULT_BUDGET = {"mismatch": 1.0}
@@ -66,15 +68,20 @@ class Variation:
     problems: list[str]
     left_out: int  # units that could not be studied
     looked_at: Scenes
-    rivals: list[Variant]  # estimators that were tried unasked, and not ruled out early
     golden_measurements: UnitMeasurements
     golden_camera: VirtualSensor | None
+    tries_no_daylight: bool  # whether the refinement had a golden daylight white to do without
+    rivals: Sequence[dict[str, Any]] = ()  # the entries of `cheaper` that were tried unasked
 
     @property
     def illustrative(self) -> bool:
         return (
             self.drawn_from is not None and self.drawn_from.deviations == Tolerances.illustrative().deviations
         )
+
+    @cached_property
+    def sound(self) -> list[UnitScores]:
+        return self.units
 
     @cached_property
     def deciding(self) -> list[int]:
@@ -108,22 +115,21 @@ class Variation:
     def _decide(self, passed: list[int]) -> Decision:
         return decide(passed, len(self.units), self.min_yield)
 
+    @property
+    def cheaper_tiers(self) -> Sequence[Tier]:
+        """Those that it would be a gain to decide for. Where nothing was decided, `tier` is one."""
+        return TIERS[: TIERS.index(self.tier) + (self.decision not in TIERS)]
+
     @cached_property
     def cheaper(self) -> list[dict[str, Any]]:
-        """The estimators and refinements that decide for less: the cheapest first, then the most accurate."""
-        means = {
-            name: np.hstack([self.values(name), [unit.rival_means[name] for unit in self.units]])
-            for name in MEASURES
-        }
-        passed, variants = within(self.budget, means).sum(axis=0).tolist(), [*self.variants, *self.rivals]
-        # Where nothing was decided, deciding for the tier in question is a gain too.
-        dearest, found = TIERS.index(self.tier) - (self.decision in TIERS), []
-        for awb, refine in dict.fromkeys((variant.awb, variant.refine) for variant in variants):
-            places = {each.calibration: i for i, each in enumerate(variants) if each[::2] == (awb, refine)}
-            decision = self._decide([passed[places[tier]] if tier in places else 0 for tier in TIERS])
-            for i in (places[tier] for tier in TIERS[: dearest + 1] if tier == decision and tier in places):
-                figures = {name: float(values[:, i].mean()) for name, values in means.items()}
-                found.append(variants[i]._asdict() | {"passed": passed[i]} | figures)
+        """The options that decide for less: the cheapest first, then the most accurate."""
+        passed, found = self.passes.sum(axis=0).tolist(), [*self.rivals]
+        for awb, refine in dict.fromkeys((variant.awb, variant.refine) for variant in self.variants):
+            places = {tier: self.variants.index(Variant(awb, tier, refine)) for tier in TIERS}
+            decision = self._decide([passed[i] for i in places.values()])
+            for i in (places[tier] for tier in self.cheaper_tiers if tier == decision):
+                means = {name: [unit.means[name][i] for unit in self.sound] for name in MEASURES}
+                found.append(cheaper_entry(self.variants[i], self.settings["daylight"], passed[i], means))
         return sorted(found, key=lambda entry: (TIERS.index(entry["calibration"]), entry["error"]))
 
     @cached_property
@@ -265,6 +271,14 @@ class Variation:
             "worst": [unit.name for unit in self.worst],
             "units": units,
         }
+
+
+def cheaper_entry(
+    variant: Variant, daylight: bool, passed: int, means: Mapping[str, ArrayLike]
+) -> dict[str, Any]:
+    """Return an entry of `Variation.cheaper`, given each unit's mean of each measure."""
+    figures = {name: float(np.mean(np.asarray(values))) for name, values in means.items()}
+    return variant._asdict() | {"daylight": daylight, "passed": passed} | figures
 
 
 def _statistics(values: np.ndarray) -> dict[str, float]:

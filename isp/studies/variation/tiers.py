@@ -6,7 +6,6 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.stats import binomtest
 
 from isp.sensor.description import Sensor
 from isp.sensor.module import module_record, module_sensor
@@ -48,14 +47,33 @@ def calibrations(unit: Unit, golden: Unit, white_ratios: np.ndarray) -> list[Sen
 @cache
 def yield_interval(passed: int, count: int) -> tuple[float, float]:
     """Return the exact (Clopper-Pearson) interval of a yield."""
-    lowest, highest = binomtest(passed, count).proportion_ci(CONFIDENCE)
+    from scipy.special import betaincinv  # only now, since the workers have no use for SciPy
+
+    tail, failed = (1 - CONFIDENCE) / 2, count - passed
+    lowest = betaincinv(passed, failed + 1, tail) if passed > 0 else 0
+    highest = betaincinv(passed + 1, failed, 1 - tail) if failed > 0 else 1
     return float(lowest), float(highest)
+
+
+def is_shown(passed: int, count: int, min_yield: float) -> bool:
+    """Whether the whole interval reaches the yield."""
+    return yield_interval(passed, count)[0] >= min_yield
+
+
+def is_likely(passed: int, count: int, min_yield: float) -> bool:
+    """Whether the share that passes reaches the yield."""
+    return passed > 0 and passed / count >= min_yield
+
+
+def is_open(passed: int, count: int, min_yield: float) -> bool:
+    """Whether the interval leaves room for the yield."""
+    return yield_interval(passed, count)[1] >= min_yield
 
 
 def open_tiers(passed: Sequence[int], count: int, min_yield: float) -> list[Tier]:
     """Return the tiers that these counts do not rule out."""
     counts = zip(TIERS, passed, strict=False)
-    return [tier for tier, each in counts if yield_interval(each, count)[1] >= min_yield]
+    return [tier for tier, each in counts if is_open(each, count, min_yield)]
 
 
 def decide(passed: Sequence[int], count: int, min_yield: float) -> Decision:
@@ -65,12 +83,12 @@ def decide(passed: Sequence[int], count: int, min_yield: float) -> Decision:
     still decides for the next tier that is open, if its own count reaches the yield.
     """
     for tier, each in zip(TIERS, passed, strict=False):
-        if yield_interval(each, count)[0] >= min_yield:
+        if is_shown(each, count, min_yield):
             return tier
     if not (left := open_tiers(passed, count, min_yield)):
         return "neither"
-    is_likely = left[0] != "golden" and passed[TIERS.index(left[0])] / count >= min_yield
-    return left[0] if is_likely else "undecided"
+    decides = left[0] != "golden" and is_likely(passed[TIERS.index(left[0])], count, min_yield)
+    return left[0] if decides else "undecided"
 
 
 def fewest_units(min_yield: float) -> int:

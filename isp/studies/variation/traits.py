@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import median_abs_deviation
 
 from isp.calibration.colorimetry import GREYS
 from isp.metrics import angular_error
@@ -14,10 +13,9 @@ from isp.studies.variation.measurements import UnitMeasurements
 from isp.studies.variation.tolerances import others_mean
 
 OUTLIER_SCORE, FEWEST_FOR_OUTLIERS = 3.5, 5  # Iglewicz and Hoaglin's modified z-score
-_FEWEST_FOR_FAULTS, _GROSS = (
-    3,
-    4,
-)  # fewer units tell no spread, but still show a fault of so many least spreads
+# Fewer units tell no spread, but still show a fault of so many least spreads.
+_FEWEST_FOR_FAULTS, _GROSS = 3, 4
+_MEDIAN_TO_DEVIATION = 1.482602218505602  # of a Gaussian's absolute values
 _LEAST_DARK_NOISE = 0.6  # codes: under this, the converter's rounding hides how much there is
 
 
@@ -142,7 +140,7 @@ def spreads(deviations: list[Deviation]) -> dict[str, Spread]:
         is_few = len(known) < FEWEST_FOR_OUTLIERS
         if not is_few or (len(known) >= _FEWEST_FOR_FAULTS and name not in COLOUR_TRAITS):
             median, least = float(np.median(known)), trait.least_spread * (_GROSS if is_few else 1)
-            spread = max(float(median_abs_deviation(known, scale="normal")), least)
+            spread = max(_MEDIAN_TO_DEVIATION * float(np.median(np.abs(known - median))), least)
             scores = np.nan_to_num((values - median) / spread)
             found[name] = Spread(median, spread, scores.clip(0) if trait.only_high else scores)
     return found

@@ -1,9 +1,10 @@
 """Units on the virtual sensor, from tolerances or spectral sensitivities, and the scenes that they see."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from isp.sources.dataset import INDEX_NAME
 from isp.sources.everyday import SUBJECTS, everyday_scene
 from isp.sources.inputs import Item, as_paths, expand, is_dataset
 from isp.sources.reader import Reader
+from isp.sources.readout import Seed, unit_noise
 from isp.sources.scenes import Scene
 from isp.sources.spectra import Illuminant, holds_patches, illuminant, read_sensitivities
 from isp.sources.virtual import EXPOSURE, VirtualSensor
@@ -37,6 +39,7 @@ SCENES, MAX_SCENES = 50, 1000
 DAYLIGHTS = ("D55", "D65", "D50", "D75")
 _DAYLIGHT_SHOT = Shot("d65", "D65")  # what a production line would shoot
 _SINGLE_FILES = "single files"
+_FEWEST_TO_SHARE = 16  # shots: either half of fewer would be unlike the whole
 
 
 class Setup(NamedTuple):
@@ -120,7 +123,9 @@ def virtual_unit(camera: VirtualSensor, setups: list[Setup], seed: int) -> Unit:
     lights = {light.name: light for _, light in setups}
     seen = {name: (camera.true_light(light), _chart(camera, light)) for name, light in lights.items()}
     captures = {
-        setup.shot: Capture(partial(camera.expose, *setup, seed=(seed, i)), *seen[setup.light.name])
+        setup.shot: Capture(
+            partial(camera.expose, *setup, seed=(seed, i), draw=_shared_noise), *seen[setup.light.name]
+        )
         for i, setup in enumerate(setups)
     }
     readout = camera.readout
@@ -132,6 +137,11 @@ def virtual_unit(camera: VirtualSensor, setups: list[Setup], seed: int) -> Unit:
         noise=max(readout.full_well**-0.5, LEAST_NOISE),
     )
     return Unit(camera.name, camera.sensor, captures, measurements, camera)
+
+
+@lru_cache(maxsize=SCENES)
+def _shared_noise(shape: tuple[int, ...], seed: Seed) -> np.ndarray:
+    return unit_noise(shape, seed)
 
 
 def _chart(camera: VirtualSensor, light: Illuminant | str) -> np.ndarray:
@@ -148,9 +158,15 @@ class _UnitBuilder:
     def __call__(self, item: int | Draw) -> Unit:
         """Build a unit from its number, or from its draws."""
         if isinstance(item, int):
-            name, draw = f"unit {item}", self.tolerances.draw(self.seed, item)
-        else:
-            name, draw = "".join(item), item
+            return self._unit(f"unit {item}", self.tolerances.draw(self.seed, item))
+        ((name, signs),) = item.items()
+        probe = self._unit(name, item)
+        if len(self.setups) < _FEWEST_TO_SHARE:
+            return probe
+        # A probe and its opposite have much the same effect, so each takes every other shot.
+        return replace(probe, captures=dict([*probe.captures.items()][math.prod(signs) < 0 :: 2]))
+
+    def _unit(self, name: str, draw: Draw) -> Unit:
         with blame(name):
             camera = self.tolerances.apply(self.golden, draw, name)
             return replace(virtual_unit(camera, self.setups, self.seed), draw=draw)
