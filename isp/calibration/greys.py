@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from isp.calibration.lamps import Lamp, by_temperature
+from isp.calibration.lamps import DAYLIGHT_MIRED, Lamp, by_temperature
 from isp.errors import IspError
 from isp.fixed.curves import interpolate, rises
 from isp.sensor.description import Triple
@@ -22,6 +22,8 @@ _REACH = 60  # mired beyond the lights
 _COOLEST = 100  # mired, unless a light is cooler
 _STEP = 25  # mired between points: a Pi joins them by straight lines in kelvin
 _LEAST_SLOPE = 0.001  # of warmth by mired. Cameras have about 0.005
+_SLOPES = 0.004, 0.008  # 62 measured cameras lie between these, under daylight and under lamps
+_UNLIKE_MODEL = 0.3  # of warmth: how far a unit may be from the matrix that its files state for the model
 _DISORDER = 40  # mired, within which two lamps may well be in the other order on a sensor
 _LAMP_WEIGHT = 0.1  # of a fluorescent or LED light's error, against that of daylight
 _STEEPEST = 0.9  # of tint by warmth, so that R/G falls and B/G rises all along, as a Pi needs
@@ -53,6 +55,11 @@ class GreyCurve:
         points = np.column_stack([np.rint(1e6 / mireds), *ratios.round(5)])
         return GreyCurve(points, _offsets(points[:, 1:], np.array(whites)[:, ::2]))
 
+    def kelvin(self, white: Triple) -> int:
+        """Return the temperature on the curve that is as warm as this white."""
+        kelvins, red, blue = self.points[::-1].T
+        return round(1e6 / np.interp(np.log(white[0] / white[2]), np.log(red / blue), 1e6 / kelvins))
+
     def as_awb(self) -> dict[str, Any]:
         """Return a tuning's `rpi.awb`, whose search reaches every measured light and favours none."""
         above, below = (
@@ -65,6 +72,18 @@ class GreyCurve:
             "transverse_pos": round(float(above), 5),
             "transverse_neg": round(float(below), 5),
         }
+
+
+def require_plausible(light: Lamp, white: Triple, daylight: Triple) -> None:
+    """Refuse a white that no camera with this response to daylight could have under that light."""
+    warmth = np.log(np.divide(white, daylight)) @ (1, 0, -1)
+    least, most = sorted(np.multiply(_SLOPES, light.mired - DAYLIGHT_MIRED))
+    if not least - _UNLIKE_MODEL <= warmth <= most + _UNLIKE_MODEL:
+        kelvin = 1e6 / max(DAYLIGHT_MIRED + warmth / np.mean(_SLOPES), _COOLEST / 2)
+        raise IspError(
+            f"by its own matrix, its light is of about {round(kelvin, -2):.0f} K and cannot be {light.name}. "
+            "Name the true light or none, or give --sensor a file with the right d65_white."
+        )
 
 
 def _rising_knots(lamps: Sequence[Lamp], warmths: np.ndarray) -> np.ndarray:

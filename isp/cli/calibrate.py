@@ -110,17 +110,18 @@ def command(
     arguments["name"] = output.stem
     with show_progress() as progress:
         fitted = (
-            calibrate_module(shots, golden, output, progress=progress, **arguments)
+            calibrate_module(shots, golden, progress=progress, **arguments)
             if golden
-            else calibrate(shots, output, progress=progress, **arguments)
+            else calibrate(shots, progress=progress, **arguments)
         )
+    with blame(limits or ""):
+        checks = pass_limits.hold(fitted) if pass_limits else []
+    fitted.save(output)
     if is_default:
         add_tag(output)
     if picture := picture if fitted.shots else None:
         write_image(picture, report.sampled_pictures(fitted))
     warn(*fitted.warnings())
-    with blame(limits or ""):
-        checks = pass_limits.hold(fitted) if pass_limits else []
     held = {"limits": [check.as_dict() for check in checks]} if checks else {}
     out.show(lambda: fitted.as_dict() | held, [*report.summary(fitted), *report.limits_summary(checks)])
     out.finish(

@@ -58,6 +58,8 @@ def verdict(calibration: Calibration) -> str:
 
 
 def _earlier(calibration: Calibration) -> str:
+    if calibration.base.ccm:
+        return "the base's matrices"
     return "the matrix that the shots came with" if calibration.shots[0].sensor.ccm else "no matrix"
 
 
@@ -89,7 +91,7 @@ def _frame_facts(calibration: Calibration | ModuleCalibration) -> dict[str, str]
     if defects := calibration.sensor.defects:
         facts["defects"] = f"samples {len(defects.samples):,}, columns {len(defects.columns)}"
     if calibration.flat:
-        facts["corner loss"] = " ".join(map(percent, calibration.flat.corner_loss()))
+        facts["corner loss"] = "R {}, G {}, B {}".format(*map(percent, calibration.flat.corner_loss()))
     return facts
 
 

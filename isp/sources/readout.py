@@ -14,7 +14,6 @@ from isp.sensor.description import UNKNOWN, Levels, Sensor, Triple
 from isp.shading import DEFAULT_KELVIN, Shading
 
 Seed = int | tuple[int, ...]
-NoiseSource = Callable[[tuple[int, ...], Seed], np.ndarray]
 MAINS_HZ = 50, 60
 NOMINAL_EXPOSURE = 10_000  # µs, in which a simulated sensor fills its range with a white of 1
 FLICKER_DEPTH = 0.5  # a lamp's light swings by this share of its mean
@@ -93,7 +92,7 @@ class Readout:
         exposure: float | np.ndarray = 1.0,
         gain: float = 1.0,
         seed: Seed = 0,
-        draw: NoiseSource = unit_noise,
+        draw: Callable[[tuple[int, ...], Seed], np.ndarray] = unit_noise,
     ) -> np.ndarray:
         """uint16 (H, W) codes of linear sensor RGB (H, W, 3), in which 1 / (exposure × gain) is white.
 
@@ -128,10 +127,9 @@ class Readout:
         exposure: float | np.ndarray = 1.0,
         gain: float = 1.0,
         seed: Seed = 0,
-        draw: NoiseSource = unit_noise,
     ) -> Frame:
         """`mosaic` as a frame with this readout's levels, and the matrix and daylight white of `sensor`."""
-        pixels = self.mosaic(rgb, exposure, gain, seed, draw)
+        pixels = self.mosaic(rgb, exposure, gain, seed)
         return Frame.from_array(pixels, self.format, _with_levels(sensor, self), name="virtual sensor")
 
 

@@ -12,7 +12,7 @@ from isp.calibration.colorimetry import chart_reflectances, fit_matrix
 from isp.frame import Frame
 from isp.io.files import PathLike
 from isp.sensor.description import Sensor, Triple, as_light
-from isp.sources.readout import NoiseSource, Readout, Seed, unit_noise
+from isp.sources.readout import Readout, Seed
 from isp.sources.scenes import Scene
 from isp.sources.spectra import Illuminant, illuminant, read_sensitivities
 
@@ -54,8 +54,7 @@ class VirtualSensor:
         exposure: float = EXPOSURE,
         gain: float = 1.0,
         seed: Seed = 0,
-        draw: NoiseSource = unit_noise,
     ) -> Frame:
         """A frame in which a perfect white fills the share `exposure` × `gain` of the range."""
         rgb = scene.paint(self.response(scene.spectra, light))
-        return self.readout.frame(rgb, self.sensor, exposure, gain, seed, draw)
+        return self.readout.frame(rgb, self.sensor, exposure, gain, seed)

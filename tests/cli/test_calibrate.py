@@ -16,15 +16,22 @@ CAMERA = VirtualSensor()
 READ = {"size": "320x240", "format": "SRGGB10", "black": 64}
 GIVEN = [*DUMP, "--black", "64", "--corners", CORNERS]
 CANON = "raw/canon_550d_magiclantern_colorchart.dng"
+CANON_CORNERS = "668,584,1297,570,1303,964,654,975"
 
 
-@pytest.mark.parametrize(
-    "corners", ["668,584,1297,570,1303,964,654,975", pytest.param(None, marks=needs_finder)]
-)
+@pytest.mark.parametrize("corners", [CANON_CORNERS, pytest.param(None, marks=needs_finder)])
 def test_the_canon_chart_is_within_3_5_on_patches_left_out(data, corners):
-    errors = isp.calibrate(data / CANON, corners=corners).delta_e()
+    errors = isp.calibrate(data / CANON, light="A", corners=corners).delta_e()
     assert errors["after"]["mean"] < errors["left_out"]["mean"] <= 3.5
     assert errors["before"]["mean"] == pytest.approx(5.1, abs=0.3)
+
+
+def test_a_light_that_the_files_own_matrix_contradicts_is_refused(isp_command, data):
+    ran = isp_command("calibrate", data / CANON, "--light", "D65", "--corners", CANON_CORNERS)
+    assert (
+        "colorchart.dng: by its own matrix, its light is of about 3000 K and cannot be D65" in ran.refusal()
+    )
+    assert not any(Path().iterdir())
 
 
 @needs_finder

@@ -80,6 +80,18 @@ def test_each_light_gets_the_matrix_that_it_would_get_alone(unit):
     assert unnamed.sensor.tuning is None and "share one matrix" in unnamed.warnings()[1]
 
 
+def test_a_shot_without_a_name_takes_its_place_among_the_named_lights(tmp_path):
+    for name, light in {"A": "A", "D65": "D65", "again": "D65", "window": "daylight:4500"}.items():
+        shoot(tmp_path / f"{name}.raw", VirtualSensor(), light)
+    named, mixed = (
+        isp.calibrate(shots, light=light, corners=CORNERS, black=64, **READ).sensor.tuning
+        for shots, light in (([tmp_path / "A.raw", tmp_path / "D65.raw"], ["A", "D65"]), (tmp_path, None))
+    )
+    assert_allclose(mixed.matrices[:, 0], [2856, 4500, 6504], rtol=0.04)
+    assert_allclose(mixed.matrices[::2], named.matrices, atol=1e-3)
+    assert_allclose(mixed.curve, named.curve)
+
+
 @pytest.mark.parametrize(("light", "kelvin"), [("A", 2856), ("TL84", 4000), ("D65", 6504)])
 def test_the_file_drives_bayes_and_gives_the_temperature(golden, light, kelvin):
     result, error, cast = on_a_wall(isp.Sensor.load(golden), camera(light), light)
@@ -128,9 +140,8 @@ def test_a_tuning_file_has_libcameras_keys_and_shapes_and_only_the_measured_valu
     isp_command, unit, data, name
 ):
     base, platform = data / "tuning" / name, name.split("/")[0]
-    assert (
-        isp_command("calibrate", unit, *GIVEN, "--tuning", platform, "--base", base, "-o", "t.json").code == 0
-    )
+    ran = isp_command("calibrate", unit, *GIVEN, "--tuning", platform, "--base", base, "-o", "t.json")
+    assert ran.code == 0 and ran.out.endswith("with the base's matrices.\n")
     old, new = algorithms(base), algorithms("t.json")
     assert list(new) == list(old) and {key for key in old if new[key] != old[key]} <= MEASURED
     assert new["rpi.black_level"] == {"black_level": pytest.approx(66 * 64, abs=4)}
@@ -248,6 +259,7 @@ def test_a_flat_frame_is_compared_with_the_golden_units_through_the_same_diffuse
         ("UNIT --golden GOLDEN --tuning vc4", "Keep one"),
         ("UNIT --golden GOLDEN -o GOLDEN", "is an input"),
         ("UNIT/A.raw --golden GOLDEN", "Give it with --light"),
+        ("UNIT/A.raw --light D65 --golden GOLDEN", "no tolerance explains"),
         ("--golden GOLDEN", "nothing to measure"),
     ],
 )

@@ -11,7 +11,7 @@ from isp.options import Inputs, guard_inputs
 from isp.parallel import Progress
 from isp.sensor.description import UNKNOWN, Sensor, as_levels
 from isp.sensor.module import D65
-from isp.sensor.tuning_writer import BaseTuning, write_tuning
+from isp.sensor.tuning_writer import BaseTuning
 from isp.shading import Window
 from isp.sources.camera.controls import usual_window
 from isp.sources.inputs import as_paths
@@ -83,12 +83,13 @@ def calibrate(
         whites = {}
     sensor = replace(sensor, shading=shading, defects=measured.defects, measured_whites=tuple(whites.items()))
     document = _tuning_file(original, sensor, measured) if original else None
-    if output and document:
-        write_tuning(output, document)
-    elif output:
-        sensor.save(output)
     flat_field = measured.flats[0][1] if measured.flats else None
-    return Calibration(sensor, measured.shots, chart, measured.dark_noise, flat_field, matrices, document)
+    calibration = Calibration(
+        sensor, measured.shots, chart, measured.dark_noise, flat_field, matrices, document, lens
+    )
+    if output:
+        calibration.save(output)
+    return calibration
 
 
 def _base_tuning(platform: str | None, base: PathLike | None, sensor: object) -> BaseTuning | None:
@@ -108,7 +109,7 @@ def _tuning_file(original: BaseTuning, sensor: Sensor, measured: Measurements) -
     if not sensor.tuning:
         raise IspError(
             "a tuning file needs a curve of greys. Shoot the chart under two or more temperatures, "
-            "such as A and D65, and give each shot its --light."
+            "such as A and D65, and name those with --light."
         )
     for _, flat in measured.flats:
         window = usual_window(original.sensor, flat.frame_size) if flat.window == Window() else flat.window

@@ -7,7 +7,7 @@ import numpy as np
 
 from isp.calibration.colorimetry import fit_matrices
 from isp.calibration.greys import GreyCurve
-from isp.calibration.lamps import DAYLIGHT_MIRED, by_temperature
+from isp.calibration.lamps import DAYLIGHT_MIRED, Lamp, by_temperature
 from isp.errors import IspError
 from isp.sensor.description import Sensor
 from isp.sensor.tuning import DAYLIGHT_KELVIN, Tuning
@@ -43,24 +43,30 @@ class ShotMatrices:
 
 
 def fit_sensor(name: str, shots: list[ChartShot], chart: str) -> tuple[Sensor, ShotMatrices]:
-    """Fit the levels and the colours. Unless every light is known, the shots share one matrix."""
+    """Fit the levels and the colours. Without lights of two temperatures, the shots share one matrix."""
     blacks, whites = np.transpose(
         [(shot.sensor.black_level, shot.sensor.white_level) for shot in shots], (1, 0, 2)
     )
     if whites.max() > 1.5 * whites.min():
         raise IspError("the shots differ in their bit depth. Take them all in one mode.")
-    lamps = [shot.lamp for shot in shots if shot.lamp]
-    groups = by_temperature(lamps) if len(lamps) == len(shots) else {0: [*range(len(shots))]}
+    lamps, curve = [shot.lamp for shot in shots if shot.lamp], None
+    if len(by_temperature(lamps)) > 1:
+        curve = GreyCurve.fit(lamps, [shot.white for shot in shots if shot.lamp])
+    groups = _by_light(shots, curve) if curve else {0: [*range(len(shots))]}
     matrices = ShotMatrices(shots, groups, chart)
     ccm, tuning = matrices.fitted[0], None
-    if len(groups) > 1:
+    if curve:
         ccms = [{"ct": ct, "ccm": matrices.fitted[group[0]].ravel().tolist()} for ct, group in groups.items()]
-        curve = GreyCurve.fit(lamps, [shot.white for shot in shots])
         tuning = Tuning({"rpi.awb": curve.as_awb(), "rpi.ccm": {"ccms": ccms}})
         ccm = np.array(tuning.matrix(DAYLIGHT_KELVIN)).round(6)
     levels = blacks.mean(axis=0).round(2), whites.min(axis=0)
     sensor = Sensor(name, *levels, ccm, _daylight_white(shots), tuning=tuning)
     return sensor, matrices
+
+
+def _by_light(shots: list[ChartShot], curve: GreyCurve) -> dict[int, list[int]]:
+    """Group the shots. One without a name gets the temperature that the pipeline would take it for."""
+    return by_temperature([shot.lamp or Lamp("", curve.kelvin(shot.white)) for shot in shots])
 
 
 def _daylight_white(shots: list[ChartShot]) -> np.ndarray | None:

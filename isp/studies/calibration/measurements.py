@@ -12,6 +12,7 @@ from isp.calibration.chart_finder import ChartReading, as_corners, read_chart
 from isp.calibration.colorimetry import chart_light
 from isp.calibration.defects import Faults, defect_list
 from isp.calibration.flat_field import FlatField, shading_by_temperature
+from isp.calibration.greys import require_plausible
 from isp.calibration.lamps import Lamp, from_daylight
 from isp.calibration.linear import LinearImage, balanced, dark_statistics
 from isp.errors import IspError, blame
@@ -114,6 +115,9 @@ class Measurements:
         for item, lamp, box in zip(items, lamps, boxes, strict=True):
             flat = flats[0][1] if flats else None
             shots.append(_measure(item, lamp, box, lens, flat, shots[-1] if shots else None))
+            if lamp and (stated := shots[-1].sensor.d65_white) and not reader.sensor.d65_white:
+                with blame(item.name):
+                    require_plausible(lamp, shots[-1].white, stated)
             if progress:
                 progress("shots", len(shots), len(items))
         size = shots[0].frame_size if shots else flats[0][1].frame_size

@@ -21,6 +21,7 @@ from isp.sources.reader import Reader, ReadOptions
 from isp.studies.calibration.files import Files, Lights
 from isp.studies.calibration.measurements import ChartShot, Measurements, flat_name
 
+_OTHER_LIGHT = 1.6  # in R/B. Modules differ by a tenth, and TL84 from D65 by 1.7 or more
 NO_FLAT = "No flat frame, so the module keeps the golden unit's shading."
 UNLIKE = (
     "The golden unit has no flat frame under this light, so any tint of the diffuser counts as the module's. "
@@ -39,6 +40,10 @@ class ModuleCalibration:
     dark_noise: float | None  # in codes
     flat: FlatField | None
     is_unlike: bool  # the white is a flat frame's, and the golden one a chart's
+
+    def save(self, path: PathLike) -> None:
+        """Write the module's sensor file."""
+        write_document(path, self.document)
 
     def delta_e(self) -> list[float | None]:
         """Return each chart shot's mean ΔE2000 under the golden matrix, balanced on its own greys."""
@@ -112,12 +117,13 @@ def calibrate_module(
         replace(golden, name=name, black_level=black, defects=measured.defects), record
     )
     sensor = Sensor.from_dict(document)
-    if output:
-        write_document(output, document)
     flat_field = measured.flats[0][1] if measured.flats else None
-    return ModuleCalibration(
+    module = ModuleCalibration(
         sensor, record, document, lamp, measured.shots, chart, measured.dark_noise, flat_field, is_unlike
     )
+    if output:
+        module.save(output)
+    return module
 
 
 def _record(measured: Measurements, golden: Sensor) -> tuple[Lamp, WhitePointRecord, bool]:
@@ -136,8 +142,10 @@ def _record(measured: Measurements, golden: Sensor) -> tuple[Lamp, WhitePointRec
     )
     white = np.divide(measured.whites()[name], centre_gains(table.gains[0]).ravel() if table else 1)
     light = name if name in known else lamp.name
-    return (
-        lamp,
-        module_record(golden, white, measured.shading, light=light, kelvin=lamp.kelvin),
-        light != name,
-    )
+    record = module_record(golden, white, measured.shading, light=light, kelvin=lamp.kelvin)
+    if not 1 / _OTHER_LIGHT < (warmer := record.ratios[0] / record.ratios[2]) < _OTHER_LIGHT:
+        raise IspError(
+            f"the module's R/B is {warmer:.2f} times the golden unit's under {lamp.name}, which no tolerance "
+            "explains. Check its --light, and that the golden file is for this camera."
+        )
+    return lamp, record, light != name

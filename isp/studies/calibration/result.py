@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from isp.calibration.colorimetry import chart_errors, patch_names, rendered_lab
 from isp.calibration.flat_field import FlatField
+from isp.io.files import PathLike
 from isp.metrics import angular_error
 from isp.sensor.defects import MAX_COLUMNS, MAX_SAMPLES
-from isp.sensor.description import Sensor
+from isp.sensor.description import UNKNOWN, Sensor
+from isp.sensor.tuning_writer import write_tuning
 from isp.studies.calibration.fit import ShotMatrices, patches_of, usable_of
 from isp.studies.calibration.measurements import ChartShot
 
@@ -21,7 +23,7 @@ FULL_LIST = (
 )
 ONE_MATRIX = (
     "The shots' lights differ, but they share one matrix. For one at each temperature and a curve of greys, "
-    "give each shot its --light."
+    "name two or more temperatures with --light."
 )
 _POOR_FIT = 6  # mean ΔE2000
 _OTHER_LIGHT = 5  # degrees
@@ -36,6 +38,14 @@ class Calibration:
     flat: FlatField | None  # the one nearest to daylight
     matrices: ShotMatrices = field(repr=False)
     tuning_file: dict[str, Any] | None = field(default=None, repr=False)  # its JSON, if one was asked for
+    base: Sensor = field(default=UNKNOWN, repr=False)  # of the tuning file that that one starts from
+
+    def save(self, path: PathLike) -> None:
+        """Write the tuning file if one was asked for, and otherwise the sensor file."""
+        if self.tuning_file:
+            write_tuning(path, self.tuning_file)
+        else:
+            self.sensor.save(path)
 
     def lab(self, ccm: ArrayLike) -> np.ndarray:
         """(shots, 24, 3): each shot's patches through a matrix, balanced on its greys."""
@@ -43,9 +53,8 @@ class Calibration:
 
     @cached_property
     def earlier_matrices(self) -> np.ndarray:
-        return np.array(
-            [shot.sensor.matrix(shot.lamp and shot.lamp.kelvin) or np.eye(3) for shot in self.shots]
-        )
+        lights = [(shot.sensor, shot.lamp and shot.lamp.kelvin) for shot in self.shots]
+        return np.array([self.base.matrix(ct) or sensor.matrix(ct) or np.eye(3) for sensor, ct in lights])
 
     @cached_property
     def errors(self) -> dict[str, np.ndarray]:
