@@ -32,7 +32,7 @@ _MEASURED = Path("measured-tolerances.toml")
     "--light",
     multiple=True,
     metavar="NAME",
-    help="A light for the scenes, such as D65, FL11, blackbody:3000 or a CSV. Repeatable.",
+    help="A light for the scenes, such as D65, blackbody:3000 or a CSV, or that of chart shots. Repeatable.",
 )
 @click.option(
     "--budget",

@@ -71,7 +71,7 @@ def _yields(variation: Variation) -> Table:
     rows = [
         [
             *_names(each),
-            f"{each['passed']} of {len(variation.units)}",
+            f"{each['passed']} of {len(variation.sound)}",
             percent(each["yield"]),
             _interval(each),
             *map(str, variation.costs[each["calibration"]].values()),
@@ -106,7 +106,7 @@ def _cheaper(variation: Variation) -> Table:
 def _scenes(variation: Variation) -> Table:
     groups = variation.scenes["groups"]
     rows = [[name, each["decision"], *map(str, each["passed"])] for name, each in groups.items()]
-    note = f"How many of {len(variation.units)} units are within the budget, with {_deciding(variation)}."
+    note = f"How many of {len(variation.sound)} units are within the budget, with {_deciding(variation)}."
     return Table(
         "On some scenes alone", ("scenes", "decision", *TIERS), rows if len(rows) > 1 else [], 2, note
     )
@@ -162,7 +162,7 @@ def _units(variation: Variation) -> Table:
     passes = dict(zip(variation.units, variation.passes[:, variants].tolist(), strict=True))
     rows = [
         [
-            unit.name,
+            unit.name + " (broken)" * (unit.name in variation.broken),
             *([_main_cause(variation, unit)] if variation.drawn_from else []),
             *(percent(np.expm1(ratio), "+") for ratio in unit.deviation.white),
             *(" → ".join(map(number, unit.means[name][variants])) for name in shown),
@@ -201,14 +201,18 @@ def _outliers(variation: Variation) -> Table:
         unit.name: unit.deviation.traits() for unit in variation.units if unit.name in variation.outliers
     }
     rows = [
-        [name, ", ".join(f"{_trait(trait, values[name])} ({score:+.1f}σ)" for trait, score in traits.items())]
+        [
+            name,
+            setting(name in variation.broken),
+            ", ".join(f"{_trait(trait, values[name])} ({score:+.1f}σ)" for trait, score in traits.items()),
+        ]
         for name, traits in variation.outliers.items()
     ]
     note = (
         "Against the golden unit, and in robust standard deviations from the median. "
-        "They count in the yield, but not in the tolerances."
+        "None counts in the tolerances, and a broken one does not count in the yield."
     )
-    return Table("Outliers", ("unit", "stands out in"), rows, 2, note)
+    return Table("Outliers", ("unit", "broken", "stands out in"), rows, 3, note)
 
 
 def _trait(name: str, values: dict[str, Any]) -> str:

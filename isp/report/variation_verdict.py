@@ -1,5 +1,7 @@
 """The headline of `isp vary`: the decision, its cost, what it rests on, and what would change it."""
 
+from collections.abc import Iterable, Mapping
+
 from isp.io.spelling import listed
 from isp.report.tables import percent
 from isp.studies.variation.results import Variation
@@ -20,11 +22,6 @@ def verdict(variation: Variation) -> str:
     return " ".join(sentences)
 
 
-def _is_shown(variation: Variation) -> bool:
-    passed = variation.passed[TIERS.index(variation.tier)]
-    return is_shown(passed, len(variation.units), variation.min_yield)
-
-
 def _answer(variation: Variation) -> list[str]:
     tier, cost = variation.tier, variation.costs[variation.tier]
     if variation.decision == "neither":
@@ -42,7 +39,7 @@ def _answer(variation: Variation) -> list[str]:
 
 
 def _counts(variation: Variation) -> list[str]:
-    count, counts = len(variation.units), []
+    count, counts = len(variation.sound), []
     for tier, passed in zip(TIERS, variation.passed, strict=True):
         interval = " to ".join(map(percent, yield_interval(passed, count)))
         counts.append(
@@ -57,10 +54,10 @@ def _counts(variation: Variation) -> list[str]:
 def _doubts(variation: Variation) -> list[str]:
     if variation.decision == "neither":
         return []
-    if not _is_shown(variation):
+    if not variation.is_shown:
         fewest = fewest_units(variation.min_yield)
         advice = (
-            "Add units" if len(variation.units) >= fewest else f"It takes {fewest} units even if all pass"
+            "Add units" if len(variation.sound) >= fewest else f"It takes {fewest} units even if all pass"
         )
         return [f"{advice}, to show that {variation.tier} reaches the yield."]
     cheaper = variation.open_tiers[: variation.open_tiers.index(variation.tier)]
@@ -82,9 +79,10 @@ def _with_less(variation: Variation) -> list[str]:
         options = [f"--awb {each['awb']}"] * (each["awb"] != now["awb"])
         options += ["--no-refine"] * (now["refine"] and not each["refine"])
         options += ["--no-daylight"] * (variation.settings["daylight"] and not each["daylight"])
-        count, errors = f"{each['passed']} of {len(variation.units)}", (each["error"], now["error"]["mean"])
+        count, errors = f"{each['passed']} of {len(variation.sound)}", (each["error"], now["error"]["mean"])
+        verb = "would" if is_shown(each["passed"], len(variation.sound), variation.min_yield) else "may"
         sentences.append(
-            f"With {' '.join(options)}, {each['calibration']} would do ({count}), "
+            f"With {' '.join(options)}, {each['calibration']} {verb} do ({count}), "
             + "at a mean error of {:.2f}° in place of {:.2f}°.".format(*errors)
         )
     return sentences
@@ -112,7 +110,17 @@ def _scenes(variation: Variation) -> list[str]:
 
 
 def _outliers(variation: Variation) -> list[str]:
-    names = [f"{name} ({', '.join(traits)})" for name, traits in variation.outliers.items()]
+    count = len(variation.broken)
+    others = {name: traits for name, traits in variation.outliers.items() if name not in variation.broken}
+    groups = {
+        f"The yield leaves out {count} broken unit{'s' * (count > 1)}": variation.broken,
+        "Other outliers" if count else "Outliers": others,
+    }
+    return [f"{title}: {_named(units)}." for title, units in groups.items() if units]
+
+
+def _named(units: Mapping[str, Iterable[str]]) -> str:
+    names = [f"{name} ({', '.join(traits)})" for name, traits in units.items()]
     if len(names) > _MOST_NAMED:
         names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} more"]
-    return [f"Outliers: {listed(names)}."] * bool(names)
+    return listed(names)

@@ -1,5 +1,6 @@
 """The electronic half of the virtual sensor: linear sensor RGB to Bayer codes."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -18,11 +19,22 @@ MAINS_HZ = 50, 60
 NOMINAL_EXPOSURE = 10_000  # µs, in which a simulated sensor fills its range with a white of 1
 FLICKER_DEPTH = 0.5  # a lamp's light swings by this share of its mean
 SCAN_SHARE = 0.4  # of a frame's period, in which the rolling shutter passes over the rows
+_MOST_KEPT = 320 * 320  # samples in a frame whose noise is kept for its seed
 
 
 def unit_noise(shape: tuple[int, ...], seed: Seed) -> np.ndarray:
-    """Return float32 Gaussian noise with a deviation of 1."""
-    return np.random.Generator(np.random.SFC64(seed)).standard_normal(shape, np.float32)
+    """Return read-only float32 Gaussian noise with a deviation of 1."""
+    return (_kept_noise if math.prod(shape) <= _MOST_KEPT else _new_noise)(shape, seed)
+
+
+def _new_noise(shape: tuple[int, ...], seed: Seed) -> np.ndarray:
+    noise = np.random.Generator(np.random.SFC64(seed)).standard_normal(shape, np.float32)
+    noise.flags.writeable = False
+    return noise
+
+
+# Drawing it is most of a mosaic's work, and every unit of a study gets the same.
+_kept_noise = lru_cache(50)(_new_noise)
 
 
 @dataclass(frozen=True)

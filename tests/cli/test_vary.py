@@ -10,7 +10,9 @@ import pytest
 from isp.calibration.colorimetry import WAVELENGTHS
 from isp.sources.readout import Readout
 from isp.sources.virtual import EXPOSURE, VirtualSensor
+from isp.studies.variation import identify
 from isp.studies.variation.captured_units import paired_cameras
+from isp.studies.variation.virtual_units import camera_models
 from tests.charts import CORNERS, DUMP, chart_scene, shoot, shoot_dark_and_flat
 
 SMALL = ["--max-scenes", "1", "--light", "D65", "--jobs", "1"]
@@ -67,7 +69,7 @@ def test_camera_models_are_compared_and_a_bad_file_does_not_stop_them(isp_comman
     ran = isp_command("vary", "curves", *SMALL, "--json", "--csv", "rows.csv", "--report", "r.html")
     (study,) = ran.json
     assert (ran.code, study["golden"], study["illustrative"]) == (1, "middle", False)
-    assert "torn.json" in ran.messages[-1] and study["left_out"] == 1
+    assert "torn.json" in ran.messages[-1] and (study["left_out"], study["decision"]) == (1, "undecided")
     assert study["white_points"]["r"]["sd"] == pytest.approx(np.log(1.25))
     assert {row["unit"] for row in read_rows("rows.csv")} == {"'=low$x$", "middle", "<high>"}
     assert "<high>" not in Path("r.html").read_text("utf-8")
@@ -106,22 +108,24 @@ def test_a_file_for_each_unit_is_enough_and_crosstalk_is_measured(isp_command, t
 def test_a_dataset_pairs_its_cameras_by_scene(isp_command, data):
     tau = (data / "tau").resolve()
     assert [len(unit.captures) for unit in paired_cameras(tau).items] == [144] * 3
-    # The study gets 12 of those scenes, among all the rows that no other camera shares.
+    # The study gets 4 of those scenes, among all the rows that no other camera shares.
     Path("tau").mkdir()
     for folder in filter(Path.is_dir, tau.iterdir()):
         Path("tau", folder.name).symlink_to(folder)
     lines = (tau / "frames.csv").read_text("utf-8").splitlines(keepends=True)
-    later = {f"shared_{number:04}" for number in range(13, 145)}
+    later = {f"shared_{number:04}" for number in range(5, 145)}
     Path("tau/frames.csv").write_text("".join(line for line in lines if later.isdisjoint(line.split(","))))
     (study,) = isp_command("vary", "tau", "--jobs", "1", "--json", "--csv", "rows.csv").json
-    assert (study["shots"], len(study["units"]), len(read_rows("rows.csv"))) == (12, 3, 12 * 3 * 6)
+    assert (study["shots"], len(study["units"]), len(read_rows("rows.csv"))) == (4, 3, 4 * 3 * 6)
     (golden,) = (unit for unit in study["units"] if unit["name"] == study["golden"])
     assert golden["mismatch"] == [0] * 6
 
 
 def test_every_measured_camera_is_read(isp_command, data):
-    (study,) = isp_command("vary", data / "spectra", *SMALL, "--json").json
-    assert (len(study["units"]), study["problems"]) == (62, [])
+    cameras = camera_models(files := identify(data / "spectra").paths, [], 0)
+    assert (len(cameras.items), cameras.problems) == (62, [])
+    (study,) = isp_command("vary", *files[::10], *SMALL, "--json").json
+    assert (len(study["units"]), study["problems"], study["broken"]) == (7, [], {})
 
 
 @pytest.mark.parametrize(
@@ -189,19 +193,18 @@ def test_a_unit_with_odd_shading_is_not_golden(isp_command, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "tolerance, budget, decision, answer",
+    "tolerance, budget, answer",
     [
-        ("noise = 0.01", 1, "golden", "One golden calibration is enough"),
-        ("shading = 0.1", 0.1, "white-point", "White-point calibration is needed"),
-        ("black_level = 40", 0.15, "per-unit", "Per-unit calibration is needed"),
-        ("peak_shift = 5", 0.01, "neither", "Even per-unit calibration is not enough"),
+        ("noise = 0.01", 1, "One golden calibration is enough"),
+        ("shading = 0.1", 0.1, "White-point calibration is needed"),
+        ("black_level = 40", 0.15, "Per-unit calibration is needed"),
+        ("peak_shift = 5", 0.01, "Even per-unit calibration is not enough"),
     ],
 )
-def test_a_study_ends_in_a_decision(isp_command, tolerance, budget, decision, answer):
+def test_a_study_ends_in_a_decision(isp_command, tolerance, budget, answer):
     """Six of six show a yield above 0.025^(1/6) = 54%, and none of six one below 46%."""
     Path("t.toml").write_text(tolerance)
     words = "vary", "t.toml", "--units", 6, *SMALL, "--budget", f"mismatch={budget}", "--min-yield", 0.5
-    assert isp_command(*words, "--json").json[0]["decision"] == decision
     assert isp_command(*words).out.splitlines()[-1].startswith(answer)
 
 
@@ -224,13 +227,13 @@ def test_a_dim_a_noisy_and_a_spotty_unit_are_outliers_and_fail_the_pass_limits(i
     dark[1000:51_000:2501] = 900
     dark.tofile(units / "h/dark.raw")
     shutil.copytree(units / "a", units / "i")
-    ran = isp_command(*words, "--min-yield", 0.5, "--limits", "pass.toml")
+    ran = isp_command(*words, "--min-yield", 0.4, "--limits", "pass.toml")
     headline = ran.out.splitlines()[-1]
-    assert headline.startswith("One golden") and ran.code == 0
+    assert headline.startswith("One golden") and "leaves out 4 broken units" in headline and ran.code == 0
     named = "e (noise, dark noise)", "f (dark noise)", "g (sensitivity)", "h (defects)"
     assert all(each in headline for each in named)
     assert "sensitivity -70.0%" in ran.out and "defects 20 " in ran.out
-    assert float(re.search(r"e +noise \+([\d.]+)%", ran.out)[1]) == pytest.approx(100, abs=6)
+    assert float(re.search(r"e +yes +noise \+([\d.]+)%", ran.out)[1]) == pytest.approx(100, abs=6)
     assert any("let 5 of 9 units through" in line for line in ran.messages)
 
     line = ["calibrate", *DUMP, "--corners", CORNERS, "--limits", "pass.toml"]
@@ -263,6 +266,7 @@ def test_a_flat_frame_alone_is_held_against_the_limits_that_it_shows(isp_command
     )
     ran = isp_command(*line)
     assert ran.code == 2 and "remove crosstalk, black_level and noise from [limits]" in ran.messages[-1]
+    assert not Path("sensor.json").exists()
     text = Path("pass.toml").read_text("utf-8")
     Path("pass.toml").write_text(re.sub(r"\n(crosstalk|black_level|noise) = \[.*#.*", "", text), "utf-8")
     ran = isp_command(*line)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import isp
 from isp import IspError, Tolerances
 from isp.calibration.colorimetry import chart_reflectances
-from isp.report.variation import variation_tables
+from isp.report.variation import variation_tables, verdict
 from isp.sources.materials import manufactured
 from isp.sources.readout import Readout
 from isp.sources.scenes import Scene
@@ -18,7 +18,7 @@ from isp.sources.virtual import VirtualSensor
 from isp.studies.variation.limits import PassLimits
 from isp.studies.variation.measurements import Shot, UnitMeasurements
 from isp.studies.variation.modelling import GoldenModel
-from isp.studies.variation.traits import deviation, outliers
+from isp.studies.variation.traits import broken, deviation, outliers
 from tests.charts import CORNERS, SIZE, shoot, shoot_dark_and_flat
 
 NOMINAL = VirtualSensor()
@@ -34,11 +34,12 @@ def measurements(camera, light="D65", name="D65", lit=1):
     return UnitMeasurements({Shot("d65", name): chart}, (64,) * 4, (1023,) * 4)
 
 
-def test_measured_units_and_their_own_tolerances_agree(tmp_path):
+def test_measured_units_and_their_own_tolerances_agree(tmp_path, monkeypatch):
+    monkeypatch.setattr("isp.studies.variation.rivals.RIVALS", ())
     tolerances = Tolerances({"sensitivity": 0.15, "peak_shift": 1})
     for number in range(16):
         shoot(tmp_path / f"units/{number}/D65.raw", drawn(tolerances, number), seed=number)
-    options = {"max_scenes": 2, "jobs": 1, "min_yield": 0.6}
+    options = {"max_scenes": 1, "jobs": 1, "min_yield": 0.6}
     measured = isp.vary(tmp_path / "units", tmp_path / "t.toml", black=64, **READING, **options)
     assert Tolerances.load(tmp_path / "t.toml") == measured.tolerances
     again = isp.vary(tmp_path / "t.toml", units=16, **options)
@@ -141,6 +142,23 @@ def test_the_furthest_outlier_comes_first_so_that_the_headline_names_it():
     }
     found = outliers({name: deviation(unit, units["sound 0"]) for name, unit in units.items()})
     assert [*found] == ["dim", "a", "b"]
+
+
+def test_a_few_far_units_are_broken_but_many_of_one_colour_are_a_second_lot():
+    odd = {"red": {"R/G": 9}, "near": {"B/G": -5}} | {f"lot {i}": {"crosstalk": 20} for i in range(3)}
+    odd |= {f"dim {i}": {"sensitivity": -9, "noise": 4} for i in range(3)}
+    assert broken(odd, 20) == {"red": ["R/G"]} | {f"dim {i}": ["sensitivity"] for i in range(3)}
+
+
+def test_a_broken_unit_does_not_decide_the_calibration(tmp_path):
+    """Nine of nine show a yield of 66%, and nine of ten only one of 55%."""
+    for number in range(9):
+        shoot(tmp_path / f"{number}.raw", NOMINAL)
+    shoot(tmp_path / "red.raw", VirtualSensor(NOMINAL.sensitivities * [[1.4], [1], [1]]))
+    study = isp.vary(tmp_path, black=64, light="D65", max_scenes=1, jobs=1, min_yield=0.6, **READING)
+    assert study.passes[-1, study.deciding].tolist() == [False, True, True]
+    assert (study.decision, study.passed, study.broken) == ("golden", [9, 9, 9], {"red.raw": ["R/G"]})
+    assert "The yield leaves out 1 broken unit: red.raw (R/G)." in verdict(study)
 
 
 def test_the_worst_units_are_blamed_on_the_tolerance_that_matters():

@@ -174,14 +174,14 @@ def test_the_cheapest_tier_that_reaches_the_yield_is_chosen(passed, count, decis
 
 
 def test_channel_gains_need_a_white_point_unless_the_refinement_is_off():
-    study = isp.vary(Tolerances({"sensitivity": 0.1}), units=36, max_scenes=1, jobs=1)
-    assert (study.decision, study.passed[1]) == ("white-point", 36)
+    study = isp.vary(Tolerances({"sensitivity": 0.1}), units=11, min_yield=0.7, max_scenes=1, jobs=1)
+    assert (study.decision, study.passed[1]) == ("white-point", 11)
     assert study.costs["white-point"] == {"shots": 1, "bytes": 2 * (2 + 9 * 7 * 3)}
     # Gray-world divides any gain out.
     cheaper = {(each["awb"], each["refine"]): each["calibration"] for each in study.cheaper}
     assert cheaper["gray-world", False] == cheaper["gray-edge", False] == "golden"
     headline = verdict(study)
-    assert "1 shot and 382 bytes" in headline and "With --no-refine, golden would do (36 of 36)" in headline
+    assert "1 shot and 382 bytes" in headline and "With --no-refine, golden would do (11 of 11)" in headline
     assert "too few to tell whether other scenes" in headline
 
 
@@ -190,7 +190,7 @@ def test_channel_gains_need_a_white_point_unless_the_refinement_is_off():
     [("sensitivity", 0.1, 0.3, "golden"), ("shading", 0.05, 0.7, "white-point")],
 )
 def test_rivals_win_and_score_just_as_when_they_are_asked_for(tolerance, budget, min_yield, tier):
-    """Four units can show a yield of 30%. For 70% they can only rule the golden tier out."""
+    """Four units can show a yield of 30%. For 70% their share has to do."""
     options = {"units": 4, "max_scenes": 1, "jobs": 1, "min_yield": min_yield, "budget": {"mismatch": budget}}
     unasked, asked = (
         isp.vary(Tolerances({tolerance: 0.1}), awb=awb, refine=False, **options)
@@ -199,6 +199,11 @@ def test_rivals_win_and_score_just_as_when_they_are_asked_for(tolerance, budget,
     expected = [each for each in asked.cheaper if each["calibration"] != "per-unit"]
     assert {each["calibration"] for each in expected} == {tier}
     assert unasked.cheaper == [pytest.approx(each) for each in expected]
+
+
+def test_a_study_too_small_to_show_a_yield_still_names_what_may_do_with_less():
+    study = isp.vary(Tolerances({"sensitivity": 0.2}), units=3, max_scenes=1, jobs=1)
+    assert study.decision == "white-point" and "With --no-refine, golden may do (3 of 3)" in verdict(study)
 
 
 def test_a_golden_file_without_its_daylight_white_is_tried_too():

@@ -223,7 +223,8 @@ def vary(
         Scenes(description, len({shot.scene for shot in trial.reference}), [*groups]),
         golden.measurements,
         golden.camera,
-        bool(daylight and settings.refine and golden.sensor.d65_white),
+        is_batch=kind == "chart shots",
+        tries_no_daylight=bool(daylight and settings.refine and golden.sensor.d65_white),
     )
     contest = Contest(variation, trial, items, partial(spread, task="rivals"))
     variation = replace(variation, rivals=contest.winners())

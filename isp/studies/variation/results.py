@@ -14,9 +14,19 @@ from isp.sources.virtual import VirtualSensor
 from isp.studies.variation.limits import PassLimits
 from isp.studies.variation.measurements import UnitMeasurements
 from isp.studies.variation.rendering import MEASURES, Variant
-from isp.studies.variation.tiers import TIERS, Decision, Tier, costs, decide, open_tiers, yield_interval
+from isp.studies.variation.tiers import (
+    TIERS,
+    Decision,
+    Tier,
+    costs,
+    decide,
+    is_likely,
+    is_shown,
+    open_tiers,
+    yield_interval,
+)
 from isp.studies.variation.tolerances import Tolerances
-from isp.studies.variation.traits import FEWEST_FOR_OUTLIERS, outliers
+from isp.studies.variation.traits import FEWEST_FOR_OUTLIERS, broken, outliers
 from isp.studies.variation.trial import UnitScores, deciding, within
 
 MIN_YIELD = 0.9
@@ -70,6 +80,7 @@ class Variation:
     looked_at: Scenes
     golden_measurements: UnitMeasurements
     golden_camera: VirtualSensor | None
+    is_batch: bool  # measured modules of one design, among which one that is far off is broken
     tries_no_daylight: bool  # whether the refinement had a golden daylight white to do without
     rivals: Sequence[dict[str, Any]] = ()  # the entries of `cheaper` that were tried unasked
 
@@ -80,8 +91,15 @@ class Variation:
         )
 
     @cached_property
+    def broken(self) -> dict[str, list[str]]:
+        """The units that no yield counts, since a line would scrap them, with their faulty traits."""
+        others = {name: traits for name, traits in self.outliers.items() if name != self.golden}
+        return broken(others, len(self.units)) if self.is_batch else {}
+
+    @cached_property
     def sound(self) -> list[UnitScores]:
-        return self.units
+        """The units that are not `broken`."""
+        return [unit for unit in self.units if unit.name not in self.broken]
 
     @cached_property
     def deciding(self) -> list[int]:
@@ -90,8 +108,13 @@ class Variation:
 
     @cached_property
     def passed(self) -> list[int]:
-        """For each tier, how many units are within the budget."""
-        return self.passes[:, self.deciding].sum(axis=0).tolist()
+        """For each tier, how many sound units are within the budget."""
+        return [self._counts[i] for i in self.deciding]
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        """For each variant, how many sound units are within the budget."""
+        return within(self.budget, {name: self.values(name) for name in self.budget}).sum(axis=0).tolist()
 
     @cached_property
     def decision(self) -> Decision:
@@ -100,7 +123,7 @@ class Variation:
     @cached_property
     def open_tiers(self) -> list[Tier]:
         """Those that are not ruled out."""
-        return open_tiers(self.passed, len(self.units), self.min_yield)
+        return open_tiers(self.passed, len(self.sound), self.min_yield)
 
     @property
     def tier(self) -> Tier:
@@ -113,29 +136,40 @@ class Variation:
         return {tier: cost._asdict() for tier, cost in costs().items()}
 
     def _decide(self, passed: list[int]) -> Decision:
-        return decide(passed, len(self.units), self.min_yield)
+        return decide(passed, len(self.sound), self.min_yield)
 
     @property
     def cheaper_tiers(self) -> Sequence[Tier]:
         """Those that it would be a gain to decide for. Where nothing was decided, `tier` is one."""
         return TIERS[: TIERS.index(self.tier) + (self.decision not in TIERS)]
 
+    @property
+    def is_shown(self) -> bool:
+        """Whether the whole interval of `tier` reaches the yield."""
+        return is_shown(self.passed[TIERS.index(self.tier)], len(self.sound), self.min_yield)
+
+    def is_enough(self, passed: int) -> bool:
+        """Whether a count of passing units reaches the yield as surely as the decision does."""
+        test = is_shown if self.is_shown or self.decision == "undecided" else is_likely
+        return test(passed, len(self.sound), self.min_yield)
+
     @cached_property
     def cheaper(self) -> list[dict[str, Any]]:
-        """The options that decide for less: the cheapest first, then the most accurate."""
-        passed, found = self.passes.sum(axis=0).tolist(), [*self.rivals]
+        """The options that reach the yield with less: the cheapest first, then the most accurate."""
+        passed, found = self._counts, [*self.rivals]
         for awb, refine in dict.fromkeys((variant.awb, variant.refine) for variant in self.variants):
             places = {tier: self.variants.index(Variant(awb, tier, refine)) for tier in TIERS}
-            decision = self._decide([passed[i] for i in places.values()])
-            for i in (places[tier] for tier in self.cheaper_tiers if tier == decision):
-                means = {name: [unit.means[name][i] for unit in self.sound] for name in MEASURES}
+            for i in [places[tier] for tier in self.cheaper_tiers if self.is_enough(passed[places[tier]])][
+                :1
+            ]:
+                means = {name: self.values(name)[:, i] for name in MEASURES}
                 found.append(cheaper_entry(self.variants[i], self.settings["daylight"], passed[i], means))
         return sorted(found, key=lambda entry: (TIERS.index(entry["calibration"]), entry["error"]))
 
     @cached_property
     def scenes(self) -> dict[str, Any]:
         """What the study rests on, and the decisions on each group of its shots and on resampled scenes."""
-        passed, names = sum(unit.passes_elsewhere.astype(int) for unit in self.units), self.looked_at.groups
+        passed, names = sum(unit.passes_elsewhere.astype(int) for unit in self.sound), self.looked_at.groups
         counts = np.asarray(passed).tolist()
         groups = {
             name: {"decision": self._decide(each), "passed": each}
@@ -175,34 +209,32 @@ class Variation:
         return self.passes[:, self.deciding[TIERS.index(self.tier)]]
 
     def values(self, measure: str) -> np.ndarray:
-        """(units, variants): each unit's mean over its shots."""
-        return np.array([unit.means[measure] for unit in self.units])
+        """(sound units, variants): each unit's mean over its shots."""
+        return np.array([unit.means[measure] for unit in self.sound])
 
     @cached_property
     def passes(self) -> np.ndarray:
         """(units, variants): whether it is within every limit of the budget."""
-        return within(self.budget, {name: self.values(name) for name in self.budget})
+        return np.array([within(self.budget, unit.means) for unit in self.units])
 
     @cached_property
     def summaries(self) -> list[dict[str, Any]]:
-        """For each variant: the measures over the units, and the yield with its exact 95% interval."""
+        """For each variant: the measures over the sound units, and the yield with its exact 95% interval."""
         values = {name: self.values(name) for name in self.units[0].means}
         return [
             variant._asdict()
             | {name: _statistics(values[name][:, i]) for name in MEASURES}
             | {name: float(values[name][:, i].mean()) for name in ("same_detection", "refined")}
-            | {"passed": passed, "yield": passed / len(self.units)}
-            | {"yield_interval": [*yield_interval(passed, len(self.units))]}
-            for i, (variant, passed) in enumerate(
-                zip(self.variants, self.passes.sum(axis=0).tolist(), strict=True)
-            )
+            | {"passed": passed, "yield": passed / len(self.sound)}
+            | {"yield_interval": [*yield_interval(passed, len(self.sound))]}
+            for i, (variant, passed) in enumerate(zip(self.variants, self._counts, strict=True))
         ]
 
     @cached_property
     def white_points(self) -> dict[str, dict[str, float]]:
-        """Over the units: R/G and B/G as log ratios to the golden unit's, and the angle to it."""
+        """Over the sound units: R/G and B/G as log ratios to the golden unit's, and the angle to it."""
         r, b, angle = np.transpose(
-            [(*unit.deviation.white, unit.deviation.white_angle) for unit in self.units]
+            [(*unit.deviation.white, unit.deviation.white_angle) for unit in self.sound]
         )
         return {"r": _statistics(r), "b": _statistics(b), "angle": _statistics(angle)}
 
@@ -265,8 +297,8 @@ class Variation:
             "illustrative",
         )
         decided = "decision", "costs", "cheaper", "scenes"
-        found = *decided, "white_points", "summaries", "influence", "outliers", "notes", "problems"
-        return {name: getattr(self, name) for name in (*study, *found)} | {
+        found = *decided, "white_points", "summaries", "influence", "outliers", "broken"
+        return {name: getattr(self, name) for name in (*study, *found, "notes", "problems")} | {
             "tolerances": dict(self.tolerances.deviations),
             "worst": [unit.name for unit in self.worst],
             "units": units,

@@ -13,7 +13,6 @@ import numpy as np
 
 from isp.studies.variation.rendering import MEASURES, Renderer, Variant, measures, stacked, true_lights
 from isp.studies.variation.results import Variation, cheaper_entry
-from isp.studies.variation.tiers import TIERS, Tier, is_likely, is_open, is_shown
 from isp.studies.variation.trial import Trial, UnitScores, within
 from isp.studies.variation.units import Unit
 
@@ -22,7 +21,6 @@ RIVALS = ("gray-world", "max-rgb", "shades-of-gray", "gray-edge", "learned")
 
 Means = dict[str, np.ndarray]  # each of `MEASURES`, by variant
 Spread = Callable[[Callable[[Sequence[Any]], list[Means]], Sequence[Any]], Iterable[Means]]
-Test = Callable[[int, int, float], bool]  # of how many units pass, of how many, and the yield
 
 
 @dataclass(eq=False)
@@ -68,27 +66,19 @@ class Contest:
         return found
 
     def _deciding(self, renderer: Renderer, names: list[str], refine: bool) -> list[dict[str, Any]]:
-        """Return the estimators for which `decide` would name the golden or the white-point tier."""
-        study, count, found = self.study, len(self.study.sound), list[dict[str, Any]]()
+        """Return each estimator on the cheapest tier where it `is_enough`, if that is a gain."""
+        found: list[dict[str, Any]] = []
+        for tier in self.study.cheaper_tiers[:2]:  # the dearest tier is no gain
+            left = [awb for awb in names if all(awb != each["awb"] for each in found)]
+            found += self._keeping(renderer, [Variant(awb, tier, refine) for awb in left])
+        return found
 
-        def keeping(tier: Tier, names: Iterable[str], test: Test) -> list[dict[str, Any]]:
-            variants = [Variant(awb, tier, refine) for awb in names if tier in study.cheaper_tiers]
-            return self._keeping(renderer, variants, test)
-
-        if is_shown(count, count, study.min_yield):
-            for tier in TIERS[:-1]:
-                found += keeping(tier, _without(names, found), is_shown)
-            return found
-        # So few units can show no yield, and decide only by ruling the golden tier out.
-        likely = {each["awb"]: each for each in keeping("white-point", names, is_likely)}
-        return [likely[awb] for awb in _without(likely, keeping("golden", likely, is_open))]
-
-    def _keeping(self, renderer: Renderer, variants: list[Variant], test: Test) -> list[dict[str, Any]]:
-        """Return those of one tier's variants whose count of passing units meets the test."""
+    def _keeping(self, renderer: Renderer, variants: list[Variant]) -> list[dict[str, Any]]:
+        """Return those of one tier's variants on which enough units pass."""
         study, count = self.study, len(self.study.sound)
-        if not variants:
+        if not (variants and study.is_enough(count)):
             return []
-        allowed = count - bisect_left(range(count), True, key=lambda left: test(left, count, study.min_yield))
+        allowed = count - bisect_left(range(count), True, key=study.is_enough)
         items, scorer = self._worst_first(variants[0]), None
         means: dict[Variant, list[dict[str, float]]] = {variant: [] for variant in variants}
         failures, done = dict.fromkeys(variants, 0), 0
@@ -120,7 +110,3 @@ class Contest:
             return min(limit - unit.means[name][place] for name, limit in study.budget.items())
 
         return [self.items[unit] for unit in sorted(study.sound, key=room)]
-
-
-def _without(names: Iterable[str], entries: list[dict[str, Any]]) -> list[str]:
-    return [awb for awb in names if all(awb != each["awb"] for each in entries)]

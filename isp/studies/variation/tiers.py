@@ -65,15 +65,10 @@ def is_likely(passed: int, count: int, min_yield: float) -> bool:
     return passed > 0 and passed / count >= min_yield
 
 
-def is_open(passed: int, count: int, min_yield: float) -> bool:
-    """Whether the interval leaves room for the yield."""
-    return yield_interval(passed, count)[1] >= min_yield
-
-
 def open_tiers(passed: Sequence[int], count: int, min_yield: float) -> list[Tier]:
     """Return the tiers that these counts do not rule out."""
     counts = zip(TIERS, passed, strict=False)
-    return [tier for tier, each in counts if is_open(each, count, min_yield)]
+    return [tier for tier, each in counts if yield_interval(each, count)[1] >= min_yield]
 
 
 def decide(passed: Sequence[int], count: int, min_yield: float) -> Decision:

@@ -1,5 +1,6 @@
 """How a unit's measurements deviate from the golden unit's, and which units stand out."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -16,6 +17,7 @@ OUTLIER_SCORE, FEWEST_FOR_OUTLIERS = 3.5, 5  # Iglewicz and Hoaglin's modified z
 # Fewer units tell no spread, but still show a fault of so many least spreads.
 _FEWEST_FOR_FAULTS, _GROSS = 3, 4
 _MEDIAN_TO_DEVIATION = 1.482602218505602  # of a Gaussian's absolute values
+_BROKEN_SCORE, _MOST_BROKEN = 2 * OUTLIER_SCORE, 0.1  # the latter as a share of the batch
 _LEAST_DARK_NOISE = 0.6  # codes: under this, the converter's rounding hides how much there is
 
 
@@ -155,3 +157,19 @@ def outliers(deviations: Mapping[str, Deviation]) -> dict[str, dict[str, float]]
         if (far := {trait: each[i] for trait, each in scores.items() if abs(each[i]) > OUTLIER_SCORE})
     }
     return dict(sorted(found.items(), key=lambda unit: -max(map(abs, unit[1].values()))))
+
+
+def broken(odd: Mapping[str, Mapping[str, float]], count: int) -> dict[str, list[str]]:
+    """Return those of a batch's `outliers` that are faulty, with the traits that show it.
+
+    Where over a tenth of the units lie that far off in a trait of colour, they are a second lot, which
+    the calibration has to serve. No calibration mends the other traits.
+    """
+    far = {name: [each for each in odd[name] if abs(odd[name][each]) > _BROKEN_SCORE] for name in odd}
+    counts = Counter(trait for traits in far.values() for trait in traits)
+    of_a_lot = {trait for trait in COLOUR_TRAITS if counts[trait] > _MOST_BROKEN * count}
+    return {
+        name: faults
+        for name, traits in far.items()
+        if (faults := [each for each in traits if each not in of_a_lot])
+    }

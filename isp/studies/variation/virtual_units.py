@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
@@ -25,7 +25,6 @@ from isp.sources.dataset import INDEX_NAME
 from isp.sources.everyday import SUBJECTS, everyday_scene
 from isp.sources.inputs import Item, as_paths, expand, is_dataset
 from isp.sources.reader import Reader
-from isp.sources.readout import Seed, unit_noise
 from isp.sources.scenes import Scene
 from isp.sources.spectra import Illuminant, holds_patches, illuminant, read_sensitivities
 from isp.sources.virtual import EXPOSURE, VirtualSensor
@@ -123,9 +122,7 @@ def virtual_unit(camera: VirtualSensor, setups: list[Setup], seed: int) -> Unit:
     lights = {light.name: light for _, light in setups}
     seen = {name: (camera.true_light(light), _chart(camera, light)) for name, light in lights.items()}
     captures = {
-        setup.shot: Capture(
-            partial(camera.expose, *setup, seed=(seed, i), draw=_shared_noise), *seen[setup.light.name]
-        )
+        setup.shot: Capture(partial(camera.expose, *setup, seed=(seed, i)), *seen[setup.light.name])
         for i, setup in enumerate(setups)
     }
     readout = camera.readout
@@ -137,11 +134,6 @@ def virtual_unit(camera: VirtualSensor, setups: list[Setup], seed: int) -> Unit:
         noise=max(readout.full_well**-0.5, LEAST_NOISE),
     )
     return Unit(camera.name, camera.sensor, captures, measurements, camera)
-
-
-@lru_cache(maxsize=SCENES)
-def _shared_noise(shape: tuple[int, ...], seed: Seed) -> np.ndarray:
-    return unit_noise(shape, seed)
 
 
 def _chart(camera: VirtualSensor, light: Illuminant | str) -> np.ndarray:
