@@ -79,7 +79,7 @@ def require_plausible(light: Lamp, white: Triple, daylight: Triple) -> None:
     warmth = np.log(np.divide(white, daylight)) @ (1, 0, -1)
     least, most = sorted(np.multiply(_SLOPES, light.mired - DAYLIGHT_MIRED))
     if not least - _UNLIKE_MODEL <= warmth <= most + _UNLIKE_MODEL:
-        kelvin = 1e6 / max(DAYLIGHT_MIRED + warmth / np.mean(_SLOPES), _COOLEST / 2)
+        kelvin = 1e6 / max(float(DAYLIGHT_MIRED + warmth / np.mean(_SLOPES)), _COOLEST / 2)
         raise IspError(
             f"by its own matrix, its light is of about {round(kelvin, -2):.0f} K and cannot be {light.name}. "
             "Name the true light or none, or give --sensor a file with the right d65_white."

@@ -112,7 +112,7 @@ def _scenes(variation: Variation) -> list[str]:
 def _outliers(variation: Variation) -> list[str]:
     count = len(variation.broken)
     others = {name: traits for name, traits in variation.outliers.items() if name not in variation.broken}
-    groups = {
+    groups: dict[str, Mapping[str, Iterable[str]]] = {
         f"The yield leaves out {count} broken unit{'s' * (count > 1)}": variation.broken,
         "Other outliers" if count else "Outliers": others,
     }

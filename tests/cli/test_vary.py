@@ -14,6 +14,7 @@ from isp.studies.variation import identify
 from isp.studies.variation.captured_units import paired_cameras
 from isp.studies.variation.virtual_units import camera_models
 from tests.charts import CORNERS, DUMP, chart_scene, shoot, shoot_dark_and_flat
+from tests.variation import only_the_units, with_probes, with_rivals  # noqa: F401
 
 SMALL = ["--max-scenes", "1", "--light", "D65", "--jobs", "1"]
 QUICK = ["--max-scenes", "1", "--jobs", "1"]
@@ -32,6 +33,7 @@ def read_rows(path):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.usefixtures("with_probes")
 def test_the_built_in_study_is_marked_as_illustrative(isp_command):
     ran = isp_command("vary", "--units", "3", *SMALL, "--csv", "rows.csv", "--report", "r.html")
     for text in (ran.out, Path("r.html").read_text("utf-8")):
@@ -75,6 +77,7 @@ def test_camera_models_are_compared_and_a_bad_file_does_not_stop_them(isp_comman
     assert "<high>" not in Path("r.html").read_text("utf-8")
 
 
+@pytest.mark.usefixtures("with_rivals")
 def test_chart_shots_give_the_golden_unit_the_outlier_and_the_tolerances(isp_command, tmp_path):
     blacks = [64, 63, 65, 64.5, 63.5, 64]
     for (name, gains), black in zip((GAINS | {"odd": (1.3, 1, 1)}).items(), blacks, strict=True):
@@ -105,6 +108,7 @@ def test_a_file_for_each_unit_is_enough_and_crosstalk_is_measured(isp_command, t
     assert study["tolerances"]["sensitivity"] < 0.003
 
 
+@pytest.mark.usefixtures("with_rivals")
 def test_a_dataset_pairs_its_cameras_by_scene(isp_command, data):
     tau = (data / "tau").resolve()
     assert [len(unit.captures) for unit in paired_cameras(tau).items] == [144] * 3

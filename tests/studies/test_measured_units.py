@@ -20,6 +20,7 @@ from isp.studies.variation.measurements import Shot, UnitMeasurements
 from isp.studies.variation.modelling import GoldenModel
 from isp.studies.variation.traits import broken, deviation, outliers
 from tests.charts import CORNERS, SIZE, shoot, shoot_dark_and_flat
+from tests.variation import only_the_units, with_probes, with_rivals  # noqa: F401
 
 NOMINAL = VirtualSensor()
 READING = {"size": SIZE, "format": "SRGGB10", "corners": CORNERS}
@@ -34,8 +35,7 @@ def measurements(camera, light="D65", name="D65", lit=1):
     return UnitMeasurements({Shot("d65", name): chart}, (64,) * 4, (1023,) * 4)
 
 
-def test_measured_units_and_their_own_tolerances_agree(tmp_path, monkeypatch):
-    monkeypatch.setattr("isp.studies.variation.rivals.RIVALS", ())
+def test_measured_units_and_their_own_tolerances_agree(tmp_path):
     tolerances = Tolerances({"sensitivity": 0.15, "peak_shift": 1})
     for number in range(16):
         shoot(tmp_path / f"units/{number}/D65.raw", drawn(tolerances, number), seed=number)
@@ -161,6 +161,7 @@ def test_a_broken_unit_does_not_decide_the_calibration(tmp_path):
     assert "The yield leaves out 1 broken unit: red.raw (R/G)." in verdict(study)
 
 
+@pytest.mark.usefixtures("with_probes")
 def test_the_worst_units_are_blamed_on_the_tolerance_that_matters():
     study = isp.vary(Tolerances({"crosstalk": 0.05, "noise": 0.001}), units=5, max_scenes=1, jobs=1)
     assert any(abs(unit.draw["noise"][0]) > abs(unit.draw["crosstalk"][0]) for unit in study.units)

@@ -17,6 +17,7 @@ from isp.studies.variation.rivals import RIVALS
 from isp.studies.variation.tiers import decide
 from isp.studies.variation.tolerances import KINDS
 from isp.studies.variation.virtual_units import setups
+from tests.variation import only_the_units, with_probes, with_rivals  # noqa: F401
 
 CLEAN = Readout(bits=16, black=0, full_well=math.inf)
 SMALL = {"max_scenes": 2, "light": "D55", "jobs": 1}
@@ -85,12 +86,14 @@ def test_the_yield_counts_units_within_every_limit_and_has_the_exact_interval():
     assert not variation.illustrative
 
 
+@pytest.mark.usefixtures("with_probes")
 def test_the_tolerance_that_matters_most_comes_first_and_calibration_undoes_shading():
     variation, _ = rows_of(Tolerances({"noise": 0.01, "shading": 0.1, "black_level": 0.05}), units=1)
     first = variation.influence[0]
     assert first["tolerance"] == "shading" and first["mismatch_per_unit"] < first["mismatch"] / 4
 
 
+@pytest.mark.usefixtures("with_probes")
 def test_probes_that_share_the_shots_give_the_effect_of_all_of_them(monkeypatch):
     def effect():
         study = isp.vary(Tolerances({"crosstalk": 0.02}), units=1, max_scenes=16, refine=False, jobs=1)
@@ -173,6 +176,7 @@ def test_the_cheapest_tier_that_reaches_the_yield_is_chosen(passed, count, decis
     assert decide(passed, count, 0.9) == decision
 
 
+@pytest.mark.usefixtures("with_rivals")
 def test_channel_gains_need_a_white_point_unless_the_refinement_is_off():
     study = isp.vary(Tolerances({"sensitivity": 0.1}), units=11, min_yield=0.7, max_scenes=1, jobs=1)
     assert (study.decision, study.passed[1]) == ("white-point", 11)
@@ -189,6 +193,7 @@ def test_channel_gains_need_a_white_point_unless_the_refinement_is_off():
     "tolerance, budget, min_yield, tier",
     [("sensitivity", 0.1, 0.3, "golden"), ("shading", 0.05, 0.7, "white-point")],
 )
+@pytest.mark.usefixtures("with_rivals")
 def test_rivals_win_and_score_just_as_when_they_are_asked_for(tolerance, budget, min_yield, tier):
     """Four units can show a yield of 30%. For 70% their share has to do."""
     options = {"units": 4, "max_scenes": 1, "jobs": 1, "min_yield": min_yield, "budget": {"mismatch": budget}}
@@ -206,6 +211,7 @@ def test_a_study_too_small_to_show_a_yield_still_names_what_may_do_with_less():
     assert study.decision == "white-point" and "With --no-refine, golden may do (3 of 3)" in verdict(study)
 
 
+@pytest.mark.usefixtures("with_rivals")
 def test_a_golden_file_without_its_daylight_white_is_tried_too():
     options = {"units": 6, "max_scenes": 1, "jobs": 1, "min_yield": 0.5, "budget": {"mismatch": 0.7}}
     study, asked = (
