@@ -96,7 +96,8 @@ def models_against_truth(data, jobs):
             isp.vary(measured.tolerances, jobs=jobs),
             true_mismatches(cameras, cameras[int(measured.golden)]),
         )
-        error = np.sqrt(np.square(measured.values("mismatch")[:, measured.deciding] - truth).mean())
+        modelled = [unit.means["mismatch"][measured.deciding] for unit in measured.units]
+        error = np.sqrt(np.square(modelled - truth).mean())
         counts = (
             ", ".join(map(str, each)) for each in ((truth <= 1).sum(axis=0), measured.passed, again.passed)
         )
