@@ -13,9 +13,11 @@ from isp.sensor.module import module_sensor
 from isp.sources.reader import Reader
 from isp.sources.readout import Readout
 from isp.sources.virtual import VirtualSensor
+from isp.studies.variation.rivals import RIVALS
 from isp.studies.variation.tiers import decide
 from isp.studies.variation.tolerances import KINDS
 from isp.studies.variation.virtual_units import setups
+from tests.variation import only_the_units, with_probes, with_rivals  # noqa: F401
 
 CLEAN = Readout(bits=16, black=0, full_well=math.inf)
 SMALL = {"max_scenes": 2, "light": "D55", "jobs": 1}
@@ -84,10 +86,22 @@ def test_the_yield_counts_units_within_every_limit_and_has_the_exact_interval():
     assert not variation.illustrative
 
 
+@pytest.mark.usefixtures("with_probes")
 def test_the_tolerance_that_matters_most_comes_first_and_calibration_undoes_shading():
     variation, _ = rows_of(Tolerances({"noise": 0.01, "shading": 0.1, "black_level": 0.05}), units=1)
     first = variation.influence[0]
     assert first["tolerance"] == "shading" and first["mismatch_per_unit"] < first["mismatch"] / 4
+
+
+@pytest.mark.usefixtures("with_probes")
+def test_probes_that_share_the_shots_give_the_effect_of_all_of_them(monkeypatch):
+    def effect():
+        study = isp.vary(Tolerances({"crosstalk": 0.02}), units=1, max_scenes=16, refine=False, jobs=1)
+        return [probe.shots for probe in study.probes], study.influence[0]["mismatch"]
+
+    shots, shared = effect()
+    monkeypatch.setattr("isp.studies.variation.virtual_units._FEWEST_TO_SHARE", 17)
+    assert (shots, effect()) == ([8, 8], ([16, 16], pytest.approx(shared, rel=0.05)))
 
 
 def test_each_tolerance_changes_what_it_names():
@@ -162,30 +176,51 @@ def test_the_cheapest_tier_that_reaches_the_yield_is_chosen(passed, count, decis
     assert decide(passed, count, 0.9) == decision
 
 
+@pytest.mark.usefixtures("with_rivals")
 def test_channel_gains_need_a_white_point_unless_the_refinement_is_off():
-    study = isp.vary(Tolerances({"sensitivity": 0.1}), units=36, max_scenes=1, jobs=1)
-    assert (study.decision, study.passed[1]) == ("white-point", 36)
+    study = isp.vary(Tolerances({"sensitivity": 0.1}), units=11, min_yield=0.7, max_scenes=1, jobs=1)
+    assert (study.decision, study.passed[1]) == ("white-point", 11)
     assert study.costs["white-point"] == {"shots": 1, "bytes": 2 * (2 + 9 * 7 * 3)}
     # Gray-world divides any gain out.
     cheaper = {(each["awb"], each["refine"]): each["calibration"] for each in study.cheaper}
     assert cheaper["gray-world", False] == cheaper["gray-edge", False] == "golden"
     headline = verdict(study)
-    assert "1 shot and 382 bytes" in headline and "With --no-refine, golden would do (36 of 36)" in headline
+    assert "1 shot and 382 bytes" in headline and "With --no-refine, golden would do (11 of 11)" in headline
     assert "too few to tell whether other scenes" in headline
 
 
-def test_rivals_score_as_when_they_are_asked_for_and_hopeless_ones_are_dropped(monkeypatch):
-    monkeypatch.setattr("isp.studies.variation._SCREENED", 3)
-    options = {"units": 6, "max_scenes": 1, "jobs": 1, "min_yield": 0.75, "budget": {"mismatch": 0.3}}
-    tolerances = Tolerances({"shading": 0.1})
-    study, asked = (
-        isp.vary(tolerances, **options),
-        isp.vary(tolerances, awb="gray-edge", refine=False, **options),
+@pytest.mark.parametrize(
+    "tolerance, budget, min_yield, tier",
+    [("sensitivity", 0.1, 0.3, "golden"), ("shading", 0.05, 0.7, "white-point")],
+)
+@pytest.mark.usefixtures("with_rivals")
+def test_rivals_win_and_score_just_as_when_they_are_asked_for(tolerance, budget, min_yield, tier):
+    """Four units can show a yield of 30%. For 70% their share has to do."""
+    options = {"units": 4, "max_scenes": 1, "jobs": 1, "min_yield": min_yield, "budget": {"mismatch": budget}}
+    unasked, asked = (
+        isp.vary(Tolerances({tolerance: 0.1}), awb=awb, refine=False, **options)
+        for awb in ("max-rgb", ["max-rgb", *(awb for awb in RIVALS if awb != "max-rgb")])
     )
-    assert {rival.calibration for rival in study.rivals} == {"white-point"}
-    place = [rival.awb for rival in study.rivals].index("gray-edge")
-    unasked = [unit.rival_means["error"][place] for unit in study.units]
-    assert unasked == asked.values("error")[:, 1].tolist()
+    expected = [each for each in asked.cheaper if each["calibration"] != "per-unit"]
+    assert {each["calibration"] for each in expected} == {tier}
+    assert unasked.cheaper == [pytest.approx(each) for each in expected]
+
+
+def test_a_study_too_small_to_show_a_yield_still_names_what_may_do_with_less():
+    study = isp.vary(Tolerances({"sensitivity": 0.2}), units=3, max_scenes=1, jobs=1)
+    assert study.decision == "white-point" and "With --no-refine, golden may do (3 of 3)" in verdict(study)
+
+
+@pytest.mark.usefixtures("with_rivals")
+def test_a_golden_file_without_its_daylight_white_is_tried_too():
+    options = {"units": 6, "max_scenes": 1, "jobs": 1, "min_yield": 0.5, "budget": {"mismatch": 0.7}}
+    study, asked = (
+        isp.vary(Tolerances({"sensitivity": 0.1}), daylight=on, **options) for on in (True, False)
+    )
+    assert (study.decision, asked.decision) == ("white-point", "golden")
+    (entry,) = (each for each in study.cheaper if not each["daylight"])
+    assert entry["error"] == pytest.approx(asked.summaries[1]["error"]["mean"])
+    assert "With --no-daylight, golden would do (6 of 6)" in verdict(study)
 
 
 def test_each_kind_of_scene_gets_the_decision_of_its_own_rows():

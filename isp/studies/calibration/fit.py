@@ -1,12 +1,13 @@
 """Chart shots to a sensor: its levels, a matrix for each temperature, and its curve of greys."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from isp.calibration.colorimetry import fit_matrices
 from isp.calibration.greys import GreyCurve
-from isp.calibration.lamps import DAYLIGHT_MIRED, by_temperature
+from isp.calibration.lamps import DAYLIGHT_MIRED, Lamp, by_temperature
 from isp.errors import IspError
 from isp.sensor.description import Sensor
 from isp.sensor.tuning import DAYLIGHT_KELVIN, Tuning
@@ -15,40 +16,57 @@ from isp.studies.calibration.measurements import ChartShot
 _AS_GOOD_AS_D65 = 5  # mired
 
 
-class ShotMatrices(NamedTuple):
-    """The matrix that each shot gets."""
+@dataclass(frozen=True, eq=False)
+class ShotMatrices:
+    """The matrix that each shot gets. The shots of a group share one."""
 
-    fitted: np.ndarray  # (shots, 3, 3)
-    without_patch: np.ndarray  # (24, shots, 3, 3): by fits that never saw that patch
+    shots: list[ChartShot]
+    groups: dict[int, list[int]]  # by kelvin
+    chart: str
+
+    @cached_property
+    def fitted(self) -> np.ndarray:
+        """(shots, 3, 3)."""
+        return self._fit(np.ones((1, 24), np.bool_))[0]
+
+    @cached_property
+    def without_patch(self) -> np.ndarray:
+        """(24, shots, 3, 3): by fits that never saw that patch."""
+        return self._fit(~np.eye(24, dtype=np.bool_))
+
+    def _fit(self, kept: np.ndarray) -> np.ndarray:
+        patches, used = patches_of(self.shots), usable_of(self.shots) & kept[:, None]
+        matrices = np.empty((len(kept), len(self.shots), 3, 3))
+        for group in self.groups.values():
+            matrices[:, group] = fit_matrices(patches[group], used[:, group], self.chart)[:, None].round(6)
+        return matrices
 
 
 def fit_sensor(name: str, shots: list[ChartShot], chart: str) -> tuple[Sensor, ShotMatrices]:
-    """Fit the levels and the colours. Unless every light is known, the shots share one matrix."""
+    """Fit the levels and the colours. Without lights of two temperatures, the shots share one matrix."""
     blacks, whites = np.transpose(
         [(shot.sensor.black_level, shot.sensor.white_level) for shot in shots], (1, 0, 2)
     )
     if whites.max() > 1.5 * whites.min():
         raise IspError("the shots differ in their bit depth. Take them all in one mode.")
-    lamps = [shot.lamp for shot in shots if shot.lamp]
-    groups = by_temperature(lamps) if len(lamps) == len(shots) else {0: [*range(len(shots))]}
-    patches, usable = patches_of(shots), usable_of(shots)
-    kept = ~np.eye(25, 24, -1, dtype=np.bool_)  # all the patches, and then all but each
-    matrices = np.empty((len(kept), len(shots), 3, 3))
-    for group in groups.values():
-        matrices[:, group] = fit_matrices(patches[group], usable[group] & kept[:, None], chart)[
-            :, None
-        ].round(6)
-    ccm, tuning = matrices[0, 0], None
-    if len(groups) > 1:
-        ccms = [
-            {"ct": kelvin, "ccm": matrices[0, group[0]].ravel().tolist()} for kelvin, group in groups.items()
-        ]
-        curve = GreyCurve.fit(lamps, [shot.white for shot in shots])
+    lamps, curve = [shot.lamp for shot in shots if shot.lamp], None
+    if len(by_temperature(lamps)) > 1:
+        curve = GreyCurve.fit(lamps, [shot.white for shot in shots if shot.lamp])
+    groups = _by_light(shots, curve) if curve else {0: [*range(len(shots))]}
+    matrices = ShotMatrices(shots, groups, chart)
+    ccm, tuning = matrices.fitted[0], None
+    if curve:
+        ccms = [{"ct": ct, "ccm": matrices.fitted[group[0]].ravel().tolist()} for ct, group in groups.items()]
         tuning = Tuning({"rpi.awb": curve.as_awb(), "rpi.ccm": {"ccms": ccms}})
         ccm = np.array(tuning.matrix(DAYLIGHT_KELVIN)).round(6)
     levels = blacks.mean(axis=0).round(2), whites.min(axis=0)
     sensor = Sensor(name, *levels, ccm, _daylight_white(shots), tuning=tuning)
-    return sensor, ShotMatrices(matrices[0], matrices[1:])
+    return sensor, matrices
+
+
+def _by_light(shots: list[ChartShot], curve: GreyCurve) -> dict[int, list[int]]:
+    """Group the shots. One without a name gets the temperature that the pipeline would take it for."""
+    return by_temperature([shot.lamp or Lamp("", curve.kelvin(shot.white)) for shot in shots])
 
 
 def _daylight_white(shots: list[ChartShot]) -> np.ndarray | None:

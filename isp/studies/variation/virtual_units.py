@@ -1,5 +1,6 @@
 """Units on the virtual sensor, from tolerances or spectral sensitivities, and the scenes that they see."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -37,6 +38,7 @@ SCENES, MAX_SCENES = 50, 1000
 DAYLIGHTS = ("D55", "D65", "D50", "D75")
 _DAYLIGHT_SHOT = Shot("d65", "D65")  # what a production line would shoot
 _SINGLE_FILES = "single files"
+_FEWEST_TO_SHARE = 16  # shots: either half of fewer would be unlike the whole
 
 
 class Setup(NamedTuple):
@@ -148,9 +150,15 @@ class _UnitBuilder:
     def __call__(self, item: int | Draw) -> Unit:
         """Build a unit from its number, or from its draws."""
         if isinstance(item, int):
-            name, draw = f"unit {item}", self.tolerances.draw(self.seed, item)
-        else:
-            name, draw = "".join(item), item
+            return self._unit(f"unit {item}", self.tolerances.draw(self.seed, item))
+        ((name, signs),) = item.items()
+        probe = self._unit(name, item)
+        if len(self.setups) < _FEWEST_TO_SHARE:
+            return probe
+        # A probe and its opposite have much the same effect, so each takes every other shot.
+        return replace(probe, captures=dict([*probe.captures.items()][math.prod(signs) < 0 :: 2]))
+
+    def _unit(self, name: str, draw: Draw) -> Unit:
         with blame(name):
             camera = self.tolerances.apply(self.golden, draw, name)
             return replace(virtual_unit(camera, self.setups, self.seed), draw=draw)
