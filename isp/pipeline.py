@@ -154,8 +154,8 @@ class Pipeline:
                 _configure_front_end(self._chains[Phase.FRONT_END], frame, mode)
                 chain.configure(mode)
             self.work.begin(frame, mode, self.refine)
-            if exposure_gain is not None:
-                self.work.give_gain(checked_gain(exposure_gain))
+            if gain := checked_gain(exposure_gain):
+                self.work.give_gain(gain)
             return self._execute(chain, frame.warnings)
 
     def finish(self, view: FrameContext) -> Result:

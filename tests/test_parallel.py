@@ -74,7 +74,7 @@ def test_a_cluster_that_is_missing_or_empty_is_named():
             map_batches(list, [1], cluster=f"tcp://127.0.0.1:{unheard.getsockname()[1]}", connect_timeout=0.5)
         )
     with LocalCluster(n_workers=0, **LOOPBACK) as empty, pytest.raises(IspError, match="no workers"):
-        list(map_batches(list, [1], cluster=empty.scheduler_address, connect_timeout=2))
+        list(map_batches(list, [1], cluster=empty.scheduler_address, connect_timeout=1))
 
 
 def test_a_cluster_of_one_thread_does_the_work_and_its_death_is_one_line():

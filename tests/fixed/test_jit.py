@@ -20,6 +20,9 @@ OUTER = (
 )
 PROGRAM = "from isp.fixed.outer import outer; print(outer(10), sum(outer.compiled.stats.cache_hits.values()))"
 
+# Imported anew, the kernel has only the disk to go by.
+TWICE = f"{PROGRAM}; import sys; del sys.modules['isp.fixed.outer']; {PROGRAM}"
+
 
 @pytest.fixture
 def package(tmp_path):
@@ -74,7 +77,7 @@ def test_a_damaged_cache_is_compiled_afresh_and_mended(package):
     for name, (suffix, damage) in DAMAGES.items():
         for path in package.rglob(f"*.{suffix}"):
             path.write_bytes(damage(path.read_bytes()))
-        assert [result_and_hits(package, package) for _ in range(2)] == [(22, 0), (22, 1)], name
+        assert result_and_hits(package, package, TWICE) == (22, 0, 22, 1), name
 
 
 def test_an_entry_of_another_signature_is_not_run(package):

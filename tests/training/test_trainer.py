@@ -51,10 +51,11 @@ def unseen(model, sand):
         yield pipeline.process(isp.Frame.from_array(pixels, sensor=SENSOR)), light
 
 
-def test_a_new_category_is_found_and_refines_the_light(beaches, tmp_path, capsys):
+def test_a_new_category_is_found_and_refines_the_light(beaches, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("isp.training.network.ITERATIONS", 60)
     path = tmp_path / "sand.npz"
     options = ["--words", "16", "--colour-words", "24", "--support-vectors", "12", "--validate", "--json"]
-    assert main(["train", str(beaches), "-o", str(path), *options]) == 0
+    assert main(["train", str(beaches), "-o", str(path), "--jobs", "1", *options]) == 0
     card, model = json.loads(capsys.readouterr().out), isp.Model.load(path)
     assert card["frames"] == {beaches.name: 40}
     assert card["leave_one_sensor_out"]["sand"]["twin"]["true_positives_at_5"] == 1
@@ -76,8 +77,8 @@ def test_each_published_descriptor_trains_and_runs(beaches, descriptor, grid_ste
         )
 
 
-def test_a_seed_gives_one_model(beaches, tmp_path):
-    first, second = (isp.train(beaches, "paper", **SMALL) for _ in range(2))
+def test_a_seed_gives_one_model_here_and_on_workers(beaches):
+    first, second = (isp.train(beaches, "paper", **SMALL | {"jobs": jobs}) for jobs in (1, 2))
     np.testing.assert_array_equal(first.categories[0].weights, second.categories[0].weights)
 
 

@@ -42,6 +42,7 @@ def untaught():
 
 def test_the_words_learn_what_gray_world_gets_wrong(rows, untaught, monkeypatch, tmp_path):
     monkeypatch.setattr(word_memory, "FEWEST_FRAMES", len(rows))
+    monkeypatch.setattr(word_memory, "SCENES_A_SHOT", 12)
     word_memory.with_word_memory(untaught, rows, 0, 1, None).save(tmp_path / "model.npz")
     pipeline, errors = isp.Pipeline(model=tmp_path / "model.npz"), []
     for pixels, light in map(room, range(100, 110)):
