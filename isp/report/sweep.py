@@ -85,7 +85,9 @@ def _budget_tables(sweep: Sweep, choice: Choice) -> list[Table]:
         [s, base.notation(s), table.notation(s), str(base.formats[s].bits), str(table.formats[s].bits)]
         for s in sweep.by_signal()
     ]
-    trials = {f"search ({sweep.split})": choice.fitted, f"check ({choice.check_split})": choice.checked}
+    trials = {f"search ({sweep.split})": choice.fitted}
+    if choice.checked != choice.fitted:  # on the very same frames it would only seem to confirm
+        trials[f"check ({choice.check_split})"] = choice.checked
     errors = [[name, str(trial.frames), *_figures(trial)] for name, trial in trials.items()]
     before, after = choice.memory_before, choice.memory
     memory = [
