@@ -130,6 +130,16 @@ class Layout(NamedTuple):
         return -(-width // group_pixels) * group_bytes
 
 
+def flips_between(order: str, flipped: str) -> tuple[bool, bool]:
+    """The horizontal and the vertical flip that turn one Bayer order into another, at an even size.
+
+    >>> flips_between("RGGB", "GRBG")
+    (True, False)
+    """
+    moved = order.index("R") ^ flipped.index("R")
+    return bool(moved & 1), bool(moved & 2)
+
+
 def parse_size(size: Size | str) -> Size:
     """Read (width, height) or "WxH"."""
     try:

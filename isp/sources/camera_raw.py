@@ -40,6 +40,7 @@ class RawImage(NamedTuple):
     sensor: Sensor
     warning: str | None
     baseline_exposure: float = 0.0
+    camera: str = ""  # a DNG's Model
 
 
 def has_known_header(path: Path) -> bool:
@@ -77,6 +78,7 @@ def decode(path: Path, order: str | None = None) -> RawImage:
             ccm, daylight = _stated_colour(raw)
             if ccm is None and not tags:
                 ccm = _rendered_matrix(raw)
+    image = image._replace(camera=tags.camera if tags else "")
     # picamera2's files state one stop however they were exposed, where rpicam-still's state none.
     if tags and not (tags.baseline_exposure == 1 and b"PiDNG" in data):
         image = image._replace(baseline_exposure=tags.baseline_exposure)

@@ -87,6 +87,8 @@ class DngTags:
         The bytes of OpcodeList1, 2 and 3, by the list's number.
     baseline_exposure
         In stops.
+    camera
+        The Model, which on a Pi is the sensor's.
     """
 
     is_linear: bool
@@ -98,6 +100,7 @@ class DngTags:
     white: np.ndarray
     opcodes: dict[int, bytes]
     baseline_exposure: float
+    camera: str
 
 
 def is_dng(path: Path) -> bool:
@@ -217,6 +220,7 @@ def _describe(tags: _Directory) -> DngTags:
         np.resize(white, planes),
         {number: data.tobytes() for number, data in lists.items() if data is not None and data.size},
         _baseline_exposure(tags),
+        str(tags.first.tags.valueof("Model", "")),
     )
 
 

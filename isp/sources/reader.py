@@ -17,6 +17,7 @@ from isp.io.files import PathLike, as_path, file_bytes
 from isp.layout import MAX_ELEMENTS, Layout, Size, check_size
 from isp.sensor.description import SRGB, UNKNOWN, Levels, Sensor, SensorLike, as_levels, as_sensor, at_depth
 from isp.sensor.srgb import linearise
+from isp.shading import Window
 from isp.sources import camera_raw, dumps, recording
 from isp.sources.camera import Camera, is_camera
 from isp.sources.camera.controls import usual_window
@@ -135,8 +136,9 @@ class Reader:
         name = frame_name(path, index)
         with blame(name):
             length, suffix = file_bytes(path), path.suffix.lower()
+            camera = ""
             if _is_camera_raw(path):
-                frame = self._camera_raw(path, name)
+                frame, camera = self._camera_raw(path, name)
             elif suffix in images.SUFFIXES:
                 frame = self._image(path, name)
             elif suffix == ".npy":
@@ -148,12 +150,13 @@ class Reader:
                     "unknown type of file. Give a DNG or camera raw, a PNG, TIFF, JPEG or .npy, "
                     "or a headerless dump with --size and --format."
                 )
-        return check_samples(self._with_window(frame))
+            frame = self._with_window(frame, camera)
+        return check_samples(frame)
 
-    def _with_window(self, frame: Frame) -> Frame:
-        """Set the frame's crop if the user gave shading: unlike a file's own, it covers the whole sensor."""
+    def _with_window(self, frame: Frame, camera: str = "") -> Frame:
+        """Set the crop and flips if the user gave shading: unlike a file's own, it spans the whole sensor."""
         if self.sensor.shading and frame.sensor.shading:
-            return replace(frame, window=usual_window(frame.sensor, frame.size))
+            return replace(frame, window=usual_window(frame.sensor, frame.size, frame.layout.order, camera))
         return frame
 
     def _recorded(self, path: Path, index: int | None) -> Frame:
@@ -168,6 +171,9 @@ class Reader:
             format = frame.layout.name if frame.layout.order else None
             overridden = Frame.from_array(frame.pixels, format, sensor, frame.size, name=frame.name)
             frame = replace(overridden, window=frame.window, metadata=frame.metadata, **sources)
+            if frame.window == Window() and not frame.metadata:  # recorded from files, and not from a camera
+                with blame(frame.name):
+                    frame = self._with_window(frame)
         return frame if index else check_samples(frame)
 
     def _dump_shape(self, length: int) -> DumpShape:
@@ -211,7 +217,8 @@ class Reader:
         is_doubtful = image.has_profile and not is_mosaic and self.sensor is UNKNOWN
         return with_warning(self._array(pixels, name), _READ_AS_LINEAR if is_doubtful else None)
 
-    def _camera_raw(self, path: Path, name: str) -> Frame:
+    def _camera_raw(self, path: Path, name: str) -> tuple[Frame, str]:
+        """Return the frame, and the model of camera that the file names."""
         asked = None if self.format is None else Layout.parse(str(self.format)).order
         # With a size, the format describes the dumps of a mixed batch.
         raw = camera_raw.decode(path, asked if self.size is None else None)
@@ -223,13 +230,13 @@ class Reader:
         frame = Frame.from_array(raw.pixels, format, sensor, name=name)
         frame = with_warning(replace(frame, baseline_exposure=raw.baseline_exposure, **sources), raw.warning)
         if raw.order is None or asked in (None, raw.stated_order):
-            return frame
+            return frame, raw.camera
         outcome = (
             f"but it was read as {asked}, the order that was given."
             if asked == raw.order
             else f"so the format {self.format} was not used. To override its order, leave out --size."
         )
-        return with_warning(frame, f"The file says that it is {raw.stated_order}, {outcome}")
+        return with_warning(frame, f"The file says that it is {raw.stated_order}, {outcome}"), raw.camera
 
     def _override(self, own: Sensor, depth: int) -> tuple[Sensor, LevelSources]:
         """Override a file's own sensor with the user's options, and say where each level then comes from."""

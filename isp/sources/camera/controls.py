@@ -1,13 +1,15 @@
 """A camera's sensor modes and controls: which mode to use, and which values a control can take."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
 from isp.errors import IspError
-from isp.layout import Size
+from isp.layout import Size, flips_between
 from isp.sensor.description import Sensor
 from isp.sensor.tuning import name_words
 from isp.shading import Window
@@ -19,20 +21,47 @@ EXPOSURE_MARGIN = 1000  # µs of a frame's period in which the sensor cannot exp
 ControlValue = float | Sequence[float]  # of one of libcamera's controls
 Controls = Mapping[str, ControlValue]
 
-# A sensor's size, and the crops (x, y, width, height) of its modes that do not see all of it.
-_CROPS: dict[str, tuple[Size, dict[Size, tuple[int, int, int, int]]]] = {
-    "ov5647": ((2592, 1944), {(640, 480): (16, 0, 2560, 1920), (1920, 1080): (348, 434, 1928, 1080)}),
-    "imx219": ((3280, 2464), {(640, 480): (1000, 752, 1280, 960), (1920, 1080): (680, 692, 1920, 1080)}),
-    "imx477": (
+
+class _Module(NamedTuple):
+    """One of Raspberry Pi's camera modules."""
+
+    order: str  # of its frames without hflip and vflip
+    size: Size
+    binned: Size
+    crops: dict[Size, tuple[int, int, int, int]]  # x, y, width and height of its other modes
+
+    def has_mode(self, size: Size) -> bool:
+        return size in (self.size, self.binned, *self.crops)
+
+
+_MODULES = {
+    "ov5647": _Module(
+        "GBRG",
+        (2592, 1944),
+        (1296, 972),
+        {(640, 480): (16, 0, 2560, 1920), (1920, 1080): (348, 434, 1928, 1080)},
+    ),
+    "imx219": _Module(
+        "BGGR",
+        (3280, 2464),
+        (1640, 1232),
+        {(640, 480): (1000, 752, 1280, 960), (1920, 1080): (680, 692, 1920, 1080)},
+    ),
+    "imx477": _Module(
+        "BGGR",
         (4056, 3040),
+        (2028, 1520),
         {
             (1332, 990): (696, 528, 2664, 1980),
             (2028, 1080): (0, 440, 4056, 2160),
             (4056, 2160): (0, 440, 4056, 2160),
         },
     ),
-    "imx708": ((4608, 2592), {(1536, 864): (768, 432, 3072, 1728)}),
+    "imx708": _Module("BGGR", (4608, 2592), (2304, 1296), {(1536, 864): (768, 432, 3072, 1728)}),
 }
+_SHARED_SIZES = {(640, 480), (1920, 1080), (2028, 1520), (2592, 1944), (4056, 3040)}  # among several sensors
+_MODEL = re.compile(r"(?<![a-z])(imx|ov|ar|os|og|sc|se|gc|vd|s5k|mira|arducam)[-_ ]?(\d+)", re.IGNORECASE)
+_PI_GRIDS = (12, 16), (32, 32)
 
 # Relative and absolute: a sensor exposes in whole lines, and has gain steps of up to a sixteenth.
 TOLERANCES = {"ExposureTime": (0.02, 50.0), "AnalogueGain": (0.0625, 0.0), "ColourGains": (0.005, 0.0)}
@@ -87,12 +116,37 @@ def window_of(crop: Sequence[int], sensor_size: Sequence[int]) -> Window:
     return Window(crop[0] / width, crop[1] / height, crop[2] / width, crop[3] / height)
 
 
-def usual_window(sensor: Sensor, size: Size) -> Window:
-    """Infer the crop of a frame in a file from its size and the name of its tuning file."""
-    model = name_words(sensor.name)[0]
-    if model in _CROPS and (crop := _CROPS[model][1].get(size)):
-        return window_of(crop, _CROPS[model][0])
-    return Window()
+def usual_window(sensor: Sensor, size: Size, order: str | None = None, camera: str = "") -> Window:
+    """Infer which part of the sensor's shading table a frame in a file shows, and which way round.
+
+    A Pi's table spans the sensor, as it lies without flips. The model is that in `camera`, a DNG's own
+    word, or else that in the tuning file's name, or else the only one with a mode of this size.
+    """
+    if sensor.shading and sensor.shading.grid in _PI_GRIDS:
+        model = _model_in(camera) or _model_in(PurePath(sensor.name).name) or _model_of_size(sensor, size)
+    else:  # A measured table lies as its flat frame did, which may have had this very crop.
+        model, order = name_words(sensor.name)[0], None
+    if not ((module := _MODULES.get(model)) and module.has_mode(size)):
+        return Window()
+    window = window_of(module.crops.get(size, (0, 0, *module.size)), module.size)
+    hflip, vflip = flips_between(module.order, order or module.order)
+    return window._replace(hflip=hflip, vflip=vflip)
+
+
+def _model_in(name: str) -> str:
+    return "".join(found.groups()).lower() if (found := _MODEL.search(name)) else ""
+
+
+def _model_of_size(sensor: Sensor, size: Size) -> str:
+    if size not in _SHARED_SIZES:
+        return next((model for model, module in _MODULES.items() if module.has_mode(size)), "")
+    is_tuning_file = sensor.tuning and sensor.black_16bit
+    if is_tuning_file and any(size in module.crops for module in _MODULES.values()):
+        raise IspError(
+            "{}x{} is another part of the shading table on each sensor, and ".format(*size)
+            + f"{sensor.name} names no sensor. Put the model in that file's name, as in my-imx219.json."
+        )
+    return ""
 
 
 class Range(NamedTuple):
