@@ -170,7 +170,9 @@ class Reader:
                 sensor, sources = self._override(own, frame.layout.bits)
             format = frame.layout.name if frame.layout.order else None
             overridden = Frame.from_array(frame.pixels, format, sensor, frame.size, name=frame.name)
-            frame = replace(overridden, window=frame.window, metadata=frame.metadata, **sources)
+            frame = replace(
+                frame, sensor=overridden.sensor, black=overridden.black, white=overridden.white, **sources
+            )
             if frame.window == Window() and not frame.metadata:  # recorded from files, and not from a camera
                 with blame(frame.name):
                     frame = self._with_window(frame)

@@ -23,7 +23,7 @@ from isp.sensor.description import MAX_FILE_BYTES, Sensor
 from isp.shading import Window
 
 SUFFIX = ".isprec"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 adds each frame's baseline_exposure
 MAGIC = b"viewfinder-isp recording\n"
 NOTE_BYTES = 4096
 _MAX_VALUE_CHARACTERS = 256  # leaves out statistics and tensors
@@ -150,11 +150,11 @@ class Recording:
                 described = header.format, header.sensor, header.size, note["black"], note["white"]
                 frame = Frame.from_array(pixels.reshape(header.shape), *described, name=name)
                 metadata = {k: tuple(v) if isinstance(v, list) else v for k, v in note["metadata"].items()}
-            except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+                stops = msgspec.convert(note.get("baseline_exposure", 0), float)
+            except (msgspec.ValidationError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
                 raise IspError("this frame is damaged. Use the others, or copy the file again.") from None
-        return replace(
-            frame, black_source="file", white_source="file", window=header.window, metadata=metadata
-        )
+        frame = replace(frame, black_source="file", white_source="file", window=header.window)
+        return replace(frame, metadata=metadata, baseline_exposure=stops)
 
     @property
     def _record_bytes(self) -> int:
@@ -176,6 +176,8 @@ def _header(frame: Frame) -> dict[str, Any]:
 def _record(frame: Frame) -> tuple[memoryview, bytes]:
     """The pixels, then the note: a record that has its note is whole."""
     note: dict[str, Any] = {"black": frame.black, "white": frame.white, "metadata": {}}
+    if frame.baseline_exposure:
+        note["baseline_exposure"] = float(frame.baseline_exposure)
     room = NOTE_BYTES - 1 - len(json.dumps(note))
     for key, value in frame.metadata.items():
         with suppress(TypeError, ValueError):

@@ -14,8 +14,10 @@ import isp
 from isp import Frame, IspError, Recording, Sensor
 from isp.sources import recording
 from isp.sources.inputs import expand
+from isp.sources.recorder import record
 from isp.sources.recording import RecordingWriter
 from isp.stages.unpack import samples_of
+from tests.raw_files import write_dng
 
 QUICK = "fake:paced=no,mode=320x240"
 
@@ -50,7 +52,7 @@ def test_the_file_is_as_documented(tmp_path):
     frames = small(258, Lux=3.5, Tensor=[0.5] * 999, Odd=object()), small(7)
     magic, header, rest = written(tmp_path / "a.isprec", *frames).read_bytes().split(b"\n", 2)
     assert magic == b"viewfinder-isp recording"
-    assert json.loads(header).items() >= {"version": 1, "format": "SGRBG10", "shape": [4, 6]}.items()
+    assert json.loads(header).items() >= {"version": 2, "format": "SGRBG10", "shape": [4, 6]}.items()
     assert len(rest) == 2 * (48 + 4096) and rest[:48] == b"\x02\x01" * 24
     note = {"black": [1, 2, 3, 4.5], "white": [1023] * 4, "metadata": {"Lux": 3.5}}
     assert json.loads(rest[48 : 48 + 4096]) == note
@@ -113,8 +115,8 @@ def test_refusals(tmp_path):
     ):
         with pytest.raises(IspError, match=cause):
             call()
-    path.write_bytes(path.read_bytes().replace(b'{"version": 1', b'{"version": 2', 1))
-    with pytest.raises(IspError, match=r"a\.isprec: format version 2"):
+    path.write_bytes(path.read_bytes().replace(b'{"version": 2', b'{"version": 3', 1))
+    with pytest.raises(IspError, match=r"a\.isprec: format version 3"):
         Recording.open(path)
 
 
@@ -180,3 +182,16 @@ def test_a_left_justified_dump_renders_as_its_low_justified_copy_highlights_incl
         results.append(pipeline.process(frame))
     assert results[0].illuminant == results[1].illuminant
     assert_array_equal(results[0].image, results[1].image)
+
+
+def test_a_recording_of_dngs_renders_as_they_do(tmp_path):
+    for name, stops in ("a", 0), ("b", -2):
+        write_dng(
+            tmp_path / f"{name}.dng", np.full((48, 64), 90, np.uint16), extra=[(50730, "2i", 1, (stops, 1))]
+        )
+    record(tmp_path, tmp_path / "both.isprec")
+    pipeline, original = isp.Pipeline(model="paper"), isp.read(tmp_path / "b.dng")
+    for options in {}, {"white": 1023}:
+        frames = [item.read() for item in expand(tmp_path / "both.isprec", **options)]
+        assert [frame.baseline_exposure for frame in frames] == [0, -2]
+        assert np.array_equal(pipeline.process(frames[1]).image, pipeline.process(original).image)

@@ -94,8 +94,10 @@ def test_pass_limits():
     assert shot == ("d65", "D65") and np.isnan(chart[18]).all() and chart[1].tolist() == [0.03, 0.04, 0.05]
 
 
-def test_recording():
-    recording = Recording.open(V1 / "frames.isprec")
+@pytest.mark.parametrize(("version", "stops"), [("v1", [0, 0]), ("v2", [0, 1.5])])
+def test_recording(version, stops):
+    recording = Recording.open(V1.with_name(version) / "frames.isprec")
+    assert [frame.baseline_exposure for frame in recording] == stops
     assert len(recording) == 2 and not recording.is_cut
     for number, frame in enumerate(recording):
         assert_array_equal(frame.pixels, MOSAIC + number)
