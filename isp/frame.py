@@ -1,7 +1,7 @@
 """One frame as it came from the sensor, with what is needed to interpret its bytes."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, TypedDict
 
@@ -127,6 +127,8 @@ class Frame:
             raise IspError(f"{name}: {error}") from None
         except MemoryError:
             raise IspError(f"{name}: {NO_MEMORY}") from None
+        if sensor.defects and sensor.defects.order not in (None, layout.order):
+            sensor = _with_flipped_defects(sensor, layout.order)
         described = black_levels, white_levels, sensor, black_source, white_source, name
         return Frame(array, size, layout, *described, was_big_endian=was_big_endian)
 
@@ -145,6 +147,11 @@ class Frame:
 def depth_of(white: Levels | None) -> int:
     """The fewest bits that hold the white level; 16 when it is unknown."""
     return max(8, math.ceil(max(white)).bit_length()) if white else 16
+
+
+@lru_cache(maxsize=8)
+def _with_flipped_defects(sensor: Sensor, order: str | None) -> Sensor:
+    return replace(sensor, defects=sensor.defects.flipped_to(order)) if sensor.defects and order else sensor
 
 
 def _hashable(levels: ArrayLike | None, what: str) -> float | tuple | None:

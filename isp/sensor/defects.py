@@ -9,22 +9,30 @@ from numpy.typing import ArrayLike
 
 from isp.errors import IspError
 from isp.io.spelling import plain_keys
-from isp.layout import Size
+from isp.layout import ORDERS, Size, flips_between
 
 MAX_SAMPLES, MAX_COLUMNS = 100_000, 256
 
 
 @dataclass(frozen=True)
 class DefectList:
-    """Places in the frames of one size, counted from 0 at the top left. Make one with `of`."""
+    """Places in the frames of one size, counted from 0 at the top left. Make one with `of`.
+
+    `order` is the Bayer order of those frames, by which a flipped one is told.
+    """
 
     size: Size
     columns: tuple[int, ...]
     data: bytes = field(repr=False)  # as bytes, which are hashed only once
+    order: str | None = None
 
     @staticmethod
-    def of(size: ArrayLike, samples: ArrayLike = (), columns: ArrayLike = ()) -> "DefectList":
+    def of(
+        size: ArrayLike, samples: ArrayLike = (), columns: ArrayLike = (), order: str | None = None
+    ) -> "DefectList":
         """`size` is the frames' width and height. `samples` has pairs of x and y, and `columns` each x."""
+        if order not in (None, *ORDERS):
+            raise IspError(f"defects.order is {reprlib.repr(order)}. Give one of {', '.join(ORDERS)}.")
         sides = _whole_numbers(size, "size", (2,), 2, 1 << 20, "a width and a height")
         (width, height), inside = sides.tolist(), "inside {}x{}".format(*sides)
         points = _whole_numbers(samples, "samples", (-1, 2), 0, sides, f"pairs of x and y {inside}")
@@ -36,7 +44,13 @@ class DefectList:
             )
         y, x = np.divmod(np.unique(points[:, 1] * width + points[:, 0]), width)
         data = np.stack([x, y], axis=1).astype(np.int32).tobytes()
-        return DefectList((width, height), tuple(np.unique(lines).tolist()), data)
+        return DefectList((width, height), tuple(np.unique(lines).tolist()), data, order)
+
+    def flipped_to(self, order: str) -> "DefectList":
+        """Return the list for frames that the sensor's flips have given another Bayer order."""
+        flips, last = flips_between(self.order or order, order), np.subtract(self.size, 1)
+        columns = last[0] - np.array(self.columns) if flips[0] else self.columns
+        return DefectList.of(self.size, np.where(flips, last - self.samples, self.samples), columns, order)
 
     @property
     def samples(self) -> np.ndarray:
@@ -45,7 +59,8 @@ class DefectList:
 
     def as_dict(self) -> dict[str, Any]:
         """The `defects` object of a sensor file."""
-        return {"size": list(self.size), "samples": self.samples.tolist(), "columns": list(self.columns)}
+        places = {"samples": self.samples.tolist(), "columns": list(self.columns)}
+        return {"size": list(self.size)} | ({"order": self.order} if self.order else {}) | places
 
 
 def as_defect_list(value: object) -> DefectList:
@@ -53,7 +68,7 @@ def as_defect_list(value: object) -> DefectList:
     if isinstance(value, DefectList):
         return value
     keys = plain_keys(value) if isinstance(value, dict) else {}
-    if not {"size"} <= keys.keys() <= {"size", "samples", "columns"}:
+    if not {"size"} <= keys.keys() <= {"size", "order", "samples", "columns"}:
         raise IspError(f"defects is {reprlib.repr(value)}. Give an object with size, and samples or columns.")
     return DefectList.of(**keys)
 
