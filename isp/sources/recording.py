@@ -68,7 +68,7 @@ class RecordingWriter:
 
     def write(self, frame: Frame) -> None:
         """Append a frame, which must have the size, format and sensor of the first."""
-        kind = frame.layout, frame.size, frame.pixels.shape, frame.window, frame.sensor
+        kind = frame.layout, frame.size, frame.pixels.shape, frame.window, _unnamed(frame.sensor)
         if self._file is None:
             write_bytes(self.path, MAGIC + json.dumps(_header(frame)).encode() + b"\n", *_record(frame))
             self._kind, self._file = kind, open(self.path, "ab", buffering=0)  # noqa: SIM115
@@ -159,6 +159,12 @@ class Recording:
     @property
     def _record_bytes(self) -> int:
         return math.prod(self.header.shape) * np.dtype(self.header.dtype).itemsize + NOTE_BYTES
+
+
+@lru_cache(maxsize=8)
+def _unnamed(sensor: Sensor) -> Sensor:
+    """A camera raw's sensor is named after its file, which does not make it another."""
+    return replace(sensor, name="")
 
 
 def _header(frame: Frame) -> dict[str, Any]:
