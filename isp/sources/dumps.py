@@ -10,7 +10,7 @@ import numpy as np
 
 from isp.errors import IspError
 from isp.frame import depth_of
-from isp.layout import GROUPS, MAX_PIXELS, Layout, Size, parse_size
+from isp.layout import GROUPS, MAX_PIXELS, ORDERS, Layout, Size, parse_size
 from isp.sensor.description import Levels
 
 SUFFIXES = frozenset({".raw", ".bin"})
@@ -19,6 +19,7 @@ _MAX_FRAMES = 500_000
 _SEAMS_CHECKED = 3
 _SEAM_ROWS = 16
 _FEWEST_SAMPLES = 32  # along a side, for a verdict
+_NOISY_BYTE = 16  # the most by which neighbouring 8-bit samples of a plain surface differ, on average
 _RUN = 16  # samples that are averaged, so that noise does not hide a seam
 _BYTES_CHECKED = 1 << 24  # of a frame, before a hint suggests its shape
 _V4L2_8_BIT = ("RGGB", "GRBG", "GBRG")
@@ -37,7 +38,7 @@ class DumpShape:
     stride: int
     stride_was_given: bool
     stated_frames: int | None  # the N of a size WxHxN
-    may_be_8_bit: bool = False  # the format is V4L2's 8-bit code as well as a bare order
+    is_depth_assumed: bool = False  # the format is a bare order, and no white level gives its depth
 
     @staticmethod
     def of(
@@ -51,11 +52,15 @@ class DumpShape:
         if not isinstance(stride, int | np.integer | None):
             raise IspError(f"stride is {stride!r}. Give a whole number of bytes.")
         # V4L2's codes for three 8-bit formats are bare orders. They are meant where 16 bits cannot be.
-        may_be_8_bit = str(format) in _V4L2_8_BIT and not white
-        if may_be_8_bit and length == (stride or size[0]) * size[1] * (frames or 1):
+        is_depth_assumed = str(format).strip().upper().removeprefix("S") in ORDERS and not white
+        if (
+            is_depth_assumed
+            and format in _V4L2_8_BIT
+            and length == (stride or size[0]) * size[1] * (frames or 1)
+        ):
             layout = Layout.parse(format, 8 if (stride or 0) < 2 * size[0] else 16)
         row_step = layout.row_bytes(size[0]) if stride is None else int(stride)
-        return DumpShape(size, layout, row_step, stride is not None, frames, may_be_8_bit)
+        return DumpShape(size, layout, row_step, stride is not None, frames, is_depth_assumed)
 
     def __str__(self) -> str:
         return f"{self.size[0]}x{self.size[1]} {self.layout.name} with stride {self.stride}"
@@ -74,10 +79,9 @@ class DumpShape:
         if self.stride < self.row_bytes or not 2 <= length / self.frame_bytes <= _MAX_FRAMES:
             return 1
         count = self._frames_in(length)
-        is_believed = (
-            count == self.stated_frames if self.stated_frames else self._looks_like_video(path, length)
-        )
-        return count if is_believed else 1
+        if self.stated_frames:
+            return count if count == self.stated_frames else 1
+        return count if self._looks_like_video(path, length) else 1
 
     def read(self, path: Path, length: int, index: int | None) -> np.ndarray:
         """The uint8 rows of frame `index`, or of the file's only frame."""
@@ -92,7 +96,9 @@ class DumpShape:
                 f"{length / self.frame_bytes:g} frames, not {self.stated_frames}. {self._hint(path, length)}"
             )
         if index is None and length != self.frame_bytes:
-            hint = self._hint(path, length)
+            is_whole = not self.stated_frames and length % self.frame_bytes == 0
+            misreading = is_whole and self._misreading(self._rows(path, 0, self.size[1]))
+            hint = f"As a video, {misreading}" if misreading else self._hint(path, length)
             raise IspError(f"{self} needs {self.frame_bytes} bytes, but the file has {length}. {hint}")
         rows = np.fromfile(path, np.uint8, self.frame_bytes, offset=(index or 0) * self.frame_bytes)
         if rows.size < self.frame_bytes:
@@ -100,17 +106,15 @@ class DumpShape:
                 f"{self} needs {self.frame_bytes} bytes a frame, but only {rows.size} of the file's {length} "
                 "are left. The capture was cut short, or --size, --format or --stride is wrong."
             )
-        return rows.reshape(-1, self.stride)
+        rows = rows.reshape(-1, self.stride)
+        if index is None and not self.stated_frames and (misreading := self._misreading(rows[:, :row_bytes])):
+            raise IspError(misreading)
+        return rows
 
     def warning(self, rows: np.ndarray, length: int, index: int | None) -> str | None:
         """Return a warning if the file's length fits this shape but its contents leave room for doubt."""
         if self.stated_frames or index:
             return None
-        if self.may_be_8_bit and self.layout.bits == 16 and _are_byte_pairs(rows[:, : self.row_bytes]):
-            return (
-                "Read as 16 bits, but each byte looks like a sample. "
-                f"If it is V4L2's 8-bit {self.layout.order}, give --format S{self.layout.order}8."
-            )
         if index == 0:
             return (
                 f"Read as several frames: {self} needs {self.frame_bytes} bytes and "
@@ -124,6 +128,27 @@ class DumpShape:
     def row_bytes(self) -> int:
         """The length of a row without padding."""
         return self.layout.row_bytes(self.size[0])
+
+    def _misreading(self, rows: np.ndarray) -> str | None:
+        """Why a frame's unpadded `rows` are plainly not of this shape, though the file's length fits it."""
+        width, height = self.size
+        if self.is_depth_assumed and self.layout.bits == 16 and _are_byte_pairs(rows):
+            order = self.layout.order
+            return (
+                f"{order} alone means 16 bits, but each byte looks like a sample. "
+                f"Give --format S{order}8, or S{order}16 if the samples do have 16 bits."
+            )
+        # Two rows of a much narrower frame lie in one of these, so banding would speak for it.
+        could_be_swapped = (
+            width * self.layout.row_bytes(height) == rows.size == self.frame_bytes
+            and height / 2 < width < 2 * height
+        )
+        if could_be_swapped and _line_up_better(rows.reshape(width, -1), rows, self.layout):
+            return (
+                f"the rows do not line up as {width}x{height}, but they do as {height}x{width}. "
+                f"Give --size {height}x{width}."
+            )
+        return None
 
     def _frames_in(self, length: int) -> int:
         return -(-length // self.frame_bytes)
@@ -142,7 +167,9 @@ class DumpShape:
         rows, height = partial(self._rows, path), self.size[1]
         if not self.stride_was_given and length % self.frame_bytes and self._usual_strides(length):
             return False
-        if np.array_equal(first := rows(0, height), rows(height, height)):
+        if self._misreading(first := rows(0, height)):
+            return False
+        if np.array_equal(first, rows(height, height)):
             return True
         if not self.stride_was_given and _is_garbled(first, self.layout):
             return False
@@ -243,14 +270,42 @@ def _is_garbled(rows: np.ndarray, layout: Layout) -> bool:
     return layout.packing == "u8" and bool(np.median(across[:, ::2]) > 4 * (np.median(across[:, 1::2]) + 1))
 
 
+def _line_up_better(rows: np.ndarray, other: np.ndarray, layout: Layout) -> bool:
+    """Whether `rows` resemble those below them far more than `other` do, which hold the same bytes."""
+    if min(len(rows), len(other)) < 2 * _FEWEST_SAMPLES:
+        return False
+
+    def gaps(image: np.ndarray, down: int) -> np.ndarray:
+        tops = np.arange(0, len(image) - down, len(image) // _FEWEST_SAMPLES)
+        upper, lower = (_runs(_samples(image[each], layout)) for each in (tops, tops + down))
+        return np.abs(upper - lower).mean(axis=1)
+
+    # Nearly all of the other's rows must fit worse, and at two distances, since stripes may repeat at one.
+    return all(
+        0 < factor * np.median(gaps(rows, down)) < np.percentile(gaps(other, down), 15)
+        for down, factor in ((2, 2), (4, 1.2))
+    )
+
+
 def _are_byte_pairs(rows: np.ndarray) -> bool:
-    """Whether 16-bit words are plainly two 8-bit samples: their low bytes show what their high bytes do."""
-    even_rows = rows[:: 2 * (len(rows) // (4 * _FEWEST_SAMPLES) or 1)]
-    low, high = even_rows[:, ::4].ravel(), even_rows[:, 1::4].ravel()
-    # A few flat levels can correlate by chance.
-    is_varied = min(len(np.unique(low)), len(np.unique(high))) >= _FEWEST_SAMPLES
-    is_widened = np.array_equal(low, high)  # 8 bits, scaled to 16
-    return is_varied and not is_widened and bool(np.corrcoef(low, high)[0, 1] > 0.5)
+    """Whether 16-bit words are plainly two 8-bit samples.
+
+    Where a true word's high byte varies, its low byte is mere noise. A sample beside another shows the same
+    picture, or in a dark or plain one is as calm.
+    """
+    even_rows = rows[:: 2 * (len(rows) // (4 * _FEWEST_SAMPLES) or 1)].astype(np.int32)
+    low, high = even_rows[:, ::4], even_rows[:, 1::4]
+    # Each word counts once, or a clipped area would decide.
+    highs, lows = np.divmod(np.unique(256 * high + low), 256)
+    if low.shape[1] < _FEWEST_SAMPLES or len(highs) == len(np.unique(highs)):  # 8 bits, scaled to 16
+        return False
+    is_varied = min(len(np.unique(lows)), len(np.unique(highs)), len(lows) / 8) >= _FEWEST_SAMPLES
+    if is_varied and np.corrcoef(lows, highs)[0, 1] > 0.5:
+        return True
+    moves = high[:, 1:] != high[:, :-1]
+    return bool(moves.mean() > 0.25) and all(
+        _gap(each[:, 1:][moves], each[:, :-1][moves]) < _NOISY_BYTE for each in (low, high)
+    )
 
 
 def _continues_past_seam(top: np.ndarray, seam: np.ndarray, layout: Layout) -> bool:
@@ -263,12 +318,17 @@ def _continues_past_seam(top: np.ndarray, seam: np.ndarray, layout: Layout) -> b
     samples = _samples(np.vstack([top, seam]), layout)
     if samples.shape[1] < _FEWEST_SAMPLES:
         return False
-    runs = samples[:, : samples.shape[1] // _RUN * _RUN].reshape(len(samples), -1, _RUN).sum(axis=2)
-    start, end, after = runs.reshape(3, _SEAM_ROWS // 2, -1)  # in pairs of rows, so that colours match
+    start, end, after = _runs(samples).reshape(
+        3, _SEAM_ROWS // 2, -1
+    )  # in pairs of rows, so that colours match
     usual = (_gap(end[:-1], end[1:]) + _gap(after[:-1], after[1:])) / 2
     across, to_own_start = _gap(end[-1], after[0]), _gap(end[-1], start[0])
     is_no_repeat = _gap(start, after) > 2 * usual and _gap(start[0], after[0]) > 1.3 * across
     return is_no_repeat and across <= 2 * usual and to_own_start > 1.3 * across
+
+
+def _runs(samples: np.ndarray) -> np.ndarray:
+    return samples[:, : samples.shape[1] // _RUN * _RUN].reshape(len(samples), -1, _RUN).sum(axis=2)
 
 
 def _gap(first: np.ndarray, second: np.ndarray) -> float:

@@ -22,7 +22,7 @@ from isp.sources import camera_raw, dumps, recording
 from isp.sources.camera import Camera, is_camera
 from isp.sources.camera.controls import usual_window
 from isp.sources.dumps import DumpShape
-from isp.sources.levels import check_samples, with_warning
+from isp.sources.levels import check_greens, check_samples, with_warning
 from isp.sources.recording import Recording
 
 SELF_DESCRIBING_SUFFIXES = camera_raw.SUFFIXES | images.SUFFIXES | {".npy"}
@@ -150,8 +150,9 @@ class Reader:
                     "unknown type of file. Give a DNG or camera raw, a PNG, TIFF, JPEG or .npy, "
                     "or a headerless dump with --size and --format."
                 )
-            frame = self._with_window(frame, camera)
-        return check_samples(frame)
+            frame = check_samples(self._with_window(frame, camera))
+            check_greens(frame)
+        return frame
 
     def _with_window(self, frame: Frame, camera: str = "") -> Frame:
         """Set the crop and flips if the user gave shading: unlike a file's own, it spans the whole sensor."""

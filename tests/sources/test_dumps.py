@@ -142,9 +142,49 @@ def test_a_padded_video_without_its_stride_is_refused_even_if_featureless(tmp_pa
     assert len(frames_of(tmp_path / "a.raw", np.full((5, 48, 112), 300), "100x48", stride=224)) == 5
 
 
-def test_swapped_sides_get_a_warning(tmp_path):
-    (item,) = frames_of(tmp_path / "a.raw", picture(), "800x1280")
+@pytest.mark.parametrize("count", [1, 2])
+def test_swapped_sides_are_refused_with_the_right_size(tmp_path, count):
+    (item,) = frames_of(tmp_path / "a.raw", [picture()] * count, "800x1280")
+    with pytest.raises(IspError, match=r"do not line up as 800x1280.*Give --size 1280x800\.$"):
+        item.read()
+
+
+def test_rows_that_fit_no_other_size_get_a_warning(tmp_path):
+    (item,) = frames_of(tmp_path / "a.raw", picture(), "1000x1024")
     assert "do not line up" in item.read().warnings[0]
+
+
+@pytest.mark.parametrize("format", ["SGRBG12", "SGBRG12", "SGRBG12_CSI2P"])
+def test_misplaced_greens_are_refused_with_the_orders_that_fit(tmp_path, format):
+    pixels = picture()[:96, :160].astype("<u2")
+    if packing := format[7:]:
+        even, odd = pixels[:, ::2], pixels[:, 1::2]
+        pixels = np.dstack([even >> 4, odd >> 4, even & 15 | (odd & 15) << 4]).astype(np.uint8)
+    pixels.tofile(tmp_path / "a.raw")
+    with pytest.raises(IspError, match=rf"a\.raw: .*Give --format SRGGB12{packing} or SBGGR12{packing},"):
+        read(tmp_path / "a.raw", size="160x96", format=format, black=256)
+    assert not read(tmp_path / "a.raw", size="160x96", format=f"SRGGB12{packing}", black=256).warnings
+
+
+@settings(max_examples=150)
+@given(
+    st.sampled_from(["photograph", "flat", "ramp", "stripes"]),
+    st.sampled_from([(128, 96), (96, 128), (128, 72), (72, 128)]),
+    st.sampled_from([(1, 1, 1), (0.6, 1, 0.6), (0.5, 1, 0.7), (1, 0.02, 0.01)]),
+    st.sampled_from([0, 0.01, 0.1, 1, 4, 50]),
+    st.tuples(*[st.sampled_from([0, 0.0005, 0.003, 0.03])] * 2),
+    st.sampled_from([8, 10, 12, 16]),
+    st.booleans(),
+)
+def test_no_good_frame_is_refused(tmp_path, kind, size, light, exposure, noises, bits, is_justified):
+    """Dark, clipped, noisy and banded ones too, from a sensor whose greens are 6% apart."""
+    (y, x), random = np.indices(size[::-1]), np.random.default_rng(bits)
+    scenes = {"photograph": scene("pagoda")[6 * y, 6 * x, 1], "ramp": y / size[1], "stripes": y // 2 % 2}
+    signal = exposure * scenes.get(kind, 0.5) * np.take(light, y % 2 + x % 2) * (1 + 0.06 * (y % 2 > x % 2))
+    signal += random.normal(0, noises[0], y.shape) + random.normal(0, noises[1], (size[1], 1))
+    step = 2 ** (16 - bits) if is_justified else 1
+    (np.rint((signal + 1 / 16).clip(0, 1) * (2**bits - 1)) * step).astype("<u2").tofile(tmp_path / "a.raw")
+    assert read(tmp_path / "a.raw", size=size, format="RGGB", black=2**bits * step / 16).size == size
 
 
 def test_a_video_is_read_a_frame_at_a_time(tmp_path):
@@ -180,12 +220,14 @@ def test_frames_padded_beyond_any_alignment_are_told_their_stride(tmp_path):
         item.read()
 
 
-@pytest.mark.parametrize(("bits", "count"), [(8, 2), (8, 6), (10, 1), (16, 1), (16, 3)])
-def test_an_8_bit_video_under_a_bare_order_is_told_its_format(tmp_path, bits, count):
-    samples = np.stack([picture() / 4096 * 2**bits] * count)
-    samples.astype("u1" if bits == 8 else "<u2").tofile(tmp_path / "a.raw")
-    first = expand(tmp_path / "a.raw", size="1280x800", format="RGGB", black=0)[0].read()
-    assert any("--format SRGGB8" in warning for warning in first.warnings) == (bits == 8)
+@pytest.mark.parametrize("count", [2, 6])
+@pytest.mark.parametrize("is_dark", [False, True])
+def test_an_8_bit_video_under_a_bare_order_is_refused_with_its_format(tmp_path, is_dark, count):
+    frame = np.random.default_rng(0).normal(16, 1, (800, 1280)) if is_dark else picture() >> 4
+    np.stack([frame.astype(np.uint8)] * count).tofile(tmp_path / "a.raw")
+    (item,) = expand(tmp_path / "a.raw", size="1280x800", format="RGGB", black=0)
+    with pytest.raises(IspError, match="Give --format SRGGB8, or SRGGB16"):
+        item.read()
 
 
 FORMATS = st.sampled_from(["SRGGB8", "SRGGB10", "SRGGB12_BE", "SRGGB16", "pRAA", "pRCC", "pREE", "PC1R"])
