@@ -18,6 +18,7 @@ import numpy as np
 from isp.errors import IspError, blame
 from isp.io.files import PathLike, file_bytes, write_bytes
 from isp.io.outputs import OUTPUT_SUFFIXES, png_text_chunk, tagged
+from isp.io.profiles import Profile, read_profile
 from isp.layout import Size, check_size
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class Decoded(NamedTuple):
     pixels: np.ndarray  # (H, W) or (H, W, 3) RGB at the file's own depth, without alpha, upright
     maximum: int | None = None  # a PPM's own white, where it is not the largest code
     is_lossy: bool = False
-    has_profile: bool = False
+    profile: Profile | None = None  # of RGB pixels, where the file declares their colour space
     has_raw_block: bool = False  # as `raspistill --raw` appends to a JPEG
 
 
@@ -54,12 +55,11 @@ def load(path: Path) -> Decoded:
         if is_deep_tiff:
             _check_deep_tiff(image)
         if is_deep_tiff or image.format in ("PNG", "PPM"):
-            has_profile = bool(image.info.keys() & {"icc_profile", "srgb"})
-            return Decoded(_decode_deep(path), _ppm_maximum(image), has_profile=has_profile)
+            return Decoded(_decode_deep(path), _ppm_maximum(image), profile=_profile(image))
         upright = _upright(image).convert("L" if image.mode == "L" else "RGB")
         is_lossy, is_jpeg = image.format not in ("TIFF", "BMP"), image.format in ("JPEG", "MPO")
         has_raw_block = is_jpeg and bool(_RAW_BLOCK.search(path.read_bytes()))
-        return Decoded(np.asarray(upright), is_lossy=is_lossy, has_raw_block=has_raw_block)
+        return Decoded(np.asarray(upright), None, is_lossy, _profile(image), has_raw_block)
 
 
 def read_mask(path: Path) -> np.ndarray:
@@ -70,6 +70,15 @@ def read_mask(path: Path) -> np.ndarray:
             if image.mode not in ("1", "L", "P"):
                 raise IspError(f"a mask in mode {image.mode}. Save it as an 8-bit grey or palette PNG.")
             return np.asarray(_upright(image)).astype(np.uint8)
+
+
+def _profile(image: "Image") -> Profile | None:
+    if image.mode not in ("RGB", "RGBA", "P"):
+        return None
+    icc = image.info.get("icc_profile")
+    return (
+        read_profile(icc) if icc and isinstance(icc, bytes) else Profile() if "srgb" in image.info else None
+    )
 
 
 def _upright(image: "Image") -> "Image":

@@ -33,9 +33,6 @@ _RAW_BLOCK_LEFT = (
     "Only the JPEG was read, not the Raspberry Pi raw block (BRCM) that follows it. "
     "For the raw frame, convert the file to DNG with PiDNG, or capture with rpicam-still --raw."
 )
-_READ_AS_LINEAR = (
-    "Read as linear sensor RGB, though it has a colour profile. For a photograph, give --sensor srgb."
-)
 
 _NOT_AN_ARRAY = "not a .npy array of numbers, or truncated. Save it again with numpy.save."
 
@@ -203,11 +200,12 @@ class Reader:
         image = images.load(path)
         pixels, is_grey = image.pixels, image.pixels.ndim == 2
         is_mosaic = is_grey and self.format is not None and not image.is_lossy
-        if not is_mosaic and (
-            pixels.dtype == np.uint8 or (pixels.dtype == np.uint16 and self.sensor == SRGB)
-        ):
-            frame = Frame.from_array(linearise(pixels, image.maximum), sensor=SRGB, name=name)
-            is_overridden = self.sensor not in (SRGB, UNKNOWN) or self.black or self.white
+        is_overridden = bool(self.sensor not in (SRGB, UNKNOWN) or self.black or self.white)
+        is_encoded = image.profile and not image.profile.is_linear and not is_overridden
+        is_deep_photograph = pixels.dtype == np.uint16 and (self.sensor == SRGB or is_encoded)
+        if not is_mosaic and (pixels.dtype == np.uint8 or is_deep_photograph):
+            in_srgb = image.profile.to_srgb(pixels) if image.profile else pixels
+            frame = Frame.from_array(linearise(in_srgb, image.maximum), sensor=SRGB, name=name)
             frame = with_warning(frame, _RAW_BLOCK_LEFT if image.has_raw_block else None)
             return with_warning(frame, _READ_AS_PHOTOGRAPH if is_overridden else None)
         if is_grey and not is_mosaic:
@@ -217,8 +215,7 @@ class Reader:
             )
         if image.maximum and not (self.white or self.sensor.white_level):
             return replace(self._array(pixels, name, image.maximum), white_source="file")
-        is_doubtful = image.has_profile and not is_mosaic and self.sensor is UNKNOWN
-        return with_warning(self._array(pixels, name), _READ_AS_LINEAR if is_doubtful else None)
+        return self._array(pixels, name)
 
     def _camera_raw(self, path: Path, name: str) -> tuple[Frame, str]:
         """Return the frame, and the model of camera that the file names."""

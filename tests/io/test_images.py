@@ -1,9 +1,11 @@
 import io
+import struct
+import zlib
 
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image
+from PIL import Image, ImageCms
 
 from isp.errors import IspError
 from isp.io.images import encode_png, read_mask, write_image
@@ -14,6 +16,9 @@ from tests.raw_files import png
 DEEP = np.random.default_rng(0).integers(0, 65536, (24, 40, 3), np.uint16)
 SHALLOW = (DEEP >> 8).astype(np.uint8)
 LINEAR = {0: 0, 10: 199, 128: 14146, 255: 65535}  # from the sRGB curve
+D50 = 0.9642, 1, 0.8249
+P3_PRIMARIES = (0.5151, 0.2412, -0.001), (0.292, 0.6922, 0.0419), (0.1571, 0.0666, 0.7841)
+P3_TO_SRGB = np.array([[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0983]])
 
 
 def test_a_16_bit_png_is_linear_at_full_depth(tmp_path):
@@ -148,10 +153,62 @@ def test_a_grey_jpeg_is_never_a_mosaic(tmp_path):
     assert read(tmp_path / "a.jpg", format="SRGGB10").sensor == SRGB
 
 
-def test_a_16_bit_image_with_a_profile_may_be_a_photograph(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", DEEP, extratags=[(34675, 7, 128, bytes(128))])
-    assert "--sensor srgb" in read(tmp_path / "a.tif").warnings[0]
-    assert not read(tmp_path / "a.tif", Sensor("mine", 0)).warnings
+def icc_profile(primaries, gamma):
+    """The least that ICC.1 asks of a display's profile. `primaries` has the XYZ of R, G and B under D50."""
+    xyzs = (
+        b"XYZ \0\0\0\0" + np.rint(np.multiply(xyz, 65536)).astype(">i4").tobytes()
+        for xyz in (*primaries, D50)
+    )
+    tags = dict(zip((b"rXYZ", b"gXYZ", b"bXYZ", b"wtpt"), xyzs, strict=True))
+    tags |= dict.fromkeys((b"rTRC", b"gTRC", b"bTRC"), struct.pack(">4s4xIH6x", b"curv", 1, int(gamma * 256)))
+    start = 132 + 12 * len(tags)
+    table = b"".join(struct.pack(">4sII", name, start + 20 * i, 20) for i, name in enumerate(tags))
+    header = struct.pack(
+        ">I4xB3x12s12x4s88xI", start + 20 * len(tags), 2, b"mntrRGB XYZ ", b"acsp", len(tags)
+    )
+    return header + table + b"".join(tags.values())
+
+
+def tiff_with_profile(path, pixels, icc):
+    tifffile.imwrite(path, pixels, photometric="rgb", extratags=[(34675, 7, len(icc), icc)])
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif"])
+def test_a_photograph_in_a_wider_space_keeps_its_colours(tmp_path, name):
+    colour, icc = np.full((8, 8, 3), (90, 160, 70), np.uint8), icc_profile(P3_PRIMARIES, 2.25)
+    if name == "a.tif":
+        tiff_with_profile(tmp_path / name, colour * np.uint16(257), icc)
+    else:
+        Image.fromarray(colour).save(tmp_path / name, icc_profile=icc, quality=100)
+    frame = read(tmp_path / name)
+    assert (frame.sensor, frame.warnings) == (SRGB, ())
+    wanted = P3_TO_SRGB @ (colour[0, 0] / 255) ** 2.25
+    np.testing.assert_allclose(frame.pixels[4, 4] / 65535, wanted, atol=0.004)
+
+
+def test_a_16_bit_image_that_says_it_is_srgb_is_a_photograph_at_full_depth(tmp_path):
+    plain, body = png(40, 24, DEEP), b"sRGB\0"
+    (tmp_path / "plain.png").write_bytes(plain)
+    (tmp_path / "a.png").write_bytes(
+        plain[:33] + struct.pack(">I5sI", 1, body, zlib.crc32(body)) + plain[33:]
+    )
+    tiff_with_profile(
+        tmp_path / "a.tif", DEEP, ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    )
+    for name in "a.png", "a.tif":
+        assert read(tmp_path / name).sensor == SRGB
+        np.testing.assert_array_equal(
+            read(tmp_path / name).pixels, read(tmp_path / "plain.png", "srgb").pixels
+        )
+        np.testing.assert_array_equal(read(tmp_path / name, Sensor("mine", 0)).pixels, DEEP)
+
+
+@pytest.mark.parametrize("icc", [icc_profile(P3_PRIMARIES, 1), bytes(128)], ids=["linear", "damaged"])
+def test_a_linear_or_damaged_profile_makes_no_photograph(tmp_path, icc):
+    frame = read(tiff_with_profile(tmp_path / "a.tif", DEEP, icc))
+    np.testing.assert_array_equal(frame.pixels, DEEP)
+    assert frame.sensor != SRGB
 
 
 @pytest.mark.parametrize("as_text", [False, True])
