@@ -1,6 +1,7 @@
 """The sensor's own quality: its faulty samples, and its noise."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby, islice
 
 import cv2
@@ -41,7 +42,9 @@ def test_defects(bench: Bench, scene: str) -> None:
         x, y = listed.samples.T
         is_new[y, x] = is_new[:, listed.columns] = columns_off[list(listed.columns)] = False
     kept = is_new.flat[faults.places]
-    found = defect_list([Faults(faults.size, faults.places[kept], faults.misses[kept], columns_off)])
+    found = defect_list(
+        [replace(faults, places=faults.places[kept], misses=faults.misses[kept], columns=columns_off)]
+    )
     columns, samples = (found.columns, found.samples.tolist()) if found else ((), [])
     way_out = "List them in a --sensor file with isp calibrate --dark and --flat, or replace the module."
     advice = f"The first is at x = {columns[0]}. {way_out}" if columns else ""

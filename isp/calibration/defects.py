@@ -23,6 +23,7 @@ class Faults:
     """How far the samples and columns of an even mosaic lie from their surroundings. Over 1 is faulty."""
 
     size: Size
+    order: str
     places: np.ndarray  # of the faulty samples, counted along the rows
     misses: np.ndarray  # of those
     columns: np.ndarray  # of every column
@@ -48,7 +49,8 @@ class Faults:
         faulty = np.concatenate(places)
         # A column may be off by a little in every row, or by a lot in many.
         off = np.maximum(np.abs(sums), np.bincount(faulty % width, minlength=width))
-        return Faults((width, height), faulty, np.concatenate(misses), off / height / _COLUMN_SHARE)
+        shares = off / height / _COLUMN_SHARE
+        return Faults((width, height), frame.layout.order, faulty, np.concatenate(misses), shares)
 
     @property
     def sound(self) -> np.ndarray | None:
@@ -61,16 +63,21 @@ class Faults:
 
 
 def defect_list(found: Iterable[Faults]) -> DefectList | None:
-    """Return all the faults of frames of one size, or the worst that a list can hold; None for none."""
+    """Return all the faults of frames of one size, or the worst that a list can hold; None for none.
+
+    A frame that is flipped against the first has its faults in other places, and is left out.
+    """
     if not (frames := list(found)):
         return None
+    order = frames[0].order
+    frames = [each for each in frames if each.order == order]
     size, columns = frames[0].size, _worst(np.max([each.columns for each in frames], axis=0), MAX_COLUMNS)
     places, indices = np.unique(np.concatenate([each.places for each in frames]), return_inverse=True)
     misses = np.zeros(len(places), np.float32)
     np.maximum.at(misses, indices, np.concatenate([each.misses for each in frames]))
     misses[np.isin(places % size[0], columns)] = 0
     y, x = np.divmod(places[_worst(misses, MAX_SAMPLES)], size[0])
-    return DefectList.of(size, np.stack([x, y], axis=1), columns) if len(x) or len(columns) else None
+    return DefectList.of(size, np.stack([x, y], axis=1), columns, order) if len(x) or len(columns) else None
 
 
 def _misses(plane: np.ndarray, black: float, white: float) -> Iterator[tuple[int, np.ndarray]]:

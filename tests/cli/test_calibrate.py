@@ -177,6 +177,7 @@ def test_dark_and_flat_frames_give_the_list_of_defects(isp_command, tmp_path):
     sensor = isp.Sensor.load("s.json")
     assert sensor.defects.samples.tolist() == [[0, 0], [31, 100], [77, 239]]
     assert (sensor.defects.size, sensor.defects.columns) == ((320, 240), (10, 200, 319))
+    assert sensor.defects.order == "RGGB"
     np.testing.assert_allclose(sensor.black_level, 64, atol=0.1)
 
 
