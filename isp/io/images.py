@@ -8,7 +8,7 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -29,9 +29,9 @@ SUFFIXES = frozenset({".png", ".tif", ".tiff", ".pgm", ".ppm", ".pnm", ".jpg", "
 _BITS_PER_SAMPLE, _PHOTOMETRIC, _PLANAR_CONFIGURATION = 258, 262, 284  # TIFF tags
 _BLACK_IS_ZERO, _RGB, _SEPARATE = 1, 2, 2  # and their values
 _OPENCV_NO_MEMORY = -4
-_RAW_BLOCK = re.compile(
-    rb"\xff\xd9\0*+.{0,8}BRCM", re.DOTALL
-)  # the JPEG's end, any padding, the block's mark
+_PNG_STORED = 16, 0, 19, 8  # OpenCV's options for no compression and no filter; older ones ignore the second
+# The JPEG's end, any padding, and the block's mark.
+_RAW_BLOCK = re.compile(rb"\xff\xd9\0*+.{0,8}BRCM", re.DOTALL)
 _DAMAGED = "the image is truncated or damaged. Copy or export it again."
 
 _STDERR_LOCK = threading.RLock()
@@ -173,22 +173,25 @@ def write_image(path: PathLike, rgb: np.ndarray) -> None:
         write_bytes(path, *tagged(_encode(rgb, suffix), suffix))
 
 
-def encode_png(rgb: np.ndarray, text: Mapping[str, str] | None = None) -> bytes:
-    """Encode uint8 or uint16 RGB as a PNG file, with ASCII `text` by keyword before the pixels."""
-    png = _encode(rgb, ".png")
+def encode_png(rgb: np.ndarray, text: Mapping[str, str] | None = None, compress: bool = True) -> bytes:
+    """Encode uint8 or uint16 RGB as a PNG file, with ASCII `text` by keyword before the pixels.
+
+    Of 16-bit sensor data, compression saves only a third, and takes most of the time to write and to read.
+    """
+    png = _encode(rgb, ".png", () if compress else _PNG_STORED)
     chunks = (png_text_chunk(keyword, value.encode()) for keyword, value in (text or {}).items())
     return b"".join([png[:_PNG_HEADER_BYTES], *chunks, png[_PNG_HEADER_BYTES:]])
 
 
-def _encode(rgb: np.ndarray, suffix: str) -> bytes:
+def _encode(rgb: np.ndarray, suffix: str, options: Sequence[int] = ()) -> bytes:
     import cv2
 
     if suffix not in OUTPUT_SUFFIXES:
         raise IspError(f"cannot write this type of image. End the name in {', '.join(OUTPUT_SUFFIXES)}.")
     if rgb.dtype not in (np.uint8, np.uint16) or rgb.shape[2:] != (3,) or not rgb.size:
         raise IspError(f"cannot write {rgb.dtype} {rgb.shape}. Give uint8 or uint16 (H, W, 3).")
-    # OpenCV's default for TIFF, LZW, is slow and not every reader has it.
-    options = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if suffix in (".tif", ".tiff") else []
+    if suffix in (".tif", ".tiff"):  # OpenCV's default, LZW, is slow and not every reader has it
+        options = cv2.IMWRITE_TIFF_COMPRESSION, 1
     with quiet_decoder(), _opencv_memory():
         if suffix in (".jpg", ".jpeg") and rgb.dtype == np.uint16:
             rgb = cv2.convertScaleAbs(rgb, alpha=1 / 257)

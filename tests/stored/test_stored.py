@@ -9,18 +9,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 
 import isp
 from firmware_sim import check_dumps
 from firmware_sim.live.snapshots import Note
 from isp.awb.learned import Weights
 from isp.fixed.formats import Format
+from isp.io.files import OverwriteGuard
+from isp.io.images import encode_png
 from isp.shading import Shading, Window
 from isp.sources.dataset import Dataset
 from isp.sources.readout import Readout
 from isp.sources.recording import Recording
 from isp.studies.accuracy_baseline import AccuracyBaseline
 from isp.studies.baseline import Baseline
+from isp.studies.labelling.dataset_writer import DatasetWriter
 from isp.studies.variation.limits import PassLimits
 from isp.studies.variation.tolerances import Tolerances
 
@@ -54,6 +58,11 @@ def test_sensor_with_defects():
     assert replace(sensor, defects=None) == SENSOR
     assert (sensor.defects.size, sensor.defects.columns) == ((64, 48), (5, 63))
     assert sensor.defects.samples.tolist() == [[7, 0], [2, 30], [40, 30]]
+
+
+def test_sensor_with_defects_that_follow_flips():
+    defects = isp.Sensor.load(V1.with_name("v2") / "sensor-with-order.json").defects
+    assert (defects.order, defects.flipped_to("GRBG").samples.tolist()) == ("RGGB", [[56, 0]])
 
 
 def test_sensor_with_a_white_point_record():
@@ -144,6 +153,35 @@ def test_dataset():
     assert (row.split, frame.size) == ("train", (32, 24))
     assert_allclose([row.light, frame.pixels[-1, -1] / frame.pixels[-1, -1, 1]], [(0.5, 1, 0.75)] * 2, 1e-3)
     assert_array_equal(np.ravel(frame.sensor.ccm), CCM)
+
+
+def add_to(folder, codes):
+    writer = DatasetWriter(folder, OverwriteGuard([]))
+    writer.add("renamed", "the stored shot", codes, (0.25, 1, 0.5), isp.Sensor("camera", 0), None)
+    writer.save()
+    return Dataset.open(folder).rows
+
+
+def test_labelled_frame(tmp_path):
+    """Its note tells that it is this shot, and that neither it nor its row has been edited."""
+    codes = np.full((6, 8, 3), 2000, np.uint16)
+    (row,) = add_to(shutil.copytree(V1 / "labelled", tmp_path / "labelled"), codes)
+    assert (row.file, row.light) == ("frames/card.png", (0.25, 1, 0.5))
+    assert_array_equal(row.read().pixels, codes)
+
+
+@pytest.mark.parametrize("damage", [{"shot": []}, {"light": None}, {"version": None}, {"version": 9}])
+def test_a_labelled_frame_with_a_damaged_or_newer_note_is_kept(tmp_path, damage):
+    folder, codes = shutil.copytree(V1 / "labelled", tmp_path / "labelled"), np.ones((6, 8, 3), np.uint16)
+    with Image.open(path := folder / "frames/card.png") as image:
+        note = json.loads(image.info["isp label"]) | damage
+    path.write_bytes(before := encode_png(isp.read(path).pixels, {"isp label": json.dumps(note)}))
+    if note["version"] == 9:
+        with pytest.raises(isp.IspError, match=r"card\.png: .* 9\b.*Upgrade"):
+            add_to(folder, codes)
+    else:
+        assert [row.file for row in add_to(folder, codes)] == ["frames/card.png", "frames/renamed.png"]
+    assert path.read_bytes() == before
 
 
 def test_model():

@@ -6,12 +6,14 @@ import zlib
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated
 
+import msgspec
 import numpy as np
 from PIL.PngImagePlugin import PngImageFile
 
-from isp.errors import IspError
+from isp.errors import IspError, blame
+from isp.io.documents import require_version
 from isp.io.files import OverwriteGuard, write_bytes
 from isp.io.images import encode_png
 from isp.io.outputs import numbered
@@ -22,21 +24,21 @@ from isp.sources.dataset import FORMAT_VERSION, INDEX_NAME, Dataset, index_in
 from isp.sources.reader import Reader
 
 _COLUMNS = ["file", "sensor", "r", "g", "b", "split", "version"]
-_KEYWORD = "isp label"
+_KEYWORD, _ORIGIN_VERSION = "isp label", 1
 _ALIKE_CODES, _ALIKE_SHARE = 16, 0.99  # room for another release's rounding, but not for another shot's noise
 _EMPTY_BOXES = (
     "{}: the new rows have no boxes, which says that they show no category. Fill them in before training."
 )
 
 
-class _Origin(NamedTuple):
+class _Origin(msgspec.Struct, frozen=True):
     """What a frame's PNG records of its labelling, by which a later one tells the user's edits."""
 
     shot: str
     pixels: int  # CRC-32
     sensor: int  # CRC-32 of its description
     sensor_name: str
-    light: list[float]
+    light: tuple[float, float, float]
 
 
 class DatasetWriter:
@@ -78,10 +80,13 @@ class DatasetWriter:
         described = _checksum(sensor)
         keeps_sensor = earlier and earlier.sensor == described and self._has_sensor(earlier.sensor_name)
         sensor_name = earlier.sensor_name if earlier and keeps_sensor else self._sensor_name(sensor)
-        origin = _Origin(shot, zlib.crc32(codes.data), described, sensor_name, np.round(light, 6).tolist())
+        origin = _Origin(
+            shot, zlib.crc32(codes.data), described, sensor_name, tuple(np.round(light, 6).tolist())
+        )
         if is_ours:
             self.guard.claim(path)
-            write_bytes(path, encode_png(codes, {_KEYWORD: json.dumps(origin._asdict())}))
+            note = json.dumps({"version": _ORIGIN_VERSION, **msgspec.structs.asdict(origin)})
+            write_bytes(path, encode_png(codes, {_KEYWORD: note}, compress=False))
         # No cell starts with the user's text, so none can be taken for a formula.
         cells = {"file": f"frames/{path.name}", "sensor": sensor_name, "split": split or ""}
         self._added.append((path, cells | dict(zip("rgb", origin.light, strict=True)), earlier))
@@ -133,7 +138,7 @@ def _unedited(row: dict[str, str], earlier: _Origin | None, editor: TableEditor)
     if earlier and row.get("sensor") == earlier.sensor_name:
         columns.append("sensor")
     with suppress(IspError):
-        if earlier and [editor.table.number(row.get(c, ""), c) for c in "rgb"] == earlier.light:
+        if earlier and tuple(editor.table.number(row.get(c, ""), c) for c in "rgb") == earlier.light:
             columns += "rgb"
     return columns
 
@@ -155,8 +160,12 @@ def _sensor_in(path: Path) -> Sensor | None:
 
 
 def _origin_of(path: Path) -> _Origin | None:
-    with suppress(OSError, SyntaxError, KeyError, TypeError, ValueError), PngImageFile(path) as image:
-        return _Origin(**json.loads(image.info[_KEYWORD]))
+    """A frame whose note is missing or damaged counts as the user's own."""
+    damage = OSError, SyntaxError, KeyError, TypeError, ValueError, RecursionError, msgspec.ValidationError
+    with blame(path), suppress(*damage), PngImageFile(path) as image:
+        note = json.loads(image.info[_KEYWORD])
+        require_version(msgspec.convert(note["version"], Annotated[int, msgspec.Meta(ge=1)]), _ORIGIN_VERSION)
+        return msgspec.convert(note, _Origin)
     return None
 
 
