@@ -8,12 +8,15 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import msgspec
+
 from hil_tests.pipeline_options import default_facts
 from isp.errors import IspError, blame
 from isp.frame import Frame
 from isp.io.documents import parse_json, require_version
 from isp.io.files import OverwriteGuard, PathLike, read_limited, write_bytes
 from isp.io.outputs import free_path
+from isp.io.spelling import printable
 from isp.report.qualification import FORMAT_VERSION, VERDICTS, Check, Measurement, Outcome, write_report
 from isp.sources.recording import SUFFIX, RecordingWriter
 
@@ -92,19 +95,21 @@ class Results:
     def _earlier(self) -> list[Check]:
         way_out = "Give the --results of the earlier run, or leave --add out."
         with blame(self._json):
-            if not self._json.is_file():
+            if not self._json.exists():
                 raise IspError(f"there are no results to add to. {way_out}")
             try:
                 document = parse_json(read_limited(self._json, _MAX_BYTES), way_out)
                 require_version(document["version"], FORMAT_VERSION)
-                rig, checks = dict(document["rig"]), [_check(**entry) for entry in document["checks"]]
-            except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+                rig = msgspec.convert(document["rig"], dict[str, str])
+                checks = [*map(_check, msgspec.convert(document["checks"], list[dict]))]
+            except (msgspec.ValidationError, ValueError, KeyError, TypeError, OverflowError):
                 raise IspError(f"not the results of a run. {way_out}") from None
             if document["version"] == 1:  # when the checks took no pipeline options
                 rig = default_facts() | rig
             for name, fact in self.rig.items():
                 if rig.get(name) != fact:
-                    raise IspError(f"its {name} was {rig.get(name)}, and is now {fact}. {way_out}")
+                    was = printable(rig.get(name, "not stated"))
+                    raise IspError(f"its {name} was {was}, and is now {fact}. {way_out}")
         return checks
 
 
@@ -114,8 +119,10 @@ def _has_mark(mark: bytes, path: Path) -> bool:
     return False
 
 
-def _check(measurements: list[dict], **texts: str) -> Check:
-    if texts["verdict"] not in VERDICTS or not all(isinstance(text, str) for text in texts.values()):
+def _check(entry: dict) -> Check:
+    # As lists, since msgspec trusts the fields of a NamedTuple that is already made.
+    measurements = [[*Measurement(**each)] for each in msgspec.convert(entry["measurements"], list[dict])]
+    check = msgspec.convert([*Check(**entry | {"measurements": measurements})], Check)
+    if check.name not in CHECKS or check.verdict not in VERDICTS:
         raise ValueError("not a check")
-    measured = [Measurement(**entry)._replace(value=float(entry["value"])) for entry in measurements]
-    return Check(**texts, measurements=measured)
+    return check

@@ -64,7 +64,7 @@ class Manifest:
             try:
                 require_version(fields["version"], FORMAT_VERSION)
                 stages, hashes = [*map(_entry, fields["stages"])], dict(fields.get("files", {}))
-                if not all(map(_INSIDE.fullmatch, hashes)):  # a later export deletes those files
+                if not (stages and all(map(_INSIDE.fullmatch, hashes))):  # a later export deletes those files
                     raise ValueError
                 return Manifest(_entry(fields["input"]), stages, bool(fields.get("weights")), hashes)
             except (ValueError, KeyError, TypeError, AttributeError):

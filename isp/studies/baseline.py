@@ -6,20 +6,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from isp.errors import IspError, blame
+from isp.errors import IspError, blame, in_range
 from isp.io.documents import parse_json, require_version
 from isp.io.files import PathLike, read_limited
+from isp.io.spelling import printable
 from isp.studies.profiling import FORMAT_VERSION
 
 COUNTS_VERSION = 1  # of the output of `isp profile --cpu`
 TOLERANCE = 0.2
 FLOOR_MS = 0.01  # a stage of a few microseconds doubles when the cache is cold
 MAX_FILE_BYTES = 1 << 24
+_LONGEST_MS = 1e12
 _BOARD = ("board", "cpu", "architecture")
 
-Medians = dict[
-    str, tuple[float, float]
-]  # each stage's median and spread; if counted, its longest estimate and 0
+# Each stage's median and spread; if counted, its longest estimate and 0.
+Medians = dict[str, tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Baseline:
             document = parse_json(read_limited(path, MAX_FILE_BYTES), advice)
             try:
                 require_version(document["version"], COUNTS_VERSION if "cpu" in document else FORMAT_VERSION)
-                runs = [(dict(run["mode"]), _medians(run)) for run in _runs(document)]
+                runs = [({**run["mode"]}, _medians(run)) for run in _runs(document)]
                 fingerprints = dict(document.get("fingerprints", {}))
                 return Baseline(Path(path), _board(document), runs, fingerprints, _instructions(document))
             except (ValueError, KeyError, TypeError, OverflowError):
@@ -106,20 +107,17 @@ def _instructions(profile: Mapping[str, Any]) -> dict[str, int]:
 def _medians(run: Mapping[str, Any]) -> Medians:
     stages = (*run["stages"], run["total"])
     medians = {
-        str(stage["name"]): (
-            (float(stage["estimated_max_ms"]), 0.0)
-            if "cpu" in run
-            else (float(stage["p50_ms"]), float(stage["iqr_ms"]))
-        )
+        stage["name"]: (stage["estimated_max_ms"], 0) if "cpu" in run else (stage["p50_ms"], stage["iqr_ms"])
         for stage in stages
     }
-    if not all(0 <= time < math.inf for times in medians.values() for time in times):
+    if not all(in_range(time, 0, _LONGEST_MS) for times in medians.values() for time in times):
         raise ValueError("not a time")
-    if len(medians) < len(stages) or not all(name.isprintable() for name in medians):
+    # A stage of another name has no limit, so a damaged name would let any slowdown pass.
+    if not (1 < len(medians) == len(stages) and "total" in medians and all(map(str.isprintable, medians))):
         raise ValueError("not a list of stages")
     return medians
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     changed = (key for key in {**new, **old} if old.get(key) != new.get(key))
-    return [f"{key} was {old.get(key)!r}, is {new.get(key)!r}" for key in changed]
+    return [f"{printable(key)} was {old.get(key)!r}, is {new.get(key)!r}" for key in changed]

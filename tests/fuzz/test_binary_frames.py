@@ -11,7 +11,7 @@ import tifffile
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from PIL import Image
+from PIL import Image, ImageCms
 
 import isp
 from isp.sources.inputs import expand
@@ -137,6 +137,13 @@ def test_a_damaged_file(tmp_path, capfd, name, edits, reach):
     use_all(tmp_path / name, capfd)
 
 
+@given(EDITS)
+def test_a_damaged_colour_profile(tmp_path, capfd, edits):
+    icc = damaged(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes(), edits)
+    Image.fromarray((DEEP >> 8).astype(np.uint8)).save(tmp_path / "a.png", icc_profile=icc)
+    assert use(pipeline(), isp.read(tmp_path / "a.png")) and capfd.readouterr() == ("", "")
+
+
 @MANY
 @given(st.data())
 def test_a_recording_with_any_value_in_its_header_or_its_notes(tmp_path, capfd, data):
@@ -145,7 +152,8 @@ def test_a_recording_with_any_value_in_its_header_or_its_notes(tmp_path, capfd, 
     frame = isp.Frame.from_array(DEEP[..., 0] >> 6, "SRGGB10", sensor)
     with RecordingWriter(path) as writer:
         for time in (0, 10**9):
-            writer.write(replace(frame, metadata={"SensorTimestamp": time, "FrameDuration": 33333}))
+            metadata = {"SensorTimestamp": time, "FrameDuration": 33333}
+            writer.write(replace(frame, metadata=metadata, baseline_exposure=0.5))
     header, _, records = path.read_bytes().removeprefix(MAGIC).partition(b"\n")
     header, note = json.loads(header), json.loads(records[-NOTE_BYTES:])
     container, key = data.draw(st.sampled_from([*places(header), *places(note)]))

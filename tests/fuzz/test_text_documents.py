@@ -5,6 +5,7 @@ import math
 import shutil
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,15 +15,22 @@ from hypothesis import strategies as st
 import isp
 from firmware_sim import check_dumps, load_target, simulate
 from firmware_sim.handover.formats import decode_hex
+from firmware_sim.live.snapshots import Note, Snapshots
 from hil_tests.limits import load_limits
+from hil_tests.results import CHECKS, Results
+from isp.io.files import OverwriteGuard
+from isp.report.evaluation import change_verdict, worse_frames
+from isp.report.qualification import Outcome
+from isp.sensor.tuning_writer import BaseTuning, write_tuning
 from isp.sources.dataset import read_categories
 from isp.sources.spectra import read_sensitivities
 from isp.sources.virtual import VirtualSensor
+from isp.studies.accuracy_baseline import AccuracyBaseline
 from isp.studies.baseline import Baseline
 from isp.studies.variation.limits import PassLimits
 from isp.studies.variation.tolerances import KINDS, Tolerances
 from isp.studies.variation.traits import deviation
-from tests.fuzz.text_mutations import as_toml, mutants, spliced, works_or_gets_one_line
+from tests.fuzz.text_mutations import RENAMED, as_toml, changed, mutants, spliced, works_or_gets_one_line
 from tests.headers import export_and_compile
 
 CCM = [1.5, -0.25, -0.25, -0.5, 2, -0.5, 0, -0.5, 1.5]
@@ -105,6 +113,15 @@ PASS_LIMITS = {
     },
 }
 LIMITS = {"version": 1, "frame_rate": {"frames": 90, "error": 0.02}, "soak": {"seconds": 1}}
+
+
+def stored(name):
+    return json.loads((Path(__file__).parents[1] / "stored" / name).read_text())
+
+
+MODULE = stored("v3/sensor.json")
+MODULE["defects"] = {"size": [32, 24], "order": "BGGR", "samples": [[7, 0], [2, 20]], "columns": [5]}
+COUNTS, EVALUATION, RESULTS = map(stored, ("v1/instructions.json", "v1/evaluation.json", "v2/results.json"))
 MOSAIC = np.random.default_rng(0).integers(200, 700, (24, 32), np.uint16)
 FRAME = isp.Frame.from_array(MOSAIC, "SRGGB10", isp.Sensor("camera", 64, ccm=CCM))
 
@@ -129,6 +146,36 @@ def use_spectra(path):
 
 def use_baseline(path):
     assert not any("\n" in line for line in Baseline.load(path).slowdowns(PROFILE))
+
+
+def use_counts(path):
+    assert not any("\n" in line for line in Baseline.load(path).slowdowns(COUNTS))
+
+
+def use_evaluation(path):
+    for change in AccuracyBaseline.load(path).compare(EVALUATION).changes:
+        json.dumps(
+            [change.as_dict(), change_verdict(change), worse_frames(change)], allow_nan=False, default=str
+        )
+
+
+def use_base_tuning(path):
+    measured = isp.Sensor.from_dict(TUNING)
+    document = BaseTuning.load(path, "vc4").with_calibration(measured, measured.shading, (4096,) * 4)
+    isp.Sensor.from_dict(document)
+    write_tuning(path, document)
+    assert isp.Sensor.load(path).ccm == measured.ccm
+
+
+def use_note(path):
+    Note.load(path)
+    json.dumps(Snapshots(path.parent, {}).listing(), allow_nan=False)
+
+
+def use_results(path):
+    results = Results(path.parent, None, OverwriteGuard([]), RESULTS["rig"], add=True)
+    results.write(Outcome(results.checks), [])
+    assert tuple(check["name"] for check in json.loads(path.read_text())["checks"]) == CHECKS
 
 
 def use_precision(path):
@@ -160,9 +207,15 @@ def use_limits(path):
 FORMATS = {
     "sensor.json": (SENSOR, use_sensor),
     "tuning.json": (TUNING, use_sensor),
+    "module.json": (MODULE, use_sensor),
+    "base.json": (TUNING, use_base_tuning),
     "spectra.json": (SPECTRA, use_spectra),
     "categories.json": ({"1": "sky", "3": "sand"}, read_categories),
     "baseline.json": (PROFILE, use_baseline),
+    "counts.json": (COUNTS, use_counts),
+    "evaluation.json": (EVALUATION, use_evaluation),
+    "snapshot-0001.json": (stored("v1/snapshot-0001.json"), use_note),
+    "results.json": (RESULTS, use_results),
     "precision.toml": (PRECISION, use_precision),
     "target.toml": (TARGET, use_target),
     "tolerances.toml": (TOLERANCES, use_tolerances),
@@ -207,11 +260,31 @@ def test_empty_deep_and_long_documents_are_refused(tmp_path, name, text):
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_huge_file_and_a_folder_are_refused_unread(tmp_path, name):
     with open(tmp_path / name, "wb") as file:
-        file.truncate((16 << 20) + 1)
+        file.truncate((64 << 20) + 1)
     (folder := tmp_path / "a" / name).mkdir(parents=True)
     for path, cause in ((tmp_path / name, "larger than the limit"), (folder, "not a file")):
         with pytest.raises(isp.IspError, match=f"{name}: .*{cause}"):
             FORMATS[name][1](path)
+
+
+@pytest.mark.parametrize(
+    "name, path, value",
+    [
+        ("results.json", ("checks", 0, "name"), "unheard-of"),
+        ("results.json", ("checks", 0, "measurements", 0, "met"), None),
+        ("results.json", ("checks", 0, "measurements", 0, "limit"), [{}]),
+        ("results.json", ("rig", "camera"), "a\nb"),
+        ("baseline.json", ("total", "name"), "x"),
+        ("baseline.json", ("stages", 0, "name"), None),
+        ("baseline.json", ("stages",), []),
+        ("counts.json", ("mode", "format"), RENAMED),
+    ],
+)
+def test_damage_that_could_pass_a_gate_or_break_a_message_gets_one_line(tmp_path, name, path, value):
+    document, use = FORMATS[name]
+    (tmp_path / name).write_text(json.dumps(changed(document, path, value)))
+    with pytest.raises(isp.IspError, match=rf"{name}: [^\n]*$"):
+        use(tmp_path / name)
 
 
 def test_millions_of_tiny_values_are_refused_unparsed(tmp_path):
@@ -235,6 +308,13 @@ def test_a_changed_manifest_checks_or_gets_one_line(exported, draws):
     (folder / "manifest.json").write_text(json.dumps(draws.draw(mutants(manifest))))
     with works_or_gets_one_line():
         assert not check_dumps(dumps, folder).failures()
+
+
+def test_a_manifest_without_stages_passes_no_dumps(exported):
+    folder, manifest, dumps = exported
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"stages": []}))
+    with pytest.raises(isp.IspError, match="not the manifest"):
+        check_dumps(dumps, folder)
 
 
 @example(b"@x")
