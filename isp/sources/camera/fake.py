@@ -62,14 +62,22 @@ class _Exposure(NamedTuple):
     faults: frozenset[str]
 
     def mosaic(self) -> np.ndarray:
-        scene = scene_of(self.scene, self.size, self.share, self.seconds)
-        seen = scene[:: -1 if self.flips.vflip else 1, :: -1 if self.flips.hflip else 1]
-        exposure = self.exposure * (lamp_flicker(*self.lamp, len(seen)) if self.lamp else 1)
-        seen = optics.with_crosstalk(seen) if "crosstalk" in self.faults else seen
-        lit = seen * np.full((seen.shape[1], 3), self.light, np.float32)  # faster than broadcasting three
+        view = self.scene, self.size, self.share, self.seconds
+        lit = _lit(view, self.flips, self.light, "crosstalk" in self.faults)
+        exposure = self.exposure * (lamp_flicker(*self.lamp, len(lit)) if self.lamp else 1)
         mosaic = self.readout.mosaic(lit, exposure, self.gain, self.seed, _kept_noise)
         optics.add_defects(mosaic, self.faults, round(self.readout.black), self.readout.white)
         return mosaic
+
+
+@lru_cache(maxsize=2)
+def _lit(
+    view: tuple[str, Size, float, float], flips: Transform, light: Triple, crosstalk: bool
+) -> np.ndarray:
+    """Return what the sensor sees of `scene_of(*view)`, which outlasts a change of exposure."""
+    seen = scene_of(*view)[:: -1 if flips.vflip else 1, :: -1 if flips.hflip else 1]
+    seen = optics.with_crosstalk(seen) if crosstalk else seen
+    return seen * np.full((seen.shape[1], 3), light, np.float32)  # faster than broadcasting three
 
 
 class FakeRequest:

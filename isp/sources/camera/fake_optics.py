@@ -1,7 +1,7 @@
 """The fake camera's pixels: its lens and tuning, and the bytes of its two streams."""
 
 from collections.abc import Collection
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ def light_of(kelvin: float) -> Triple:
     return r, 1.0, b
 
 
+@lru_cache(maxsize=4)
 def shading_gains(rows: int, columns: int, share: float = 1.0) -> np.ndarray:
     """(3, rows, columns) that undo the lens, at cell centres in the central `share` of the 4:3 sensor."""
     y, x = ((2 * np.arange(count) + 1) / count - 1 for count in (rows, columns))
@@ -122,8 +123,10 @@ def processed(
 ) -> np.ndarray:
     """uint8 RGB through black level, shading, colour gains, matrix and a gamma of 2.2."""
     y, x = (np.arange(n) * (side // 2) // n * 2 for n, side in zip(size[::-1], mosaic.shape, strict=True))
-    planes = np.array([mosaic[y + order.index(c) // 2][:, x + order.index(c) % 2] for c in "RGB"], np.float32)
-    linear = (planes * 2 ** (16 - bits) - BLACK_16BIT) / (65535 - BLACK_16BIT)
-    linear = linear * shading_gains(*size[::-1], share) * np.reshape((gains[0], 1, gains[1]), (3, 1, 1))
-    srgb = np.clip(np.minimum(linear, 1).transpose(1, 2, 0) @ np.transpose(CCM), 0, 1).astype(np.float32)
-    return np.rint(srgb ** (1 / DISPLAY_GAMMA) * 255).astype(np.uint8)
+    sites = map(order.index, "RGB")
+    linear = np.array([mosaic[y + site // 2].take(x + site % 2, axis=1) for site in sites], np.float32)
+    linear -= BLACK_16BIT / 2 ** (16 - bits)
+    linear *= shading_gains(*size[::-1], share)
+    linear *= np.float32([[[gains[0]]], [[1]], [[gains[1]]]]) * (2 ** (16 - bits) / (65535 - BLACK_16BIT))
+    srgb = np.clip(np.minimum(linear, 1).reshape(3, -1).T @ np.float32(CCM).T, 0, 1)
+    return np.rint(srgb ** (1 / DISPLAY_GAMMA) * 255).astype(np.uint8).reshape(*size[::-1], 3)

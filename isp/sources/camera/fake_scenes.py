@@ -30,7 +30,7 @@ def _still(name: str, size: Size, share: float) -> np.ndarray:
         ((0.5 + ((np.arange(count) + 0.5) / count - 0.5) * share) * cells).astype(int)
         for count, cells in zip(size[::-1], rgb.shape, strict=False)
     )
-    return rgb[y][:, x]
+    return rgb.take(y, axis=0).take(x, axis=1)
 
 
 def chart_corners(size: Size, share: float) -> np.ndarray:
