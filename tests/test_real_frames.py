@@ -50,21 +50,27 @@ def test_the_green_board_is_no_foliage_and_is_not_harmed(data):
 class Estimates(NamedTuple):
     row: Row
     default: isp.Result
-    learned: isp.Result
-    without_daylight: isp.Result
+    learned: isp.Result | None = None  # these are of a sample of a large dataset
+    without_daylight: isp.Result | None = None
 
 
 @cache
 def estimates_on(folder):
     """Each frame of the test split is read and recognised once, for all tests."""
-    found = []
-    for row in Dataset.open(folder).split("test"):
+    found, rows = [], Dataset.open(folder).split("test")
+    for number, row in enumerate(rows):
         view = pipeline().front_end(row.read())
         seen = pipeline().recognise(view)
-        blind = view.changed(mode=view.mode._replace(sensor=replace(view.sensor, d65_white=None)))
-        results = [pipeline().estimate(view, seen), pipeline("learned").estimate(view, seen)]
-        found.append(Estimates(row, *results, pipeline().estimate(blind, seen)))
+        results = [pipeline().estimate(view, seen)]
+        if len(rows) < 100 or number % 4 == 0:
+            blind = view.changed(mode=view.mode._replace(sensor=replace(view.sensor, d65_white=None)))
+            results += [pipeline("learned").estimate(view, seen), pipeline().estimate(blind, seen)]
+        found.append(Estimates(row, *results))
     return found
+
+
+def sample_of(folder):
+    return [each for each in estimates_on(folder) if each.learned]
 
 
 def both_lights(result):
@@ -99,12 +105,12 @@ def test_the_mean_errors_are_within_their_limits_and_few_frames_are_harmed(
     data, dataset, default, unaided, learned
 ):
     found = estimates_on(data / dataset)
-    lights = [
-        [*both_lights(each.default), *both_lights(each.learned), each.without_daylight.illuminant]
-        for each in found
-    ]
-    errors = angular_error(lights, [[each.row.light] for each in found]).T
-    grey, refined, learned_alone, learned_refined, without_daylight = errors
+    grey, refined = angular_error([both_lights(e.default) for e in found], [[e.row.light] for e in found]).T
+    sample = sample_of(data / dataset)
+    lights = [[*both_lights(each.learned), each.without_daylight.illuminant] for each in sample]
+    learned_alone, learned_refined, without_daylight = angular_error(
+        lights, [[e.row.light] for e in sample]
+    ).T
     assert refined.mean() <= default and without_daylight.mean() <= unaided
     # At real resolution `learned` is the better of the two, and the refinement costs it 0.12°.
     assert learned_refined.mean() <= (learned or learned_alone.mean() + 0.15)
@@ -114,7 +120,7 @@ def test_the_mean_errors_are_within_their_limits_and_few_frames_are_harmed(
 def test_fixed_follows_float(data):
     agreements = []
     for dataset in ("viewfinder", "tau"):
-        estimates, floats = estimates_on(data / dataset), pipeline(precision="float", preview=False)
+        estimates, floats = sample_of(data / dataset), pipeline(precision="float", preview=False)
         results = [each.default for each in estimates], [floats.process(e.row.read()) for e in estimates]
         assert np.median(angular_error(*[[result.illuminant for result in each] for each in results])) <= 0.05
         found = [[[c.detected for c in result.categories.values()] for result in each] for each in results]

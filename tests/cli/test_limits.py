@@ -24,12 +24,12 @@ SIDE = 30000
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 
 
-def capped(folder, *words):
+def capped(folder, *words, cap=2 << 30):
     done = subprocess.run(
         [sys.executable, *words],
         cwd=folder,
         env=os.environ | ONE_THREAD,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (cap, cap)),
         capture_output=True,
         text=True,
     )
@@ -71,22 +71,16 @@ def test_a_frame_past_the_limit_is_refused_from_its_header(tmp_path):
 
 def test_200_megapixels_are_accepted_and_a_lack_of_memory_is_one_line(tmp_path):
     sparse(tmp_path / "a.raw", b"", 16320 * 12288 * 5 // 4)
-    words = [
-        "-m",
-        "isp",
-        "run",
-        "a.raw",
-        "--size",
-        "16320x12288",
-        "--format",
-        "SRGGB10_CSI2P",
-        "--black",
-        "0",
-    ]
+    words = ["-m", "isp", "run", "a.raw", "--size=16320x12288", "--format=SRGGB10_CSI2P", "--black=0"]
     done, _ = capped(tmp_path, *words, "--json")
     assert json.loads(done.stdout)["source"]["size"] == [16320, 12288]
-    done, errors = capped(tmp_path, *words, "--full", "-o", "a.tiff")
+    done, errors = capped(tmp_path, *words, "--full", "-o", "a.tiff", cap=1 << 30)
     assert (done.returncode, errors) == (2, ["error: a.raw: too large for the free memory. Crop or bin it."])
+
+
+def test_a_lack_of_memory_in_the_encoder_is_one_line(tmp_path):
+    code = "import numpy, isp.io.images as i; i.write_image('a.tiff', numpy.zeros((20000, 20000, 3), 'u1'))"
+    assert "IspError: a.tiff: too large for the free memory" in capped(tmp_path, "-c", code)[0].stderr
 
 
 @pytest.mark.parametrize("stated, cause", [(3 << 30, "over the limit"), (200, "damaged")])
