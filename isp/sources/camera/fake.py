@@ -214,7 +214,8 @@ class FakePicamera2:
             self._origin = began - self._nanoseconds / 1e9
         due, now = self._origin + self._nanoseconds / 1e9, time.monotonic()
         self._origin += max(now - max(began, due), 0)  # its clock stands still if its pixels make it late
-        time.sleep(max(due - now, 0) * self.rig.paced)
+        if self.rig.paced:
+            time.sleep(max(due - now, 0))
         return self._held[-1]
 
     def cancel_all_and_flush(self) -> None:
