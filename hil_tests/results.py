@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -122,7 +123,7 @@ def _has_mark(mark: bytes, path: Path) -> bool:
 def _check(entry: dict) -> Check:
     # As lists, since msgspec trusts the fields of a NamedTuple that is already made.
     measurements = [[*Measurement(**each)] for each in msgspec.convert(entry["measurements"], list[dict])]
-    check = msgspec.convert([*Check(**entry | {"measurements": measurements})], Check)
+    check = msgspec.convert([*Check(**dict[str, Any](entry, measurements=measurements))], Check)
     if check.name not in CHECKS or check.verdict not in VERDICTS:
         raise ValueError("not a check")
     return check

@@ -10,7 +10,7 @@ from isp.stages.unpack import samples_of
 SCENES = {
     "capped": "the lens capped",
     "lit": "any still scene in steady light",
-    "card": "a grey card that fills the view in steady light, with something red in the top left corner",
+    "card": "a grey card filling the view in steady light, with red in the top left corner",
     "chart": "a 24-patch ColorChecker in steady, even light, over half of the view's width",
 }
 

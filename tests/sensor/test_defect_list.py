@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import isp
+from isp.calibration.defects import Faults, defect_list
 
 LISTED = {"size": (64, 48), "order": "BGGR", "samples": [(9, 20), (40, 31)], "columns": [17]}
 
@@ -29,3 +30,11 @@ def test_the_list_follows_a_flip(tmp_path, order, axes):
 def test_an_unknown_order_is_refused():
     with pytest.raises(isp.IspError, match=r"defects\.order is 'RGB'\. Give one of RGGB"):
         isp.Sensor(defects=LISTED | {"order": "RGB"})
+
+
+def test_a_list_is_not_gathered_from_frames_of_different_flips():
+    mosaic = np.full((48, 64), 400, np.uint16)
+    mosaic[20, 9] = 900
+    shots = (mosaic, "SBGGR10"), (mosaic[:, ::-1], "SGBRG10")
+    listed = defect_list(Faults.of(isp.Frame.from_array(*shot, black=64)) for shot in shots)
+    assert (listed.order, listed.samples.tolist()) == ("BGGR", [[9, 20]])

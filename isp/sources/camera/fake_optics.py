@@ -127,6 +127,7 @@ def processed(
     linear = np.array([mosaic[y + site // 2].take(x + site % 2, axis=1) for site in sites], np.float32)
     linear -= BLACK_16BIT / 2 ** (16 - bits)
     linear *= shading_gains(*size[::-1], share)
-    linear *= np.float32([[[gains[0]]], [[1]], [[gains[1]]]]) * (2 ** (16 - bits) / (65535 - BLACK_16BIT))
-    srgb = np.clip(np.minimum(linear, 1).reshape(3, -1).T @ np.float32(CCM).T, 0, 1)
+    linear *= np.array((gains[0], 1, gains[1]), np.float32)[:, None, None]
+    linear *= 2 ** (16 - bits) / (65535 - BLACK_16BIT)
+    srgb = np.clip(np.minimum(linear, 1).reshape(3, -1).T @ np.array(CCM, np.float32).T, 0, 1)
     return np.rint(srgb ** (1 / DISPLAY_GAMMA) * 255).astype(np.uint8).reshape(*size[::-1], 3)
