@@ -8,7 +8,7 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,6 +18,7 @@ import numpy as np
 from isp.errors import IspError, blame
 from isp.io.files import PathLike, file_bytes, write_bytes
 from isp.io.outputs import OUTPUT_SUFFIXES, png_text_chunk, tagged
+from isp.io.profiles import Profile, read_profile
 from isp.layout import Size, check_size
 
 if TYPE_CHECKING:
@@ -28,9 +29,9 @@ SUFFIXES = frozenset({".png", ".tif", ".tiff", ".pgm", ".ppm", ".pnm", ".jpg", "
 _BITS_PER_SAMPLE, _PHOTOMETRIC, _PLANAR_CONFIGURATION = 258, 262, 284  # TIFF tags
 _BLACK_IS_ZERO, _RGB, _SEPARATE = 1, 2, 2  # and their values
 _OPENCV_NO_MEMORY = -4
-_RAW_BLOCK = re.compile(
-    rb"\xff\xd9\0*+.{0,8}BRCM", re.DOTALL
-)  # the JPEG's end, any padding, the block's mark
+_PNG_STORED = 16, 0, 19, 8  # OpenCV's options for no compression and no filter; older ones ignore the second
+# The JPEG's end, any padding, and the block's mark.
+_RAW_BLOCK = re.compile(rb"\xff\xd9\0*+.{0,8}BRCM", re.DOTALL)
 _DAMAGED = "the image is truncated or damaged. Copy or export it again."
 
 _STDERR_LOCK = threading.RLock()
@@ -43,7 +44,7 @@ class Decoded(NamedTuple):
     pixels: np.ndarray  # (H, W) or (H, W, 3) RGB at the file's own depth, without alpha, upright
     maximum: int | None = None  # a PPM's own white, where it is not the largest code
     is_lossy: bool = False
-    has_profile: bool = False
+    profile: Profile | None = None  # of RGB pixels, where the file declares their colour space
     has_raw_block: bool = False  # as `raspistill --raw` appends to a JPEG
 
 
@@ -54,12 +55,11 @@ def load(path: Path) -> Decoded:
         if is_deep_tiff:
             _check_deep_tiff(image)
         if is_deep_tiff or image.format in ("PNG", "PPM"):
-            has_profile = bool(image.info.keys() & {"icc_profile", "srgb"})
-            return Decoded(_decode_deep(path), _ppm_maximum(image), has_profile=has_profile)
+            return Decoded(_decode_deep(path), _ppm_maximum(image), profile=_profile(image))
         upright = _upright(image).convert("L" if image.mode == "L" else "RGB")
         is_lossy, is_jpeg = image.format not in ("TIFF", "BMP"), image.format in ("JPEG", "MPO")
         has_raw_block = is_jpeg and bool(_RAW_BLOCK.search(path.read_bytes()))
-        return Decoded(np.asarray(upright), is_lossy=is_lossy, has_raw_block=has_raw_block)
+        return Decoded(np.asarray(upright), None, is_lossy, _profile(image), has_raw_block)
 
 
 def read_mask(path: Path) -> np.ndarray:
@@ -70,6 +70,15 @@ def read_mask(path: Path) -> np.ndarray:
             if image.mode not in ("1", "L", "P"):
                 raise IspError(f"a mask in mode {image.mode}. Save it as an 8-bit grey or palette PNG.")
             return np.asarray(_upright(image)).astype(np.uint8)
+
+
+def _profile(image: "Image") -> Profile | None:
+    if image.mode not in ("RGB", "RGBA", "P"):
+        return None
+    icc = image.info.get("icc_profile")
+    return (
+        read_profile(icc) if icc and isinstance(icc, bytes) else Profile() if "srgb" in image.info else None
+    )
 
 
 def _upright(image: "Image") -> "Image":
@@ -164,22 +173,25 @@ def write_image(path: PathLike, rgb: np.ndarray) -> None:
         write_bytes(path, *tagged(_encode(rgb, suffix), suffix))
 
 
-def encode_png(rgb: np.ndarray, text: Mapping[str, str] | None = None) -> bytes:
-    """Encode uint8 or uint16 RGB as a PNG file, with ASCII `text` by keyword before the pixels."""
-    png = _encode(rgb, ".png")
+def encode_png(rgb: np.ndarray, text: Mapping[str, str] | None = None, compress: bool = True) -> bytes:
+    """Encode uint8 or uint16 RGB as a PNG file, with ASCII `text` by keyword before the pixels.
+
+    Of 16-bit sensor data, compression saves only a third, and takes most of the time to write and to read.
+    """
+    png = _encode(rgb, ".png", () if compress else _PNG_STORED)
     chunks = (png_text_chunk(keyword, value.encode()) for keyword, value in (text or {}).items())
     return b"".join([png[:_PNG_HEADER_BYTES], *chunks, png[_PNG_HEADER_BYTES:]])
 
 
-def _encode(rgb: np.ndarray, suffix: str) -> bytes:
+def _encode(rgb: np.ndarray, suffix: str, options: Sequence[int] = ()) -> bytes:
     import cv2
 
     if suffix not in OUTPUT_SUFFIXES:
         raise IspError(f"cannot write this type of image. End the name in {', '.join(OUTPUT_SUFFIXES)}.")
     if rgb.dtype not in (np.uint8, np.uint16) or rgb.shape[2:] != (3,) or not rgb.size:
         raise IspError(f"cannot write {rgb.dtype} {rgb.shape}. Give uint8 or uint16 (H, W, 3).")
-    # OpenCV's default for TIFF, LZW, is slow and not every reader has it.
-    options = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if suffix in (".tif", ".tiff") else []
+    if suffix in (".tif", ".tiff"):  # OpenCV's default, LZW, is slow and not every reader has it
+        options = cv2.IMWRITE_TIFF_COMPRESSION, 1
     with quiet_decoder(), _opencv_memory():
         if suffix in (".jpg", ".jpeg") and rgb.dtype == np.uint16:
             rgb = cv2.convertScaleAbs(rgb, alpha=1 / 257)

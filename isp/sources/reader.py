@@ -17,11 +17,12 @@ from isp.io.files import PathLike, as_path, file_bytes
 from isp.layout import MAX_ELEMENTS, Layout, Size, check_size
 from isp.sensor.description import SRGB, UNKNOWN, Levels, Sensor, SensorLike, as_levels, as_sensor, at_depth
 from isp.sensor.srgb import linearise
+from isp.shading import Window
 from isp.sources import camera_raw, dumps, recording
 from isp.sources.camera import Camera, is_camera
 from isp.sources.camera.controls import usual_window
 from isp.sources.dumps import DumpShape
-from isp.sources.levels import check_samples, with_warning
+from isp.sources.levels import check_greens, check_samples, with_warning
 from isp.sources.recording import Recording
 
 SELF_DESCRIBING_SUFFIXES = camera_raw.SUFFIXES | images.SUFFIXES | {".npy"}
@@ -31,9 +32,6 @@ _READ_AS_PHOTOGRAPH = "Read as an sRGB photograph, so the given sensor and level
 _RAW_BLOCK_LEFT = (
     "Only the JPEG was read, not the Raspberry Pi raw block (BRCM) that follows it. "
     "For the raw frame, convert the file to DNG with PiDNG, or capture with rpicam-still --raw."
-)
-_READ_AS_LINEAR = (
-    "Read as linear sensor RGB, though it has a colour profile. For a photograph, give --sensor srgb."
 )
 
 _NOT_AN_ARRAY = "not a .npy array of numbers, or truncated. Save it again with numpy.save."
@@ -135,8 +133,9 @@ class Reader:
         name = frame_name(path, index)
         with blame(name):
             length, suffix = file_bytes(path), path.suffix.lower()
+            camera = ""
             if _is_camera_raw(path):
-                frame = self._camera_raw(path, name)
+                frame, camera = self._camera_raw(path, name)
             elif suffix in images.SUFFIXES:
                 frame = self._image(path, name)
             elif suffix == ".npy":
@@ -148,12 +147,14 @@ class Reader:
                     "unknown type of file. Give a DNG or camera raw, a PNG, TIFF, JPEG or .npy, "
                     "or a headerless dump with --size and --format."
                 )
-        return check_samples(self._with_window(frame))
+            frame = check_samples(self._with_window(frame, camera))
+            check_greens(frame)
+        return frame
 
-    def _with_window(self, frame: Frame) -> Frame:
-        """Set the frame's crop if the user gave shading: unlike a file's own, it covers the whole sensor."""
+    def _with_window(self, frame: Frame, camera: str = "") -> Frame:
+        """Set the crop and flips if the user gave shading: unlike a file's own, it spans the whole sensor."""
         if self.sensor.shading and frame.sensor.shading:
-            return replace(frame, window=usual_window(frame.sensor, frame.size))
+            return replace(frame, window=usual_window(frame.sensor, frame.size, frame.layout.order, camera))
         return frame
 
     def _recorded(self, path: Path, index: int | None) -> Frame:
@@ -167,7 +168,12 @@ class Reader:
                 sensor, sources = self._override(own, frame.layout.bits)
             format = frame.layout.name if frame.layout.order else None
             overridden = Frame.from_array(frame.pixels, format, sensor, frame.size, name=frame.name)
-            frame = replace(overridden, window=frame.window, metadata=frame.metadata, **sources)
+            frame = replace(
+                frame, sensor=overridden.sensor, black=overridden.black, white=overridden.white, **sources
+            )
+            if frame.window == Window() and not frame.metadata:  # recorded from files, and not from a camera
+                with blame(frame.name):
+                    frame = self._with_window(frame)
         return frame if index else check_samples(frame)
 
     def _dump_shape(self, length: int) -> DumpShape:
@@ -194,11 +200,12 @@ class Reader:
         image = images.load(path)
         pixels, is_grey = image.pixels, image.pixels.ndim == 2
         is_mosaic = is_grey and self.format is not None and not image.is_lossy
-        if not is_mosaic and (
-            pixels.dtype == np.uint8 or (pixels.dtype == np.uint16 and self.sensor == SRGB)
-        ):
-            frame = Frame.from_array(linearise(pixels, image.maximum), sensor=SRGB, name=name)
-            is_overridden = self.sensor not in (SRGB, UNKNOWN) or self.black or self.white
+        is_overridden = bool(self.sensor not in (SRGB, UNKNOWN) or self.black or self.white)
+        is_encoded = image.profile and not image.profile.is_linear and not is_overridden
+        is_deep_photograph = pixels.dtype == np.uint16 and (self.sensor == SRGB or is_encoded)
+        if not is_mosaic and (pixels.dtype == np.uint8 or is_deep_photograph):
+            in_srgb = image.profile.to_srgb(pixels) if image.profile else pixels
+            frame = Frame.from_array(linearise(in_srgb, image.maximum), sensor=SRGB, name=name)
             frame = with_warning(frame, _RAW_BLOCK_LEFT if image.has_raw_block else None)
             return with_warning(frame, _READ_AS_PHOTOGRAPH if is_overridden else None)
         if is_grey and not is_mosaic:
@@ -208,10 +215,10 @@ class Reader:
             )
         if image.maximum and not (self.white or self.sensor.white_level):
             return replace(self._array(pixels, name, image.maximum), white_source="file")
-        is_doubtful = image.has_profile and not is_mosaic and self.sensor is UNKNOWN
-        return with_warning(self._array(pixels, name), _READ_AS_LINEAR if is_doubtful else None)
+        return self._array(pixels, name)
 
-    def _camera_raw(self, path: Path, name: str) -> Frame:
+    def _camera_raw(self, path: Path, name: str) -> tuple[Frame, str]:
+        """Return the frame, and the model of camera that the file names."""
         asked = None if self.format is None else Layout.parse(str(self.format)).order
         # With a size, the format describes the dumps of a mixed batch.
         raw = camera_raw.decode(path, asked if self.size is None else None)
@@ -223,13 +230,13 @@ class Reader:
         frame = Frame.from_array(raw.pixels, format, sensor, name=name)
         frame = with_warning(replace(frame, baseline_exposure=raw.baseline_exposure, **sources), raw.warning)
         if raw.order is None or asked in (None, raw.stated_order):
-            return frame
+            return frame, raw.camera
         outcome = (
             f"but it was read as {asked}, the order that was given."
             if asked == raw.order
             else f"so the format {self.format} was not used. To override its order, leave out --size."
         )
-        return with_warning(frame, f"The file says that it is {raw.stated_order}, {outcome}")
+        return with_warning(frame, f"The file says that it is {raw.stated_order}, {outcome}"), raw.camera
 
     def _override(self, own: Sensor, depth: int) -> tuple[Sensor, LevelSources]:
         """Override a file's own sensor with the user's options, and say where each level then comes from."""

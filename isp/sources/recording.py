@@ -23,7 +23,7 @@ from isp.sensor.description import MAX_FILE_BYTES, Sensor
 from isp.shading import Window
 
 SUFFIX = ".isprec"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 adds each frame's baseline_exposure
 MAGIC = b"viewfinder-isp recording\n"
 NOTE_BYTES = 4096
 _MAX_VALUE_CHARACTERS = 256  # leaves out statistics and tensors
@@ -68,7 +68,7 @@ class RecordingWriter:
 
     def write(self, frame: Frame) -> None:
         """Append a frame, which must have the size, format and sensor of the first."""
-        kind = frame.layout, frame.size, frame.pixels.shape, frame.window, frame.sensor
+        kind = frame.layout, frame.size, frame.pixels.shape, frame.window, _unnamed(frame.sensor)
         if self._file is None:
             write_bytes(self.path, MAGIC + json.dumps(_header(frame)).encode() + b"\n", *_record(frame))
             self._kind, self._file = kind, open(self.path, "ab", buffering=0)  # noqa: SIM115
@@ -150,15 +150,21 @@ class Recording:
                 described = header.format, header.sensor, header.size, note["black"], note["white"]
                 frame = Frame.from_array(pixels.reshape(header.shape), *described, name=name)
                 metadata = {k: tuple(v) if isinstance(v, list) else v for k, v in note["metadata"].items()}
-            except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+                stops = msgspec.convert(note.get("baseline_exposure", 0), float)
+            except (msgspec.ValidationError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
                 raise IspError("this frame is damaged. Use the others, or copy the file again.") from None
-        return replace(
-            frame, black_source="file", white_source="file", window=header.window, metadata=metadata
-        )
+        frame = replace(frame, black_source="file", white_source="file", window=header.window)
+        return replace(frame, metadata=metadata, baseline_exposure=stops)
 
     @property
     def _record_bytes(self) -> int:
         return math.prod(self.header.shape) * np.dtype(self.header.dtype).itemsize + NOTE_BYTES
+
+
+@lru_cache(maxsize=8)
+def _unnamed(sensor: Sensor) -> Sensor:
+    """A camera raw's sensor is named after its file, which does not make it another."""
+    return replace(sensor, name="")
 
 
 def _header(frame: Frame) -> dict[str, Any]:
@@ -176,6 +182,8 @@ def _header(frame: Frame) -> dict[str, Any]:
 def _record(frame: Frame) -> tuple[memoryview, bytes]:
     """The pixels, then the note: a record that has its note is whole."""
     note: dict[str, Any] = {"black": frame.black, "white": frame.white, "metadata": {}}
+    if frame.baseline_exposure:
+        note["baseline_exposure"] = float(frame.baseline_exposure)
     room = NOTE_BYTES - 1 - len(json.dumps(note))
     for key, value in frame.metadata.items():
         with suppress(TypeError, ValueError):
