@@ -24,7 +24,7 @@ from isp.pipeline import Pipeline
 from isp.result import RawStatistics, Result
 from isp.sources.camera.controls import ExposureLimits
 from isp.sources.readout import NOMINAL_EXPOSURE
-from isp.stage import Chain, Stage, of_type, rows_of
+from isp.stage import Chain, Phase, Stage, of_type, rows_of
 from isp.stages.levels import DeriveLevels
 from isp.stages.raw_statistics import MeasureRaw
 from isp.workspace import NOISE_FRACTION
@@ -45,6 +45,7 @@ class _Shot(NamedTuple):
     is_dropped: bool = False
     is_locked: bool = False
     periods_late: int = 0
+    is_impatient: bool = False  # its step does not wait for a spread recognition that is due
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,13 @@ def _made_up_shots(frame: Frame, step: LoopStep) -> Iterator[_Shot]:
 
     yield from (shot(rows), shot(tilted), shot(tilted, periods_late=1), shot(top), shot(top, is_dropped=True))
     yield from (shot(top, is_locked=True), shot(np.full(height, _BLANK_ROW)))
+    if step.is_spread:  # until a recognition of the task's has come in, a step late
+        interval, outcome = step.loop.control.interval, step.outcome
+        for _ in range(2 * interval):
+            yield shot(rows, is_impatient=True)
+            if outcome.share == interval and not outcome.is_recognised:
+                break
+        yield shot(rows)
     exposure = SensorExposure(NOMINAL_EXPOSURE, 1)
     for numbers in rows, bottom, bottom:
         yield shot(numbers, exposure)
@@ -138,17 +146,27 @@ def _made_up_shots(frame: Frame, step: LoopStep) -> Iterator[_Shot]:
 def _steps(
     step: LoopStep, shots: Iterator[_Shot], statistics: RawStatistics, library: Library
 ) -> Iterator[tuple[list[int], list[int]]]:
-    """Yield what each step is given and what it gives. Every second frame is taken as if it came in rows."""
+    """Yield what each step is given and what it gives. Every second frame is taken as if it came in rows.
+
+    A step interrupts the task of a spread recognition, unless that is due.
+    """
     pipeline, state = step.pipeline, step.pipeline.work.state
     state.clip_level, state.raw_noise, state.brightest = _codes_of(statistics)
     (raw,), (levels,) = of_type(MeasureRaw, step.stages), of_type(DeriveLevels, step.stages)
     swapped: dict[Stage, Stage] = {raw: levels, levels: raw}  # so the levels come from the frame before
     in_rows = [swapped.get(stage, stage) for stage in step.stages]
     chains = Chain(step.stages), Chain(in_rows), Chain([step.admit])
+    turns = step.schedule.turns
+
+    def is_in_task(stage: Stage) -> bool:
+        return step.is_spread and stage.phase is Phase.RECOGNITION and not turns.delivers
 
     def tap(stage: str, output: np.ndarray) -> None:
         (own,) = (each for each in step.stages if each.name == stage)
-        found.extend(_checksum(values) for values, _ in own.vectors(output).values())
+        if is_in_task(own):
+            turns.is_behind = True
+        else:
+            found.extend(_checksum(values) for values, _ in own.vectors(output).values())
 
     for i, shot in enumerate(shots):
         is_whole = i % 2 == 0 and shot.frame.pixels.nbytes <= MOST_HELD_BYTES
@@ -158,8 +176,11 @@ def _steps(
         )
         (chain := chains[way]).configure(step.feed(shot.frame, i / step.loop.target.fps))
         step.given.is_locked, step.given.periods_late = shot.is_locked, shot.periods_late
-        given = [way, state.baseline_exposure, state.kilolux, *numbers_of(step.given), *shot.rows.tolist()]
+        turns.is_behind &= shot.is_impatient or turns.turn + 1 < step.loop.control.interval
+        given = [turns.is_behind, way, state.baseline_exposure, state.kilolux, *numbers_of(step.given)]
+        given += shot.rows.tolist()
         chain.execute(tap)
+        chain.program.counts[[*map(is_in_task, chain.stages)]] = IDLE
         if not shot.is_dropped:
             scores, detected = step.detections.svm.verdict(state.has_recognition and state.is_measurable)
             result = pipeline.result(scores, detected, {}, chain.warnings())

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
+from itertools import accumulate
 from typing import Any
 
 from firmware_sim.handover.c_text import constant_array, render
@@ -63,8 +64,9 @@ class Library:
         self.stages = list(code.stages)
         state_bytes = round_up(_STATE_HEAD_BYTES + 4 * len(self.stages), ALIGNMENT)
         self.memory_bytes = ALIGNMENT + state_bytes + places.overlay.kept_bytes + places.overlay.scratch_bytes
-        self._values = {
+        self._values: dict[str, Any] = {
             "step": None,
+            "apart": None,
             **{name: self._statements(pieces) for name, pieces in programs.items()},
             "state": code.record(work.state),
             "at": {name: places.pointer(*result) for name, result in results.items()},
@@ -81,6 +83,8 @@ class Library:
                 "records": {name: code.described(each, _members(each)) for name, each in records.items()},
                 "drop": code.statements([piece for piece in programs["step"] if piece.stage is step.admit]),
             }
+        if step and step.is_spread:
+            self._set_recognition_apart(step, programs["step"])
 
     @property
     def table_bytes(self) -> int:
@@ -129,6 +133,28 @@ class Library:
             "harness/golden.h": render("golden.h", **values),
             **{f"harness/{file.name}": file.read_text("utf-8") for file in harness},
         }
+
+    def _set_recognition_apart(self, step: LoopStep, pieces: Sequence[Piece]) -> None:
+        """Give the recognition a call and a second state of its own, as `apart.c.jinja` describes."""
+        places, code, detections = self._places, self._code, step.detections
+        own = [piece for piece in pieces if piece.stage.phase is Phase.RECOGNITION and piece.calls]
+        mail = places.kept(value for piece in own for values in piece.values() for value in values)
+        *offsets, mail_bytes = accumulate((slot.room for slot in mail), initial=0)
+        found, pending = (
+            map(places.names.get, places.kept(s)) for s in (detections.current, detections.pending)
+        )
+        self._values["apart"] = {
+            "turns": code.record(step.schedule.turns),
+            "mail": {places.names[slot]: offset for slot, offset in zip(mail, offsets, strict=True)},
+            "mailbox_bytes": ALIGNMENT + mail_bytes,
+            "functions": [code.function(piece, pieces) for piece in own],
+            "answers": list(zip(found, pending, strict=True)),
+        }
+        self.memory_bytes = 2 * self.memory_bytes + mail_bytes
+        (turn,) = code.statements([piece for piece in pieces if piece.stage is step.schedule and piece.calls])
+        for statements in (self._values["step"][part] for part in ("whole", "finish")):
+            at = statements.index(turn)
+            statements[at : at + 1] = "collect_recognition(isp);", turn, "hand_over_recognition(isp);"
 
     def _known_of(self, frame: Frame) -> tuple[int, int]:
         work = self.pipeline.work

@@ -63,6 +63,10 @@ class Places:
         self.flash[name] = values.nbytes
         return f"({c_type} *){name}" + f" + {offset}" * bool(offset)
 
+    def kept(self, values: Iterable[Any]) -> list[Slot]:
+        """Return the slots of the kept buffers that hold some of these arrays and records, each once."""
+        return [slot for slot in dict.fromkeys(self._slots(values, None)) if slot.allocation.is_kept]
+
     def _moments(self, pieces: Sequence[Piece], in_rows: bool) -> Iterator[Moment]:
         """The calls that take rows then take turns, so all that they need is needed at once."""
         ordered = sorted(pieces, key=lambda piece: piece.when) if in_rows else pieces
@@ -76,7 +80,7 @@ class Places:
                 moments = [Moment(moments[0].phase, [slot for moment in moments for slot in moment.slots])]
             yield from moments
 
-    def _slots(self, values: Iterable[Any], phase: Phase) -> list[Slot]:
+    def _slots(self, values: Iterable[Any], phase: Phase | None) -> list[Slot]:
         held = (
             value
             for value in values

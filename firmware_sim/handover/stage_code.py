@@ -48,7 +48,7 @@ class StageCode:
     def statements(self, pieces: Sequence[Piece], when: When | None = None) -> list[str]:
         """Return the statements for a whole frame, or for one part of a frame that is fed in rows."""
         return [
-            f"{self._function(piece, pieces)}(isp{', rows' * (piece.when is When.ROWS)});"
+            f"{self.function(piece, pieces)}(isp{', rows' * (piece.when is When.ROWS)});"
             for piece in pieces
             if when in (None, piece.when)
         ]
@@ -85,7 +85,7 @@ class StageCode:
             if isinstance(kind, Tuple):
                 self._records[ctypes.addressof(leaf)] = leaf, kind
 
-    def _function(self, piece: Piece, program: Sequence[Piece]) -> str:
+    def function(self, piece: Piece, program: Sequence[Piece]) -> str:
         """Return the name of a piece's function. Programs share those that are the same."""
         stage = piece.stage
         if piece.calls:

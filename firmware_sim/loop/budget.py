@@ -14,12 +14,12 @@ import numpy as np
 
 from firmware_sim.loop.scalars import SECOND
 from firmware_sim.loop.target import Control, Target
+from isp.fixed.formats import INTEGER
 from isp.fixed.kernels import Kernel
 from isp.fixed.memory import BUFFER, TABLE
 from isp.fixed.native import flatten
 from isp.fixed.overlay import Moment, Slot, lay_out, locate
 from isp.frame import Frame
-from isp.recognition.normalise import Normalise
 from isp.settings import Settings
 from isp.stage import Phase, Stage
 from isp.studies.profiling.worst_case import WorstCasePipeline
@@ -135,7 +135,7 @@ class Workload:
         }
 
 
-def memory_use(frame: Frame, target: Target, stages: Sequence[Stage]) -> dict[str, Any]:
+def memory_use(frame: Frame, target: Target, stages: Sequence[Stage], is_spread: bool) -> dict[str, Any]:
     """Return the tables and buffers of a step that has been fed such a frame.
 
     Scratch is laid over other scratch, as in the exported firmware, so the peak is less than the items' sum.
@@ -150,16 +150,17 @@ def memory_use(frame: Frame, target: Target, stages: Sequence[Stage]) -> dict[st
         "packed_bytes": samples * frame.layout.bits // 8,
     }
     apart: list[dict[str, Any]] = [raw | {"values": samples} | sizes]
-    if frames_per_recognition(target.control) > 1:
-        # Rendering reuses the buffer of the normalised image, which a spread recognition still needs.
-        apart += [b.as_dict() | {"name": "held_for_recognition"} for b in buffers if b.name == Normalise.name]
+    schedules = {"bytes": schedule, "packed_bytes": _packed(schedule)}
+    overlays = {size: lay_out([moments]) for size, moments in schedules.items()}
+    laid_out = {size: overlay.kept_bytes + overlay.scratch_bytes for size, overlay in overlays.items()}
+    if is_spread:  # firmware runs it in a second such block, and hands it the frame in a mailbox
+        held = {size: laid_out[size] + _mail_bytes(moments) for size, moments in schedules.items()}
+        block = {"name": "held_for_recognition", "kind": BUFFER, "format": INTEGER, "bits": 8}
+        apart.append(block | {"values": held["bytes"]} | held)
 
     def totals(is_packed: bool) -> tuple[int, int]:
-        size, overlay = (
-            "packed_bytes" if is_packed else "bytes",
-            lay_out([_packed(schedule) if is_packed else schedule]),
-        )
-        in_buffers = overlay.kept_bytes + overlay.scratch_bytes + sum(item[size] for item in apart)
+        size = "packed_bytes" if is_packed else "bytes"
+        in_buffers = laid_out[size] + sum(item[size] for item in apart)
         return sum(each.as_dict()[size] for each in tables), in_buffers
 
     table_bytes, buffer_bytes = totals(target.packed)
@@ -196,6 +197,11 @@ def _schedule(stages: Sequence[Stage]) -> list[Moment]:
         else Moment(phase, [slot for other in moments if other.phase is phase for slot in other.slots])
         for (phase, call), moment in zip(calls, moments, strict=True)
     ]
+
+
+def _mail_bytes(schedule: list[Moment]) -> int:
+    taken = {slot for moment in schedule if moment.phase is Phase.RECOGNITION for slot in moment.slots}
+    return sum(slot.room for slot in taken if slot.allocation.is_kept)
 
 
 def _packed(schedule: list[Moment]) -> list[Moment]:

@@ -30,6 +30,7 @@ class Turns(Record):
     follows_cut: bool  # the latest to start did so after one
     forgets: bool  # in this step, the detections start anew
     delivers: bool  # and the latest recognition reaches them
+    is_behind: bool  # set by firmware, whose task has not finished the pending one yet
 
 
 class Plan(NamedTuple):
@@ -96,10 +97,11 @@ def take_turn(
             turns.follows_cut, turns.has_seen_cut = turns.has_seen_cut, False
         if turns.is_pending:
             outcome.share = turns.turn + 1
-            outcome.is_recognised = outcome.share == plan.shares
+            outcome.is_recognised = outcome.share == plan.shares and not turns.is_behind
             turns.is_pending = not outcome.is_recognised
             turns.delivers = outcome.is_recognised or not loop.is_started
-        turns.turn = (turns.turn + 1) % plan.interval
+        if not (turns.is_pending and outcome.share == plan.shares):  # a late one keeps its last turn
+            turns.turn = (turns.turn + 1) % plan.interval
     loop.waits_for_words = plan.may_wait and turns.is_pending and turns.follows_cut
 
 

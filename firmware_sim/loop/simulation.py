@@ -111,7 +111,7 @@ def simulate(
         Pipeline.of(runner.settings), device, SimulatedSensor(first.frame.sensor, device.fps).limits
     )
     steered.feed(first.frame, 0)
-    simulation.memory = memory_use(first.frame, device, steered.stages)
+    simulation.memory = memory_use(first.frame, device, steered.stages, steered.is_spread)
     simulation.warnings += _cost_warnings(device, workload)
     if fitted:
         simulation.fit = {

@@ -92,6 +92,11 @@ class LoopStep:
         self._kind: tuple[Size, Layout] | None = None
 
     @property
+    def is_spread(self) -> bool:
+        """Whether a recognition's work outlasts the step that starts it."""
+        return self.pipeline.refine and self.detections.pending is not self.detections.held
+
+    @property
     def allocations(self) -> dict[str, Allocation]:
         """The tables and buffers of the loop's own."""
         memory = self.loop.memory

@@ -88,6 +88,22 @@ static isp_given next_given(int64_t index, bool is_wild)
     return given;
 }
 
+/* Cuts into a spread recognition with steps on other frames, which may ask for another. */
+static bool is_in_task;
+static void interrupt(void *isp, isp_stage stage, const char *kernel)
+{
+    (void)stage, (void)kernel;
+    if (!is_in_task || below(8)) return;
+    const isp_given given = next_given(below(1000), false);
+    uint8_t *const pixels = new_pixels();
+    isp_result result;
+    isp_outcome outcome;
+    is_in_task = false;
+    isp_step(isp, NULL, pixels, &given, &result, &outcome);
+    is_in_task = true;
+    free(pixels);
+}
+
 int main(int count, char **words)
 {
     FILE *const file = fopen("input.bin", "rb");
@@ -96,7 +112,7 @@ int main(int count, char **words)
     seed = strtoull(words[1], NULL, 10);
     uint8_t *const memory = malloc(ISP_MEMORY_BYTES + 1), *const other_memory = malloc(ISP_MEMORY_BYTES);
     isp_state *isp = isp_init(memory + 1, ISP_MEMORY_BYTES);
-    int compared = 0, steps = 0;
+    int compared = 0, steps = 0, recognitions = 0;
     bool is_wild = false;
     for (int index = 0; index < atoi(words[2]); index++) {
         const isp_statistics statistics = {(int32_t)wild(), (int32_t)wild(), (int32_t)wild()};
@@ -131,8 +147,12 @@ int main(int count, char **words)
             }
         }
         free(pixels);
+        isp_observe(isp, (isp_observer){NULL, interrupt, isp});
+        is_in_task = true;
+        if (below(2)) recognitions += isp_recognise(isp);
+        is_in_task = false;
     }
     free(memory), free(other_memory);
-    printf("%d steps, %d frames compared\n", steps, compared);
+    printf("%d steps, %d frames compared, %d recognitions apart\n", steps, compared, recognitions);
     return 0;
 }

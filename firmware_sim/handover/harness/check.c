@@ -233,13 +233,39 @@ static void check_step(isp_state *isp, source script, source input)
     expect_outcome(&outcome);
 }
 
+typedef struct {
+    isp_state *isp;
+    source script, input;
+    bool interrupts;  /* the next step comes before isp_recognise has finished */
+    int kernels_left; /* of that call, until it does */
+} sequence;
+
+static void take_step(sequence *loop)
+{
+    check_step(loop->isp, loop->script, loop->input);
+    loop->interrupts = ++step < GOLDEN_STEPS && next_number(loop->script);
+}
+
+static void interrupt(void *context, isp_stage stage, const char *kernel)
+{
+    sequence *const loop = context;
+    (void)stage, (void)kernel;
+    if (loop->kernels_left && --loop->kernels_left == 0)
+        while (loop->interrupts) take_step(loop);
+}
+
 static void check_sequence(void)
 {
-    isp_state *const isp = start_run("step", compare_checksum);
-    const source script = open_source("sequence_given.bin"), input = open_source(GOLDEN_SEQUENCE_INPUT);
+    sequence loop = {start_run("step", NULL), open_source("sequence_given.bin"), open_source(GOLDEN_SEQUENCE_INPUT), 0, 0};
+    isp_observe(loop.isp, (isp_observer){compare_checksum, interrupt, &loop});
     expected = open_source("sequence.bin");
-    for (step = 0; step < GOLDEN_STEPS; step++) check_step(isp, script, input);
-    close_at_end(script), close_at_end(expected), file_close(input.opened);
+    loop.interrupts = next_number(loop.script);
+    for (step = 0; step < GOLDEN_STEPS; loop.kernels_left = 0) {
+        take_step(&loop);
+        loop.kernels_left = 1 + (int)step % 6; /* no recognition has fewer */
+        isp_recognise(loop.isp);
+    }
+    close_at_end(loop.script), close_at_end(expected), file_close(loop.input.opened);
     print("the loop: "), print_number(step), print(" steps are the model's\n");
 }
 
