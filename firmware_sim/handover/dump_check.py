@@ -60,8 +60,9 @@ class DumpCheck:
 def check_dumps(dumps: PathLike, against: PathLike | None = None, require: str = "any") -> DumpCheck:
     """Compare each `STAGE.bin` and `STAGE.hex` in `dumps` with the vectors that an export stores.
 
-    `against` is the export's folder, by default `dumps` itself. `require` names the stages that must have
-    a dump: "any", "c" (those of the firmware library, unless it is staged) or "all".
+    `against` is the export's folder, by default `dumps` itself. There only a file that differs is known to
+    be a dump, so such a check can fail but never pass. `require` names the stages that must have a dump:
+    "any", "c" (those of the firmware library, unless it is staged) or "all".
     """
     if require not in REQUIREMENTS:
         raise IspError(f"cannot require {require!r}. Use {', '.join(REQUIREMENTS)}.")
@@ -75,10 +76,15 @@ def check_dumps(dumps: PathLike, against: PathLike | None = None, require: str =
     for entry in manifest.stages:
         expected, paths = _exported_values(entry, stored, in_place), _paths(entry, files)
         found = [mismatch for path in paths if (mismatch := _compare(entry, expected, path))]
-        stages[entry.name] = "differs" if found else "same" if paths else "no dump"
+        stages[entry.name] = "differs" if found else "same" if paths and not in_place else "no dump"
         mismatches += found
         if not paths and (require == "all" or (require == "c" and entry.in_c)):
             missing.append(entry.name)
+    if in_place and not mismatches:
+        raise IspError(
+            f"{dumps}: nothing differs, but this is the export itself, where a correct dump cannot be told "
+            "from a missing one. Give a folder of dumps alone, and name the export with --against."
+        )
     if set(stages.values()) == {"no dump"}:
         raise IspError(f"{dumps}: no dumps. Write STAGE.bin or STAGE.hex, for any of {', '.join(stages)}.")
     return DumpCheck(stages, mismatches, missing)

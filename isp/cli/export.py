@@ -64,7 +64,7 @@ def _ends(text: str) -> tuple[float, float]:
     "--against",
     type=options.PATH,
     metavar="DIR",
-    help="The export that --check compares with.  [default: the same folder]",
+    help="The export that --check compares with.",
 )
 @click.option(
     "--require",

@@ -109,9 +109,20 @@ def test_the_rounded_vectors_are_within_a_step_of_the_definitions(exported, fram
     assert np.abs(stage(exported, "gamma") - 255 * srgb(toned(exposed @ np.transpose(SENSOR.ccm)))).max() <= 1
 
 
-def test_an_export_holds_every_vector_that_it_lists(exported):
-    checked = check_dumps(exported.folder, require="all")
-    assert set(checked.stages.values()) == {"same"} and not checked.failures()
+def verdicts_on_its_own_vectors(exported, dumps):
+    """Check a copy of an export's vectors against it."""
+    shutil.copytree(exported.folder, dumps, ignore=shutil.ignore_patterns("*.json", "*.npz", "*.h"))
+    return check_dumps(dumps, exported.folder, require="all").stages
+
+
+def test_an_export_holds_every_vector_that_it_lists(exported, tmp_path):
+    assert set(verdicts_on_its_own_vectors(exported, tmp_path / "dumps").values()) == {"same"}
+
+
+def test_an_export_s_own_files_are_no_dumps(exported):
+    for against in None, exported.folder:
+        with pytest.raises(isp.IspError, match="this is the export itself"):
+            check_dumps(exported.folder, against)
 
 
 def test_one_flipped_bit_is_located_in_the_first_stage_that_differs(exported, tmp_path):
@@ -191,7 +202,7 @@ def test_dumps_written_over_the_export(copy, names, element):
     for name in names:
         flip_a_bit(copy, name)
     checked = check_dumps(copy)
-    assert [stage for stage, verdict in checked.stages.items() if verdict != "same"] == ["gains"]
+    assert [stage for stage, verdict in checked.stages.items() if verdict != "no dump"] == ["gains"]
     assert checked.mismatches[0].element == element and "gains differs" in checked.failures()[0]
 
 
@@ -202,8 +213,8 @@ def tuned(frame, data):
 
 @pytest.mark.parametrize("awb", [*sorted(ESTIMATORS.keys() - {"manual"}), "manual:r=2,b=1.5"])
 def test_every_estimator_s_header_compiles(tuned, tmp_path, awb):
-    exported = export(tuned, tmp_path, awb=awb, model=short_model())
-    assert not check_dumps(exported.folder, require="all").failures()
+    exported = export(tuned, tmp_path / "export", awb=awb, model=short_model())
+    assert set(verdicts_on_its_own_vectors(exported, tmp_path / "dumps").values()) == {"same"}
 
 
 @pytest.mark.parametrize("tuning", ["pisp/imx708.json", "vc4/imx219_noir.json"])
@@ -289,8 +300,8 @@ def test_a_tuned_and_flipped_frame_with_other_settings_checks(frame, data, tmp_p
     sensor = isp.Sensor.load(next((data / "tuning").rglob("imx219.json")))
     tuned = replace(frame, sensor=sensor, window=Window(0.1, 0.2, 0.5, 0.5, True))
     narrow = isp.Precision().with_rows(pixel={"bits": 12, "fraction": 12})
-    exported = export(tuned, tmp_path, awb="gray-edge", precision=narrow, model="paper")
-    assert check_dumps(tmp_path).stages["shading"] == "same"
+    exported = export(tuned, tmp_path / "export", awb="gray-edge", precision=narrow, model="paper")
+    assert verdicts_on_its_own_vectors(exported, tmp_path / "dumps")["shading"] == "same"
     assert table(exported, "shading_gains")
 
 
