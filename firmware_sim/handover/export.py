@@ -24,6 +24,8 @@ from isp.frame import Frame
 from isp.io.files import PathLike, all_or_none, atomic_output, discard, write_bytes
 from isp.io.outputs import numbered
 from isp.options import Options, guard_inputs, split_options
+from isp.sensor.tuning import name_words
+from isp.sources.camera import Camera, is_camera
 from isp.sources.camera.controls import ExposureLimits, Range
 from isp.sources.camera.options import MODELS
 from isp.sources.reader import Reader
@@ -64,7 +66,9 @@ def export(
     target
         The frame rate, the delays and the tuning of the firmware's loop.
     exposure_time, analogue_gain
-        The least and the most that it may ask of the sensor, the first in µs. By default the fake camera's.
+        The least and the most that it may ask of the sensor, the first in µs. By default a camera's own,
+        or those of a Raspberry Pi sensor that the frame's tuning is named after. Where they are unknown, the
+        library leaves the sensor's exposure alone.
     sequence
         Check the loop on so many frames of the input, and not on some made from the one frame.
     **options
@@ -80,8 +84,9 @@ def export(
         raise IspError(f"--{given[0]} is for the firmware's loop. Add --firmware.")
     reader, settings = split_options(options)
     pipeline, device = fixed_point_pipeline(settings), load_target(target)
-    limits = _exposure_limits(device.fps, exposure_time, analogue_gain)
+    of_camera = _camera_ranges(source) if firmware else None  # before the frames hold it open
     chosen, *_ = frames = _read(source, reader, frame, sequence)
+    limits = _exposure_limits(device.fps, exposure_time, analogue_gain, of_camera or _named_ranges(chosen))
     if built := firmware and build_firmware(pipeline, frames, device, limits):
         vectors, result, files = built.vectors, built.result, built.files
     else:
@@ -174,18 +179,40 @@ def _read(source: Source, reader: Reader, first: int, sequence: int | None) -> l
     return frames
 
 
+def _camera_ranges(source: Source) -> ExposureLimits | None:
+    if not (paths := paths_of(source)) or not is_camera(paths[0]):
+        return None
+    with Camera(paths[0]) as camera:
+        return ExposureLimits(camera.ranges["ExposureTime"], camera.ranges["AnalogueGain"])
+
+
+def _named_ranges(frame: Frame) -> ExposureLimits | None:
+    model = name_words(frame.sensor.name)[0]
+    if model not in MODELS.keys() - {"fake"}:
+        return None
+    return ExposureLimits(Range(*MODELS[model].exposure), Range(*MODELS[model].gain))
+
+
 def _exposure_limits(
-    fps: float, time: Sequence[float] | None, gain: Sequence[float] | None
-) -> ExposureLimits:
-    ranges = {
-        "exposure-time": (MODELS["fake"].exposure if time is None else time, 1, LONGEST_TIME),
-        "analogue-gain": (MODELS["fake"].gain if gain is None else gain, 1 / MOST_GAIN, MOST_GAIN),
-    }
-    for name, (ends, lowest, highest) in ranges.items():
-        is_pair = isinstance(ends, Sequence) and len(ends) == 2
-        if not (is_pair and in_range(ends[0], lowest, highest) and in_range(ends[1], ends[0], highest)):
-            raise IspError(f"--{name} is {ends!r}. Give LEAST,MOST, each {describe_range(lowest, highest)}.")
-    return ExposureLimits.at_rate(fps, *(Range(*ends) for ends, _, _ in ranges.values()))
+    fps: float, time: Sequence[float] | None, gain: Sequence[float] | None, known: ExposureLimits | None
+) -> ExposureLimits | None:
+    """Return the given ranges, or else the known ones; None if there are neither."""
+    time_range = _range("exposure-time", time, 1, LONGEST_TIME) or (known and known.time)
+    gain_range = _range("analogue-gain", gain, 1 / MOST_GAIN, MOST_GAIN) or (known and known.gain)
+    if time_range and gain_range:
+        return ExposureLimits.at_rate(fps, time_range, gain_range)
+    if time_range or gain_range:
+        raise IspError("this sensor's ranges are unknown. Give both --exposure-time and --analogue-gain.")
+    return None
+
+
+def _range(option: str, ends: Sequence[float] | None, lowest: float, highest: float) -> Range | None:
+    if ends is None:
+        return None
+    is_pair = isinstance(ends, Sequence) and len(ends) == 2
+    if not (is_pair and in_range(ends[0], lowest, highest) and in_range(ends[1], ends[0], highest)):
+        raise IspError(f"--{option} is {ends!r}. Give LEAST,MOST, each {describe_range(lowest, highest)}.")
+    return Range(*ends)
 
 
 def _default_folder(names: list[str]) -> Path:

@@ -57,7 +57,7 @@ class Firmware:
 
 
 def build_firmware(
-    pipeline: Pipeline, frames: Sequence[Frame], target: Target, limits: ExposureLimits
+    pipeline: Pipeline, frames: Sequence[Frame], target: Target, limits: ExposureLimits | None
 ) -> Firmware:
     """Return all for a pipeline that has run no frame. Several `frames` are the loop's sequence too."""
     first = frames[0]
@@ -84,14 +84,15 @@ def build_firmware(
     files |= {name: np.array(run, "<i8").tobytes() for name, run in runs.items()}
     if is_real:
         files[_SEQUENCE_INPUT] = b"".join(rows_of(frame).data for frame in frames)
+    steered = limits if step.exposure.steering else None
     facts = {
         "memory_bytes": library.memory_bytes,
         "table_bytes": library.table_bytes,
         "steps": len(steps),
         **{name: getattr(target, name) for name in ("fps", "gain_delay", "exposure_delay")},
         "control": vars(target.control),
-        "exposure_time": list(limits.time),
-        "analogue_gain": list(limits.gain),
+        "exposure_time": steered and list(steered.time),
+        "analogue_gain": steered and list(steered.gain),
     }
     return Firmware(files, vectors, result, facts)
 

@@ -80,6 +80,7 @@ class Library:
             records = {"given": step.given, "outcome": step.outcome}
             self._values |= {
                 "target": step.loop.target,
+                "steers": bool(step.exposure.steering),
                 "records": {name: code.described(each, _members(each)) for name, each in records.items()},
                 "drop": code.statements([piece for piece in programs["step"] if piece.stage is step.admit]),
             }

@@ -9,7 +9,7 @@ import click
 from isp.cli import options
 from isp.cli.output import Output, warn
 from isp.errors import IspError
-from isp.report.tables import Table
+from isp.report.tables import Table, plain
 
 _FOR_A_CHECK = ("check", "against", "require")
 
@@ -40,13 +40,13 @@ def _ends(text: str) -> tuple[float, float]:
     "--exposure-time",
     type=_ends,
     metavar="LEAST,MOST",
-    help="The sensor's range of exposure times, in µs.  [default: the fake camera's]",
+    help="The sensor's range of exposure times, in µs.  [default: its own, if known]",
 )
 @click.option(
     "--analogue-gain",
     type=_ends,
     metavar="LEAST,MOST",
-    help="The sensor's range of analogue gains.  [default: the fake camera's]",
+    help="The sensor's range of analogue gains.  [default: its own, if known]",
 )
 @click.option(
     "--sequence",
@@ -110,7 +110,14 @@ def command(
 def _advice(firmware: dict[str, Any] | None, folder: Path) -> str:
     if not firmware:
         return ""
+    exposure = (
+        "The loop leaves the sensor's exposure alone. --exposure-time and --analogue-gain give it ranges."
+    )
+    if firmware["exposure_time"]:
+        ends = map(plain, (*firmware["exposure_time"], *firmware["analogue_gain"]))
+        exposure = "The loop exposes for {} to {} µs, at analogue gains of {} to {}.".format(*ends)
     return (
+        f"{exposure}\n"
         f"The library needs {firmware['memory_bytes']:,} bytes of RAM beside its stack, and its tables "
         f"{firmware['table_bytes']:,} of flash. To check it: make -C {shlex.quote(str(folder))} check"
     )

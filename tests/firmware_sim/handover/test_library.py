@@ -10,14 +10,16 @@ import numpy as np
 import pytest
 
 import isp
-from firmware_sim import Control, FrameLoop, Target, export
+from firmware_sim import Control, FrameLoop, Target, export, simulate
 from firmware_sim.handover.library import Library
 from firmware_sim.loop.step import LoopStep
 from isp.result import RawStatistics
 from isp.sources.camera.controls import ExposureLimits, Range
+from tests.models import short_model
 from tests.photographs import SENSOR, scene, shoot
 
-TARGET = Target(control=Control(interval=2, spread=True))
+TARGET = Target(control=Control(interval=3, spread=True))
+FIRMWARE = {"firmware": True, "target": TARGET, "exposure_time": (20, 10**6), "analogue_gain": (1, 16)}
 
 
 def noisy(frame, deviation, seed=0):
@@ -37,7 +39,7 @@ def make(folder, *words):
 
 @pytest.fixture(scope="module")
 def exported(frame, tmp_path_factory):
-    made = export(frame, tmp_path_factory.mktemp("a firmware"), firmware=True, target=TARGET)
+    made = export(frame, tmp_path_factory.mktemp("a firmware"), **FIRMWARE)
     built = make(made.folder, "out/check")
     assert built.returncode == 0, built.stderr
     return made
@@ -74,7 +76,7 @@ def test_with_garbage_in_its_scratch_it_gives_every_vector_and_step(exported):
     for line in (
         f"whole: {count} vectors",
         f"a row at a time: {count} vectors",
-        "10 steps",
+        f"{exported.manifest['firmware']['steps']} steps",
         "flash: ",
         "RAM: ",
     ):
@@ -92,9 +94,10 @@ def test_a_change_to_any_file_of_vectors_fails_the_check(exported, tmp_path):
             and f"{entry['name']} differs first at element {len(values) - 1}." in ran.stdout
         )
         values.tofile(path)
+    last = exported.manifest["firmware"]["steps"] - 1
     for name, change, cause in (
         ("result.bin", lambda data: bytes([data[0] ^ 1]) + data[1:], "light differs"),
-        ("sequence.bin", lambda data: data[:-8] + bytes(8), "step 9: estimated differs"),
+        ("sequence.bin", lambda data: data[:-8] + bytes(8), f"step {last}: estimated differs"),
         ("chi2.bin", lambda data: data[:-4], "chi2.bin is too short"),
         ("chi2.bin", lambda data: data + bytes(4), "chi2.bin is too long"),
         ("input.bin", lambda data: bytes(9000) + data[9000:], "downscale differs"),
@@ -103,6 +106,42 @@ def test_a_change_to_any_file_of_vectors_fails_the_check(exported, tmp_path):
         ran = subprocess.run(["out/check"], cwd=folder, capture_output=True, text=True)
         assert ran.returncode == 1 and cause in ran.stdout
         (folder / name).write_bytes(data)
+
+
+def test_a_spread_recognition_is_no_part_of_a_step(exported, frame, drive):
+    # At an interval of 3, the steps 0 and 3 start one. That of step 3 is due in step 5.
+    steps = drive(*((letter, frame.pixels) for letter in "sssssssis"))
+    scored, recognised = ([i for i, step in enumerate(steps) if step[k]] for k in (0, 1))
+    assert scored == [0, 7], "only the first step and isp_recognise run the SVM"
+    assert recognised == [2, 8], "a late one waits for isp_recognise, and the steps go on"
+
+
+def test_the_simulation_counts_the_memory_that_spreading_takes(exported, frame):
+    memory = simulate([frame] * 2, replace(TARGET, frame_buffers=1)).memory
+    needed = exported.manifest["firmware"]["memory_bytes"]
+    assert memory["buffer_bytes"] - frame.pixels.nbytes == pytest.approx(needed, rel=0.002)
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "time", "gain"),
+    [
+        ("fake:model=imx708,mode=320x240", {}, [26, 32_334], [1024 / 912, 16]),
+        ("tunings/imx219_noir.json", {"exposure_time": (100, 200)}, [100, 200], [1, 256 / 24]),
+        ("a phone", {}, None, None),
+    ],
+)
+def test_the_exposure_limits_are_the_sensor_s_own_or_none(flat, tmp_path, source, options, time, gain):
+    if not source.startswith("fake"):
+        source = replace(flat(), sensor=replace(SENSOR, name=source))
+    made = export(source, tmp_path, firmware=True, model=short_model(), **options)
+    facts = made.manifest["firmware"]
+    assert (facts["exposure_time"], facts["analogue_gain"]) == (time, gain)
+    assert ("steer_sensor" in (made.folder / "isp.c").read_text("utf-8")) == bool(time)
+
+
+def test_half_of_an_unknown_sensor_s_limits_is_refused(flat, tmp_path):
+    with pytest.raises(isp.IspError, match="Give both"):
+        export(flat(), tmp_path, firmware=True, analogue_gain=(1, 8))
 
 
 def test_it_has_no_variables_and_calls_no_libc(exported):
@@ -151,8 +190,8 @@ def test_the_readme_s_program_compiles_as_c_and_the_header_as_c_plus_plus(export
 
 def test_a_sequence_of_the_user_s_frames_ends_as_the_frame_loop_does(exported, frame, tmp_path):
     warmer = noisy(shoot(scene("pagoda")[::2, ::2][:426], (0.7, 1, 0.45)), 4, seed=1)
-    frames = [frame, frame, warmer, warmer]
-    folder = export(frames, tmp_path, firmware=True, target=TARGET, sequence=4).folder
+    frames = [frame, frame, warmer, warmer, warmer]
+    folder = export(frames, tmp_path, **FIRMWARE, sequence=5).folder
     loop = FrameLoop(TARGET)
     *_, last = (loop.step(each) for each in frames)
     written = np.fromfile(folder / "sequence.bin", "<i8")[-6:-3]
@@ -164,7 +203,7 @@ def test_a_sequence_of_the_user_s_frames_ends_as_the_frame_loop_does(exported, f
         ignore=shutil.ignore_patterns("check"),
         copy_function=shutil.copy,
     )
-    assert "4 steps are the model's" in make(folder, "--assume-old=out/libisp.a", "check").stdout
+    assert "5 steps are the model's" in make(folder, "--assume-old=out/libisp.a", "check").stdout
 
 
 def test_a_plain_export_takes_a_firmware_s_place_but_not_that_of_an_edited_file(exported, frame, tmp_path):
