@@ -25,8 +25,8 @@ from isp.stage import Phase, Stage
 from isp.studies.profiling.worst_case import WorstCasePipeline
 
 MILLISECOND = SECOND // 1000
-# Costs may be given for these as a whole, beside those of single stages.
-RECOGNITION, RENDER = PHASES = "recognition", "render"
+# Costs may be given for these as a whole, beside those of single stages. The last is for all that have none.
+RECOGNITION, RENDER, OTHERS = PHASES = "recognition", "render", "others"
 LONGEST_INTERVAL = 128
 
 
@@ -87,7 +87,7 @@ class Workload:
         ran: list[str] = []
         pipeline = WorstCasePipeline.of(settings, lambda stage, _: ran.append(stage))
         view = pipeline.run_every_stage(frame)
-        whole = Counter(ran + [RENDER] * pipeline.preview)
+        whole = Counter([*ran, OTHERS] + [RENDER] * pipeline.preview)
         ran.clear()
         pipeline.recognise(view)
         phases = whole - Counter(ran), Counter([*ran, RECOGNITION] * pipeline.refine)
@@ -99,8 +99,7 @@ class Workload:
             stage
             for stage in whole
             if stage not in PHASES
-            and target.cost_ms(stage) is None
-            and target.cost_ms(phase_of.get(stage, stage)) is None
+            and all(target.cost_ms(name) is None for name in (stage, phase_of.get(stage, stage), OTHERS))
         )
         return Workload(each_frame, recognition, without_cost)
 

@@ -4,7 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
-from firmware_sim.loop.budget import MILLISECOND, RECOGNITION, RENDER, Processor, frames_per_recognition
+from firmware_sim.loop.budget import (
+    MILLISECOND,
+    OTHERS,
+    RECOGNITION,
+    RENDER,
+    Processor,
+    frames_per_recognition,
+)
 from firmware_sim.loop.exposure.link import SensorLink
 from firmware_sim.loop.exposure.sensors import ControlledSensor
 from firmware_sim.loop.scalars import ONE, SECOND
@@ -219,7 +226,7 @@ class FrameLoop:
         if share := step.outcome.share:
             cost, shares = self._recognition_cost, frames_per_recognition(self.target.control)
             processor.work(cost * share // shares - cost * (share - 1) // shares)
-        processor.work(self._cost(self._estimating, Phase.WHITE_BALANCE))
+        processor.work(self._cost(self._estimating, Phase.WHITE_BALANCE, OTHERS))
 
         step.given.periods_late = processor.periods_late(step.given.arrival)
         self._run(self._writing, view)

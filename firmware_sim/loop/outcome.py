@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from firmware_sim.loop.budget import Workload
+from firmware_sim.loop.budget import OTHERS, Workload
 from firmware_sim.loop.frame_loop import FrameRecord
 from firmware_sim.loop.target import Target
 from isp.metrics import angular_error
@@ -63,7 +63,22 @@ class Simulation:
 
     def shortfalls(self) -> list[str]:
         """Return a line for each way in which the target is not met."""
-        return [f"{self.target.name}: {line}" for line in (self.lateness(), self._memory_shortfall()) if line]
+        lines = self._missing_costs(), self.lateness(), self._memory_shortfall()
+        return [f"{self.target.name}: {line}" for line in lines if line]
+
+    @property
+    def lacks_costs(self) -> bool:
+        """Whether the target gives some costs, but too few to show that the frame rate holds."""
+        return bool(self.target.costs_ms and self.workload.without_cost)
+
+    def _missing_costs(self) -> str | None:
+        if not self.lacks_costs:
+            return None
+        again = "Profile again with this release and --worst-case, or give" if self.target.profile else "Give"
+        return (
+            f"there is no cost for {', '.join(self.workload.without_cost)}. {again} them in a target's "
+            f"[costs_ms], one by one or together as {OTHERS} = MS. Work that other hardware does costs 0."
+        )
 
     def lateness(self) -> str | None:
         """Return why these frames, or the worst case, miss the frame rate, and what would help; or None."""
@@ -79,7 +94,8 @@ class Simulation:
             return None
         if fitted := self.workload.fitted(target):
             spread = " --spread" * fitted.control.spread
-            return f"{cause}. It fits with --interval {fitted.control.interval}{spread}."
+            fits = "It needs at least" if self.lacks_costs else "It fits with"
+            return f"{cause}. {fits} --interval {fitted.control.interval}{spread}."
         costs = worst["each_frame_ms"] or worst["recognition_ms"]
         slowest, fps = max(costs, key=costs.get), math.floor(100 * worst["highest_fps"]) / 100
         return (

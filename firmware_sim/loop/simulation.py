@@ -115,7 +115,7 @@ def simulate(
     simulation.warnings += _cost_warnings(device, workload)
     if fitted:
         simulation.fit = {
-            "met": not any(record.missed or record.dropped for record in simulation.records),
+            "met": not (simulation.lateness() or simulation.lacks_costs),
             "interval": fitted.control.interval,
             "spread": fitted.control.spread,
             "settling_frames": runner.settling_frames(first, fitted),
@@ -198,11 +198,6 @@ def _cost_warnings(target: Target, workload: Workload) -> list[str]:
     ]:
         warnings.append(
             f"{target.name}: no cost is charged for {', '.join(idle)}. The stages are {', '.join(stages)}."
-        )
-    if target.profile and workload.without_cost:
-        warnings.append(
-            f"{target.profile} has no cost for {', '.join(workload.without_cost)}. "
-            "Take it again with this release and --worst-case, or give them under [costs_ms]."
         )
     if target.profile_mode and target.profile_mode.is_estimated:
         warnings.append(

@@ -99,15 +99,32 @@ def memory_table(simulation: Simulation, largest: int | None = None) -> Table:
 
 
 def simulation_verdict(simulation: Simulation) -> str:
-    """Return whether the target's frame rate and memory are met."""
+    """Return whether the target's frame rate and memory are met; or with neither, how the loop behaved."""
     target, lines = simulation.target, []
-    if target.costs_ms:
-        holds = "does NOT hold" if simulation.lateness() else "holds"
-        lines.append(f"It {holds} {in_full(target.fps)} frames a second.")
+    rate = f"{in_full(target.fps)} frames a second"
+    if simulation.lateness():
+        lines.append(f"It does NOT hold {rate}.")
+    elif simulation.lacks_costs:
+        lines.append(f"Some stages have no cost, so it is NOT known whether it holds {rate}.")
+    elif target.costs_ms:
+        lines.append(f"It holds {rate}.")
     if target.memory_kib:
         fits = "fits" if simulation.memory["fits"] else "does NOT fit"
         lines.append(f"It {fits} in {in_full(target.memory_kib)} KiB.")
-    return " ".join(lines) or "There is nothing to meet. A --target gives costs and a memory limit."
+    return " ".join(lines) or _behaviour(simulation)
+
+
+def _behaviour(simulation: Simulation) -> str:
+    summary = simulation.summary
+    if simulation.scenario == "exposure-step" and summary["mains_hz"] and summary["exposure_settling"]:
+        what, within, step = "exposure is", f"{SETTLED_EXPOSURE:.0%}", summary["exposure_settling"]
+    elif simulation.scenario != "exposure-step" and summary["settling"]:
+        what, within, step = "gains are", f"{SETTLED_DEGREES}°", summary["settling"]
+    else:
+        return f"The gains move by at most {summary['max_gain_step']:.2%} in a frame."
+    if step["frames"] is None:
+        return f"When the run ends, the {what} not yet within {within} of the goal. Give more --frames."
+    return f"{_frames(step['frames'])} after the change, the {what} within {within} of the goal."
 
 
 def _worst_case_facts(worst: dict[str, Any], fps: float) -> dict[str, str]:
@@ -137,14 +154,16 @@ def _sizes(items: list[dict[str, Any]]) -> list[str]:
 
 
 def _frames(count: int | None) -> str:
-    return "more frames than were run" if count is None else f"{count} frames"
+    return "more frames than were run" if count is None else f"{count} frame{'s' * (count != 1)}"
 
 
 def _fit_facts(fit: dict[str, Any] | None) -> dict[str, str]:
     if not fit:
         return {}
-    if not fit["met"]:
+    if "interval" not in fit:
         return {"fit": "no interval meets every deadline"}
+    if not fit["met"]:
+        return {"fit": f"even without the missing costs, no interval under {fit['interval']} is in time"}
     return {"fit": f"the shortest interval that meets every deadline is {fit['interval']}"} | {
         f"  {name}": f"settles in {_frames(frames)}; at interval 1, in "
         + _frames(fit["settling_frames_at_interval_1"][name])

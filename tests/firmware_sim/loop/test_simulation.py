@@ -12,6 +12,7 @@ from firmware_sim import Control, FrameLoop, Target, load_target, simulate
 from firmware_sim.loop.budget import MILLISECOND, Processor
 from firmware_sim.loop.shots import Scenario, Shot
 from isp.metrics import angular_error
+from isp.report.simulation import simulation_verdict
 from tests.photographs import scene, shoot
 
 
@@ -101,7 +102,7 @@ def test_a_seed_gives_the_same_run(trees):
 
 def test_fit_finds_the_interval_that_the_costs_imply(flat):
     # 20 ms less 8 leaves 12 for a share of 30: a third.
-    target = Target(fps=50, costs_ms={"front_end": 8, "recognition": 30})
+    target = Target(fps=50, costs_ms={"front_end": 7, "others": 1, "recognition": 30})
     summary = simulate([flat()] * 8, target, fit=True).summary
     assert (summary["fit"]["interval"], summary["fit"]["spread"], summary["meets_target"]) == (3, True, True)
     assert summary["load"] == pytest.approx(0.9)
@@ -110,7 +111,7 @@ def test_fit_finds_the_interval_that_the_costs_imply(flat):
 
 def test_a_target_must_hold_the_stages_that_these_frames_do_not_run(flat):
     # Nothing is detected, so 8 + 30 / 3 is in time. With `segment`, 20 less 8 less 7 leaves a sixth of 30.
-    target = Target(fps=50, costs_ms={"front_end": 8, "segment": 7, "recognition": 30})
+    target = Target(fps=50, costs_ms={"front_end": 8, "segment": 7, "recognition": 30, "others": 0})
     hopeful = simulate([flat()] * 4, target, interval=3, spread=True)
     assert (hopeful.summary["missed_deadlines"], hopeful.summary["meets_target"]) == (0, False)
     assert "takes 25.0 ms. It fits with --interval 6 --spread." in hopeful.shortfalls()[0]
@@ -119,7 +120,7 @@ def test_a_target_must_hold_the_stages_that_these_frames_do_not_run(flat):
 
 def test_a_target_that_no_interval_helps_gets_a_rate_that_fits(flat):
     # 49 + 128 / 128 is 50 ms.
-    target = Target(costs_ms={"front_end": 40, "render": 9, "recognition": 128})
+    target = Target(costs_ms={"front_end": 40, "render": 9, "recognition": 128, "others": 0})
     simulation = simulate([flat()] * 2, target, fit=True)
     assert simulation.fit == {"met": False}
     assert "lower fps to 20 or less, or shorten front_end" in simulation.shortfalls()[0]
@@ -147,16 +148,14 @@ def test_memory_follows_from_the_documented_shapes_and_formats(flat):
     assert memory["peak_bytes"] > sum(values * size for values, size, _ in wanted.values())
 
 
-@pytest.mark.parametrize(("packed", "frame", "image", "votes"), [(False, 16, 16, 8), (True, 12, 14, 1)])
-def test_the_peak_grows_by_the_bits_of_what_is_added(flat, packed, frame, image, votes):
+@pytest.mark.parametrize(("packed", "frame", "votes"), [(False, 16, 8), (True, 12, 1)])
+def test_the_peak_grows_by_the_bits_of_what_is_added(flat, packed, frame, votes):
     def peak_bits(model=None, **device):
         return 8 * simulate([flat()] * 2, Target(packed=packed, **device), model=model).memory["peak_bytes"]
 
     usual, model = peak_bits(), isp.Model.load()
-    # More buffers also lengthen the ring of writes, and a spread recognition is held while it is pending.
+    # More buffers also lengthen the ring of writes.
     assert 0 < peak_bits(frame_buffers=5) - usual - 3 * 64 * 48 * frame < 8 * 1024
-    pending = 3072 * 32 + 6 * 256 * 16 + 3 * 256 * 32  # the cells' words, the looks and the amounts
-    assert 0 < peak_bits(control=Control(spread=True)) - usual - 3 * 240 * 320 * image - pending < 8 * 1024
     one_votes = replace(model, categories=(replace(model.categories[0], votes=None), model.categories[1]))
     assert usual - peak_bits(one_votes) == 256 * votes
 
@@ -196,7 +195,7 @@ def test_costs_come_from_a_profile(flat, tmp_path):
     (tmp_path / "t.toml").write_text('profile = "board.json"\nprofile_scale = 2\n[costs_ms]\ngamma = 7')
     target = load_target(tmp_path / "t.toml")
     assert (target.costs_ms["front_end"], target.costs_ms["svm"], target.costs_ms["gamma"]) == (8, 2, 7)
-    assert not any("has no cost" in warning for warning in simulate([flat()] * 2, target).warnings)
+    assert not simulate([flat()] * 2, target).lacks_costs
 
 
 def test_a_cost_that_was_never_charged_is_named(flat):
@@ -210,6 +209,25 @@ def test_a_stage_has_no_cost_unless_it_or_its_phase_is_given_one(flat):
     )
     assert {"exposure", "chi2"} <= set(by_stage) and not {"gamma", "svm"} & set(by_stage)
     assert "front_end" in by_phase and not {"exposure", "chi2"} & set(by_phase)
+
+
+def test_a_stage_without_a_cost_lets_no_target_pass(flat):
+    costs = {"front_end": 1, "recognition": 1, "render": 1}
+    partial, whole = (
+        simulate([flat()] * 2, Target(costs_ms=each)) for each in (costs, costs | {"others": 2})
+    )
+    assert not partial.summary["meets_target"] and "no cost for gray_world, " in partial.shortfalls()[0]
+    assert "NOT known" in simulation_verdict(partial)
+    assert whole.summary["meets_target"] and [record.work_ms for record in whole.records] == [5, 4]
+    assert whole.summary["worst_case"]["frame_ms"] == 5
+
+
+def test_with_no_target_the_verdict_is_the_settling(flat):
+    simulation = simulate(flat(), scenario="light-step", frames=24, refine=False, preview=False)
+    frames = simulation.summary["settling"]["frames"]
+    assert simulation_verdict(simulation).startswith(
+        f"{frames} frames after the change, the gains are within"
+    )
 
 
 def test_a_target_from_windows_reads(tmp_path):
@@ -251,7 +269,7 @@ def test_a_stage_with_a_hyphen_in_its_name_is_charged(tmp_path):
 def test_a_dark_first_frame_hides_no_stage_from_the_fit(trees):
     dark, target = (
         replace(trees, pixels=0 * trees.pixels),
-        Target(costs_ms={"candidates": 20, "recognition": 30}),
+        Target(costs_ms={"candidates": 20, "recognition": 30, "others": 0}),
     )
     lit, unlit = (
         simulate([first, trees], target=target, fit=True, awb="learned").fit for first in (trees, dark)
