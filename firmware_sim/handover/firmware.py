@@ -18,6 +18,7 @@ from firmware_sim.loop.exposure.sensors import SensorExposure
 from firmware_sim.loop.scalars import ONE
 from firmware_sim.loop.step import LoopStep
 from firmware_sim.loop.target import Target
+from isp.errors import IspError
 from isp.fixed.kernels import IDLE
 from isp.frame import Frame
 from isp.pipeline import Pipeline
@@ -61,7 +62,10 @@ def build_firmware(
 ) -> Firmware:
     """Return all for a pipeline that has run no frame. Several `frames` are the loop's sequence too."""
     first = frames[0]
-    library = Library(pipeline, first, LoopStep(pipeline, target, limits))
+    step = LoopStep(pipeline, target, limits)
+    if step.exposure.steering and (why := target.why_mains_are_hidden()):
+        raise IspError(f"{target.name}: {why}")
+    library = Library(pipeline, first, step)
     vectors, result = golden_vectors(pipeline, first)
     statistics, numbers = (
         pipeline.work.statistics,

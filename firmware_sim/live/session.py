@@ -146,6 +146,10 @@ class LiveSession:
             camera = self.feed.camera
             # The fake has no automatic exposure of its own that ours would displace.
             controls = ControlledCamera(camera) if camera and (apply or camera.rig) else None
+            may_flicker = camera and controls and (not camera.rig or camera.rig.flicker)
+            if may_flicker and (why := replace(device, fps=self.feed.sample.fps).why_mains_are_hidden()):
+                controls = None
+                self._warn(f"The camera keeps its own exposure: {why}")
             self._runner = Runner(self.feed.sample, device, self._first_settings, controls)
             self._writer = GainWriter(camera) if apply and camera else None
             if camera:

@@ -78,6 +78,8 @@ def simulate(
         raise IspError("--fit chooses the interval and whether to spread. Leave --interval and --spread out.")
     if step is not None and scenario != "exposure-step":
         raise IspError("--step belongs to one scenario. Add --scenario exposure-step, or leave it out.")
+    if flicker and (why := device.why_mains_are_hidden()):
+        raise IspError(f"{device.name}: {why}")
     staging = Staging(device.fps, seed, DARKER if step is None else step, flicker)
     runner = _Runner(settings, staging)
     unread, count = unread_shots(source, reader)

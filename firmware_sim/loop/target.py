@@ -14,6 +14,7 @@ from isp.io.documents import read_toml
 from isp.io.files import PathLike
 from isp.io.schema import Flag, between, check_fields, check_table
 from isp.io.spelling import plain, plain_keys
+from isp.sources.readout import MAINS_HZ
 from isp.stages.fused import FusedFrontEnd
 from isp.studies.baseline import Baseline, Medians
 
@@ -21,6 +22,7 @@ FORMAT_VERSION = 1
 _FRONT_END = [part.name for part in FusedFrontEnd.parts]  # a profile taken with --staged has these apart
 MAX_INTERVAL = 1000
 MAX_COST_MS = 1e6
+_SLOWEST_BEAT = 0.06  # of a flicker in a frame; slower bands change the picture too little to be found
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,16 @@ class Target:
         if whole is not None and stage in _FRONT_END:
             return (cost or 0) + whole * (stage == _FRONT_END[-1])
         return cost
+
+    def why_mains_are_hidden(self) -> str | None:
+        """Return why the loop cannot avoid the flicker of lamps at this frame rate; None if it can."""
+        beats = (abs(2 * hz / self.fps - round(2 * hz / self.fps)) for hz in MAINS_HZ)
+        if self.control.mains_hz != "auto" or max(beats) > _SLOWEST_BEAT:
+            return None
+        return (
+            f"at {self.fps:g} frames a second, the bands of lamps hardly move under 50 or 60 Hz mains, so "
+            "the loop cannot tell which to avoid. Set mains_hz under a target's [control], or change fps."
+        )
 
     def tuned(self, interval: int | None = None, spread: bool | None = None) -> "Target":
         """Return a copy with another schedule of recognition."""

@@ -20,7 +20,7 @@ def test_an_overloaded_target_fails_and_is_reported(isp_command, flat_png):
     for name in ("a", "b", "c"):
         flat_png(f"shots/={name}.png")
     Path("shots/=bad.png").write_text("not an image")
-    Path("<b>.toml").write_text("fps = 10\nframe_buffers = 1\n[costs_ms]\nfront_end = 150")
+    Path("<b>.toml").write_text("fps = 10\nframe_buffers = 1\n[costs_ms]\nfront_end = 150\nothers = 0")
     ran = isp_command("simulate", "shots", "--target", "<b>.toml", "--csv", "f.csv", "--report", "r.html")
     assert ran.code == 1 and "bad.png" in ran.messages[-2]
     assert "2 deadlines missed and 1 frames dropped" in ran.messages[-1]

@@ -136,13 +136,16 @@ def test_the_fake_s_exposure_follows_a_fourfold_step(options, light):
     assert np.abs(errors[15:]).max() < 0.1 and (errors * np.sign(1 - light)).max() < 0.05
 
 
-@pytest.mark.parametrize("apply", [True, False])
-def test_only_apply_changes_a_pi_s_exposure(monkeypatch, apply):
+@pytest.mark.parametrize("apply, fps, changes", [(True, 30, True), (False, 30, False), (True, 20, False)])
+def test_only_apply_changes_a_pi_s_exposure_and_only_where_it_can_tell_the_mains(
+    monkeypatch, apply, fps, changes
+):
     rig = Rig(paced=False, brightness=4)
     monkeypatch.setattr("isp.sources.camera.capture.pi_system", lambda: fake_system(rig))
-    with LiveSession("pi:mode=320x240", apply=apply, refine=False) as session:
+    with LiveSession("pi:mode=320x240", apply=apply, fps=fps, refine=False) as session:
         run(session, 12)
-    assert (stated(session) == (10_000, 1)) != apply
+    assert (stated(session) != (10_000, 1)) == changes
+    assert any("Set mains_hz" in warning for warning in session.warnings) == (fps == 20)
 
 
 @pytest.mark.parametrize("fixed", [{"exposure": 2000}, {"gain": 2}, {"exposure": 4000, "gain": 2}], ids=str)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import isp
-from firmware_sim import Control, FrameLoop, Target, simulate
+from firmware_sim import Control, FrameLoop, Target, export, simulate
 from firmware_sim.loop.exposure.sensors import SimulatedSensor
 from isp.metrics import angular_error
 from isp.sources.readout import Readout
@@ -137,12 +137,22 @@ def test_a_lock_holds_what_the_last_frame_got_even_with_writes_under_way():
     assert rig.run(3, 15)[-1].exposure == pytest.approx(1 / 3, 0.05)
 
 
-@pytest.mark.parametrize("fps, mains", [(30, 50), (30, 60), (25, 60)])
+@pytest.mark.parametrize("fps, mains", [(30, 50), (30, 60), (25, 60), (19.8, 60)])
 def test_the_time_becomes_whole_flickers_of_the_lamp(fps, mains):
     records = Rig(target=Target(fps=fps), flicker=mains).run(1 / 4, 60)[-10:]
     flickers = values(records, "exposure_time") * 2 * mains / 1e6
     assert flickers == pytest.approx(np.rint(flickers), abs=1e-3) and flickers.min() > 0.9
     assert np.ptp(values(records, "brightness")) < 0.005 * records[0].brightness
+
+
+@pytest.mark.parametrize("fps", [5, 10, 19.9, 20])
+def test_a_rate_that_hides_both_mains_needs_them_given(flat, tmp_path, fps):
+    target, limits = Target(fps=fps), {"exposure_time": (20, 10**6), "analogue_gain": (1, 16)}
+    with pytest.raises(isp.IspError, match="Set mains_hz"):
+        simulate(flat(), target, flicker=60)
+    with pytest.raises(isp.IspError, match="Set mains_hz"):
+        export(flat(), tmp_path, firmware=True, target=target, **limits)
+    assert not replace(target, control=Control(mains_hz=60)).why_mains_are_hidden()
 
 
 def test_given_mains_are_kept():
