@@ -31,6 +31,7 @@ from isp.studies.profiling import (
     fingerprints,
     profile_mode,
     read_frames,
+    require_light,
     warnings_of,
 )
 from isp.studies.profiling.worst_case import WorstCasePipeline, refinable
@@ -122,7 +123,7 @@ def count_instructions(
     frames: int = FRAMES_HELD,
     fps: float = 30,
     staged: bool = False,
-    worst_case: bool = False,
+    worst_case: bool = True,
     backend: str = "auto",
     precision: Precision | PathLike = "fixed",
     progress: Progress | None = None,
@@ -155,6 +156,8 @@ def count_instructions(
     alike = [frame for frame in taken if is_alike(frame, taken[0])]
     library = Library(pipeline, alike[0])
     results = [pipeline.process(frame) for frame in reversed(alike)]  # the first stays in the workspace
+    if worst_case:
+        require_light(alike[0], results)
     with TemporaryDirectory(prefix="isp-") as folder:
         expected = _checksum(pipeline, results[-1])
         for name, text in library.files(pipeline.work.statistics, alike).items():
@@ -189,7 +192,7 @@ def count_instructions(
             "instruction_set": simd.replace("none", "scalar"),
         },
         fingerprints(settings.awb, pipeline.estimator, Model.load(settings.model)),
-        warnings_of(results, len(held), len(alike), worst_case),
+        warnings_of(results, len(held), len(alike)),
         problems,
     )
 

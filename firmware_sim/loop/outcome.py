@@ -74,7 +74,7 @@ class Simulation:
     def _missing_costs(self) -> str | None:
         if not self.lacks_costs:
             return None
-        again = "Profile again with this release and --worst-case, or give" if self.target.profile else "Give"
+        again = "Profile the worst case with this release, or give" if self.target.profile else "Give"
         return (
             f"there is no cost for {', '.join(self.workload.without_cost)}. {again} them in a target's "
             f"[costs_ms], one by one or together as {OTHERS} = MS. Work that other hardware does costs 0."

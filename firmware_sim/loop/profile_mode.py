@@ -61,7 +61,7 @@ class ProfileMode:
         )
         raise IspError(
             f"{self.path}: the profile was taken with {was}, but {holder} {now}. "
-            "Take it again with isp profile --worst-case --json, on this input and with these options."
+            "Take it again with isp profile --json, on this input and with these options."
         )
 
     def _skips(self, stages: Set[str]) -> bool:

@@ -30,7 +30,9 @@ if TYPE_CHECKING:
     help="With --cpu, the clock of the estimate.  [default: a usual one for that CPU]",
 )
 @click.option("--staged", is_flag=True, help="Time the front end's fused stages one by one.")
-@click.option("--worst-case", is_flag=True, help="Force the stages that run only after a detection.")
+@click.option(
+    "--worst-case/--no-worst-case", default=True, help="Force the stages that run only after a detection."
+)
 @click.option("--preview/--no-preview", default=True, help="Render the preview.")
 @click.option("--trace", type=options.OUTPUT_FILE, metavar="FILE.json", help="Write a trace for Perfetto.")
 @click.option(

@@ -15,13 +15,13 @@ def counts_verdict(counts: Counts) -> str:
     """Return the total, what it would mean for the frame rate, and where most of it goes."""
     found = counts.as_dict()
     total, slowest, mode = found["total"], found["slowest_stage"], counts.mode
-    partly = found["meets_budget"] is not False and mode["refine"] and not mode["worst_case"]
+    partly = found["meets_budget"] is not False and not mode["worst_case"]
     least, most = (plain(total[f"estimated_{end}_ms"]) for end in ("min", "max"))
     share = percent(counts.stages[slowest].total() / total["instructions"])
     return (
         f"A frame takes {total['instructions']:,} instructions on a {counts.processor.name}: an estimated "
         f"{least} to {most} ms at {counts.mhz:g} MHz, which {_FITS[found['meets_budget']]} {counts.fps:g} "
-        f"frames a second{' (see --worst-case)' * partly}. The largest stage is {slowest}, with {share}."
+        f"frames a second{' on these frames' * partly}. The largest stage is {slowest}, with {share}."
     )
 
 

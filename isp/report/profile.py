@@ -67,10 +67,10 @@ def _fit(run: dict[str, Any], profile: Profile, budget: float) -> str:
             f"Other work disturbed the timing{(' of ' + run['name']) * several}: {p95}, but {waits}. "
             f"Measure on a quiet machine to see whether it keeps up with {rate}."
         )
-    partly = run["meets_budget"] and mode["refine"] and not mode["worst_case"]
+    partly = run["meets_budget"] and not mode["worst_case"]
     verdict = f"{run['name'] if several else 'It'} {'fits' if run['meets_budget'] else 'does NOT fit'} {rate}"
     disturbance = f" Other work disturbed the timing: it is {waits}." * run["disturbed"]
-    return f"{verdict}{' on these frames (see --worst-case)' * partly}: {p95}.{disturbance}"
+    return f"{verdict}{' on these frames' * partly}: {p95}.{disturbance}"
 
 
 def _state(state: dict[str, Any]) -> str:

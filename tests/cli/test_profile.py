@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import isp
@@ -60,15 +61,24 @@ def test_staged_and_no_preview_change_the_stages(isp_command, dump):
 @pytest.mark.parametrize("model", ["default", "paper"])
 def test_the_worst_case_segments_everything_of_a_frame_that_shows_nothing(dump, tmp_path, model):
     frame = isp.read(tmp_path / "dump.raw", size="96x64", format="SRGGB10", black=64)
-    profile = isp.profile(frame, frames=2, worst_case=True, model=model)
+    profile = isp.profile(frame, frames=2, model=model)
     assert {"chromaticity", "segment", "refine"} <= set(stage_names(profile.as_dict()))
     assert {found.coverage for found in profile.timings[0].results[0].categories.values()} == {1}
     assert not profile.warnings
 
 
-def test_it_says_when_the_worst_case_cannot_be_forced(isp_command, dump):
-    ran = isp_command("profile", *dump, "--frames", 1, "--worst-case", "--no-refine")
-    assert "not the worst case" in ran.messages[0]
+def test_only_on_request_is_the_verdict_for_these_frames_alone(isp_command, dump):
+    words = "profile", *dump, "--frames", 1, "--fps", 0.01, "--model", "paper"
+    forced, own = isp_command(*words).out, isp_command(*words, "--no-worst-case").out
+    assert "\nsegment " in forced and "on these frames" not in forced
+    assert "\nsegment " not in own and "a second on these frames" in own
+
+
+def test_a_black_frame_is_no_worst_case():
+    black = isp.Frame.from_array(np.zeros((48, 64, 3)))
+    with pytest.raises(isp.IspError, match="too dark or clipped"):
+        isp.profile(black)
+    assert "svm" not in stage_names(isp.profile(black, frames=1, worst_case=False).as_dict())
 
 
 def test_precisions_side_by_side_with_a_report_and_a_trace(isp_command, dump):

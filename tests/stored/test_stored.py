@@ -131,7 +131,7 @@ def test_evaluation():
 def test_a_new_profile_has_the_mode_of_a_stored_baseline():
     ((stored, _),) = Baseline.load(V1 / "baseline.json").runs
     (row,) = Dataset.open(V1 / "dataset").rows
-    mode = isp.profile(row.read(), frames=1).as_dict()["mode"]
+    mode = isp.profile(row.read(), frames=1, worst_case=False).as_dict()["mode"]
     machines = {key: mode[key] for key in ("backend", "instruction_set")}
     assert mode == stored | machines
 

@@ -11,6 +11,7 @@ from typing import Any, Unpack
 
 from isp.awb.estimator import Estimator, UserFunction
 from isp.awb.estimators import EstimatorSpec, parse_spec
+from isp.awb.gray_world import NOTHING_TO_MEASURE
 from isp.awb.learned import Weights
 from isp.errors import IspError
 from isp.frame import Frame
@@ -134,7 +135,7 @@ def profile(
     frames: int = 200,
     fps: float = 30,
     staged: bool = False,
-    worst_case: bool = False,
+    worst_case: bool = True,
     backend: OneOrMore[str] = "auto",
     precision: OneOrMore[Precision | PathLike] = "fixed",
     progress: Progress | None = None,
@@ -151,7 +152,7 @@ def profile(
     staged
         Run the front end's fused stages one by one.
     worst_case
-        Force the stages that run only after a detection.
+        Force the stages that run only after a detection. Without it, the verdict is for these frames alone.
     backend, precision
         As for `Pipeline`, or lists of them: every pair is timed.
     **options
@@ -174,6 +175,8 @@ def profile(
     ]
     # A precision that C does not cover runs on Numba, so two of them may be the same.
     timings = list({timing.name: timing for timing in candidates}.values())
+    if worst_case:
+        require_light(alike[0], timings[0].results[:frames])
     for done in range(0, frames, _FRAMES_IN_A_TURN):
         count = min(_FRAMES_IN_A_TURN, frames - done)
         for timing in timings:
@@ -182,7 +185,7 @@ def profile(
             progress("frames", done + count, frames)
     state = {"before": before, "after": board_state()}
     results = [result for timing in candidates for result in timing.results]
-    warnings = warnings_of(results, len(held), len(alike), worst_case)
+    warnings = warnings_of(results, len(held), len(alike))
     measured = fingerprints(settings.awb, timings[0].pipeline.estimator, loaded, settings.stages)
     return Profile(timings, fps, describe_machine(), state, warnings, problems, measured)
 
@@ -221,11 +224,18 @@ def _kind(frame: Frame) -> tuple:
     return frame.size, frame.layout, frame.black, frame.white
 
 
-def warnings_of(results: list[Result], frames_read: int, frames_used: int, worst_case: bool) -> list[str]:
+def require_light(first: Frame, results: list[Result]) -> None:
+    """Refuse frames of which none reaches the estimator or the recognition, as those are no worst case."""
+    if all(NOTHING_TO_MEASURE in result.warnings for result in results):
+        raise IspError(
+            f"{first.name}: it is too dark or clipped to measure, so most stages would not run. "
+            "Give a well-exposed frame, or add --no-worst-case."
+        )
+
+
+def warnings_of(results: list[Result], frames_read: int, frames_used: int) -> list[str]:
     """Return those of the profiled frames, and of the way in which they were chosen."""
     warnings = list(dict.fromkeys(warning for result in results for warning in result.warnings))
     if left_out := frames_read - frames_used:
         warnings.append(f"Left out {left_out} of {frames_read} frames: their size, format or levels differ.")
-    if worst_case and not any(c.coverage for r in results for c in r.categories.values()):
-        warnings.append("This is not the worst case: these frames and options leave nothing to refine.")
     return warnings

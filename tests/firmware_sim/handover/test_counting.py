@@ -80,7 +80,7 @@ def folder(frame, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, open(folder / "counts.json", "w") as output:
         patch.chdir(folder)
         patch.setattr("sys.stdout", output)
-        assert main([*words.split(), "--worst-case", "--json", "--csv", "c.csv", "--report", "c.html"]) == 0
+        assert main([*words.split(), "--json", "--csv", "c.csv", "--report", "c.html"]) == 0
     return folder
 
 
@@ -90,7 +90,7 @@ def counts(folder):
 
 
 def test_the_stages_are_those_of_a_timed_profile_and_add_up(counts, frame):
-    timed = isp.profile(frame, frames=1, worst_case=True).as_dict()
+    timed = isp.profile(frame, frames=1).as_dict()
     assert [stage["name"] for stage in counts["stages"]] == [stage["name"] for stage in timed["stages"]]
     assert counts["fingerprints"] == timed["fingerprints"] and counts["mode"].keys() == timed["mode"].keys()
     assert all(0 < stage["instructions"] == sum(stage["kernels"].values()) for stage in counts["stages"])

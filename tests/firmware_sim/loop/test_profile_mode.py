@@ -25,7 +25,7 @@ def board(flat, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def take(old=False, **settings):
-        profile = isp.profile(flat(), frames=1, worst_case=True, **settings).as_dict()
+        profile = isp.profile(flat(), frames=1, **settings).as_dict()
         profile["machine"]["board"], profile["mode"]["backend"] = "another board", "another backend"
         if old:
             del profile["fingerprints"]
@@ -168,10 +168,10 @@ def test_a_stored_profile_serves_the_frames_that_it_was_taken_on(tmp_path):
     assert simulate([frame] * 2, tmp_path / "board.toml").target.costs_ms["front_end"] == 0.52672
 
 
-def test_the_stages_that_an_older_profile_lacks_are_named(board, flat):
+def test_the_stages_that_an_older_profile_lacks_fail_the_target(board, flat):
     target = board(old=True)
     profile = json.loads(Path("board.json").read_text())
     profile["stages"] = [stage for stage in profile["stages"] if stage["name"] != "exposure"]
     Path("board.json").write_text(json.dumps(profile))
-    (warning,) = simulate([flat()] * 2, target).warnings
-    assert warning.startswith("board.json has no cost for exposure. Take it again")
+    (shortfall,) = simulate([flat()] * 2, target).shortfalls()
+    assert "there is no cost for exposure. Profile the worst case" in shortfall

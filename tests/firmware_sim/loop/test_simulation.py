@@ -188,7 +188,7 @@ def test_frames_may_be_generated(flat):
 
 
 def test_costs_come_from_a_profile(flat, tmp_path):
-    profile = isp.profile(flat(), frames=2, worst_case=True, staged=True).as_dict()
+    profile = isp.profile(flat(), frames=2, staged=True).as_dict()
     for stage in profile["stages"]:
         stage["p50_ms"] = 1
     (tmp_path / "board.json").write_text(json.dumps(profile))
