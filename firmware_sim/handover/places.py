@@ -12,7 +12,7 @@ from firmware_sim.handover.header import named_tables
 from firmware_sim.handover.schedule import Piece, When
 from isp.fixed.kernels import PIXELS
 from isp.fixed.memory import BUFFER, Memory
-from isp.fixed.overlay import Moment, Slot, lay_out, locate
+from isp.fixed.overlay import Locator, Moment, Slot, lay_out
 from isp.stage import Phase
 
 
@@ -33,9 +33,10 @@ class Places:
         self, memory: Memory, programs: Iterable[Sequence[Piece]], results: Iterable[tuple[Any, Phase]]
     ) -> None:
         """`results` are read after a frame, each as a phase left it."""
-        self._buffers = [each for each in memory.allocations.values() if each.kind == BUFFER]
-        self._tables = {table: name for name, table in named_tables(memory).items()}
-        self._by_content = {_content(table.values): name for table, name in reversed(self._tables.items())}
+        self._buffers = Locator(each for each in memory.allocations.values() if each.kind == BUFFER)
+        tables = named_tables(memory)
+        self._tables = Locator(tables.values())
+        self._by_content = {_content(table.values): name for name, table in reversed(tables.items())}
         self.constants, self.flash, self.names = dict[str, np.ndarray](), dict[str, int](), dict[Slot, str]()
         schedules = [list(self._moments(pieces, in_rows)) for pieces in programs for in_rows in (False, True)]
         lasting = [slot for value, phase in results for slot in self._slots([value], phase)]
@@ -50,11 +51,11 @@ class Places:
         c_type = c_type or element_type(value)
         if isinstance(value, np.ndarray) and not value.size:
             return f"EMPTY({c_type})"
-        if found := locate(value, self._buffers):
+        if found := self._buffers.find(value):
             start = f"AT({c_type}, {self.names[Slot.of(found[0], phase)]})"
             return f"{start} + {found[1] // value.itemsize}" if found[1] else start
         values, offset = value, 0
-        if found := locate(value, self._tables):
+        if found := self._tables.find(value):
             values, offset = found[0].values, found[1] // value.itemsize
         if (content := _content(values)) not in self._by_content:
             self._by_content[content] = name = identifier(name, self.constants)
@@ -87,7 +88,7 @@ class Places:
             if isinstance(value, ctypes.Structure)
             or (isinstance(value, np.ndarray) and value is not PIXELS and value.size)
         )
-        return [Slot.of(found[0], phase) for value in held if (found := locate(value, self._buffers))]
+        return [Slot.of(found[0], phase) for value in held if (found := self._buffers.find(value))]
 
 
 def _content(values: np.ndarray) -> tuple[str, bytes]:

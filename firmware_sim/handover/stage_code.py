@@ -18,10 +18,13 @@ from isp.fixed.native import flatten
 from isp.stage import Stage
 from isp.translator.function import NOTHING, comment
 from isp.translator.kinds import Array, Integer, Kind, Tuple, signature
+from isp.translator.source import Sources
 from isp.translator.unit import Unit
 
 _WIDTH = 100  # of a tuple that stays on one line
 _INDENT = "    "
+
+_SOURCES = Sources()  # each module is parsed once, for all libraries
 
 
 class StageCode:
@@ -36,7 +39,7 @@ class StageCode:
     """
 
     def __init__(self, places: Places, programs: Sequence[Sequence[Piece]]) -> None:
-        self.places, self.unit = places, Unit()
+        self.places, self.unit = places, Unit(_SOURCES)
         self.functions, self.stages, self.entries = dict[str, str](), dict[str, str](), dict[str, None]()
         self._names: dict[tuple[str, str], str] = {}
         self._records: dict[int, tuple[Any, Tuple]] = {}  # by address, with its kind

@@ -18,7 +18,7 @@ from isp.fixed.formats import INTEGER
 from isp.fixed.kernels import Kernel
 from isp.fixed.memory import BUFFER, TABLE
 from isp.fixed.native import flatten
-from isp.fixed.overlay import Moment, Slot, lay_out, locate
+from isp.fixed.overlay import Locator, Moment, Slot, lay_out
 from isp.frame import Frame
 from isp.settings import Settings
 from isp.stage import Phase, Stage
@@ -180,7 +180,7 @@ def _schedule(stages: Sequence[Stage]) -> list[Moment]:
     """Return the buffers that each call takes. A user's function might take any of its phase."""
     work = stages[0].work
     calls = [(stage.phase, call) for stage in stages for call in stage.calls_for(work.mode)]
-    buffers = [each for each in work.memory.allocations.values() if each.kind == BUFFER]
+    buffers = Locator(each for each in work.memory.allocations.values() if each.kind == BUFFER)
     moments = []
     for phase, call in calls:
         leaves: list[Any] = []
@@ -188,7 +188,7 @@ def _schedule(stages: Sequence[Stage]) -> list[Moment]:
         held: list[Any] = [leaf for leaf in leaves if isinstance(leaf, np.ndarray) and leaf.size]
         held += [leaf for leaf in leaves if isinstance(leaf, ctypes.Structure)]
         moments.append(
-            Moment(phase, [Slot.of(at[0], phase) for value in held if (at := locate(value, buffers))])
+            Moment(phase, [Slot.of(at[0], phase) for value in held if (at := buffers.find(value))])
         )
     return [
         moment

@@ -44,14 +44,24 @@ class Overlay(NamedTuple):
     scratch_bytes: int
 
 
-def locate(value: Any, allocations: Iterable[Allocation]) -> tuple[Allocation, int] | None:
-    """Return the largest allocation that holds all of an array or a record, and the offset in it."""
-    array = value if isinstance(value, np.ndarray) else np.frombuffer(value, np.uint8)
-    start, size = address_of(array), array.itemsize + int(np.dot(np.subtract(array.shape, 1), array.strides))
-    near = (each for each in allocations if np.may_share_memory(array, each.values))  # an address costs more
-    places = ((each, start - address_of(each.values)) for each in near if each.values.flags.c_contiguous)
-    holders = [(each, offset) for each, offset in places if 0 <= offset <= each.values.nbytes - size]
-    return max(holders, key=lambda holder: holder[0].values.nbytes, default=None)
+class Locator:
+    """Finds arrays and records among some allocations."""
+
+    def __init__(self, allocations: Iterable[Allocation]) -> None:
+        whole = (each for each in allocations if each.values.flags.c_contiguous)
+        largest_first = sorted(whole, key=lambda each: -each.values.nbytes)
+        self._spans = [
+            (at := address_of(each.values), at + each.values.nbytes, each) for each in largest_first
+        ]
+
+    def find(self, value: Any) -> tuple[Allocation, int] | None:
+        """Return the largest allocation that holds all of an array or a record, and the offset in it."""
+        array = value if isinstance(value, np.ndarray) else np.frombuffer(value, np.uint8)
+        start = address_of(array)
+        end = start + array.itemsize + int(np.dot(np.subtract(array.shape, 1), array.strides))
+        return next(
+            ((each, start - low) for low, high, each in self._spans if low <= start and end <= high), None
+        )
 
 
 def lay_out(schedules: Iterable[Sequence[Moment]], results: Iterable[Slot] = ()) -> Overlay:

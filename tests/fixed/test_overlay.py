@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import isp
 from isp.fixed.memory import Memory
-from isp.fixed.overlay import Moment, Slot, lay_out, locate
+from isp.fixed.overlay import Locator, Moment, Slot, lay_out
 
 
 def slots(*sizes, kept=()):
@@ -59,6 +59,7 @@ def test_a_view_is_found_in_its_allocation_and_a_copy_is_not():
     image = memory.buffer("image", (4, 10), np.int16)
     memory.table("first_row", image[0], "integer", "lies inside it")
     held = memory.allocations
-    assert locate(image[1:, 2:-2], held.values()) == (held["image"], 2 * 12)
-    assert locate(image[0], held.values()) == (held["image"], 0)
-    assert locate(image, [held["first_row"]]) is None and locate(image.copy(), held.values()) is None
+    locate = Locator(held.values()).find
+    assert locate(image[1:, 2:-2]) == (held["image"], 2 * 12)
+    assert locate(image[0]) == (held["image"], 0)
+    assert Locator([held["first_row"]]).find(image) is None and locate(image.copy()) is None
