@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
 from firmware_sim.handover.golden import as_kernels_take, fixed_point_pipeline, is_alike
+from firmware_sim.handover.kept_kernels import kept_kernels
 from firmware_sim.handover.library import Library
 from firmware_sim.handover.processors import Processor, processor_named, require_tools
 from isp.errors import IspError, require_range
@@ -37,6 +38,7 @@ from isp.studies.profiling import (
 from isp.studies.profiling.worst_case import WorstCasePipeline, refinable
 
 Kernels = Counter[str]  # instructions, by a kernel's name
+_OUT = "build"
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +153,7 @@ def count_instructions(
     reader, settings = split_options({**options, "staged": staged, "precision": precision})
     pipeline = fixed_point_pipeline(settings, WorstCasePipeline if worst_case else Pipeline)
     require_tools(processor)
+    compiler = _version(f"{processor.family.tools}gcc")
     held, problems = read_frames(source, reader, min(frames, FRAMES_HELD))
     taken = [as_kernels_take(refinable(frame) if worst_case else frame) for frame in held]
     alike = [frame for frame in taken if is_alike(frame, taken[0])]
@@ -163,7 +166,8 @@ def count_instructions(
         for name, text in library.files(pipeline.work.statistics, alike).items():
             write_bytes(Path(folder, name), text.encode())
         write_bytes(Path(folder, "input.bin"), *(rows_of(frame).data for frame in alike))
-        printed = _make_count(folder, processor, simd, progress)
+        with kept_kernels(Path(folder), Path(folder, _OUT), f"{compiler} {processor.name} {simd}"):
+            printed = _make_count(folder, processor, simd, progress)
     checksums, counted = _parse(printed, library)
     if checksums[0] != expected:
         raise IspError(
@@ -181,10 +185,7 @@ def count_instructions(
         alike[most].name,
         [(frame.name, total) for frame, total in zip(alike, totals, strict=True)],
         {"flash_bytes": flash, "ram_bytes": ram, "stack_bytes": stack, "frame_bytes": alike[0].pixels.nbytes},
-        {
-            "compiler": _version(f"{processor.family.tools}gcc"),
-            "emulator": _version(processor.family.emulator),
-        },
+        {"compiler": compiler, "emulator": _version(processor.family.emulator)},
         mode
         | {
             "precision": pipeline.precision.name,
@@ -221,7 +222,12 @@ def _make_count(folder: str, processor: Processor, simd: str, progress: Progress
         if progress:
             progress("compiling and counting", done, len(goals))
         ran = subprocess.run(
-            [*make, goal], cwd=folder, env=environment, capture_output=True, text=True, errors="replace"
+            [*make, f"OUT={_OUT}", goal],
+            cwd=folder,
+            env=environment,
+            capture_output=True,
+            text=True,
+            errors="replace",
         )
         if ran.returncode:
             raise IspError(_failure(processor, ran.stderr))

@@ -12,9 +12,11 @@ import firmware_sim.handover
 import isp
 from firmware_sim import count_instructions, load_target, simulate
 from firmware_sim.handover.c_text import render
+from firmware_sim.handover.kept_kernels import kept_kernels
 from firmware_sim.handover.processors import PROCESSORS, require_tools
 from isp.cli import main
 from isp.studies.baseline import Baseline
+from tests.models import short_model
 from tests.photographs import SENSOR, scene, shoot
 
 # Two instructions a turn, on either processor.
@@ -74,13 +76,17 @@ def folder(frame, tmp_path_factory):
     folder = tmp_path_factory.mktemp("counts")
     (folder / "<b>.raw").write_bytes(bytes(frame.pixels.nbytes) + frame.pixels.tobytes())
     SENSOR.save(folder / "sensor.json")
+    short_model().save(folder / "model.npz")
     words = (
         "profile <b>.raw --size 128x96x2 --format SRGGB12 --sensor sensor.json --cpu Cortex-A72 --mhz 1000"
     )
     with pytest.MonkeyPatch.context() as patch, open(folder / "counts.json", "w") as output:
         patch.chdir(folder)
         patch.setattr("sys.stdout", output)
-        assert main([*words.split(), "--json", "--csv", "c.csv", "--report", "c.html"]) == 0
+        assert (
+            main([*words.split(), "--model", "model.npz", "--json", "--csv", "c.csv", "--report", "c.html"])
+            == 0
+        )
     return folder
 
 
@@ -90,7 +96,7 @@ def counts(folder):
 
 
 def test_the_stages_are_those_of_a_timed_profile_and_add_up(counts, frame):
-    timed = isp.profile(frame, frames=1).as_dict()
+    timed = isp.profile(frame, frames=1, model=short_model()).as_dict()
     assert [stage["name"] for stage in counts["stages"]] == [stage["name"] for stage in timed["stages"]]
     assert counts["fingerprints"] == timed["fingerprints"] and counts["mode"].keys() == timed["mode"].keys()
     assert all(0 < stage["instructions"] == sum(stage["kernels"].values()) for stage in counts["stages"])
@@ -114,7 +120,7 @@ def test_a_simulation_charges_the_longest_estimate(counts, folder, frame):
     (folder / "board.toml").write_text('profile = "counts.json"\nprofile_scale = 2')
     costs = {stage["name"]: 2 * stage["instructions"] * 1.2 / 1e6 for stage in counts["stages"]}
     assert load_target(folder / "board.toml").costs_ms == pytest.approx(costs)
-    simulation = simulate([frame, frame], folder / "board.toml")
+    simulation = simulate([frame, frame], folder / "board.toml", model=short_model())
     worst = simulation.summary["worst_case"]
     assert any("no measured times" in warning for warning in simulation.warnings)
     assert not worst["without_cost"] and worst["frame_ms"] == pytest.approx(sum(costs.values()), abs=1e-3)
@@ -128,6 +134,29 @@ def test_a_baseline_of_counts_has_no_noise_and_suits_no_other_processor(counts, 
     for other in counts | {"cpu": "cortex-m4"}, isp.profile(frame, frames=1).as_dict():
         with pytest.raises(isp.IspError, match="another board"):
             baseline.slowdowns(other)
+
+
+def test_compiled_kernels_are_kept_for_the_same_sources_and_compiler(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache := tmp_path / "cache"))
+    out = tmp_path / "out"
+
+    def is_spared(source, how="gcc 12"):
+        shutil.rmtree(out, ignore_errors=True)
+        (tmp_path / "kernels.c").write_text(source)
+        with kept_kernels(tmp_path, out, how):
+            if out.exists():
+                return (out / "kernels.o").read_text() == f"made of {source}"
+            out.mkdir()
+            for name in "kernels.o", "kernels.su":
+                (out / name).write_text(f"made of {source}")
+        return False
+
+    assert [is_spared("a"), is_spared("a"), is_spared("b"), is_spared("a", "gcc 13")] == [0, 1, 0, 0]
+    for entry in cache.rglob("*.zip"):
+        entry.write_bytes(entry.read_bytes().replace(b"made of", b"damaged"))
+    assert [is_spared("a"), is_spared("a")] == [0, 1]
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "kernels.c"))  # where no folder can be
+    assert [is_spared("a"), is_spared("a")] == [0, 0]
 
 
 def test_missing_tools_get_one_line_with_their_packages(frame, tmp_path, monkeypatch):
