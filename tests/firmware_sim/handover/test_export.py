@@ -55,7 +55,7 @@ def test_the_vectors_are_the_pipeline_s(exported, frame):
 def test_only_a_staged_export_has_the_vectors_that_fusing_hides(exported, frame, tmp_path):
     staged, fused = (
         {entry["name"]: entry for entry in each.manifest["stages"]}
-        for each in (exported, export(frame, tmp_path))
+        for each in (exported, firmware_sim.export(frame, tmp_path))
     )
     hidden = {"offset", "defects", "demosaic", "tone"}
     assert staged.keys() - fused.keys() == hidden == {name for name in staged if not staged[name]["c"]}
@@ -276,8 +276,8 @@ def test_the_user_s_weights_are_exported_whatever_their_path(frame, tmp_path):
 def test_vectors_mean_what_the_floating_point_stages_give(frame, tmp_path, awb):
     floats = {}
     probe = lambda name, values: floats.update({name: values.astype(np.float64).ravel()})  # noqa: E731
-    isp.Pipeline(awb, precision="float", staged=True, probe=probe).process(frame)
-    exported = firmware_sim.export(frame, tmp_path, awb=awb)
+    isp.Pipeline(awb, precision="float", staged=True, probe=probe, model=short_model()).process(frame)
+    exported = firmware_sim.export(frame, tmp_path, awb=awb, model=short_model())
     entries = [entry for entry in exported.manifest["stages"] if entry["name"] in floats]
     assert len(entries) > 15
     for entry in entries:  # one bit of fraction too few or too many is a factor of 2
@@ -300,7 +300,9 @@ def test_a_tuned_and_flipped_frame_with_other_settings_checks(frame, data, tmp_p
     sensor = isp.Sensor.load(next((data / "tuning").rglob("imx219.json")))
     tuned = replace(frame, sensor=sensor, window=Window(0.1, 0.2, 0.5, 0.5, True))
     narrow = isp.Precision().with_rows(pixel={"bits": 12, "fraction": 12})
-    exported = export(tuned, tmp_path / "export", awb="gray-edge", precision=narrow, model="paper")
+    exported = export(
+        tuned, tmp_path / "export", awb="gray-edge", precision=narrow, model=short_model("paper")
+    )
     assert verdicts_on_its_own_vectors(exported, tmp_path / "dumps")["shading"] == "same"
     assert table(exported, "shading_gains")
 

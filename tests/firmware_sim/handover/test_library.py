@@ -19,7 +19,8 @@ from tests.models import short_model
 from tests.photographs import SENSOR, scene, shoot
 
 TARGET = Target(control=Control(interval=3, spread=True))
-FIRMWARE = {"firmware": True, "target": TARGET, "exposure_time": (20, 10**6), "analogue_gain": (1, 16)}
+FIRMWARE = {"firmware": True, "target": TARGET, "exposure_time": (20, 30_000)}
+IMX219 = replace(SENSOR, name="tunings/imx219.json")
 
 
 def noisy(frame, deviation, seed=0):
@@ -29,7 +30,7 @@ def noisy(frame, deviation, seed=0):
 
 @pytest.fixture(scope="module")
 def frame():
-    return noisy(shoot(scene("pagoda")[::2, ::2][:426]), 4)
+    return noisy(shoot(scene("pagoda")[::2, ::2][:426], sensor=IMX219), 4)
 
 
 def make(folder, *words):
@@ -123,20 +124,24 @@ def test_the_simulation_counts_the_memory_that_spreading_takes(exported, frame):
 
 
 @pytest.mark.parametrize(
-    ("source", "options", "time", "gain"),
+    ("source", "time", "gain"),
     [
-        ("fake:model=imx708,mode=320x240", {}, [26, 32_334], [1024 / 912, 16]),
-        ("tunings/imx219_noir.json", {"exposure_time": (100, 200)}, [100, 200], [1, 256 / 24]),
-        ("a phone", {}, None, None),
+        ("fake:model=imx708,mode=320x240", [26, 32_334], [1024 / 912, 16]),
+        ("a phone", None, None),
     ],
 )
-def test_the_exposure_limits_are_the_sensor_s_own_or_none(flat, tmp_path, source, options, time, gain):
+def test_the_exposure_limits_are_the_sensor_s_own_or_none(flat, tmp_path, source, time, gain):
     if not source.startswith("fake"):
         source = replace(flat(), sensor=replace(SENSOR, name=source))
-    made = export(source, tmp_path, firmware=True, model=short_model(), **options)
+    made = export(source, tmp_path, firmware=True, model=short_model())
     facts = made.manifest["firmware"]
     assert (facts["exposure_time"], facts["analogue_gain"]) == (time, gain)
     assert ("steer_sensor" in (made.folder / "isp.c").read_text("utf-8")) == bool(time)
+
+
+def test_a_tuning_file_s_name_gives_the_range_that_no_option_does(exported):
+    facts = exported.manifest["firmware"]
+    assert (facts["exposure_time"], facts["analogue_gain"]) == ([20, 30_000], [1, 256 / 24])
 
 
 def test_half_of_an_unknown_sensor_s_limits_is_refused(flat, tmp_path):
@@ -189,7 +194,7 @@ def test_the_readme_s_program_compiles_as_c_and_the_header_as_c_plus_plus(export
 
 
 def test_a_sequence_of_the_user_s_frames_ends_as_the_frame_loop_does(exported, frame, tmp_path):
-    warmer = noisy(shoot(scene("pagoda")[::2, ::2][:426], (0.7, 1, 0.45)), 4, seed=1)
+    warmer = noisy(shoot(scene("pagoda")[::2, ::2][:426], (0.7, 1, 0.45), sensor=IMX219), 4, seed=1)
     frames = [frame, frame, warmer, warmer, warmer]
     folder = export(frames, tmp_path, **FIRMWARE, sequence=5).folder
     loop = FrameLoop(TARGET)
@@ -210,8 +215,8 @@ def test_a_plain_export_takes_a_firmware_s_place_but_not_that_of_an_edited_file(
     folder = shutil.copytree(exported.folder, tmp_path / "copy", ignore=shutil.ignore_patterns("out"))
     (folder / "Makefile").write_text("mine")
     with pytest.raises(isp.IspError, match="Makefile: an export would replace it"):
-        export(frame, folder, firmware=True)
-    export(frame, folder)
+        export(frame, folder, firmware=True, model=short_model())
+    export(frame, folder, model=short_model())
     assert (folder / "Makefile").read_text() == "mine"
     assert not any((folder / name).exists() for name in ("isp.c", "sequence.bin", "harness", "native"))
 
@@ -232,7 +237,7 @@ def test_it_fits_a_megabyte_and_a_half_at_1640x1232(exported):
 
 
 def test_what_is_kept_starts_as_the_pipeline_has_it(frame):
-    pipeline = isp.Pipeline()
+    pipeline = isp.Pipeline(model=short_model())
     pipeline.work.gains[:] = 7, 8, 9
     code = Library(pipeline, frame).files(RawStatistics(4095, 0), [frame])["isp.c"]
     assert re.search(r"start_of_gains\[3\][^;]*7,8,9", code) and "AT(int64_t, gains)[i] = " in code

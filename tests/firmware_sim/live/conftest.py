@@ -98,13 +98,23 @@ def browser():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no chromium on the PATH")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", "--disable-software-rasterizer"]
+        )
+
+
+@pytest.fixture(scope="module")
+def window(browser):
+    """A new window costs far more than a tab, so a blank tab keeps this one open."""
+    window = browser.new_context()
+    window.new_page()
+    return window
 
 
 @pytest.fixture
-def page(request, stack, browser):
-    """Closes before the server does, and no script may have failed. Its parameter holds its options."""
-    page, errors = browser.new_page(**getattr(request, "param", {})), []
+def page(request, stack, browser, window):
+    """Closes before the server does, and no script may have failed. Options give it a window of its own."""
+    page, errors = browser.new_page(**request.param) if hasattr(request, "param") else window.new_page(), []
     page.set_default_timeout(PATIENCE_MS)
     page.on("pageerror", lambda error: errors.append(error))
     yield page

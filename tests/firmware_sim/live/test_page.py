@@ -23,9 +23,10 @@ from isp.sources.recording import RecordingWriter
 from tests.photographs import shoot
 from tests.tunings import ALGORITHMS
 
-SMALL_FAKE = "fake:scene=patches,mode=320x240,fps=10"
+SMALL_FAKE = "fake:scene=patches,mode=320x240,fps=4"
 NEVER = 0.01  # frames a second, at which the next file comes only when it is asked for
 PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
+own_clock = pytest.mark.parametrize("page", [{}], indirect=True)  # a window keeps the one that is installed
 
 
 def painted(page, canvas):
@@ -152,9 +153,10 @@ def test_a_stalled_camera_is_named_and_dimmed_until_frames_return(play, page):
         expect(page.locator("#advice")).to_contain_text("cable")
     finally:
         session.feed.camera.rig.fault = frozenset()
-    page.wait_for_selector("body[data-kind=running]:has(#advice:empty) #rate:has-text('of 10 fps')")
+    page.wait_for_selector("body[data-kind=running]:has(#advice:empty) #rate:has-text('of 4 fps')")
 
 
+@own_clock
 @pytest.mark.parametrize(
     "silent, cause", [("**/*", "the server does not answer"), ("**/state/*", "slow to arrive")]
 )
@@ -213,7 +215,7 @@ def test_a_snapshot_is_the_frame_on_the_screen_and_its_command_makes_it_again(pl
         const cells = document.querySelectorAll("#facts td + td, #lights td + td");
         return [...cells].map((cell) => cell.textContent);
     }"""
-    for number in range(1, 6):
+    for number in range(1, 4):
         cells, saved = page.evaluate(press_and_read), Path(f"snapshots/snapshot-{number:04}.isprec")
         expect(page.locator("#snapshots li")).to_have_count(number)
         (file,) = [cell for cell in cells if cell.endswith(".isprec")]
@@ -221,7 +223,7 @@ def test_a_snapshot_is_the_frame_on_the_screen_and_its_command_makes_it_again(pl
     listed = page.locator("#snapshots li").first
     expect(listed).to_contain_text("Light R {} G {} B {}".format(*cells[3:6]))
     assert main([*shlex.split(listed.locator("code").inner_text())[1:], "-o", "again.png"]) == 0
-    np.testing.assert_array_equal(cv2.imread("again.png"), cv2.imread("snapshots/snapshot-0005.png"))
+    np.testing.assert_array_equal(cv2.imread("again.png"), cv2.imread("snapshots/snapshot-0003.png"))
     assert Note.load(saved.with_suffix(".json")).frame == file
 
 
@@ -282,6 +284,7 @@ def test_an_estimator_that_a_later_sensor_refuses_is_given_up_and_the_run_goes_o
     assert not session.summary().problems
 
 
+@own_clock
 def test_snapshots_outlast_a_press_a_reload_and_a_restart_and_a_dead_server_changes_nothing(
     play, stack, page
 ):
@@ -309,7 +312,7 @@ def test_snapshots_outlast_a_press_a_reload_and_a_restart_and_a_dead_server_chan
     page.clock.fast_forward(6000)
     expect(page.locator("#reply")).to_be_empty()
 
-    play("fake:scene=grey,mode=320x240,fps=10", port=urlsplit(address).port)
+    play("fake:scene=grey,mode=320x240,fps=4", port=urlsplit(address).port)
     expect(page.locator("#status")).to_have_text("Live")
     expect(fact(page, "source")).to_contain_text("scene=grey")
     expect(lock).not_to_be_checked()

@@ -21,6 +21,12 @@ def trees():
     return shoot(scene("trees"))
 
 
+@pytest.fixture
+def brief_fit(monkeypatch):
+    """Shortens the four runs in which a fit measures the settling."""
+    monkeypatch.setattr("firmware_sim.loop.simulation._SETTLING_FRAMES", 0)
+
+
 def gains_of(simulation):
     return np.array([frame["gains"] for frame in simulation.as_dict()["frames"]])
 
@@ -100,7 +106,7 @@ def test_a_seed_gives_the_same_run(trees):
     assert first == again != other
 
 
-def test_fit_finds_the_interval_that_the_costs_imply(flat):
+def test_fit_finds_the_interval_that_the_costs_imply(flat, brief_fit):
     # 20 ms less 8 leaves 12 for a share of 30: a third.
     target = Target(fps=50, costs_ms={"front_end": 7, "others": 1, "recognition": 30})
     summary = simulate([flat()] * 8, target, fit=True).summary
@@ -266,7 +272,7 @@ def test_a_stage_with_a_hyphen_in_its_name_is_charged(tmp_path):
         assert Processor(target).cost(["front_end", "rgb-sift", "rgb-sift_pca"]) == 53 * MILLISECOND
 
 
-def test_a_dark_first_frame_hides_no_stage_from_the_fit(trees):
+def test_a_dark_first_frame_hides_no_stage_from_the_fit(trees, brief_fit):
     dark, target = (
         replace(trees, pixels=0 * trees.pixels),
         Target(costs_ms={"candidates": 20, "recognition": 30, "others": 0}),

@@ -57,6 +57,7 @@ def test_every_call_has_c_and_the_loop_keeps_little(flat):
 def test_a_simulation_in_c_does_not_import_numba():
     program = (
         "import sys; from firmware_sim import simulate;"
-        "simulate(scenario='exposure-step', frames=4, lock_at=2); sys.exit('numba' in sys.modules)"
+        "simulate('fake:mode=320x240', scenario='exposure-step', frames=4, lock_at=2);"
+        "sys.exit('numba' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
