@@ -190,9 +190,11 @@ def test_snapshot_note():
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
-def test_export(version):
+def test_export(version, tmp_path):
     """Of its vectors, only the input and the gains are kept."""
-    checked = check_dumps(V1.with_name(version) / "export")
+    export = V1.with_name(version) / "export"
+    shutil.copy(export / "gains.hex", tmp_path)
+    checked = check_dumps(tmp_path, export)
     assert checked.stages["gains"] == "same" and not checked.failures()
 
 
