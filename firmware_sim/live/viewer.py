@@ -47,6 +47,8 @@ class Viewer:
         self._model = self._pipeline.model
         self._colours = {c.name: category_colour(c.name, i) for i, c in enumerate(self._model.categories)}
         self._has_ellipses = any(category.colour for category in self._model.categories)
+        # Their time counts toward the next stage.
+        self._untimed = {stage.name for stage in session.loop.pipeline.stages if stage.output is None}
 
     def setup(self) -> dict[str, Any]:
         """Return what the page needs once. It keeps room for the longest captions, so nothing jumps."""
@@ -96,6 +98,7 @@ class Viewer:
         grey = pipeline.render(view, grey_gains, record.digital_gain)
         pulls = find_pulls(pipeline, view, view.recognition, result.initial_illuminant)
         plane = _plane(pipeline, view, result, grey)
+        timed = [stage.name for stage in pipeline.stages if stage.name not in self._untimed]
         detected = [name for name, found in result.categories.items() if found.detected]
         return {
             "version": FORMAT_VERSION,
@@ -120,7 +123,7 @@ class Viewer:
                 "detections": tables.detections(result, list(self._colours)),
                 "pulls": tables.pulls(pulls.parts, pull_sources(self._model)),
                 "facts": tables.facts(latest, session),
-                "stages": tables.latencies(list(latest.laps), [stage.name for stage in pipeline.stages]),
+                "stages": tables.latencies(list(latest.laps), timed),
             },
             "warnings": [*result.warnings, *session.feed.problems[-_MOST_PROBLEMS:]],
         }

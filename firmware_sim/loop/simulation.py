@@ -116,12 +116,14 @@ def simulate(
     simulation.memory = memory_use(first.frame, device, steered.stages, steered.is_spread)
     simulation.warnings += _cost_warnings(device, workload)
     if fitted:
+        own = runner.settling_frames(first, fitted)
+        at_1 = own if fitted.control.interval == 1 else runner.settling_frames(first, fitted.tuned(1))
         simulation.fit = {
             "met": not (simulation.lateness() or simulation.lacks_costs),
             "interval": fitted.control.interval,
             "spread": fitted.control.spread,
-            "settling_frames": runner.settling_frames(first, fitted),
-            "settling_frames_at_interval_1": runner.settling_frames(first, fitted.tuned(1)),
+            "settling_frames": own,
+            "settling_frames_at_interval_1": at_1,
         }
     elif fit:
         simulation.fit = {"met": False}
@@ -203,7 +205,7 @@ def _cost_warnings(target: Target, workload: Workload) -> list[str]:
         )
     if target.profile_mode and target.profile_mode.is_estimated:
         warnings.append(
-            f"The costs are the long end of the estimate in {target.profile}, and no measured times. "
+            f"The costs are the long end of the estimate in {target.profile}, and were not measured. "
             "Once you have timed the board, correct them with profile_scale."
         )
     return warnings

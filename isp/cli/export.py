@@ -117,7 +117,7 @@ def _advice(firmware: dict[str, Any] | None, folder: Path) -> str:
         ends = map(plain, (*firmware["exposure_time"], *firmware["analogue_gain"]))
         exposure = "The loop exposes for {} to {} µs, at analogue gains of {} to {}.".format(*ends)
     return (
-        f"{exposure}\n"
+        f"{exposure} "
         f"The library needs {firmware['memory_bytes']:,} bytes of RAM beside its stack, and its tables "
         f"{firmware['table_bytes']:,} of flash. To check it: make -C {shlex.quote(str(folder))} check"
     )

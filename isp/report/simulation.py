@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _CHANNELS = {"red": "tab:red", "green": "tab:green", "blue": "tab:blue"}
 _LARGEST_SHOWN = 20
-_CALM_PERCENT = 0.5  # the aim for a still scene
+_CALM_PERCENT = 0.5  # the most that a still scene's gains should move
 
 
 def simulation_facts(simulation: Simulation) -> dict[str, object]:
@@ -41,9 +41,10 @@ def simulation_facts(simulation: Simulation) -> dict[str, object]:
         if target.costs_ms
         else None,
         **_worst_case_facts(summary["worst_case"], target.fps),
-        "exposure to gain": latency and _span(latency),
+        "gains lag by": latency and _span(latency),
         "largest gain step": f"{summary['max_gain_step']:.2%} in a frame",
-        "switches": ", ".join(f"{name} {count}" for name, count in summary["switches"].items()) or "none",
+        "detections changed": ", ".join(f"{name} {count}" for name, count in summary["switches"].items())
+        or "none",
         "mean error": summary["mean_error"] and f"{summary['mean_error']:.2f}° from the true light",
         "settling": simulation.scenario != "exposure-step"
         and step
@@ -165,8 +166,8 @@ def _fit_facts(fit: dict[str, Any] | None) -> dict[str, str]:
     if not fit["met"]:
         return {"fit": f"even without the missing costs, no interval under {fit['interval']} is in time"}
     return {"fit": f"the shortest interval that meets every deadline is {fit['interval']}"} | {
-        f"  {name}": f"settles in {_frames(frames)}; at interval 1, in "
-        + _frames(fit["settling_frames_at_interval_1"][name])
+        f"  {name}": f"settles in {_frames(frames)}"
+        + f"; at interval 1, in {_frames(fit['settling_frames_at_interval_1'][name])}" * (fit["interval"] > 1)
         for name, frames in fit["settling_frames"].items()
     }
 
@@ -222,7 +223,7 @@ def _gains(axes: "Axes", simulation: Simulation) -> None:
 def _steps(axes: "Axes", simulation: Simulation) -> None:
     axes.plot(np.append(np.nan, 100 * gain_steps(simulation.records)), color="0.2")
     # The line also sets the scale, on which noise of a hundredth of it does not look like unrest.
-    axes.axhline(_CALM_PERCENT, color="0.5", linestyle="--", linewidth=0.8, label="aim when still")
+    axes.axhline(_CALM_PERCENT, color="0.5", linestyle="--", linewidth=0.8, label="steady")
     axes.set(ylabel="change of gain, %", ylim=(0, None))
 
 

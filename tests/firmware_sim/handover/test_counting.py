@@ -122,7 +122,7 @@ def test_a_simulation_charges_the_longest_estimate(counts, folder, frame):
     assert load_target(folder / "board.toml").costs_ms == pytest.approx(costs)
     simulation = simulate([frame, frame], folder / "board.toml", model=short_model())
     worst = simulation.summary["worst_case"]
-    assert any("no measured times" in warning for warning in simulation.warnings)
+    assert any("were not measured" in warning for warning in simulation.warnings)
     assert not worst["without_cost"] and worst["frame_ms"] == pytest.approx(sum(costs.values()), abs=1e-3)
 
 

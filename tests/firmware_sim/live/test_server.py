@@ -52,6 +52,8 @@ def test_the_state_shows_the_frame_that_the_loop_made(serve):
     expected = isp.Pipeline(refine=False).process(session.latest.frame).image
     assert np.abs(grey - expected).mean() < 6 and np.abs(grey - shown).mean() > 20
     assert ["gains", "3.0000", "1.0000", "1.0000"] in state["tables"]["lights"]
+    timed = {name for name, *_ in state["tables"]["stages"]}
+    assert {"front_end", "segment"} <= timed and not {"levels", "metering"} & timed
 
 
 def test_the_overlay_is_the_segments(serve):
