@@ -14,19 +14,19 @@ import numpy as np
 
 from firmware_sim.loop.scalars import SECOND
 from firmware_sim.loop.target import Control, Target
+from isp.fixed.formats import INTEGER
 from isp.fixed.kernels import Kernel
 from isp.fixed.memory import BUFFER, TABLE
 from isp.fixed.native import flatten
-from isp.fixed.overlay import Moment, Slot, lay_out, locate
+from isp.fixed.overlay import Locator, Moment, Slot, lay_out
 from isp.frame import Frame
-from isp.recognition.normalise import Normalise
 from isp.settings import Settings
 from isp.stage import Phase, Stage
 from isp.studies.profiling.worst_case import WorstCasePipeline
 
 MILLISECOND = SECOND // 1000
-# Costs may be given for these as a whole, beside those of single stages.
-RECOGNITION, RENDER = PHASES = "recognition", "render"
+# Costs may be given for these as a whole, beside those of single stages. The last is for all that have none.
+RECOGNITION, RENDER, OTHERS = PHASES = "recognition", "render", "others"
 LONGEST_INTERVAL = 128
 
 
@@ -87,7 +87,7 @@ class Workload:
         ran: list[str] = []
         pipeline = WorstCasePipeline.of(settings, lambda stage, _: ran.append(stage))
         view = pipeline.run_every_stage(frame)
-        whole = Counter(ran + [RENDER] * pipeline.preview)
+        whole = Counter([*ran, OTHERS] + [RENDER] * pipeline.preview)
         ran.clear()
         pipeline.recognise(view)
         phases = whole - Counter(ran), Counter([*ran, RECOGNITION] * pipeline.refine)
@@ -99,8 +99,7 @@ class Workload:
             stage
             for stage in whole
             if stage not in PHASES
-            and target.cost_ms(stage) is None
-            and target.cost_ms(phase_of.get(stage, stage)) is None
+            and all(target.cost_ms(name) is None for name in (stage, phase_of.get(stage, stage), OTHERS))
         )
         return Workload(each_frame, recognition, without_cost)
 
@@ -135,7 +134,7 @@ class Workload:
         }
 
 
-def memory_use(frame: Frame, target: Target, stages: Sequence[Stage]) -> dict[str, Any]:
+def memory_use(frame: Frame, target: Target, stages: Sequence[Stage], is_spread: bool) -> dict[str, Any]:
     """Return the tables and buffers of a step that has been fed such a frame.
 
     Scratch is laid over other scratch, as in the exported firmware, so the peak is less than the items' sum.
@@ -150,16 +149,17 @@ def memory_use(frame: Frame, target: Target, stages: Sequence[Stage]) -> dict[st
         "packed_bytes": samples * frame.layout.bits // 8,
     }
     apart: list[dict[str, Any]] = [raw | {"values": samples} | sizes]
-    if frames_per_recognition(target.control) > 1:
-        # Rendering reuses the buffer of the normalised image, which a spread recognition still needs.
-        apart += [b.as_dict() | {"name": "held_for_recognition"} for b in buffers if b.name == Normalise.name]
+    schedules = {"bytes": schedule, "packed_bytes": _packed(schedule)}
+    overlays = {size: lay_out([moments]) for size, moments in schedules.items()}
+    laid_out = {size: overlay.kept_bytes + overlay.scratch_bytes for size, overlay in overlays.items()}
+    if is_spread:  # firmware runs it in a second such block, and hands it the frame in a mailbox
+        held = {size: laid_out[size] + _mail_bytes(moments) for size, moments in schedules.items()}
+        block = {"name": "held_for_recognition", "kind": BUFFER, "format": INTEGER, "bits": 8}
+        apart.append(block | {"values": held["bytes"]} | held)
 
     def totals(is_packed: bool) -> tuple[int, int]:
-        size, overlay = (
-            "packed_bytes" if is_packed else "bytes",
-            lay_out([_packed(schedule) if is_packed else schedule]),
-        )
-        in_buffers = overlay.kept_bytes + overlay.scratch_bytes + sum(item[size] for item in apart)
+        size = "packed_bytes" if is_packed else "bytes"
+        in_buffers = laid_out[size] + sum(item[size] for item in apart)
         return sum(each.as_dict()[size] for each in tables), in_buffers
 
     table_bytes, buffer_bytes = totals(target.packed)
@@ -180,7 +180,7 @@ def _schedule(stages: Sequence[Stage]) -> list[Moment]:
     """Return the buffers that each call takes. A user's function might take any of its phase."""
     work = stages[0].work
     calls = [(stage.phase, call) for stage in stages for call in stage.calls_for(work.mode)]
-    buffers = [each for each in work.memory.allocations.values() if each.kind == BUFFER]
+    buffers = Locator(each for each in work.memory.allocations.values() if each.kind == BUFFER)
     moments = []
     for phase, call in calls:
         leaves: list[Any] = []
@@ -188,7 +188,7 @@ def _schedule(stages: Sequence[Stage]) -> list[Moment]:
         held: list[Any] = [leaf for leaf in leaves if isinstance(leaf, np.ndarray) and leaf.size]
         held += [leaf for leaf in leaves if isinstance(leaf, ctypes.Structure)]
         moments.append(
-            Moment(phase, [Slot.of(at[0], phase) for value in held if (at := locate(value, buffers))])
+            Moment(phase, [Slot.of(at[0], phase) for value in held if (at := buffers.find(value))])
         )
     return [
         moment
@@ -196,6 +196,11 @@ def _schedule(stages: Sequence[Stage]) -> list[Moment]:
         else Moment(phase, [slot for other in moments if other.phase is phase for slot in other.slots])
         for (phase, call), moment in zip(calls, moments, strict=True)
     ]
+
+
+def _mail_bytes(schedule: list[Moment]) -> int:
+    taken = {slot for moment in schedule if moment.phase is Phase.RECOGNITION for slot in moment.slots}
+    return sum(slot.room for slot in taken if slot.allocation.is_kept)
 
 
 def _packed(schedule: list[Moment]) -> list[Moment]:

@@ -78,6 +78,8 @@ def simulate(
         raise IspError("--fit chooses the interval and whether to spread. Leave --interval and --spread out.")
     if step is not None and scenario != "exposure-step":
         raise IspError("--step belongs to one scenario. Add --scenario exposure-step, or leave it out.")
+    if flicker and (why := device.why_mains_are_hidden()):
+        raise IspError(f"{device.name}: {why}")
     staging = Staging(device.fps, seed, DARKER if step is None else step, flicker)
     runner = _Runner(settings, staging)
     unread, count = unread_shots(source, reader)
@@ -111,15 +113,17 @@ def simulate(
         Pipeline.of(runner.settings), device, SimulatedSensor(first.frame.sensor, device.fps).limits
     )
     steered.feed(first.frame, 0)
-    simulation.memory = memory_use(first.frame, device, steered.stages)
+    simulation.memory = memory_use(first.frame, device, steered.stages, steered.is_spread)
     simulation.warnings += _cost_warnings(device, workload)
     if fitted:
+        own = runner.settling_frames(first, fitted)
+        at_1 = own if fitted.control.interval == 1 else runner.settling_frames(first, fitted.tuned(1))
         simulation.fit = {
-            "met": not any(record.missed or record.dropped for record in simulation.records),
+            "met": not (simulation.lateness() or simulation.lacks_costs),
             "interval": fitted.control.interval,
             "spread": fitted.control.spread,
-            "settling_frames": runner.settling_frames(first, fitted),
-            "settling_frames_at_interval_1": runner.settling_frames(first, fitted.tuned(1)),
+            "settling_frames": own,
+            "settling_frames_at_interval_1": at_1,
         }
     elif fit:
         simulation.fit = {"met": False}
@@ -199,14 +203,9 @@ def _cost_warnings(target: Target, workload: Workload) -> list[str]:
         warnings.append(
             f"{target.name}: no cost is charged for {', '.join(idle)}. The stages are {', '.join(stages)}."
         )
-    if target.profile and workload.without_cost:
-        warnings.append(
-            f"{target.profile} has no cost for {', '.join(workload.without_cost)}. "
-            "Take it again with this release and --worst-case, or give them under [costs_ms]."
-        )
     if target.profile_mode and target.profile_mode.is_estimated:
         warnings.append(
-            f"The costs are the long end of the estimate in {target.profile}, and no measured times. "
+            f"The costs are the long end of the estimate in {target.profile}, and were not measured. "
             "Once you have timed the board, correct them with profile_scale."
         )
     return warnings

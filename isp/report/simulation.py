@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _CHANNELS = {"red": "tab:red", "green": "tab:green", "blue": "tab:blue"}
 _LARGEST_SHOWN = 20
-_CALM_PERCENT = 0.5  # the aim for a still scene
+_CALM_PERCENT = 0.5  # the most that a still scene's gains should move
 
 
 def simulation_facts(simulation: Simulation) -> dict[str, object]:
@@ -41,9 +41,10 @@ def simulation_facts(simulation: Simulation) -> dict[str, object]:
         if target.costs_ms
         else None,
         **_worst_case_facts(summary["worst_case"], target.fps),
-        "exposure to gain": latency and _span(latency),
+        "gains lag by": latency and _span(latency),
         "largest gain step": f"{summary['max_gain_step']:.2%} in a frame",
-        "switches": ", ".join(f"{name} {count}" for name, count in summary["switches"].items()) or "none",
+        "detections changed": ", ".join(f"{name} {count}" for name, count in summary["switches"].items())
+        or "none",
         "mean error": summary["mean_error"] and f"{summary['mean_error']:.2f}° from the true light",
         "settling": simulation.scenario != "exposure-step"
         and step
@@ -99,15 +100,32 @@ def memory_table(simulation: Simulation, largest: int | None = None) -> Table:
 
 
 def simulation_verdict(simulation: Simulation) -> str:
-    """Return whether the target's frame rate and memory are met."""
+    """Return whether the target's frame rate and memory are met; or with neither, how the loop behaved."""
     target, lines = simulation.target, []
-    if target.costs_ms:
-        holds = "does NOT hold" if simulation.lateness() else "holds"
-        lines.append(f"It {holds} {in_full(target.fps)} frames a second.")
+    rate = f"{in_full(target.fps)} frames a second"
+    if simulation.lateness():
+        lines.append(f"It does NOT hold {rate}.")
+    elif simulation.lacks_costs:
+        lines.append(f"Some stages have no cost, so it is NOT known whether it holds {rate}.")
+    elif target.costs_ms:
+        lines.append(f"It holds {rate}.")
     if target.memory_kib:
         fits = "fits" if simulation.memory["fits"] else "does NOT fit"
         lines.append(f"It {fits} in {in_full(target.memory_kib)} KiB.")
-    return " ".join(lines) or "There is nothing to meet. A --target gives costs and a memory limit."
+    return " ".join(lines) or _behaviour(simulation)
+
+
+def _behaviour(simulation: Simulation) -> str:
+    summary = simulation.summary
+    if simulation.scenario == "exposure-step" and summary["mains_hz"] and summary["exposure_settling"]:
+        what, within, step = "exposure is", f"{SETTLED_EXPOSURE:.0%}", summary["exposure_settling"]
+    elif simulation.scenario != "exposure-step" and summary["settling"]:
+        what, within, step = "gains are", f"{SETTLED_DEGREES}°", summary["settling"]
+    else:
+        return f"The gains move by at most {summary['max_gain_step']:.2%} in a frame."
+    if step["frames"] is None:
+        return f"When the run ends, the {what} not yet within {within} of the goal. Give more --frames."
+    return f"{_frames(step['frames'])} after the change, the {what} within {within} of the goal."
 
 
 def _worst_case_facts(worst: dict[str, Any], fps: float) -> dict[str, str]:
@@ -137,17 +155,19 @@ def _sizes(items: list[dict[str, Any]]) -> list[str]:
 
 
 def _frames(count: int | None) -> str:
-    return "more frames than were run" if count is None else f"{count} frames"
+    return "more frames than were run" if count is None else f"{count} frame{'s' * (count != 1)}"
 
 
 def _fit_facts(fit: dict[str, Any] | None) -> dict[str, str]:
     if not fit:
         return {}
-    if not fit["met"]:
+    if "interval" not in fit:
         return {"fit": "no interval meets every deadline"}
+    if not fit["met"]:
+        return {"fit": f"even without the missing costs, no interval under {fit['interval']} is in time"}
     return {"fit": f"the shortest interval that meets every deadline is {fit['interval']}"} | {
-        f"  {name}": f"settles in {_frames(frames)}; at interval 1, in "
-        + _frames(fit["settling_frames_at_interval_1"][name])
+        f"  {name}": f"settles in {_frames(frames)}"
+        + f"; at interval 1, in {_frames(fit['settling_frames_at_interval_1'][name])}" * (fit["interval"] > 1)
         for name, frames in fit["settling_frames"].items()
     }
 
@@ -203,7 +223,7 @@ def _gains(axes: "Axes", simulation: Simulation) -> None:
 def _steps(axes: "Axes", simulation: Simulation) -> None:
     axes.plot(np.append(np.nan, 100 * gain_steps(simulation.records)), color="0.2")
     # The line also sets the scale, on which noise of a hundredth of it does not look like unrest.
-    axes.axhline(_CALM_PERCENT, color="0.5", linestyle="--", linewidth=0.8, label="aim when still")
+    axes.axhline(_CALM_PERCENT, color="0.5", linestyle="--", linewidth=0.8, label="steady")
     axes.set(ylabel="change of gain, %", ylim=(0, None))
 
 

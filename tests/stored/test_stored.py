@@ -142,7 +142,7 @@ def test_evaluation():
 def test_a_new_profile_has_the_mode_of_a_stored_baseline():
     ((stored, _),) = Baseline.load(V1 / "baseline.json").runs
     (row,) = Dataset.open(V1 / "dataset").rows
-    mode = isp.profile(row.read(), frames=1).as_dict()["mode"]
+    mode = isp.profile(row.read(), frames=1, worst_case=False).as_dict()["mode"]
     machines = {key: mode[key] for key in ("backend", "instruction_set")}
     assert mode == stored | machines
 
@@ -230,9 +230,11 @@ def test_snapshot_note():
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
-def test_export(version):
+def test_export(version, tmp_path):
     """Of its vectors, only the input and the gains are kept."""
-    checked = check_dumps(V1.with_name(version) / "export")
+    export = V1.with_name(version) / "export"
+    shutil.copy(export / "gains.hex", tmp_path)
+    checked = check_dumps(tmp_path, export)
     assert checked.stages["gains"] == "same" and not checked.failures()
 
 
