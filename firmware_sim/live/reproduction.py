@@ -3,17 +3,14 @@
 import os
 import shlex
 from collections.abc import Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from firmware_sim.live.session import LiveFrame
 from isp.options import option_name
 from isp.pipeline import Pipeline
 from isp.settings import Settings, skip_names
-from isp.sources.reader import Reader, read
+from isp.sources.reader import read
 
 _PIPELINE_OPTIONS = "awb", "precision", "backend", "model", "demosaic"
 _DEFAULTS = vars(Settings()) | {"model": "default"}
@@ -28,11 +25,6 @@ def reproduce(
     """
     record, awb, remarks = shown.record, shown.settings.awb, []
     given = {name: options.get(name) for name in _PIPELINE_OPTIONS} | {"awb": awb}
-    if shown.frame.baseline_exposure and shown.fed.file:  # which a recording does not keep
-        file, frame = shown.fed.file, shown.frame
-        given |= {field.name: options.get(field.name) for field in fields(Reader)}
-    else:
-        file, frame = raw, read(raw)
     if shown.fed.clip or record.locked or callable(awb):
         given["awb"] = "manual:r={:.7g},g={:.7g},b={:.7g}".format(*record.gains)
         if not callable(awb) and pipeline.estimator.measures:
@@ -40,7 +32,7 @@ def reproduce(
                 f"The gains were {'locked' if record.locked else 'smoothed by the loop'}, so the command "
                 f"states them. With --awb {awb} it estimates the light from this frame alone."
             )
-    view = pipeline.front_end(frame)
+    view = pipeline.front_end(read(raw))
     pipeline.render(view, record.gains)
     if view.exposure_gain != record.digital_gain:
         given["exposure-gain"] = str(record.digital_gain)
@@ -48,11 +40,11 @@ def reproduce(
     flags += [("skip", name) for name in sorted(skip_names(options.get("skip") or ()))]
     for name, function in shown.settings.stages.items():
         flags.append(("stage", f"{name}={function}" if isinstance(function, str) else function))
-    words = ["isp", "run", os.path.join("." * str(file).startswith("-"), file), "--full"]
+    words = ["isp", "run", os.path.join("." * str(raw).startswith("-"), raw), "--full"]
     words += ["--no-refine"] * (not shown.settings.refine)
     for name, value in flags:
-        if text := _as_text(name, value):
-            words += [f"--{name}", text]
+        if isinstance(value, str | os.PathLike):
+            words += [f"--{name}", os.fspath(value)]
         else:
             remarks.append(f"Add --{name} for {option_name(value)}, which was given as a Python object.")
     return shlex.join(words), remarks
@@ -60,12 +52,3 @@ def reproduce(
 
 def _is_default(name: str, value: Any) -> bool:
     return value is None or (isinstance(value, str) and value == _DEFAULTS.get(name))
-
-
-def _as_text(name: str, value: Any) -> str | None:
-    """Return an option's value as it is typed; None if only Python can give it."""
-    if isinstance(value, str | os.PathLike):
-        return os.fspath(value)
-    if name in ("size", "stride", "black", "white"):
-        return ("x" if name == "size" else ",").join(f"{number:.12g}" for number in np.ravel(value))
-    return None
