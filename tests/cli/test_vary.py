@@ -231,13 +231,13 @@ def test_a_dim_a_noisy_and_a_spotty_unit_are_outliers_and_fail_the_pass_limits(i
     dark[1000:51_000:2501] = 900
     dark.tofile(units / "h/dark.raw")
     shutil.copytree(units / "a", units / "i")
-    ran = isp_command(*words, "--min-yield", 0.4, "--limits", "pass.toml")
+    ran = isp_command(*words, "--min-yield", 0.5, "--limits", "pass.toml")
     headline = ran.out.splitlines()[-1]
-    assert headline.startswith("One golden") and "leaves out 4 broken units" in headline and ran.code == 0
+    assert headline.startswith("One golden") and "broken" not in headline and ran.code == 0
     named = "e (noise, dark noise)", "f (dark noise)", "g (sensitivity)", "h (defects)"
     assert all(each in headline for each in named)
     assert "sensitivity -70.0%" in ran.out and "defects 20 " in ran.out
-    assert float(re.search(r"e +yes +noise \+([\d.]+)%", ran.out)[1]) == pytest.approx(100, abs=6)
+    assert float(re.search(r"e +no +noise \+([\d.]+)%", ran.out)[1]) == pytest.approx(100, abs=6)
     assert any("let 5 of 9 units through" in line for line in ran.messages)
 
     line = ["calibrate", *DUMP, "--corners", CORNERS, "--limits", "pass.toml"]

@@ -144,10 +144,12 @@ def test_the_furthest_outlier_comes_first_so_that_the_headline_names_it():
     assert [*found] == ["dim", "a", "b"]
 
 
-def test_a_few_far_units_are_broken_but_many_of_one_colour_are_a_second_lot():
-    odd = {"red": {"R/G": 9}, "near": {"B/G": -5}} | {f"lot {i}": {"crosstalk": 20} for i in range(3)}
-    odd |= {f"dim {i}": {"sensitivity": -9, "noise": 4} for i in range(3)}
-    assert broken(odd, 20) == {"red": ["R/G"]} | {f"dim {i}": ["sensitivity"] for i in range(3)}
+def test_a_few_far_units_are_broken_but_more_than_a_tenth_or_than_the_yield_may_lose_all_count():
+    odd = {"red": {"R/G": 9}, "near": {"B/G": -5}, "dim": {"sensitivity": -9, "noise": 4}}
+    assert broken(odd, 20, 0.9) == {"red": ["R/G"], "dim": ["sensitivity"]}
+    assert broken(odd, 19, 0.5) == broken(odd, 20, 0.95) == {}
+    second_lot = {f"unit {i}": {"R/G": 6, "sensitivity": -9} for i in range(8)}
+    assert broken(second_lot, 20, 0.5) == {}
 
 
 def test_a_broken_unit_does_not_decide_the_calibration(tmp_path):

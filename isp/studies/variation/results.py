@@ -94,7 +94,7 @@ class Variation:
     def broken(self) -> dict[str, list[str]]:
         """The units that no yield counts, since a line would scrap them, with their faulty traits."""
         others = {name: traits for name, traits in self.outliers.items() if name != self.golden}
-        return broken(others, len(self.units)) if self.is_batch else {}
+        return broken(others, len(self.units), self.min_yield) if self.is_batch else {}
 
     @cached_property
     def sound(self) -> list[UnitScores]:
@@ -159,9 +159,8 @@ class Variation:
         passed, found = self._counts, [*self.rivals]
         for awb, refine in dict.fromkeys((variant.awb, variant.refine) for variant in self.variants):
             places = {tier: self.variants.index(Variant(awb, tier, refine)) for tier in TIERS}
-            for i in [places[tier] for tier in self.cheaper_tiers if self.is_enough(passed[places[tier]])][
-                :1
-            ]:
+            enough = [places[tier] for tier in self.cheaper_tiers if self.is_enough(passed[places[tier]])]
+            for i in enough[:1]:
                 means = {name: self.values(name)[:, i] for name in MEASURES}
                 found.append(cheaper_entry(self.variants[i], self.settings["daylight"], passed[i], means))
         return sorted(found, key=lambda entry: (TIERS.index(entry["calibration"]), entry["error"]))

@@ -1,6 +1,5 @@
 """How a unit's measurements deviate from the golden unit's, and which units stand out."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -17,7 +16,7 @@ OUTLIER_SCORE, FEWEST_FOR_OUTLIERS = 3.5, 5  # Iglewicz and Hoaglin's modified z
 # Fewer units tell no spread, but still show a fault of so many least spreads.
 _FEWEST_FOR_FAULTS, _GROSS = 3, 4
 _MEDIAN_TO_DEVIATION = 1.482602218505602  # of a Gaussian's absolute values
-_BROKEN_SCORE, _MOST_BROKEN = 2 * OUTLIER_SCORE, 0.1  # the latter as a share of the batch
+_BROKEN_SCORE, _LEAST_SOUND = 2 * OUTLIER_SCORE, 0.9  # the latter as a share of the batch
 _LEAST_DARK_NOISE = 0.6  # codes: under this, the converter's rounding hides how much there is
 
 
@@ -159,17 +158,15 @@ def outliers(deviations: Mapping[str, Deviation]) -> dict[str, dict[str, float]]
     return dict(sorted(found.items(), key=lambda unit: -max(map(abs, unit[1].values()))))
 
 
-def broken(odd: Mapping[str, Mapping[str, float]], count: int) -> dict[str, list[str]]:
+def broken(odd: Mapping[str, Mapping[str, float]], count: int, min_yield: float) -> dict[str, list[str]]:
     """Return those of a batch's `outliers` that are faulty, with the traits that show it.
 
-    Where over a tenth of the units lie that far off in a trait of colour, they are a second lot, which
-    the calibration has to serve. No calibration mends the other traits.
+    If they are over a tenth of the batch, or more than the yield may lose, they are no rare faults but part
+    of its spread, such as a second lot, and none is returned.
     """
-    far = {name: [each for each in odd[name] if abs(odd[name][each]) > _BROKEN_SCORE] for name in odd}
-    counts = Counter(trait for traits in far.values() for trait in traits)
-    of_a_lot = {trait for trait in COLOUR_TRAITS if counts[trait] > _MOST_BROKEN * count}
-    return {
+    far = {
         name: faults
-        for name, traits in far.items()
-        if (faults := [each for each in traits if each not in of_a_lot])
+        for name, scores in odd.items()
+        if (faults := [trait for trait, score in scores.items() if abs(score) > _BROKEN_SCORE])
     }
+    return far if (count - len(far)) / count >= max(min_yield, _LEAST_SOUND) else {}
