@@ -31,7 +31,9 @@ if TYPE_CHECKING:
 )
 @click.option("--staged", is_flag=True, help="Time the front end's fused stages one by one.")
 @click.option(
-    "--worst-case/--no-worst-case", default=True, help="Force the stages that run only after a detection."
+    "--worst-case/--no-worst-case",
+    default=True,
+    help="Force the stages that run only after a detection. A --baseline sets the default.",
 )
 @click.option("--preview/--no-preview", default=True, help="Render the preview.")
 @click.option("--trace", type=options.OUTPUT_FILE, metavar="FILE.json", help="Write a trace for Perfetto.")
@@ -64,6 +66,8 @@ def command(
 
     out.claim(guard_inputs([*inputs, *filter(None, [baseline])], arguments), trace)
     earlier = Baseline.load(baseline) if baseline else None
+    if earlier and not options.is_typed("worst_case"):
+        arguments["worst_case"] = earlier.is_worst_case
     if cpu is not None:
         return _count(out, inputs, cpu, earlier, tolerance, mhz=mhz, **_for_one_library(arguments, trace))
     if mhz is not None:

@@ -47,6 +47,11 @@ class Baseline:
             except (ValueError, KeyError, TypeError, OverflowError):
                 raise IspError(f"not a profile. {advice}") from None
 
+    @property
+    def is_worst_case(self) -> bool:
+        """The `worst_case` of `isp.profile` that gives a profile to compare with this one."""
+        return bool(self.runs[0][0].get("worst_case"))
+
     def slowdowns(self, profile: Mapping[str, Any], tolerance: float = TOLERANCE) -> list[str]:
         """A line for each stage of `Profile.as_dict()` that has slowed beyond noise.
 

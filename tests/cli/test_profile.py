@@ -121,6 +121,15 @@ def test_a_baseline_decides_the_exit_code(isp_command, dump, monkeypatch, old_ms
     assert "staged was False" in isp_command(*words, "--baseline", "old.json", "--staged").refusal()
 
 
+def test_a_baseline_is_compared_in_the_case_that_it_was_taken_in(isp_command, dump):
+    """Those of release 0.1.0 are no worst case, unless that was asked for."""
+    words = "profile", *dump, "--frames", 1, "--json", "--tolerance", 1e9
+    Path("old.json").write_text(isp_command(*words, "--no-worst-case").out)
+    ran = isp_command(*words, "--baseline", "old.json")
+    assert (ran.code, ran.json[0]["mode"]["worst_case"]) == (0, False)
+    assert "worst_case was False" in isp_command(*words, "--baseline", "old.json", "--worst-case").refusal()
+
+
 @pytest.mark.parametrize(
     "words, cause",
     [
