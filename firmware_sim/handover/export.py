@@ -187,10 +187,8 @@ def _camera_ranges(source: Source) -> ExposureLimits | None:
 
 
 def _named_ranges(frame: Frame) -> ExposureLimits | None:
-    model = name_words(frame.sensor.name)[0]
-    if model not in MODELS.keys() - {"fake"}:
-        return None
-    return ExposureLimits(Range(*MODELS[model].exposure), Range(*MODELS[model].gain))
+    named = (MODELS[word] for word in name_words(frame.sensor.name) if word in MODELS.keys() - {"fake"})
+    return next((ExposureLimits(Range(*model.exposure), Range(*model.gain)) for model in named), None)
 
 
 def _exposure_limits(

@@ -20,7 +20,7 @@ from tests.photographs import SENSOR, scene, shoot
 
 TARGET = Target(control=Control(interval=3, spread=True))
 FIRMWARE = {"firmware": True, "target": TARGET, "exposure_time": (20, 30_000)}
-IMX219 = replace(SENSOR, name="tunings/imx219.json")
+IMX219 = replace(SENSOR, name="tunings/my-imx219.json")
 
 
 def noisy(frame, deviation, seed=0):
