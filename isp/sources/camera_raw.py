@@ -82,8 +82,8 @@ def decode(path: Path, order: str | None = None) -> RawImage:
     # picamera2's files state one stop however they were exposed, where rpicam-still's state none.
     if tags and not (tags.baseline_exposure == 1 and b"PiDNG" in data):
         image = image._replace(baseline_exposure=tags.baseline_exposure)
-    # A Pi bakes the shot's gains into its matrix, so its "daylight" only repeats them.
-    if daylight is not None and (b"Raspberry" in data or b"PiDNG" in data):
+    # A Pi and libcamera's cam bake the shot's gains into the matrix, so its "daylight" only repeats them.
+    if daylight is not None and any(maker in data for maker in (b"Raspberry", b"PiDNG", b"libcamera")):
         daylight = None
     try:
         return image._replace(sensor=replace(image.sensor, ccm=ccm, d65_white=daylight))  # type: ignore[arg-type]

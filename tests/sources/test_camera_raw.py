@@ -42,7 +42,8 @@ def test_arguments_override_the_sensor_and_the_sensor_the_file(tmp_path):
 
 
 def test_daylight_is_not_taken_from_a_pi_or_without_a_matrix(tmp_path):
-    assert read(write_dng(tmp_path / "a.dng", make="Raspberry Pi")).sensor.d65_white is None
+    for make in "Raspberry Pi", "libcamera":
+        assert read(write_dng(tmp_path / "a.dng", make=make)).sensor.d65_white is None
     sensor = read(write_dng(tmp_path / "b.dng", matrix=False)).sensor
     assert (sensor.ccm, sensor.d65_white) == (None, None)
 
