@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -8,9 +9,12 @@ import pytest
 import isp
 from isp.calibration.colorimetry import colour
 from isp.metrics import angular_error
+from isp.sensor.tuning import Tuning
 from isp.sources.readout import Readout
+from isp.sources.recording import RecordingWriter
 from isp.sources.virtual import VirtualSensor
 from tests.charts import CORNERS, DUMP, chart_scene, needs_finder, shoot, shoot_dark_and_flat
+from tests.tunings import ALGORITHMS
 
 CAMERA = VirtualSensor()
 READ = {"size": "320x240", "format": "SRGGB10", "black": 64}
@@ -32,6 +36,16 @@ def test_a_light_that_the_files_own_matrix_contradicts_is_refused(isp_command, d
         "colorchart.dng: by its own matrix, its light is of about 3000 K and cannot be D65" in ran.refusal()
     )
     assert not any(Path().iterdir())
+
+
+def test_a_recorded_tuning_does_not_contradict_a_light(tmp_path):
+    """A Pi loads the ordinary tuning for a module without an infrared filter, whose whites are unlike it."""
+    frame = CAMERA.expose(chart_scene(), "A")
+    tuning = Tuning({"rpi.awb": ALGORITHMS["rpi.awb"] | {"ct_curve": [3000, 1.5, 0.2, 7000, 1.1, 0.4]}})
+    sensor = replace(frame.sensor, d65_white=tuning.grey(6500), tuning=tuning)
+    with RecordingWriter(tmp_path / "a.isprec") as writer:
+        writer.write(replace(frame, sensor=sensor))
+    assert isp.calibrate(tmp_path / "a.isprec", light="A", corners=CORNERS).shots[0].lamp.kelvin == 2856
 
 
 @needs_finder

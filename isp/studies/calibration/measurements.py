@@ -115,9 +115,10 @@ class Measurements:
         for item, lamp, box in zip(items, lamps, boxes, strict=True):
             flat = flats[0][1] if flats else None
             shots.append(_measure(item, lamp, box, lens, flat, shots[-1] if shots else None))
-            if lamp and (stated := shots[-1].sensor.d65_white) and not reader.sensor.d65_white:
+            own = shots[-1].sensor  # a tuning that a recording holds may be for another lens or filter
+            if lamp and own.d65_white and not (own.tuning or reader.sensor.d65_white):
                 with blame(item.name):
-                    require_plausible(lamp, shots[-1].white, stated)
+                    require_plausible(lamp, shots[-1].white, own.d65_white)
             if progress:
                 progress("shots", len(shots), len(items))
         size = shots[0].frame_size if shots else flats[0][1].frame_size
