@@ -164,7 +164,7 @@ def _fit_facts(fit: dict[str, Any] | None) -> dict[str, str]:
     if "interval" not in fit:
         return {"fit": "no interval meets every deadline"}
     if not fit["met"]:
-        return {"fit": f"even without the missing costs, no interval under {fit['interval']} is in time"}
+        return {"fit": f"the interval must be at least {fit['interval']}, and that may not be enough"}
     return {"fit": f"the shortest interval that meets every deadline is {fit['interval']}"} | {
         f"  {name}": f"settles in {_frames(frames)}"
         + f"; at interval 1, in {_frames(fit['settling_frames_at_interval_1'][name])}" * (fit["interval"] > 1)

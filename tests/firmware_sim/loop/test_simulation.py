@@ -12,7 +12,7 @@ from firmware_sim import Control, FrameLoop, Target, load_target, simulate
 from firmware_sim.loop.budget import MILLISECOND, Processor
 from firmware_sim.loop.shots import Scenario, Shot
 from isp.metrics import angular_error
-from isp.report.simulation import simulation_verdict
+from isp.report.simulation import simulation_facts, simulation_verdict
 from tests.photographs import scene, shoot
 
 
@@ -113,6 +113,11 @@ def test_fit_finds_the_interval_that_the_costs_imply(flat, brief_fit):
     assert (summary["fit"]["interval"], summary["fit"]["spread"], summary["meets_target"]) == (3, True, True)
     assert summary["load"] == pytest.approx(0.9)
     assert summary["fit"]["settling_frames"].keys() == {"light-step", "cut"}
+
+
+def test_a_fit_that_lacks_costs_is_only_a_lower_bound(flat, brief_fit):
+    simulation = simulate([flat()] * 2, Target(costs_ms={"front_end": 1}), fit=True)
+    assert not simulation.fit["met"] and "at least 1, and that may not" in simulation_facts(simulation)["fit"]
 
 
 def test_a_target_must_hold_the_stages_that_these_frames_do_not_run(flat):
