@@ -23,9 +23,12 @@ _MEASURES: dict[str, tuple[str, dict[str, Any]]] = {
 
 def sweep_facts(sweep: Sweep) -> dict[str, object]:
     """Return the frames, the settings and the error at full width as text."""
-    baseline = sweep.baseline
+    baseline, added = (
+        sweep.baseline,
+        f", or {sweep.built_in} built-in scenes where those do worse" * bool(sweep.built_in),
+    )
     return {
-        "frames": f"{baseline.frames} of {sweep.dataset} ({sweep.split})",
+        "frames": f"{baseline.frames} of {sweep.dataset} ({sweep.split}){added}",
         "settings": ", ".join(f"{name} {setting(value)}" for name, value in sweep.settings.items()),
         "at full width": f"{baseline.mean_error:.4f}° from float, {baseline.psnr:.1f} dB",
         "not swept": f"{', '.join(sweep.idle)}: no effect on these frames" if sweep.idle else "none",

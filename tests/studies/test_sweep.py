@@ -6,6 +6,7 @@ import pytest
 from numba.core.event import install_recorder
 
 import isp
+from isp.metrics import angular_error
 from isp.precision import SIGNALS
 from isp.settings import Settings
 from isp.studies.profiling.worst_case import inventory, total_bytes
@@ -68,6 +69,15 @@ def test_a_budget_gives_a_smaller_table_and_leaves_unused_signals_alone(dataset)
         choice.memory[k] < choice.memory_before[k] for k in choice.memory
     )
     assert (choice.check_split, choice.checked.frames) == ("test", 1) and choice.checked.mean_error <= 0.2
+
+
+def test_a_table_fitted_to_one_frame_suits_another_light(tmp_path):
+    """The card's gains are 2, 1 and 2, which need no fraction at all."""
+    cv2.imwrite(str(card := tmp_path / "card.png"), np.full((8, 8, 3), (1256, 2256, 1256), np.uint16))
+    table = isp.sweep(card, budget=0.2, signals="gain", sensor=SENSOR, refine=False).choice.table
+    frame = shoot(np.full((8, 8, 3), 0.5), LIGHTS[0])
+    gains = isp.Pipeline(precision=table, refine=False).process(frame).gains
+    assert angular_error(1 / np.array(gains), LIGHTS[0]) < 0.2
 
 
 def test_a_budget_that_cannot_be_met_writes_nothing(dataset):

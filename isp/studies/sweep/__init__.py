@@ -29,6 +29,7 @@ from isp.sources.reader import Reader, ReadOptions
 from isp.studies.evaluation import choose_split
 from isp.studies.profiling.worst_case import inventory, total_bytes
 from isp.studies.sweep.budget import Choice, Width, narrowest_table
+from isp.studies.sweep.stand_ins import stand_ins
 from isp.studies.sweep.trials import Trial, run_trials
 
 SHRINKS = ("fraction", "range")
@@ -42,6 +43,9 @@ _TABLES_IN_A_PASS = 64  # rows come out after each pass, and each reads the fram
 class Sweep:
     dataset: str
     split: str
+    built_in: (
+        int  # scenes that joined too few frames. Each figure but the check's is the worse of the two sets
+    )
     settings: dict[str, Any]
     base: Precision
     baseline: Trial  # of the table as it is
@@ -67,6 +71,7 @@ class Sweep:
         return {
             "dataset": self.dataset,
             "split": self.split,
+            "built_in": self.built_in,
             "settings": self.settings,
             "baseline": asdict(self.baseline),
             "widths": self.rows(),
@@ -129,14 +134,18 @@ def sweep(
     if base.floating:
         raise IspError(f"{base.name}: a float table has no widths. Give fixed or a TOML table.")
     split, pool = _items(dataset, split, "train", reader)
-    items, first = evenly_spaced(pool, frames), _first_frame(pool)
+    first = _first_frame(pool)
+    added = [] if budget is None else stand_ins(len(pool), first.sensor)
+    items = evenly_spaced(pool, frames)
     named = list(dict.fromkeys(signal.lower() for signal in as_list(signals)))
     base.with_rows(**{signal: {} for signal in named})
     settings = replace(settings, precision=base)
     pipeline = Pipeline.of(settings)  # a wrong option is no refused width
     warnings = pipeline.unmeasured_stages(first, picture=True)
     tables, refused = _tables(base, named or list(base.formats), shrink, step, settings)
-    trials = partial(run_trials, settings=settings, jobs=jobs, cluster=cluster, progress=progress)
+    trials = partial(
+        run_trials, settings=settings, jobs=jobs, cluster=cluster, progress=progress, added=added
+    )
 
     # A signal that changes nothing at its narrowest is not used here. It is neither swept nor narrowed.
     narrowest = dict(tables)
@@ -171,7 +180,7 @@ def sweep(
         acceptable = partial(_is_no_larger, before, first, settings)
         table, fitted = narrowest_table(base, free, budget, min_psnr, acceptable, lambda due: measure(due)[0])
         check_split, check_items = _items(dataset, None, "test", reader)
-        (checked,), unread = trials([table], check_items, task="check")
+        (checked,), unread = trials([table], check_items, task="check", added=())
         problems = list(dict.fromkeys([*problems, *unread]))
         after = _packed_bytes(first, settings, table)
         choice = Choice(budget, min_psnr, table, fitted, check_split, checked, before, after)
@@ -182,6 +191,7 @@ def sweep(
     return Sweep(
         str(dataset),
         split,
+        len(added),
         shown,
         base,
         baseline,

@@ -1,7 +1,7 @@
 """Precision tables against `float`, on the same frames."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import cv2
 import numpy as np
@@ -58,6 +58,11 @@ class Trial:
             saturations=float(saturations.mean()),
         )
 
+    def or_worse(self, other: "Trial") -> "Trial":
+        """Return the worse of each measure, with this trial's count of frames."""
+        worst = Trial(*map(max, astuple(self), astuple(other)))
+        return replace(worst, frames=self.frames, psnr=min(self.psnr, other.psnr))
+
 
 def run_trials(
     tables: Sequence[Precision],
@@ -67,19 +72,27 @@ def run_trials(
     progress: Progress | None = None,
     task: str = "frames",
     cluster: str | None = None,
+    added: Sequence[Item] = (),
 ) -> tuple[list[Trial], list[str]]:
     """Return a trial for each table, and a line for each frame that could not be used.
 
-    Tables with the front end's formats of `settings.precision` share one run of it.
+    Tables with the front end's formats of `settings.precision` share one run of it. The `added` frames are
+    measured apart, and count where they do worse.
     """
     work = _Measurer(tables, settings)
     sizes = {"frames_per_item": len(tables), "shortest_batch": _SHORTEST_BATCH}
-    outcomes = list(map_batches(work, items, jobs, progress, task, cluster=cluster, **sizes))
+    both = list(map_batches(work, [*items, *added], jobs, progress, task, cluster=cluster, **sizes))
+    outcomes = both[: len(items)]
     problems = [outcome for outcome in outcomes if isinstance(outcome, str)]
     if len(problems) == len(outcomes):
         raise IspError(problems[0])
-    measures = np.stack([outcome for outcome in outcomes if not isinstance(outcome, str)], axis=1)
-    return [Trial.of(rows) for rows in measures], problems
+    trials, others = _summaries(outcomes), _summaries(both[len(items) :])
+    return list(map(Trial.or_worse, trials, others or trials)), problems
+
+
+def _summaries(outcomes: Sequence[np.ndarray | str]) -> list[Trial]:
+    by_table = zip(*(outcome for outcome in outcomes if not isinstance(outcome, str)), strict=True)
+    return [Trial.of(np.array(rows)) for rows in by_table]
 
 
 @dataclass(frozen=True)
