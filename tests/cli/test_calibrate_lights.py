@@ -13,9 +13,11 @@ from isp.calibration.flat_field import FlatField
 from isp.io.documents import parse_json
 from isp.metrics import angular_error
 from isp.shading import Window
+from isp.sources.camera.controls import _MODULES, usual_window
 from isp.sources.readout import Readout
 from isp.sources.scenes import Scene
 from isp.sources.virtual import VirtualSensor
+from isp.studies.calibration.module import calibrate_module
 from tests.charts import CORNERS, DUMP, chart_scene, needs_finder, shoot
 from tests.tunings import ALGORITHMS
 
@@ -130,6 +132,35 @@ def test_a_flipped_flat_frame_gives_the_table_of_the_sensor():
     frame = replace(frame, window=Window(hflip=True))
     sensor = replace(frame.sensor, shading=FlatField.of(frame).shading)
     view = isp.Pipeline().front_end(replace(frame, sensor=sensor)).linear()
+    assert view[:, 20:40].mean() == pytest.approx(view[:, -40:-20].mean(), rel=0.01)
+
+
+def imx219_tuning(folder):
+    (folder / "imx219.json").write_text(json.dumps(ALGORITHMS | {"rpi.alsc": {"luminance_lut": [1] * 192}}))
+    return folder / "imx219.json"
+
+
+def test_a_sensor_file_that_takes_over_a_pis_table_still_tells_the_crop(unit, tmp_path):
+    base, given = imx219_tuning(tmp_path), {"light": "D65", "corners": CORNERS, "black": 64, **READ}
+    isp.calibrate(unit / "D65.raw", tmp_path / "a.json", sensor=base, **given)
+    calibrate_module(unit / "D65.raw", base, tmp_path / "b.json", **given)
+    for name in "a.json", "b.json":
+        assert usual_window(isp.Sensor.load(tmp_path / name), (1920, 1080)).width == 1920 / 3280
+
+
+@pytest.mark.parametrize(("option", "tuning"), [("sensor", None), ("sensor", "vc4"), ("base", "vc4")])
+def test_files_of_a_flipped_pi_camera_are_evened_out_by_their_own_calibration(
+    unit, tmp_path, monkeypatch, option, tuning
+):
+    """An imx219 gives RGGB when it is flipped both ways."""
+    monkeypatch.setitem(_MODULES, "imx219", _MODULES["imx219"]._replace(binned=(320, 240)))
+    base = imx219_tuning(tmp_path)
+    ramp = Readout().frame(np.full((240, 320, 3), 0.5) * np.linspace(0.8, 1, 320)[:, None])
+    ramp.pixels.tofile(flat := tmp_path / "flat.raw")
+    shots, output = [unit / "A.raw", unit / "D65.raw"], tmp_path / "my-imx219.json"
+    given = {"light": ["A", "D65"], "corners": CORNERS, "black": 64, "tuning": tuning, option: base}
+    isp.calibrate(shots, output, flat=flat, **given, **READ)
+    view = isp.Pipeline(model="paper").front_end(isp.read(flat, output, black=64, **READ)).linear()
     assert view[:, 20:40].mean() == pytest.approx(view[:, -40:-20].mean(), rel=0.01)
 
 

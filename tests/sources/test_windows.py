@@ -33,7 +33,9 @@ def dump(tmp_path):
     return tmp_path / "a.raw"
 
 
-@pytest.mark.parametrize("name", ["imx219.json", "my-imx219.json", "unit7_IMX-219_v2.json"])
+@pytest.mark.parametrize(
+    "name", ["imx219.json", "my-imx219.json", "unit7_IMX-219_v2.json", "arducam_8mp_imx219.json"]
+)
 def test_the_model_may_stand_anywhere_in_the_name(dump, tuning, name):
     assert isp.read(dump, tuning(name), **VGA).window == IMX219_VGA
 
@@ -73,6 +75,12 @@ def test_a_flipped_frame_is_corrected_as_the_upright_one_is(dump, tuning, order,
 def test_a_measured_table_lies_as_its_flat_frame_did(dump):
     measured = isp.Sensor("my-imx219", 64, shading={"gains": np.full((3, 24, 32), 1.5)})
     assert isp.read(dump, measured, "640x480", "SRGGB10").window == Window()
+
+
+def test_a_table_that_was_measured_in_a_wide_crop_is_not_cropped_again():
+    whole, wide = (isp.Sensor("imx219", shading={"gains": np.ones((3, rows, 32))}) for rows in (24, 18))
+    assert usual_window(whole, (1920, 1080)).width == 1920 / 3280
+    assert usual_window(wide, (1920, 1080)) == Window()
 
 
 def test_a_recording_of_files_gets_their_window_and_that_of_a_camera_keeps_its_own(dump, tuning, tmp_path):

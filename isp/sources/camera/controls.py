@@ -128,13 +128,29 @@ def usual_window(sensor: Sensor, size: Size, order: str | None = None, camera: s
         model, order = name_words(sensor.name)[0], None
     if not ((module := _MODULES.get(model)) and module.has_mode(size)):
         return Window()
+    grid = sensor.shading and sensor.shading.grid
+    if grid and _has_shape(grid, size) and not _has_shape(grid, module.size):
+        return Window()  # the table was measured in this crop
     window = window_of(module.crops.get(size, (0, 0, *module.size)), module.size)
     hflip, vflip = flips_between(module.order, order or module.order)
     return window._replace(hflip=hflip, vflip=vflip)
 
 
+def name_with_model(name: str, origin: Sensor) -> str:
+    """Name a sensor that takes over `origin`'s shading, so that a Pi table's crops can still be told."""
+    is_pi_table = origin.shading and origin.shading.grid in _PI_GRIDS
+    model = _model_in(PurePath(origin.name).name)
+    return f"{name} ({model})" if is_pi_table and model not in ("", _model_in(name)) else name
+
+
+def _has_shape(grid: tuple[int, int], size: Size) -> bool:
+    return grid[0] == round(grid[1] * size[1] / size[0])
+
+
 def _model_in(name: str) -> str:
-    return "".join(found.groups()).lower() if (found := _MODEL.search(name)) else ""
+    """A known model outranks whatever else looks like one, as in arducam_8mp_imx219.json."""
+    found = ["".join(parts).lower() for parts in _MODEL.findall(name)]
+    return max(found, key=_MODULES.__contains__, default="")
 
 
 def _model_of_size(sensor: Sensor, size: Size) -> str:
@@ -144,7 +160,7 @@ def _model_of_size(sensor: Sensor, size: Size) -> str:
     if is_tuning_file and any(size in module.crops for module in _MODULES.values()):
         raise IspError(
             "{}x{} is another part of the shading table on each sensor, and ".format(*size)
-            + f"{sensor.name} names no sensor. Put the model in that file's name, as in my-imx219.json."
+            + f"{sensor.name} names no sensor. Put the model in that name, as in my-imx219.json."
         )
     return ""
 

@@ -13,7 +13,7 @@ from isp.sensor.description import UNKNOWN, Sensor, as_levels
 from isp.sensor.module import D65
 from isp.sensor.tuning_writer import BaseTuning
 from isp.shading import Window
-from isp.sources.camera.controls import usual_window
+from isp.sources.camera.controls import name_with_model, usual_window
 from isp.sources.inputs import as_paths
 from isp.sources.reader import Reader, ReadOptions
 from isp.studies.calibration.files import MAX_SHOTS, Files, Lights
@@ -74,6 +74,12 @@ def calibrate(
             raise IspError(f"{shots[0]}: it has only dark and flat frames. Add a shot of the chart.")
         raise IspError(f"0 shots. Give 1 to {MAX_SHOTS}.")
     lens = original.sensor if original else UNKNOWN
+    given = files.reader.sensor
+    if not files.flats:
+        name = name_with_model(name, given if given.shading else lens)
+    elif given.shading and not original:
+        # Only a Pi's table tells a file's flips, so a sensor file's new table must lie as its frames do.
+        files = replace(files, reader=replace(files.reader, sensor=replace(given, shading=None)))
     measured = Measurements.of(files, light, corners, lens, progress)
     sensor, matrices = fit_sensor(name, measured.shots, chart)
     # A DNG's own gain map belongs to its shot, and in a sensor file it would override that of others.

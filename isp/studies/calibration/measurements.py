@@ -16,6 +16,7 @@ from isp.calibration.greys import require_plausible
 from isp.calibration.lamps import Lamp, from_daylight
 from isp.calibration.linear import LinearImage, balanced, dark_statistics
 from isp.errors import IspError, blame
+from isp.frame import Frame
 from isp.layout import Size
 from isp.metrics import angular_error
 from isp.parallel import Progress
@@ -102,19 +103,19 @@ class Measurements:
         for lamp, path in sorted(
             zip(flat_lamps, files.flats, strict=True), key=lambda f: from_daylight(f[0])
         ):
-            frame = read(path, **vars(reader))
+            frame = _placed(read(path, **vars(reader)), lens)
             if flats and frame.size != flats[0][1].frame_size:
                 raise IspError(f"{path}: its size is not the other flat frames'. Take them all in one mode.")
             flats.append((lamp, FlatField.of(frame)))
             if len(flats) == 1:
                 faults.append(Faults.of(frame))
         shading = shading_by_temperature(flats) if flats else None
-        if shading or reader.sensor.shading:
-            lens = Sensor(shading=shading) if shading else None
+        if reader.sensor.shading and not shading:
+            lens = None
         shots: list[ChartShot] = []
         for item, lamp, box in zip(items, lamps, boxes, strict=True):
             flat = flats[0][1] if flats else None
-            shots.append(_measure(item, lamp, box, lens, flat, shots[-1] if shots else None))
+            shots.append(_measure(item, lamp, box, lens, shading, flat, shots[-1] if shots else None))
             if lamp and (stated := shots[-1].sensor.d65_white) and not reader.sensor.d65_white:
                 with blame(item.name):
                     require_plausible(lamp, shots[-1].white, stated)
@@ -160,27 +161,31 @@ def _corner_sets(corners: Any) -> list[np.ndarray]:
     return [as_corners(each) for each in ([corners] if is_one else corners)]
 
 
+def _placed(frame: Frame, lens: Sensor | None) -> Frame:
+    """Give a frame the crop and flips that it has under the table of `lens`, unless a camera stated them."""
+    if lens and lens.shading and frame.window == Window() and not frame.metadata:
+        return replace(frame, window=usual_window(lens, frame.size, frame.layout.order))
+    return frame
+
+
 def _measure(
     item: Item,
     lamp: Lamp | None,
     corners: np.ndarray | None,
     lens: Sensor | None,
+    measured: Shading | None,
     flat: FlatField | None,
     earlier: ChartShot | None,
 ) -> ChartShot:
-    frame = item.read()
+    frame = _placed(item.read(), lens)
     with blame(frame.name):
         if frame.sensor == SRGB:
             raise IspError("an sRGB photograph, whose colours are already rendered. Give a raw shot.")
         if flat and frame.size != flat.frame_size:
             raise IspError("its size is not the flat frame's. Take both in the same mode.")
-        shading, window = frame.sensor.shading, frame.window
-        if lens and lens.shading:
-            shading = lens.shading
-            if flat:  # its table spans just the frame
-                window = Window(hflip=window.hflip, vflip=window.vflip)
-            elif window == Window():
-                window = usual_window(lens, frame.size)
+        shading, window = measured or (lens and lens.shading) or frame.sensor.shading, frame.window
+        if flat:  # its table spans just the frame
+            window = Window(hflip=window.hflip, vflip=window.vflip)
         if shading and (lamp or flat):  # or the pipeline would guess the light
             shading = Shading.of(shading.at(lamp.kelvin if lamp else DEFAULT_KELVIN))
         frame = replace(frame, sensor=replace(frame.sensor, shading=shading), window=window)

@@ -16,6 +16,7 @@ from isp.sensor.description import UNKNOWN, Sensor, as_sensor, write_document
 from isp.sensor.module import known_whites, module_document, module_record
 from isp.sensor.white_point import WhitePointRecord
 from isp.shading import centre_gains
+from isp.sources.camera.controls import name_with_model
 from isp.sources.inputs import as_paths
 from isp.sources.reader import Reader, ReadOptions
 from isp.studies.calibration.files import Files, Lights
@@ -113,6 +114,7 @@ def calibrate_module(
     measured = Measurements.of(files, light, corners, golden, progress)
     lamp, record, is_unlike = _record(measured, golden)
     black = measured.black or reader.black or golden.black_level
+    name = name_with_model(name, golden)
     document = module_document(
         replace(golden, name=name, black_level=black, defects=measured.defects), record
     )
