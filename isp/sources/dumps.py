@@ -291,7 +291,7 @@ def _are_byte_pairs(rows: np.ndarray) -> bool:
     """Whether 16-bit words are plainly two 8-bit samples.
 
     Where a true word's high byte varies, its low byte is mere noise. A sample beside another shows the same
-    picture, or in a dark or plain one is as calm.
+    picture, or in a dark or plain one is as calm. A left-justified word's padding is constant instead.
     """
     even_rows = rows[:: 2 * (len(rows) // (4 * _FEWEST_SAMPLES) or 1)].astype(np.int32)
     low, high = even_rows[:, ::4], even_rows[:, 1::4]
@@ -303,7 +303,8 @@ def _are_byte_pairs(rows: np.ndarray) -> bool:
     if is_varied and np.corrcoef(lows, highs)[0, 1] > 0.5:
         return True
     moves = high[:, 1:] != high[:, :-1]
-    return bool(moves.mean() > 0.25) and all(
+    both_vary = min(moves.mean(), 2 * np.mean(low[:, 1:] != low[:, :-1])) > 0.25
+    return bool(both_vary) and all(
         _gap(each[:, 1:][moves], each[:, :-1][moves]) < _NOISY_BYTE for each in (low, high)
     )
 

@@ -187,6 +187,14 @@ def test_no_good_frame_is_refused(tmp_path, kind, size, light, exposure, noises,
     assert read(tmp_path / "a.raw", size=size, format="RGGB", black=2**bits * step / 16).size == size
 
 
+def test_a_dark_frame_of_few_bits_in_the_top_of_its_words_is_not_taken_for_bytes(tmp_path):
+    pixels = np.random.default_rng(0).normal(16, 1, (96, 160)).astype("<u2") << 8
+    pixels[:, 4] += 128  # the low bytes are calm because they are empty
+    pixels[::4, 4] -= 128
+    pixels.tofile(tmp_path / "a.raw")
+    assert read(tmp_path / "a.raw", size="160x96", format="RGGB", black=4096).layout.bits == 16
+
+
 def test_a_video_is_read_a_frame_at_a_time(tmp_path):
     np.full((100, 240, 320), 300, "<u2").tofile(tmp_path / "a.raw")
     tracemalloc.start()
