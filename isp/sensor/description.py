@@ -331,7 +331,15 @@ def _known_keys(document: object) -> dict[str, Any]:
     keys = [key for key in _KEYS if key != "version"]
     if not (known := {key: entries[key] for key in keys if entries.get(key) is not None}):
         raise IspError(f"not a sensor file. Give a JSON object with some of {', '.join(keys)}.")
+    if flagged := [key for key in known if key not in ("name", "tuning") and _has_flag(known[key])]:
+        raise IspError(f"{flagged[0]} has true or false in it. Give numbers.")
     return known
+
+
+def _has_flag(value: object) -> bool:
+    """NumPy would take a flag among numbers for 1 or 0."""
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return isinstance(value, bool) or any(map(_has_flag, parts))
 
 
 UNKNOWN = Sensor()

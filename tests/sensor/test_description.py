@@ -54,6 +54,8 @@ def test_keys_as_people_type_them(tmp_path):
         ('{"black_levels": 2, "Version": 4}', "format version 4"),
         ('{"black_level": NaN}', "finite"),
         ('{"black_level": [1, 2]}', "one number, three"),
+        ('{"d65_white": [0.5, true, 0.7]}', "d65_white has true or false"),
+        ('{"defects": {"size": [8, 8], "samples": [[2, false]]}}', "defects has true or false"),
         ('{"black_level": -1}', "from 0 to 65535"),
         ('{"black_level": 64, "white_level": 64}', "not above"),
         ('{"white_level": 0}', "not above"),
