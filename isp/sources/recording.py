@@ -68,14 +68,14 @@ class RecordingWriter:
 
     def write(self, frame: Frame) -> None:
         """Append a frame, which must have the size, format and sensor of the first."""
-        kind = frame.layout, frame.size, frame.pixels.shape, frame.window, _unnamed(frame.sensor)
+        kind = frame.layout, frame.size, frame.pixels.shape, frame.window, _shared_part(frame.sensor)
         if self._file is None:
             write_bytes(self.path, MAGIC + json.dumps(_header(frame)).encode() + b"\n", *_record(frame))
             self._kind, self._file = kind, open(self.path, "ab", buffering=0)  # noqa: SIM115
         elif kind != self._kind:
             raise IspError(
                 f"{frame.name}: its size, format or sensor is not that of the frames before it. "
-                "Record each kind of frame on its own."
+                "Record each kind of frame on its own, or give --sensor for raws whose matrices differ."
             )
         else:
             self._append(self._file, frame)
@@ -162,9 +162,9 @@ class Recording:
 
 
 @lru_cache(maxsize=8)
-def _unnamed(sensor: Sensor) -> Sensor:
-    """A camera raw's sensor is named after its file, which does not make it another."""
-    return replace(sensor, name="")
+def _shared_part(sensor: Sensor) -> Sensor:
+    """A camera raw's sensor is named after its file, and each record has its own levels."""
+    return replace(sensor, name="", black_level=None, white_level=None)
 
 
 def _header(frame: Frame) -> dict[str, Any]:

@@ -185,10 +185,9 @@ def test_a_left_justified_dump_renders_as_its_low_justified_copy_highlights_incl
 
 
 def test_a_recording_of_dngs_renders_as_they_do(tmp_path):
-    for name, stops in ("a", 0), ("b", -2):
-        write_dng(
-            tmp_path / f"{name}.dng", np.full((48, 64), 90, np.uint16), extra=[(50730, "2i", 1, (stops, 1))]
-        )
+    for name, stops, black in ("a", 0, 64), ("b", -2, 66):  # many cameras measure black for each shot
+        tags = [(50730, "2i", 1, (stops, 1)), (50714, "H", 4, [black] * 4)]
+        write_dng(tmp_path / f"{name}.dng", np.full((48, 64), 90, np.uint16), extra=tags)
     record(tmp_path, tmp_path / "both.isprec")
     pipeline, original = isp.Pipeline(model="paper"), isp.read(tmp_path / "b.dng")
     for options in {}, {"white": 1023}:
