@@ -24,6 +24,7 @@ from isp.sources.readout import Readout
 from isp.sources.recording import Recording
 from isp.studies.accuracy_baseline import AccuracyBaseline
 from isp.studies.baseline import Baseline
+from isp.studies.batch.taps import process_with_taps, taps_folders
 from isp.studies.labelling.dataset_writer import DatasetWriter
 from isp.studies.variation.limits import PassLimits
 from isp.studies.variation.tolerances import Tolerances
@@ -113,6 +114,24 @@ def test_recording(version, stops):
         assert (frame.layout.name, frame.size, frame.window) == ("SGRBG10", (8, 6), WINDOW)
         assert (frame.sensor, frame.black, frame.white) == (SENSOR, (64, 64.5, 65, 66), (1023,) * 4)
         assert frame.metadata == {"SensorTimestamp": 1000 * number, "ColourGains": (2.0, 1.5)}
+
+
+@pytest.mark.parametrize("has_checksum", [True, False], ids=["checked", "as 0.1.0 wrote it"])
+def test_taps(tmp_path, has_checksum):
+    """Of its stages, only the gains are kept. They are known for taps, so new ones take their place."""
+    folder = shutil.copytree(V1 / "taps", tmp_path / "taps")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    (stage,) = manifest["stages"]
+    assert (np.load(folder / stage["file"]) / 2 ** stage["fraction"]).tolist() == [2, 1, 1.5]
+    if not has_checksum:
+        del stage["crc32"]
+        (folder / "manifest.json").write_text(json.dumps(manifest))
+    assert taps_folders(tmp_path, ["taps"]) == [folder]
+    frame = isp.Frame.from_array(MOSAIC, "SGRBG10", black=64)
+    process_with_taps(
+        isp.Pipeline("manual:r=1,b=1", model="paper", staged=True), frame, folder, OverwriteGuard([])
+    )
+    assert np.load(folder / "gains.npy").tolist() == [4096] * 3
 
 
 def test_baseline():
