@@ -45,7 +45,8 @@ def verdict(scores: DatasetScores) -> str:
         + (f" ({number(each['before']['mean'])}° unrefined)" if each["unchanged"] < 1 else "")
         for each in overall
     ]
-    return f"Mean error on {len(scores.measured)} frames: {', '.join(parts)}." if parts else ""
+    count = len(scores.measured)
+    return f"Mean error on {count} frame{'s' * (count != 1)}: {', '.join(parts)}." if parts else ""
 
 
 def change_verdict(change: Change) -> str:

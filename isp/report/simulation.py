@@ -69,7 +69,7 @@ def _exposure_facts(simulation: Simulation) -> dict[str, object]:
     step, mains = summary["exposure_settling"], summary["mains_hz"]
     return {
         "last exposure": describe_exposure(last.exposure_time, last.analogue_gain, last.digital_gain)
-        + (f"; for {mains} Hz mains" if mains else ""),
+        + (f"; assuming {mains} Hz mains" if mains else ""),
         "largest exposure step": f"{summary['max_exposure_step']:.2%} in a frame",
         "exposure settling": mains
         and step

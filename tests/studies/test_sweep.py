@@ -72,8 +72,8 @@ def test_a_budget_gives_a_smaller_table_and_leaves_unused_signals_alone(dataset)
 
 
 def test_a_table_fitted_to_one_frame_suits_another_light(tmp_path):
-    """The card's gains are 2, 1 and 2, which need no fraction at all."""
-    cv2.imwrite(str(card := tmp_path / "card.png"), np.full((8, 8, 3), (1256, 2256, 1256), np.uint16))
+    """The card's gains are almost 2, 1 and 2, which need no fraction."""
+    cv2.imwrite(str(card := tmp_path / "card.png"), np.full((8, 8, 3), (1255, 2256, 1256), np.uint16))
     table = isp.sweep(card, budget=0.2, signals="gain", sensor=SENSOR, refine=False).choice.table
     frame = shoot(np.full((8, 8, 3), 0.5), LIGHTS[0])
     gains = isp.Pipeline(precision=table, refine=False).process(frame).gains
