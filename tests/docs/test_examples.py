@@ -96,7 +96,7 @@ def with_arguments(call, changes):
 
 
 def without_hardware(text):
-    return re.sub(r"""(?<=[ "'])pi(?::\d+)?(?:[:,](\S+))?(?=[ "']|$)""", r"fake:\1", text)
+    return re.sub(r"""(?<=[ "'])pi(?::\d+)?(?:[:,](\S+))?(?=[ "']|$)""", r"fake:paced=no,\1", text)
 
 
 def run_line(line):
