@@ -16,7 +16,7 @@ demo: install
 # The bytecode is for the many interpreters that the tests start. PYTEST_FLAGS=-n0 runs in one process.
 test: install
 	@$(BIN)/python -m compileall -q isp firmware_sim hil_tests
-	$(ONE_THREAD) $(BIN)/pytest --numprocesses=logical --dist=worksteal $(PYTEST_FLAGS)
+	$(ONE_THREAD) PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses=logical --dist=worksteal $(PYTEST_FLAGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -71,7 +71,8 @@ def assert_plain(text):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_json_is_alone_and_names_stay_text_in_files(isp_command, command):
+def test_json_is_alone_and_names_stay_text_in_files(isp_command, command, monkeypatch):
+    monkeypatch.setattr("isp.training.illuminant.ROUNDS", 1)
     ran = isp_command(command, *WORDS[command](), "--json")
     documents = [json.loads(line, parse_constant=pytest.fail) for line in ran.out.splitlines()]
     assert ran.code == 0 and {document["version"] for document in documents} == {

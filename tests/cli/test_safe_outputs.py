@@ -30,7 +30,7 @@ WRITERS = {
 
 
 def files():
-    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file() and path.suffix != ".pyc"}
 
 
 @contextmanager

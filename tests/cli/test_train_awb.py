@@ -41,7 +41,8 @@ def test_it_learns_what_fools_gray_world_and_carries_it_to_another_sensor(train,
         assert max(row["learned"]["mean"], row["without_daylight"]["mean"]) < row["gray_world"]["mean"] / 2
 
 
-def test_test_rows_have_no_say_in_the_weights(train, rows):
+def test_test_rows_have_no_say_in_the_weights(train, rows, monkeypatch):
+    monkeypatch.setattr("isp.training.illuminant.ROUNDS", 1)
     assert train(rows[:25]).code == train(rows[:21], output="same.npz").code == 0
     np.testing.assert_array_equal(Weights.load("w.npz").with_daylight, Weights.load("same.npz").with_daylight)
 

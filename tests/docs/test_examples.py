@@ -77,6 +77,7 @@ def small_work(monkeypatch, tmp_path):
     monkeypatch.setattr("isp.training.illuminant.ROUNDS", 1)
     monkeypatch.setattr("firmware_sim.loop.simulation._SETTLING_FRAMES", 4)
     monkeypatch.setattr("isp.studies.comparison.FEATURES", ("sift", "colour"))
+    monkeypatch.setattr("isp.studies.sweep.built_in.FEWEST_FRAMES", 2)
     monkeypatch.setattr("isp.studies.variation.UNITS", 3)
     monkeypatch.setattr("isp.studies.variation.SCENES", 1)
     if needs_finder.args[0]:  # this OpenCV cannot find a chart

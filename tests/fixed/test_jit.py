@@ -1,7 +1,6 @@
 """The disk cache, tried in new processes on a package with two tiny kernels."""
 
 import os
-import random
 import re
 import shutil
 import subprocess
@@ -57,26 +56,29 @@ def test_kernels_run_with_nothing_writable(package):
     assert not list(package.rglob("*.nb?"))
 
 
-def zero_the_machine_code(data):
-    """As a power cut leaves a block that was never written. The file still unpickles."""
-    start = data.find(b"\x7fELF") + 64
+DAMAGING = f"""
+import pathlib, random, sys
+
+def zero_the_machine_code(data):  # as a power cut leaves a block that was never written; it still unpickles
+    start = data.find(b"\\x7fELF") + 64
     return data[:start] + bytes(256) + data[start + 256 :]
 
-
-DAMAGES = {
-    "zeroed": ("nbc", zero_the_machine_code),
-    "empty": ("nbi", lambda data: b""),
-    "truncated": ("nbi", lambda data: data[: len(data) // 2]),
-    "garbage": ("nb?", lambda data: random.Random(0).randbytes(len(data))),
-}
+{PROGRAM}
+for suffix, damage in (
+    ("nbc", zero_the_machine_code),
+    ("nbi", lambda data: b""),
+    ("nbi", lambda data: data[: len(data) // 2]),
+    ("nb?", lambda data: random.Random(0).randbytes(len(data))),
+):
+    for path in pathlib.Path().rglob("*." + suffix):
+        path.write_bytes(damage(path.read_bytes()))
+    del sys.modules["isp.fixed.outer"]
+    {TWICE}
+"""
 
 
 def test_a_damaged_cache_is_compiled_afresh_and_mended(package):
-    result_and_hits(package, package)
-    for name, (suffix, damage) in DAMAGES.items():
-        for path in package.rglob(f"*.{suffix}"):
-            path.write_bytes(damage(path.read_bytes()))
-        assert result_and_hits(package, package, TWICE) == (22, 0, 22, 1), name
+    assert result_and_hits(package, package, DAMAGING) == (22, 0) + (22, 0, 22, 1) * 4
 
 
 def test_an_entry_of_another_signature_is_not_run(package):

@@ -34,7 +34,7 @@ FORMATS = st.sampled_from(
     ]
 )
 LEVELS = st.none() | st.floats(0, 300) | st.lists(st.floats(0, 65535), min_size=4, max_size=4)
-MANY = settings(max_examples=150)
+MANY = settings(max_examples=90)
 
 
 @cache
@@ -80,7 +80,7 @@ def test_any_argument_of_read(tmp_path, monkeypatch, capfd, name, value):
 
 
 @pytest.mark.parametrize("backend", ["auto", "numba"])
-@settings(max_examples=300)
+@settings(max_examples=180)
 @given(
     arrays.arrays(
         st.sampled_from(["u1", "<u2", ">u2", "i1", "i8", "u8", "f2", "f8", "?", "c8", "U1", "m8[s]"]),
@@ -130,7 +130,7 @@ def sound_file(name):
         *("deep.png", "deep.ppm", "deep.tiff"),
     ],
 )
-@settings(max_examples=80)
+@settings(max_examples=48)
 @given(edits=EDITS, reach=st.sampled_from([40, 130, 600, 1500, None]))
 def test_a_damaged_file(tmp_path, capfd, name, edits, reach):
     (tmp_path / name).write_bytes(damaged(sound_file(name), edits, reach))

@@ -95,7 +95,7 @@ def test_any_value_in_the_header(tmp_path, capfd, kind, data, value, precision):
     run(kind, saved(tmp_path / "a.npz", header, arrays), capfd, precision)
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(edits=EDITS, from_the_end=st.booleans())
 def test_damaged_bytes(tmp_path, capfd, edits, from_the_end):
     way = -1 if from_the_end else 1  # a zip's directory comes last

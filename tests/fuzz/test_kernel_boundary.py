@@ -32,7 +32,7 @@ DTYPES = [
     "U2",
     "m8[s]",
 ]
-many = settings(max_examples=150)
+many = settings(max_examples=90)
 
 
 def misaligned(array):

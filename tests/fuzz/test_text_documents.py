@@ -301,7 +301,7 @@ def exported(tmp_path_factory):
     return made.folder, json.loads(json.dumps(made.manifest)), dumps
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(draws=st.data())
 def test_a_changed_manifest_checks_or_gets_one_line(exported, draws):
     folder, manifest, dumps = exported

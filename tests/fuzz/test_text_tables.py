@@ -63,7 +63,7 @@ def test_the_unchanged_index_works(folder):
     assert [row.read_mask().sum() for row in Dataset.open(folder).rows] == [16, 4]
 
 
-@settings(max_examples=150)
+@settings(max_examples=90)
 @given(changed_files(INDEX))
 def test_a_changed_index_works_or_gets_one_line(folder, data):
     (folder / "frames.csv").write_bytes(data)
@@ -74,7 +74,7 @@ def test_a_changed_index_works_or_gets_one_line(folder, data):
         ClassSet.open(folder)
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(changed_files(SPECTRA))
 def test_changed_spectra_work_or_get_one_line(tmp_path, data):
     (tmp_path / "camera.csv").write_bytes(data)

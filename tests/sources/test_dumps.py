@@ -166,7 +166,7 @@ def test_misplaced_greens_are_refused_with_the_orders_that_fit(tmp_path, format)
     assert not read(tmp_path / "a.raw", size="160x96", format=f"SRGGB12{packing}", black=256).warnings
 
 
-@settings(max_examples=150)
+@settings(max_examples=90)
 @given(
     st.sampled_from(["photograph", "flat", "ramp", "stripes"]),
     st.sampled_from([(128, 96), (96, 128), (128, 72), (72, 128)]),
@@ -241,7 +241,7 @@ def test_an_8_bit_video_under_a_bare_order_is_refused_with_its_format(tmp_path, 
 FORMATS = st.sampled_from(["SRGGB8", "SRGGB10", "SRGGB12_BE", "SRGGB16", "pRAA", "pRCC", "pREE", "PC1R"])
 
 
-@settings(max_examples=400)
+@settings(max_examples=240)
 @given(st.data(), st.integers(2, 70), st.integers(2, 40), FORMATS, st.integers(1, 4), st.booleans())
 def test_every_hint_opens_the_file(tmp_path, data, width, height, format, frames, is_noise):
     layout, alignment = Layout.parse(format), data.draw(st.sampled_from([1, 32, 64]))

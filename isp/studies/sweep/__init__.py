@@ -29,7 +29,7 @@ from isp.sources.reader import Reader, ReadOptions
 from isp.studies.evaluation import choose_split
 from isp.studies.profiling.worst_case import inventory, total_bytes
 from isp.studies.sweep.budget import Choice, Width, narrowest_table
-from isp.studies.sweep.stand_ins import stand_ins
+from isp.studies.sweep.built_in import built_in_scenes
 from isp.studies.sweep.trials import Trial, run_trials
 
 SHRINKS = ("fraction", "range")
@@ -135,7 +135,7 @@ def sweep(
         raise IspError(f"{base.name}: a float table has no widths. Give fixed or a TOML table.")
     split, pool = _items(dataset, split, "train", reader)
     first = _first_frame(pool)
-    added = [] if budget is None else stand_ins(len(pool), first.sensor)
+    added = [] if budget is None else built_in_scenes(len(pool), first.sensor)
     items = evenly_spaced(pool, frames)
     named = list(dict.fromkeys(signal.lower() for signal in as_list(signals)))
     base.with_rows(**{signal: {} for signal in named})

@@ -14,7 +14,7 @@ from isp.sources.virtual import VirtualSensor
 FEWEST_FRAMES = 10  # to fit a table to
 
 
-def stand_ins(count: int, sensor: Sensor) -> list[Item]:
+def built_in_scenes(count: int, sensor: Sensor) -> list[Item]:
     """Return the scenes that bring `count` frames to `FEWEST_FRAMES`, to be run with the user's sensor."""
     names = evenly_spaced([*SUBJECTS], FEWEST_FRAMES)[: max(FEWEST_FRAMES - count, 0)]
     return [Item(Path(name), f"the built-in {name}", partial(_frame, name, sensor)) for name in names]
