@@ -43,7 +43,8 @@ def result_and_hits(package, home, program=PROGRAM):
 
 
 def test_the_cache_is_used_until_an_imported_kernel_changes(package):
-    assert result_and_hits(package, package, TWICE) == (22, 0, 22, 1)
+    assert result_and_hits(package, package) == (22, 0)
+    assert result_and_hits(package, package) == (22, 1)
     (package / "isp/fixed/inner.py").write_text(INNER.format(5))
     assert result_and_hits(package, package) == (30, 0)
 

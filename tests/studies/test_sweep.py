@@ -80,6 +80,13 @@ def test_a_table_fitted_to_one_frame_suits_another_light(tmp_path):
     assert angular_error(1 / np.array(gains), LIGHTS[0]) < 0.2
 
 
+def test_a_stage_for_one_size_of_frame_goes_without_the_built_in_scenes(tmp_path):
+    cv2.imwrite(str(card := tmp_path / "card.png"), np.full((8, 8, 3), 2000, np.uint16))
+    stages = {"after-gamma": lambda picture, frame: picture * {(8, 8): 1}[frame.size]}
+    swept = isp.sweep(card, budget=0.2, signals="gain", step=8, sensor=SENSOR, refine=False, stages=stages)
+    assert swept.built_in == 0 and "built-in scenes" in swept.warnings[-1]
+
+
 def test_a_budget_that_cannot_be_met_writes_nothing(dataset):
     swept = isp.sweep(dataset, dataset / "narrow.toml", budget=1e-9, signals="gain", step=8, refine=False)
     assert "not written" in swept.failures()[0] and not (dataset / "narrow.toml").exists()

@@ -29,7 +29,7 @@ from isp.sources.reader import Reader, ReadOptions
 from isp.studies.evaluation import choose_split
 from isp.studies.profiling.worst_case import inventory, total_bytes
 from isp.studies.sweep.budget import Choice, Width, narrowest_table
-from isp.studies.sweep.built_in import built_in_scenes
+from isp.studies.sweep.built_in import built_in_scenes, why_unusable
 from isp.studies.sweep.trials import Trial, run_trials
 
 SHRINKS = ("fraction", "range")
@@ -43,9 +43,7 @@ _TABLES_IN_A_PASS = 64  # rows come out after each pass, and each reads the fram
 class Sweep:
     dataset: str
     split: str
-    built_in: (
-        int  # scenes that joined too few frames. Each figure but the check's is the worse of the two sets
-    )
+    built_in: int  # scenes added to too few frames; each figure but the check's is the worse set's
     settings: dict[str, Any]
     base: Precision
     baseline: Trial  # of the table as it is
@@ -135,13 +133,15 @@ def sweep(
         raise IspError(f"{base.name}: a float table has no widths. Give fixed or a TOML table.")
     split, pool = _items(dataset, split, "train", reader)
     first = _first_frame(pool)
-    added = [] if budget is None else built_in_scenes(len(pool), first.sensor)
     items = evenly_spaced(pool, frames)
     named = list(dict.fromkeys(signal.lower() for signal in as_list(signals)))
     base.with_rows(**{signal: {} for signal in named})
     settings = replace(settings, precision=base)
     pipeline = Pipeline.of(settings)  # a wrong option is no refused width
     warnings = pipeline.unmeasured_stages(first, picture=True)
+    added = [] if budget is None else built_in_scenes(len(pool), first.sensor)
+    if added and (warning := why_unusable(added[0], pipeline)):
+        added, warnings = [], [*warnings, warning]
     tables, refused = _tables(base, named or list(base.formats), shrink, step, settings)
     trials = partial(
         run_trials, settings=settings, jobs=jobs, cluster=cluster, progress=progress, added=added
