@@ -24,6 +24,14 @@ def pytest_runtest_logstart() -> None:
     gc.freeze()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def coarse_plots():
+    """Reports' plots get a ninth of their pixels, which take long to draw and to encode."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("isp.report.page._SHARPNESS", 0.5)
+        yield
+
+
 @pytest.fixture(scope="session")
 def data() -> Path:
     """The folder of real frames and datasets, which is not in the repository."""

@@ -59,13 +59,14 @@ def estimates_on(folder):
     """Each frame of the test split is read and recognised once, for all tests."""
     found, rows = [], Dataset.open(folder).split("test")
     for number, row in enumerate(rows):
+        if len(rows) > 100 and number % 4:
+            found.append(Estimates(row, pipeline(preview=False).process(row.read())))
+            continue
         view = pipeline().front_end(row.read())
         seen = pipeline().recognise(view)
-        results = [pipeline().estimate(view, seen)]
-        if len(rows) < 100 or number % 4 == 0:
-            blind = view.changed(mode=view.mode._replace(sensor=replace(view.sensor, d65_white=None)))
-            results += [pipeline("learned").estimate(view, seen), pipeline().estimate(blind, seen)]
-        found.append(Estimates(row, *results))
+        blind = view.changed(mode=view.mode._replace(sensor=replace(view.sensor, d65_white=None)))
+        cases = (pipeline(), view), (pipeline("learned"), view), (pipeline(), blind)
+        found.append(Estimates(row, *(each.estimate(shown, seen) for each, shown in cases)))
     return found
 
 

@@ -12,7 +12,7 @@ from isp.frame import Frame
 from isp.layout import ORDERS
 from isp.pipeline import Pipeline
 from isp.precision import Precision
-from tests.backends import C_BACKENDS, every_backend
+from tests.backends import C_BACKENDS, every_backend, needs_c
 from tests.definitions import bilinear, site_channels, site_colours
 
 FIXED, FLOAT = Precision(), Precision.load("float")
@@ -154,14 +154,15 @@ def test_any_frame_meets_the_definition(case):
     assert_meets_definition(case)
 
 
-@pytest.mark.parametrize("backend", C_BACKENDS)
+@needs_c
 @examples
-def test_c_equals_numba_on_examples(backend, case):
+def test_c_equals_numba_on_examples(case):
     frame = make_case(**case)[1]
     for skip in (), "defects":
-        ours, theirs = (run(frame, name, skip=skip) for name in (backend, "numba"))
-        assert_same(ours, theirs)
-        assert ours.statistics == theirs.statistics
+        theirs = run(frame, "numba", skip=skip)
+        for backend in C_BACKENDS:
+            assert_same(ours := run(frame, backend, skip=skip), theirs)
+            assert ours.statistics == theirs.statistics, backend
 
 
 @pytest.mark.parametrize("backend", C_BACKENDS)
