@@ -1,13 +1,13 @@
 """Keeps cross-compiled kernels in the user's cache. They take most of a build, and depend on no frame."""
 
 import hashlib
-import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from isp.errors import IspError
+from isp.io.cache import cache_folder
 from isp.io.files import atomic_output, write_bytes
 
 _SOURCES = "Makefile", "kernels.[ch]", "native/**/*.h"
@@ -22,8 +22,7 @@ def kept_kernels(folder: Path, out: Path, how: str) -> Iterator[None]:
     """
     sources = [path.read_bytes() for pattern in _SOURCES for path in sorted(folder.glob(pattern))]
     key = hashlib.sha256(b"\0".join([how.encode(), *sources])).hexdigest()[:32]
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    entry = Path(home, "viewfinder-isp", "firmware", f"{key}.zip")
+    entry = cache_folder("firmware") / f"{key}.zip"
     products = _read(entry)
     for name, content in products.items():
         write_bytes(out / name, content)

@@ -23,10 +23,8 @@ _MEASURES: dict[str, tuple[str, dict[str, Any]]] = {
 
 def sweep_facts(sweep: Sweep) -> dict[str, object]:
     """Return the frames, the settings and the error at full width as text."""
-    baseline, added = (
-        sweep.baseline,
-        f", or {sweep.built_in} built-in scenes where those do worse" * bool(sweep.built_in),
-    )
+    baseline = sweep.baseline
+    added = f", or {sweep.built_in} built-in scenes where those do worse" * bool(sweep.built_in)
     return {
         "frames": f"{baseline.frames} of {sweep.dataset} ({sweep.split}){added}",
         "settings": ", ".join(f"{name} {setting(value)}" for name, value in sweep.settings.items()),

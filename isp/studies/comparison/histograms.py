@@ -1,7 +1,6 @@
 """Counts each feature's visual words in a set of images, and caches vocabularies and counts on disk."""
 
 import hashlib
-import os
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ import numpy as np
 import isp
 from isp.errors import IspError, blame
 from isp.io.archive import Archive
+from isp.io.cache import cache_folder
 from isp.io.files import PathLike, file_bytes
 from isp.model import Feature
 from isp.parallel import Progress, map_batches
@@ -31,7 +31,7 @@ _VOCABULARY_IMAGES = 300
 
 def default_folder() -> Path:
     """Return the cache's folder in the user's cache directory."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "viewfinder-isp", "histograms")
+    return cache_folder("histograms")
 
 
 def key_of(*parts: object) -> str:

@@ -192,8 +192,14 @@ def vary(
     trial = Trial(population.build, golden, estimators, settings, daylight, budget, groups, wants_rows)
     frames = 3 * len(trial.reference)
     shortest = 4 if frames < 30 else 1  # a batch first builds its pipelines
-    spread = partial(map_batches, jobs=jobs, cluster=cluster, frames_per_item=frames, shortest_batch=shortest)
-    spread = partial(spread, progress=progress)
+    spread = partial(
+        map_batches,
+        jobs=jobs,
+        progress=progress,
+        cluster=cluster,
+        frames_per_item=frames,
+        shortest_batch=shortest,
+    )
     items, probes, notes, problems = _run(trial, population, spread, on_rows)
     scores = [*items]
     if settings.stages:
